@@ -83,8 +83,8 @@ func (all *sandboxes) launch(s *sandbox, p *plan.Plan, c *caller) (*wire.Conn, e
 	}
 	defer wire.CloseAll(files)
 	host := unitgen.Host{UID: who.UID, Programs: all.programs, Store: all.store, Keys: map[string]string{}}
-	start := launch.NewStart(p, who, gatewayDelay)
-	if start.Credentials, err = all.lay(p, host); err != nil {
+	var handover launch.Handover
+	if handover.Credentials, err = all.lay(p, host); err != nil {
 		return nil, err
 	}
 	boot, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(all.store.RunDir(p.ID), launch.BootSocket)})
@@ -110,7 +110,10 @@ func (all *sandboxes) launch(s *sandbox, p *plan.Plan, c *caller) (*wire.Conn, e
 		return nil, err
 	}
 	_ = keeper.SetDeadline(deadline)
-	if err := launch.Await(keeper, start, files, func() error { return all.startGateway(s) }); err != nil {
+	if err = launch.NewStart(p, who, gatewayDelay).Send(keeper); err == nil {
+		err = handover.Await(keeper, files, func() error { return all.startGateway(s) })
+	}
+	if err != nil {
 		keeper.Close()
 		return nil, err
 	}

@@ -3,20 +3,11 @@
 package account
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strconv"
 	"strings"
-	"time"
-)
-
-const (
-	getentPath = "/usr/bin/getent"
-	notFound   = 2 // getent's exit status
-	patience   = 20 * time.Second
 )
 
 // ErrUnknown says that the system has no such user.
@@ -102,16 +93,6 @@ func Groups(keys ...string) ([]Group, error) {
 		}
 	}
 	return groups, nil
-}
-
-func getent(database string, keys ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	out, err := exec.CommandContext(ctx, getentPath, append([]string{"--", database}, keys...)...).Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); err == nil || (ok && exit.ExitCode() == notFound) {
-		return string(out), nil
-	}
-	return "", fmt.Errorf("cannot look up %s in %s: %w", strings.Join(keys, ", "), database, err)
 }
 
 func numbers(fields []string) ([]uint32, error) {

@@ -130,7 +130,6 @@ func (a *app) planCommand() *cobra.Command {
 
 func (a *app) start(f startFlags) error {
 	debug.SetGCPercent(800) // a start allocates little, and a collection would cost it a millisecond
-	go func() { _, _ = a.user() }()
 	b, err := a.backend(f.backend)
 	if err != nil {
 		return err
@@ -149,6 +148,7 @@ func (a *app) start(f startFlags) error {
 			return err
 		}
 	}
+	go relay.Rehearse()
 	if err := b.Start(result.Plan); err != nil {
 		return fmt.Errorf("cannot start %s: %w", f.Project, doctor.WithHint(err, b.Name()))
 	}

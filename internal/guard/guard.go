@@ -31,19 +31,31 @@ type Guard struct {
 	stop, done chan struct{}
 }
 
-// Start begins to watch. remount asks the sandbox for one more mount.
-func Start(p *plan.Plan, remount func(plan.Mount) error) *Guard {
+// Begin notes that a sweep is owed, which must come before any command. remount asks the sandbox for one more mount.
+func Begin(p *plan.Plan, remount func(plan.Mount) error) *Guard {
 	if p.Guard.Found.Store == "" {
 		return &Guard{}
 	}
 	rules := NewRules(p.Project.Dir, p.Guard)
-	g := &Guard{
+	return &Guard{
 		run:     beginRun(p.ID, p.Review, rules, remount),
 		secrets: &secrets{rules: rules, remount: remount, pin: !p.Review},
 		stop:    make(chan struct{}), done: make(chan struct{}),
 	}
-	go g.watch()
-	return g
+}
+
+// Cancel is for a sandbox in which nothing ran. It stands in for Watch and Finish.
+func (g *Guard) Cancel() {
+	if g.run != nil {
+		g.run.release()
+	}
+}
+
+// Watch looks after the project until Finish.
+func (g *Guard) Watch() {
+	if g.run != nil {
+		go g.watch()
+	}
 }
 
 // Finish sweeps once more, after the sandbox's last process, and says what is held.

@@ -132,13 +132,17 @@ func (r *run) finish() (notes []string) {
 	if err := errors.Join(r.trouble, err); err != nil {
 		notes = append(notes, fmt.Sprintf("cannot look after the project: %s", strings.ReplaceAll(err.Error(), "\n", "\n  ")))
 	}
+	r.release()
+	return notes
+}
+
+func (r *run) release() {
 	for _, index := range r.indexes {
 		_ = index.Close()
 	}
 	if r.marker != nil {
 		_, _ = os.Remove(markerPath(r.rules.Store(), r.id)), r.marker.Close()
 	}
-	return notes
 }
 
 func (r *run) finishLayer() ([]string, error) {

@@ -8,6 +8,7 @@
 package inside
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -49,17 +50,27 @@ func (s *sandbox) setUp() error {
 	if err := errors.Join(privilege.Undumpable(), privilege.LimitThread(needed, needed)); err != nil {
 		return err
 	}
+	// What needs no plan is made while the plan may still be on its way. The keeper listens only after both its messages.
+	unix.Umask(0)
+	var err error
+	s.root, err = rootfs.New()
 	var start launch.Start
-	files, err := s.keeper.ReceiveFiles(&start)
-	if err != nil || len(files) == 0 {
-		return fmt.Errorf("cannot read the plan: %w", err)
+	overlays, receiveErr := s.keeper.ReceiveFiles(&start)
+	if receiveErr != nil {
+		return fmt.Errorf("cannot read the plan: %w", receiveErr)
 	}
-	defer wire.CloseAll(files)
-	s.plan, s.gatewayDelay = start.Plan, start.GatewayDelay
-	if s.listener, err = net.FileListener(files[0]); err != nil {
-		return fmt.Errorf("cannot take the control socket: %w", err)
+	defer wire.CloseAll(overlays)
+	if s.plan, s.gatewayDelay = start.Plan, start.GatewayDelay; err == nil {
+		err = s.build(&start, overlays)
 	}
-	if err := s.build(&start, files[1:]); err != nil {
+	secrets, receiveErr := s.takeOver()
+	if err := cmp.Or(err, receiveErr); err != nil {
+		return err
+	}
+	if err := s.addSecrets(secrets); err != nil {
+		return err
+	}
+	if err := s.enter(); err != nil {
 		return err
 	}
 	options := filter.Options{Nested: s.plan.Nested, Root: os.Getuid() == 0}
@@ -73,22 +84,19 @@ func (s *sandbox) setUp() error {
 }
 
 // build makes the network on another thread while this one makes the file system.
-func (s *sandbox) build(start *launch.Start, overlays []*os.File) (err error) {
+func (s *sandbox) build(start *launch.Start, overlays []*os.File) error {
 	networkDone := make(chan error, 1)
 	go func() {
 		var err error
 		s.sockets, err = netns.SetUp(&s.plan.Network, start.Routes)
 		networkDone <- err
+		control.Rehearse()
 	}()
-	if err := s.addSecrets(start.Secrets); err != nil {
-		return err
-	}
 	var trees []int
 	for _, overlay := range overlays {
 		trees = append(trees, wire.Descriptor(overlay))
 	}
-	unix.Umask(0)
-	if s.root, err = rootfs.Build(s.plan, trees); err != nil {
+	if err := s.root.Build(s.plan, trees); err != nil {
 		return err
 	}
 	if err := <-networkDone; err != nil {
@@ -101,6 +109,23 @@ func (s *sandbox) build(start *launch.Start, overlays []*os.File) (err error) {
 		}
 		s.sockets.Add(control.Socket{Kind: control.HostSocket, Path: socket.Source}, listener)
 	}
+	return nil
+}
+
+// takeOver receives the control socket and the secrets.
+func (s *sandbox) takeOver() (secrets launch.Secrets, err error) {
+	files, err := s.keeper.ReceiveFiles(&secrets)
+	defer wire.CloseAll(files)
+	if err != nil || len(files) != 1 {
+		return nil, fmt.Errorf("cannot read the handover: %w", err)
+	}
+	if s.listener, err = net.FileListener(files[0]); err != nil {
+		return nil, fmt.Errorf("cannot take the control socket: %w", err)
+	}
+	return secrets, nil
+}
+
+func (s *sandbox) enter() (err error) {
 	unix.Umask(int(s.plan.Command.Umask))
 	if err := unix.Sethostname([]byte(s.plan.Hostname())); err != nil {
 		return fmt.Errorf("cannot set the host name: %w", err)
@@ -112,7 +137,7 @@ func (s *sandbox) build(start *launch.Start, overlays []*os.File) (err error) {
 	return err
 }
 
-func (s *sandbox) addSecrets(values map[string][]byte) error {
+func (s *sandbox) addSecrets(values launch.Secrets) error {
 	for _, secret := range s.plan.Secrets {
 		value := string(values[secret.Name])
 		switch {
@@ -120,7 +145,9 @@ func (s *sandbox) addSecrets(values map[string][]byte) error {
 			continue
 		case secret.As == plan.AsFile:
 			value = plan.SecretsDir + "/" + secret.Name
-			s.plan.Mounts = append(s.plan.Mounts, plan.Mount{Kind: plan.File, Target: value, Data: values[secret.Name], Origin: secret.Origin})
+			if err := s.root.Add(plan.Mount{Kind: plan.File, Target: value, Data: values[secret.Name], Origin: secret.Origin}); err != nil {
+				return err
+			}
 		case strings.Contains(value, "\x00"):
 			return fail.New(fail.InvalidPolicy, "the secret %s holds a zero byte, which no variable can", secret.Name).
 				WithHint(`deliver it with as = "file"`)

@@ -14,7 +14,7 @@ import (
 // namespaces. systemd skips a protection that the host lacks with no more than a log line.
 func (k *keeper) checkOutside() (map[string]string, error) {
 	host := "self"
-	if k.Rootless == nil {
+	if k.inUnit {
 		host = "1"
 		var root unix.Statfs_t
 		if err := unix.Statfs("/", &root); err != nil || root.Flags&unix.ST_RDONLY == 0 {
@@ -35,7 +35,7 @@ func (k *keeper) checkOutside() (map[string]string, error) {
 			return nil, unenforced("the sandbox has no %s namespace of its own", kind)
 		}
 	}
-	if k.Plan.Network.Mode == plan.ModeHost && len(k.Denied) > 0 && (k.Rootless != nil || !k.cgroup.filtersAddresses()) {
+	if k.Plan.Network.Mode == plan.ModeHost && len(k.Denied) > 0 && (!k.inUnit || !k.cgroup.filtersAddresses()) {
 		return nil, unenforced(`address filtering (IPAddressDeny), which deny needs in mode "host", is not available`)
 	}
 	return namespaces, k.cgroup.check(k.Plan.Limits)

@@ -55,7 +55,7 @@ func (k *keeper) spawnEarly() {
 
 func (k *keeper) spawnInside() (*child, error) {
 	switch {
-	case k.Rootless == nil:
+	case k.inUnit:
 		sys := insideAttributes(0) // the unit has the network namespace
 		sys.Credential = k.credential()
 		return spawn(launch.RoleInside, sys)
@@ -114,7 +114,7 @@ func (k *keeper) fetchLayers() ([]*os.File, error) {
 	sys := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS, AmbientCaps: []uintptr{
 		unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN, unix.CAP_FSETID, unix.CAP_MKNOD,
 	}}
-	if inUserNamespace(sys, k.Identity); k.Rootless == nil {
+	if inUserNamespace(sys, k.Identity); k.inUnit {
 		sys.Credential, sys.GidMappingsEnableSetgroups = k.credential(), true
 	}
 	mounter, err := spawn(launch.RoleLayers, sys)

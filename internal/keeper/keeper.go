@@ -1,14 +1,8 @@
 package keeper
 
 import (
-	"errors"
-	"fmt"
 	"os"
-	"os/signal"
-	"path/filepath"
 	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"sbx/internal/audit"
 	"sbx/internal/control"
@@ -17,7 +11,6 @@ import (
 	"sbx/internal/inside"
 	"sbx/internal/launch"
 	"sbx/internal/plan"
-	"sbx/internal/privilege"
 	"sbx/internal/record"
 	"sbx/internal/wire"
 )
@@ -25,11 +18,15 @@ import (
 // keeper follows one sandbox from its start to its record.
 type keeper struct {
 	launch.Start
+	launch.Handover
+	// inUnit is false on the rootless backend.
+	inUnit  bool
 	backend *wire.Conn
 	record  *os.File
 	inside  *child
 	cgroup  cgroup
 	gateway gateway
+	guard   *guard.Guard
 
 	announced bool
 	running   chan struct{}
@@ -40,24 +37,16 @@ type keeper struct {
 	mounting sync.Mutex
 }
 
-func keep(backend *wire.Conn, rootless bool) error {
+func keep(backend *wire.Conn, inUnit bool) error {
 	k := &keeper{
-		backend: backend, running: make(chan struct{}, 1),
+		inUnit: inUnit, backend: backend, running: make(chan struct{}, 1),
 		ready: make(chan *fail.Error, 2), ended: make(chan *control.Exit, 2), mounted: make(chan *fail.Error, 1),
 	}
 	stop := make(chan os.Signal, 1)
-	go signal.Notify(stop, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
-	if rootless {
-		k.spawnEarly()
-	}
-	files, err := backend.ReceiveFiles(&k.Start)
-	if err != nil || len(files) != 2 || k.Plan == nil {
-		return fmt.Errorf("cannot read the plan: %w", err)
-	}
-	k.record = files[1]
 	defer k.gateway.stop()
-	if err := k.start(files[0]); err != nil {
+	if err := k.start(stop); err != nil {
 		k.removeDir()
+		k.removeSocket()
 		if k.inside != nil {
 			k.inside.conn.Close()
 			k.inside.wait()
@@ -67,7 +56,7 @@ func keep(backend *wire.Conn, rootless bool) error {
 	if k.Plan.Limits.Tasks > 0 {
 		inside.ReserveThreads()
 	}
-	watch := guard.Start(k.Plan, k.remount)
+	k.guard.Watch()
 	_ = k.inside.conn.Send(launch.Order{Go: true})
 	if !k.Plan.Detach {
 		k.announce()
@@ -79,7 +68,6 @@ func keep(backend *wire.Conn, rootless bool) error {
 		case <-stop:
 			_ = k.inside.conn.Send(launch.Order{Stop: true})
 		case exit := <-k.ended:
-			exit.Notes = append(exit.Notes, watch.Finish()...)
 			k.finish(exit)
 			return nil
 		}
@@ -99,63 +87,6 @@ func (k *keeper) announce() {
 	if k.Rootless != nil {
 		audit.Start(k.Rootless.Audit) // not by sbxctl, whose whole command line journald would add
 	}
-}
-
-// start returns when the boundary stands. By then the keeper is the caller.
-func (k *keeper) start(listener *os.File) (err error) {
-	defer listener.Close()
-	if err := errors.Join(os.Chdir("/"), k.readCredentials()); err != nil {
-		return err
-	}
-	if k.inside, err = k.spawnInside(); err != nil {
-		return err
-	}
-	namespaces, err := k.checkOutside()
-	if err != nil {
-		return err
-	}
-	layers, err := k.fetchLayers()
-	if err != nil {
-		return err
-	}
-	defer wire.CloseAll(layers)
-	orders := k.Start
-	orders.Rootless = nil // it holds the injected keys
-	if err := k.inside.conn.Send(orders, append([]*os.File{listener}, layers...)...); err != nil {
-		return fmt.Errorf("cannot hand the plan to the sandbox: %w", err)
-	}
-	if err := k.drop(); err != nil {
-		return err
-	}
-	go k.listen()
-	if err := record.AppendStart(k.record, k.inside.pid, namespaces); err != nil {
-		return err
-	}
-	if failure := <-k.ready; failure != nil {
-		return failure
-	}
-	return nil
-}
-
-func (k *keeper) drop() error {
-	if k.Rootless != nil {
-		return privilege.Undumpable()
-	}
-	return privilege.Drop(&k.Identity)
-}
-
-func (k *keeper) readCredentials() error {
-	if k.Secrets == nil {
-		k.Secrets = map[string][]byte{}
-	}
-	for name, file := range k.Credentials {
-		value, err := os.ReadFile(filepath.Join(os.Getenv("CREDENTIALS_DIRECTORY"), file))
-		if err != nil {
-			return fmt.Errorf("cannot read the secret %s: %w", name, err)
-		}
-		k.Secrets[name] = value
-	}
-	return nil
 }
 
 func (k *keeper) listen() {
@@ -199,11 +130,15 @@ func (k *keeper) remount(m plan.Mount) error {
 
 // finish writes the record before any client hears of the end.
 func (k *keeper) finish(exit *control.Exit) {
+	var removing sync.WaitGroup
+	removing.Go(k.removeDir) // which may wait for the disk
+	exit.Notes = append(exit.Notes, k.guard.Finish()...)
 	k.cgroup.explain(exit, k.Plan.Limits)
 	if err := record.AppendEnd(k.record, exit.Status, exit.Reason); err != nil {
 		exit.Notes = append(exit.Notes, err.Error())
 	}
-	k.removeDir()
+	removing.Wait()
+	k.removeSocket()
 	k.announce()
 	_ = k.inside.conn.Send(launch.Order{Ended: exit})
 	_ = k.backend.Send(launch.Report{Ended: exit})
@@ -215,8 +150,13 @@ func (k *keeper) finish(exit *control.Exit) {
 
 func (k *keeper) removeDir() {
 	if k.Rootless != nil {
-		for _, path := range k.Rootless.Remove {
-			_ = os.RemoveAll(path)
-		}
+		_ = os.RemoveAll(k.Rootless.RunDir)
+	}
+}
+
+// removeSocket comes last, since a sandbox is listed for as long as its socket is there.
+func (k *keeper) removeSocket() {
+	if k.Rootless != nil {
+		_ = os.Remove(k.Rootless.Socket)
 	}
 }

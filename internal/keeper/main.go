@@ -29,7 +29,7 @@ func Main(role string) error {
 	}
 	switch role {
 	case launch.RoleUnit, launch.RoleRootless:
-		return keep(parent, role == launch.RoleRootless)
+		return keep(parent, role == launch.RoleUnit)
 	case launch.RoleInside:
 		return inside.Main(parent)
 	case launch.RoleLayers:

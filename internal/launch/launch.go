@@ -29,23 +29,29 @@ const (
 // BootSocket is the name of sbxd's socket for one keeper.
 const BootSocket = "boot"
 
-// Start goes from the backend to the keeper, with the control socket's listener
-// and the locked record. From the keeper to PID 1 it goes with the listener and
-// one detached mount for each Overlay, in the plan's order.
+// Start is the backend's first message to the keeper, and all that the boundary is built from.
+// The keeper passes it on to PID 1, with one detached mount for each Overlay, in the plan's order.
 type Start struct {
 	Plan     *plan.Plan
 	Identity plan.Identity
 	// Routes and Denied stand in for the plan's rules about hosts, which NewStart leaves out.
 	Routes, Denied []netip.Prefix
-	// Secrets holds the values that are delivered inside, by name.
-	Secrets map[string][]byte
-	// Credentials names, for each such secret, its file in $CREDENTIALS_DIRECTORY.
-	Credentials map[string]string
 	// GatewayDelay is how long a command may run without traffic before the gateway starts anyway.
 	GatewayDelay time.Duration
+}
+
+// Handover follows Start, so that a backend can make it while PID 1 mounts. It comes with
+// the control socket's listener and the locked record. PID 1 gets only Secrets and the listener.
+type Handover struct {
+	Secrets Secrets
+	// Credentials names, for further secrets, their files in $CREDENTIALS_DIRECTORY.
+	Credentials map[string]string
 	// Rootless is nil in a unit.
 	Rootless *Rootless
 }
+
+// Secrets holds the values that are delivered inside, by name.
+type Secrets map[string][]byte
 
 // NewStart leaves out of the plan what only the gateway needs, so that the
 // authority's key never comes near the sandbox and a long allowlist costs nothing.
@@ -58,8 +64,8 @@ func NewStart(p *plan.Plan, who plan.Identity, gatewayDelay time.Duration) *Star
 
 // Rootless is the work that falls to the keeper when there is no daemon.
 type Rootless struct {
-	// Remove lists what is to go when the sandbox ends.
-	Remove []string
+	// RunDir and Socket are to go when the sandbox ends.
+	RunDir, Socket string
 	// Dir is the gateway's working directory.
 	Dir     string
 	Gateway *plan.Gateway
@@ -99,9 +105,17 @@ const (
 	StatusKilled  = 137
 )
 
-// Await hands a keeper its orders and waits until the sandbox has started. It calls wantGateway if the keeper asks.
-func Await(keeper *wire.Conn, start *Start, files []*os.File, wantGateway func() error) error {
-	err := keeper.Send(start, files...)
+// Send begins a start, which Await completes.
+func (s *Start) Send(keeper *wire.Conn) error {
+	if err := keeper.Send(s); err != nil {
+		return lost(err)
+	}
+	return nil
+}
+
+// Await hands over and waits until the sandbox has started. It calls wantGateway if the keeper asks.
+func (h *Handover) Await(keeper *wire.Conn, files []*os.File, wantGateway func() error) error {
+	err := keeper.Send(h, files...)
 	wire.CloseAll(files) // from here on, the lock on the record is the keeper's alone
 	for err == nil {
 		var report Report
@@ -117,5 +131,9 @@ func Await(keeper *wire.Conn, start *Start, files []*os.File, wantGateway func()
 			}
 		}
 	}
+	return lost(err)
+}
+
+func lost(err error) error {
 	return fail.New(fail.Failed, "sbx-init ended before the sandbox stood: %v", err).WithHint("run `sbxctl doctor`")
 }

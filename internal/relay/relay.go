@@ -28,6 +28,13 @@ type Streams struct {
 // ErrDetached is how Attach ends when the user types the keys for it, or leaves in another way.
 var ErrDetached = errors.New("detached")
 
+// Rehearse does, while a sandbox is being made, what would hold up its command:
+// the runtime starts two threads for the first signal that is asked for.
+func Rehearse() {
+	signal.Notify(make(chan os.Signal, 1), unix.SIGWINCH)
+	control.Rehearse()
+}
+
 // Run runs a command over a new control connection, and returns how it ended.
 // If a stream is a terminal, the command gets a new one like it.
 func Run(conn *wire.Conn, run control.Run, streams Streams) (exit *control.Exit, err error) {

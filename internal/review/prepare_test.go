@@ -103,7 +103,9 @@ func BenchmarkStartAndEnd(b *testing.B) {
 					if _, err := Begin(p.Project, places).Prepare(p, false); err != nil {
 						b.Fatal(err)
 					}
-					if notes := guard.Start(p, nil).Finish(); len(notes) > 0 {
+					g := guard.Begin(p, nil)
+					g.Watch()
+					if notes := g.Finish(); len(notes) > 0 {
 						b.Fatal(notes)
 					}
 				}

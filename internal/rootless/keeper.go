@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -19,28 +18,17 @@ import (
 	"sbx/unitgen"
 )
 
-// early is a keeper that was started before its plan was known.
-type early struct {
-	sync.Mutex
-	conn *wire.Conn
-}
-
 // Prepare starts a keeper, for the next Start to use if it can. One that is not used exits with sbxctl.
+// It comes before all else, since the keeper and then PID 1 take as long to boot as the plan takes to make.
 func (b *Backend) Prepare() {
-	b.early.Lock()
-	go func() {
-		defer b.early.Unlock()
-		b.early.conn, _ = spawnKeeper()
-	}()
+	conn, _ := spawnKeeper()
+	b.early.Store(conn)
 }
 
 // keeper starts the keeper in a scope of the user's own systemd where the plan
 // needs one: for a cgroup with limits, or to get out of a session that logind will kill.
 func (b *Backend) keeper(p *plan.Plan) (*wire.Conn, error) {
-	b.early.Lock()
-	conn := b.early.conn
-	b.early.conn = nil
-	b.early.Unlock()
+	conn := b.early.Swap(nil)
 	limits := unitgen.Limits(p.Limits)
 	needed := len(limits) > 0 || (p.Detach && logoutKills())
 	possible := needed && hasUserManager()

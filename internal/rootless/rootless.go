@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -31,7 +32,8 @@ type Backend struct {
 
 	store store.Store
 	uid   uint32
-	early early
+	// early is a keeper that was started before its plan was known.
+	early atomic.Pointer[wire.Conn]
 }
 
 var _ backend.Backend = (*Backend)(nil)
@@ -81,7 +83,8 @@ func (b *Backend) Find(all bool) ([]record.Record, error) { return b.store.Find(
 
 // List returns records with their figures.
 func (b *Backend) List(all bool) ([]record.Record, error) {
-	b.sweep()
+	ids, _ := b.store.RunIDs()
+	b.sweep(ids)
 	records, err := b.Find(all)
 	b.store.Measure(records, policies.CurrentDigest())
 	return records, err
@@ -98,8 +101,7 @@ func (b *Backend) Get(id string) (record.Record, error) {
 }
 
 // sweep clears up after keepers that were killed, and returns how many sandboxes are left.
-func (b *Backend) sweep() (running int) {
-	ids, _ := b.store.RunIDs()
+func (b *Backend) sweep(ids []string) (running int) {
 	for _, id := range ids {
 		switch r, err := b.find(id); {
 		case err == nil && r.State == record.Running:

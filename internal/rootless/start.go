@@ -15,7 +15,7 @@ import (
 )
 
 // gatewayDelay is short, since here a gateway costs only a process.
-const gatewayDelay = 2 * time.Millisecond
+const gatewayDelay = 5 * time.Millisecond
 
 // Start holds the plan to the ceilings, as sbxd would, and starts its keeper.
 func (b *Backend) Start(p *plan.Plan) error {
@@ -46,18 +46,21 @@ func (b *Backend) launch(p *plan.Plan, r record.Record) error {
 	if err := b.checkRoom(); err != nil {
 		return err
 	}
-	start, err := b.orders(p, r)
-	if err != nil {
-		return err
-	}
 	keeper, err := b.keeper(p)
 	if err != nil {
 		return err
 	}
 	defer keeper.Close()
+	if err := launch.NewStart(p, plan.Identity{UID: b.uid, GID: uint32(os.Getgid())}, gatewayDelay).Send(keeper); err != nil {
+		return err
+	}
+	handover, err := b.handover(p, r)
+	if err != nil {
+		return err
+	}
 	files, err := b.store.Begin(p, r)
 	if err == nil {
-		err = launch.Await(keeper, start, files, func() error { return nil })
+		err = handover.Await(keeper, files, func() error { return nil })
 	}
 	if err != nil {
 		b.store.Abandon(b.uid, p.ID)
@@ -69,21 +72,21 @@ func (b *Backend) launch(p *plan.Plan, r record.Record) error {
 func (b *Backend) checkRoom() error {
 	const few = 8
 	ids, _ := b.store.RunIDs()
-	if (len(ids) <= few || len(ids) >= store.MaxRunning) && b.sweep() >= store.MaxRunning {
+	if (len(ids) <= few || len(ids) >= store.MaxRunning) && b.sweep(ids) >= store.MaxRunning {
 		return store.TooMany()
 	}
 	return nil
 }
 
-func (b *Backend) orders(p *plan.Plan, r record.Record) (*launch.Start, error) {
+func (b *Backend) handover(p *plan.Plan, r record.Record) (*launch.Handover, error) {
 	program, err := paths.Program("sbx-gateway")
 	if err != nil && p.Network.NeedsGateway() {
 		return nil, err
 	}
-	start := launch.NewStart(p, plan.Identity{UID: b.uid, GID: uint32(os.Getgid())}, gatewayDelay)
 	gateway := &plan.Gateway{ID: p.ID, Project: p.Project.Name, Control: b.store.Socket(p.ID), Authority: p.Authority}
-	start.Secrets, start.Rootless = map[string][]byte{}, &launch.Rootless{
-		Remove: []string{b.store.Socket(p.ID), b.store.RunDir(p.ID)}, Dir: b.store.LiveDir(p.ID),
+	handover := &launch.Handover{Secrets: launch.Secrets{}}
+	handover.Rootless = &launch.Rootless{
+		RunDir: b.store.RunDir(p.ID), Socket: b.store.Socket(p.ID), Dir: b.store.LiveDir(p.ID),
 		Gateway: gateway, Program: program, Log: b.store.LogPath(b.uid, p.ID), Audit: store.StartFields(r),
 	}
 	for _, secret := range p.Secrets {
@@ -94,8 +97,8 @@ func (b *Backend) orders(p *plan.Plan, r record.Record) (*launch.Start, error) {
 		case secret.As == plan.AsInject:
 			gateway.Keys = append(gateway.Keys, plan.Key{Secret: secret, Value: value})
 		default:
-			start.Secrets[secret.Name] = value
+			handover.Secrets[secret.Name] = value
 		}
 	}
-	return start, nil
+	return handover, nil
 }

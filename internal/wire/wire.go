@@ -30,8 +30,18 @@ var encoder = sync.OnceValue(func() cbor.EncMode {
 	return mode
 })
 
+// Raw is a message as it travels. It can be passed on without being encoded again.
+type Raw = cbor.RawMessage
+
 // Marshal encodes a message.
 func Marshal(v any) ([]byte, error) { return encoder().Marshal(v) }
+
+// Rehearse takes a sample there and back, so that the codec knows its types.
+func Rehearse[T any](sample T) {
+	if data, err := Marshal(sample); err == nil {
+		_ = Unmarshal(data, new(T))
+	}
+}
 
 // Unmarshal decodes a message into v.
 func Unmarshal(data []byte, v any) error { return decoder().Unmarshal(data, v) }

@@ -34,32 +34,41 @@ type Root struct {
 	deny    []string
 }
 
-// Build makes the file system beside the host's, which stays in place until Enter.
-// overlays holds a detached mount for each Overlay in the plan.
-func Build(p *plan.Plan, overlays []int) (*Root, error) {
-	r := &Root{home: p.Home, ours: map[uint64]bool{}, overlays: overlays, stash: map[string]int{}, deny: resolveAll(p.Bounds.Deny)}
-	mounts, err := applyDeny(p.Mounts, r.deny)
-	if err != nil {
-		return nil, err
-	}
+// New makes what needs no plan, beside the host's file system, which stays in place until Enter.
+func New() (*Root, error) {
+	r := &Root{ours: map[uint64]bool{}, stash: map[string]int{}}
 	if err := r.begin(); err != nil {
 		return nil, fmt.Errorf("cannot make the sandbox's root: %w", err)
-	}
-	if err := r.stashHeld(p); err != nil {
-		return nil, err
-	}
-	for _, m := range mounts {
-		if err := r.Add(m); err != nil {
-			return nil, err
-		}
 	}
 	return r, nil
 }
 
-func (r *Root) begin() (err error) {
-	// Nothing may travel either way: a mount that the host made later would arrive writable.
+// Build makes the plan's mounts. overlays holds a detached mount for each Overlay in it.
+func (r *Root) Build(p *plan.Plan, overlays []int) error {
+	// From here on nothing may travel either way: a mount that the host made later would arrive writable.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("cannot make mounts private: %w", err)
+	}
+	r.home, r.overlays, r.deny = p.Home, overlays, resolveAll(p.Bounds.Deny)
+	mounts, err := applyDeny(p.Mounts, r.deny)
+	if err != nil {
+		return err
+	}
+	if err := r.stashHeld(p); err != nil {
+		return err
+	}
+	for _, m := range mounts {
+		if err := r.Add(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Root) begin() (err error) {
+	// Nothing may travel out. What the planner makes the host mount, as on autofs, must still arrive.
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
+		return fmt.Errorf("cannot keep mounts from the host: %w", err)
 	}
 	if r.fd, err = newFilesystem("tmpfs", plain, "mode=0755"); err != nil {
 		return err
