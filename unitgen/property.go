@@ -69,14 +69,16 @@ func execStart(args ...string) Property {
 var capabilityNames = map[uint]string{
 	unix.CAP_NET_ADMIN: "NET_ADMIN", unix.CAP_NET_BIND_SERVICE: "NET_BIND_SERVICE", unix.CAP_SETFCAP: "SETFCAP",
 	unix.CAP_SETGID: "SETGID", unix.CAP_SETPCAP: "SETPCAP", unix.CAP_SETUID: "SETUID",
-	unix.CAP_SYS_ADMIN: "SYS_ADMIN", unix.CAP_SYS_PTRACE: "SYS_PTRACE",
+	unix.CAP_SYS_ADMIN: "SYS_ADMIN", unix.CAP_SYS_CHROOT: "SYS_CHROOT", unix.CAP_SYS_PTRACE: "SYS_PTRACE",
 }
 
 func capabilities(list ...uint) Property {
 	var set uint64
 	var names []string
 	for _, capability := range list {
-		set, names = set|1<<capability, append(names, "CAP_"+capabilityNames[capability])
+		if set&(1<<capability) == 0 {
+			set, names = set|1<<capability, append(names, "CAP_"+capabilityNames[capability])
+		}
 	}
 	return Property{"CapabilityBoundingSet", set, "CapabilityBoundingSet=" + strings.Join(names, " ")}
 }

@@ -66,7 +66,7 @@ func (h Host) WriteLink(p *plan.Plan, index int) string {
 // GatewayOrders is the file that holds plan.Gateway.
 func (h Host) GatewayOrders(p *plan.Plan) string { return h.Store.RunDir(p.ID) + "/gateway" }
 
-func (h Host) begin(p *plan.Plan, name, description string, injected bool) *Unit {
+func (h Host) begin(p *plan.Plan, name, description string, injected bool, needs ...uint) *Unit {
 	u := &Unit{Name: name}
 	u.add(
 		word("Description", description),
@@ -85,22 +85,24 @@ func (h Host) begin(p *plan.Plan, name, description string, injected bool) *Unit
 	}
 	if len(list) > 0 {
 		u.add(credentials(list))
+		needs = append(needs, unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_SYS_PTRACE) // to release their mount
 	}
+	u.add(capabilities(needs...))
 	return u
 }
 
 // Sandbox is the unit of the keeper and all that it starts. It has no User=,
 // which would bring every group of the user's: sbx-init takes the caller's own.
 func Sandbox(p *plan.Plan, h Host) *Unit {
-	u := h.begin(p, Name(p.ID), "sbx sandbox "+p.ID, false)
+	// The first four capabilities are PID 1's. The keeper looks at its namespaces, and maps uid 0 for root's layers.
+	u := h.begin(p, Name(p.ID), "sbx sandbox "+p.ID, false,
+		unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP,
+		unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SYS_PTRACE, unix.CAP_SETFCAP)
 	u.add(
 		execStart(h.Programs+"/sbx-init", launch.RoleUnit),
 		word("WorkingDirectory", h.Store.RunDir(p.ID)),
 		words("Environment", "GOMAXPROCS=2"),
 		word("StandardOutput", "null"),
-		// The first four are PID 1's. The keeper looks at its namespaces, and maps uid 0 for root's layers.
-		capabilities(unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP,
-			unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SYS_PTRACE, unix.CAP_SETFCAP),
 		flag("IgnoreSIGPIPE", false),
 		word("KillMode", "mixed"),
 		span("TimeoutStop", backstop),
@@ -155,7 +157,7 @@ func Limits(limits plan.Limits) []Property {
 
 // Gateway is the unit of a sandbox's gateway. It alone has the injected keys.
 func Gateway(p *plan.Plan, h Host) *Unit {
-	u := h.begin(p, GatewayName(p.ID), "sbx gateway "+p.ID, true)
+	u := h.begin(p, GatewayName(p.ID), "sbx gateway "+p.ID, true, unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SETPCAP)
 	log := h.Store.LogPath(h.UID, p.ID)
 	u.add(
 		execStart(h.Programs+"/sbx-gateway"),
@@ -168,10 +170,10 @@ func Gateway(p *plan.Plan, h Host) *Unit {
 		word("WorkingDirectory", h.Store.LiveDir(p.ID)),
 		Property{"StandardInputFile", h.GatewayOrders(p), "StandardInput=file:" + h.GatewayOrders(p)},
 		Property{"StandardOutputFileToAppend", log, "StandardOutput=append:" + log},
-		capabilities(unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SETPCAP),
 		words("SystemCallArchitectures", "native"),
 		onlyNames("RestrictAddressFamilies", "AF_UNIX", "AF_INET", "AF_INET6", "AF_NETLINK"),
-		Property{"RestrictNamespaces", uint64(0), "RestrictNamespaces=yes"},
+		// A mount namespace is of no use once the gateway has dropped its capabilities.
+		Property{"RestrictNamespaces", uint64(unix.CLONE_NEWNS), "RestrictNamespaces=mnt"},
 		count("LimitNOFILE", 65536),
 		// This backs the gateway's own check where no rule added later could want otherwise.
 		addresses("IPAddressDeny", prefixes("169.254.0.0/16", "224.0.0.0/4", "fe80::/10", "ff00::/8")),

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"sbx/internal/control"
+	"sbx/internal/credential"
 	"sbx/internal/plan"
 	"sbx/internal/wire"
 )
@@ -86,8 +87,8 @@ func TestKeysComeFromOrdersOrCredentials(t *testing.T) {
 		t.Fatal(err)
 	}
 	input := must(wire.Marshal(plan.Gateway{Keys: []plan.Key{{Credential: "k0", Secret: plan.Secret{Name: "A"}}, {Value: []byte("given")}}}))
-	orders := must(readOrders(bytes.NewReader(input), dir))
+	orders := must(readOrders(bytes.NewReader(input), credential.Folder(dir)))
 	has(t, fmt.Sprintf("%s, %s", orders.Keys[0].Value, orders.Keys[1].Value), "from a file, given")
-	_, err := readOrders(bytes.NewReader(input), t.TempDir())
+	_, err := readOrders(bytes.NewReader(input), credential.Folder(t.TempDir()))
 	has(t, fmt.Sprint(err), "cannot read the secret A")
 }

@@ -6,17 +6,16 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime"
 	"strconv"
 	"syscall"
 
 	"sbx/internal/audit"
+	"sbx/internal/credential"
 	"sbx/internal/gateway/logbook"
 	"sbx/internal/plan"
 	"sbx/internal/privilege"
@@ -32,10 +31,11 @@ func Main() error {
 	if err := privilege.Undumpable(); err != nil {
 		return err
 	}
-	orders, err := readOrders(os.Stdin, os.Getenv("CREDENTIALS_DIRECTORY"))
+	orders, err := readOrders(os.Stdin, credential.Own())
 	if err != nil {
 		return err
 	}
+	credential.Own().Release()
 	if err := privilege.Drop(orders.Identity); err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func Main() error {
 }
 
 // readOrders returns the orders with the value of every key in place.
-func readOrders(input io.Reader, credentials string) (plan.Gateway, error) {
+func readOrders(input io.Reader, credentials credential.Folder) (plan.Gateway, error) {
 	var orders plan.Gateway
 	data, err := io.ReadAll(io.LimitReader(input, wire.MaxSize))
 	if err == nil {
@@ -68,10 +68,7 @@ func readOrders(input io.Reader, credentials string) (plan.Gateway, error) {
 		if key.Credential == "" {
 			continue
 		}
-		if credentials == "" {
-			return orders, errors.New("cannot read the keys: CREDENTIALS_DIRECTORY is not set")
-		}
-		if orders.Keys[i].Value, err = os.ReadFile(filepath.Join(credentials, key.Credential)); err != nil {
+		if orders.Keys[i].Value, err = credentials.Read(key.Credential); err != nil {
 			return orders, fmt.Errorf("cannot read the secret %s: %w", key.Name, err)
 		}
 	}

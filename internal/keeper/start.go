@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/credential"
 	"sbx/internal/guard"
 	"sbx/internal/launch"
 	"sbx/internal/privilege"
@@ -84,6 +84,7 @@ func (k *keeper) drop() error {
 	if !k.inUnit {
 		return privilege.Undumpable()
 	}
+	credential.Own().Release()
 	return privilege.Drop(&k.Identity)
 }
 
@@ -92,7 +93,7 @@ func (k *keeper) readCredentials() error {
 		k.Secrets = launch.Secrets{}
 	}
 	for name, file := range k.Credentials {
-		value, err := os.ReadFile(filepath.Join(os.Getenv("CREDENTIALS_DIRECTORY"), file))
+		value, err := credential.Own().Read(file)
 		if err != nil {
 			return fmt.Errorf("cannot read the secret %s: %w", name, err)
 		}

@@ -25,7 +25,8 @@ type part struct {
 
 var parts = []part{
 	{"start", benchStart}, {"first-byte", benchFirstByte}, {"exec", benchExec}, {"verify", benchVerify},
-	{"scale", benchScale}, {"work", benchWork}, {"gateway", benchGateway}, {"load", benchLoad},
+	{"files", benchFiles}, {"policy", benchPolicy}, {"crowd", benchCrowd},
+	{"work", benchWork}, {"gateway", benchGateway}, {"load", benchLoad},
 }
 
 func main() {

@@ -25,8 +25,8 @@ func fill(p *bed.Project, files int) *bed.Project {
 	return p
 }
 
-func benchScale(t testing.TB) {
-	heading("Start to exit of `true` as things grow, ms")
+func benchFiles(t testing.TB) {
+	heading("Start to exit of `true` in a large project, ms")
 	for _, backend := range backends {
 		u := user(t, backend)
 		small, large := fill(project(u, "small"), 10), fill(project(u, "large"), 200_000)
@@ -39,7 +39,19 @@ func benchScale(t testing.TB) {
 			race(*rounds, few, many)
 			atMost(many, few, 1.2)
 		}
+	}
+}
+
+func benchPolicy(t testing.TB) {
+	heading("Start to exit of `true` under a large policy, ms")
+	for _, backend := range backends {
 		growPolicy(t, backend)
+	}
+}
+
+func benchCrowd(t testing.TB) {
+	heading("Start to exit of `true` beside other sandboxes, ms")
+	for _, backend := range backends {
 		growNeighbours(t, backend)
 	}
 }
