@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"strings"
 	"sync"
 
 	"sbx/internal/record"
@@ -22,10 +21,7 @@ type habit struct {
 	project, program string
 }
 
-func habitOf(r record.Record) habit {
-	program, _, _ := strings.Cut(r.Command, " ")
-	return habit{r.UID, r.ProjectKey, program}
-}
+func habitOf(r record.Record) habit { return habit{r.UID, r.ProjectKey, r.Program()} }
 
 func (h *habits) expectsGateway(r record.Record) bool {
 	h.mutex.Lock()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sbx/internal/account"
+	"sbx/internal/admission"
 	"sbx/internal/audit"
 	"sbx/internal/backend"
 	"sbx/internal/fail"
@@ -32,9 +33,6 @@ const (
 
 // start runs a plan that nobody has checked.
 func (all *sandboxes) start(c *caller, user account.User, p *plan.Plan) error {
-	if err := p.Validate(); err != nil {
-		return fail.New(fail.InvalidPolicy, "the plan is not well formed: %v", err)
-	}
 	if !slices.Contains(c.groups, p.GID) {
 		return fail.New(fail.Denied, "you are not in the group %d", p.GID)
 	}
@@ -42,14 +40,9 @@ func (all *sandboxes) start(c *caller, user account.User, p *plan.Plan) error {
 	if err != nil {
 		return err
 	}
-	p.Bounds = plan.Bounds{}
-	wouldRefuse, err := admin.Enforce(p, subject(user, c.groups), backend.Systemd)
-	if err != nil {
+	s := &sandbox{record: record.Record{User: user.Name, UID: c.uid, Backend: backend.Systemd, Unit: unitgen.Name(p.ID)}}
+	if s.record, err = admission.Admit(p, admin, subject(user, c.groups), s.record); err != nil {
 		return err
-	}
-	s := &sandbox{record: store.Describe(p, record.Record{User: user.Name, UID: c.uid, Backend: backend.Systemd, Unit: unitgen.Name(p.ID)})}
-	for _, reason := range wouldRefuse {
-		store.AuditRefusal(audit.WouldRefuse, s.record, reason)
 	}
 	if err := all.reserve(s); err != nil {
 		return err

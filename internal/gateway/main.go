@@ -17,6 +17,7 @@ import (
 	"sbx/internal/audit"
 	"sbx/internal/credential"
 	"sbx/internal/gateway/logbook"
+	"sbx/internal/idle"
 	"sbx/internal/plan"
 	"sbx/internal/privilege"
 	"sbx/internal/wire"
@@ -51,6 +52,7 @@ func Main() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
+	idle.Shrink()
 	return g.run(ctx)
 }
 

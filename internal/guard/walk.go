@@ -23,56 +23,79 @@ const (
 	entryTime  = 400 * time.Nanosecond
 )
 
-type stop struct {
-	dir string
-	// fresh says that the folder above has changed during the run. Such a trail is followed to its end.
+// walker is one walk.
+type walker struct {
+	*sweeper
+	deadline time.Time
+	spent    int64
+	// state has the projects' own homes.
+	state string
+	queue []folder
+}
+
+// folder has been looked at, and what is below it has not.
+type folder struct {
+	dir  string
+	size int64
+	// fresh says that it has changed during the run. Such a trail is followed to its end.
 	fresh bool
+	// entries are read at once if it is fresh. Otherwise that waits, since the walk may end before it gets there.
+	entries []fs.DirEntry
 }
 
 // walk looks for repositories, nearest first.
 func (s *sweeper) walk(lasted time.Duration) {
-	deadline, spent := time.Now().Add(lasted/walkShare), int64(0)
-	affords := func(entries int64) bool {
-		return s.unread || spent+entries <= freeEntries || time.Until(deadline) > time.Duration(entries)*entryTime
-	}
-	state := filepath.Join(s.rules.Found.Store, "../../..") // which has the projects' own homes
-	var queue []stop
+	w := walker{sweeper: s, deadline: time.Now().Add(lasted / walkShare), state: filepath.Join(s.rules.Found.Store, "../../..")}
 	for _, root := range s.rules.Found.Roots {
-		queue = append(queue, stop{root, true})
+		w.visit(root, true)
 	}
-	for ; len(queue) > 0; queue = queue[1:] {
-		next := queue[0]
-		if !next.fresh && !affords(folderCost) || next.dir == state || s.swept[next.dir] || s.mounted(next.dir) {
-			continue
+	for ; len(w.queue) > 0; w.queue = w.queue[1:] {
+		next := w.queue[0]
+		if !next.fresh && w.affords(next.size/entryBytes) {
+			next.entries = w.list(tree.Plain, next.dir)
 		}
-		entry := s.access.Stat(next.dir)
-		fresh := entry.ChangedSince(s.rules.Found.Began)
-		if spent += folderCost; (!fresh || !next.fresh) && !affords(entry.Size/entryBytes) {
-			continue
-		}
-		access := tree.Plain
-		if fresh {
-			access = s.access
-		}
-		entries, _ := access.List(next.dir)
-		spent += int64(len(entries))
-		s.look(next.dir, entries)
-		for _, below := range entries {
-			if below.IsDir() && below.Name() != ".git" {
-				queue = append(queue, stop{next.dir + "/" + below.Name(), fresh})
+		for _, below := range next.entries {
+			if below.IsDir() && below.Name() != ".git" && (next.fresh || w.affords(folderCost)) {
+				w.visit(next.dir+"/"+below.Name(), next.fresh)
 			}
 		}
 	}
 }
 
-func (s *sweeper) look(dir string, entries []fs.DirEntry) {
+func (w *walker) affords(entries int64) bool {
+	return w.unread || w.spent+entries <= freeEntries || time.Until(w.deadline) > time.Duration(entries)*entryTime
+}
+
+func (w *walker) list(access *tree.Access, dir string) []fs.DirEntry {
+	entries, _ := access.List(dir)
+	w.spent += int64(len(entries))
+	return entries
+}
+
+func (w *walker) visit(dir string, onTrail bool) {
+	if dir == w.state || w.swept[dir] || w.mounted(dir) {
+		return
+	}
+	w.spent += folderCost
+	entry, access := w.access.Stat(dir), tree.Plain
+	found := folder{dir: dir, size: entry.Size, fresh: entry.ChangedSince(w.rules.Found.Began)}
+	if found.fresh {
+		if access = w.access; onTrail || w.affords(entry.Size/entryBytes) {
+			found.entries = w.list(access, dir)
+		}
+	}
+	w.queue = append(w.queue, found)
 	has := func(name string) bool {
-		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
+		if found.entries != nil {
+			return slices.ContainsFunc(found.entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
+		}
+		below := access.Stat(dir + "/" + name)
+		return below.Exists() && !below.Unknown()
 	}
 	if has(".git") {
-		s.sweepCheckout(dir)
+		w.sweepCheckout(dir)
 	}
 	if gitfile.IsGitDir(has) {
-		s.sweepGitDir(dir, trusted)
+		w.sweepGitDir(dir, trusted)
 	}
 }

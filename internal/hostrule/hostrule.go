@@ -72,33 +72,49 @@ func parseRange(s string) (netip.Prefix, bool) {
 	return network.Masked(), err == nil && !network.Addr().Is4In6()
 }
 
-// Fold drops the case of ASCII letters and a final dot.
+// Fold drops the case of ASCII letters and a final dot. Like ValidName it goes
+// by bytes, since a start may pass thousands of names through both, several times.
 func Fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
+	var folded []byte
+	name = strings.TrimSuffix(name, ".")
+	for i := range len(name) {
+		if c := name[i]; 'A' <= c && c <= 'Z' {
+			if folded == nil {
+				folded = []byte(name)
+			}
+			folded[i] = c + 'a' - 'A'
 		}
-		return r
-	}, strings.TrimSuffix(name, "."))
+	}
+	if folded == nil {
+		return name
+	}
+	return string(folded)
 }
 
 // ValidName reports whether the folded name is a host's. Its last label cannot
 // be a number, since resolvers read names such as 0x7f.1 as addresses.
 func ValidName(name string) bool {
-	last := ""
-	for label := range strings.SplitSeq(name, ".") {
-		if label == "" || len(label) > 63 || label[0] == '-' || strings.ContainsFunc(label, notInLabel) {
+	label := 0 // where the current one begins
+	for i := range len(name) {
+		switch c := name[i]; {
+		case c == '.' && i > label:
+			label = i + 1
+		case !inLabel(c) || (c == '-' && i == label) || i-label >= 63:
 			return false
 		}
-		last = label
 	}
-	hex, isHex := strings.CutPrefix(last, "0x")
-	number := strings.Trim(last, "0123456789") == "" || (isHex && strings.Trim(hex, "0123456789abcdef") == "")
-	return len(name) <= 253 && !number
+	return label < len(name) && len(name) <= 253 && !isNumber(name[label:])
 }
 
-func notInLabel(r rune) bool {
-	return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '_'
+func inLabel(c byte) bool {
+	return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || c == '-' || c == '_'
+}
+
+func isNumber(label string) bool {
+	if hex, isHex := strings.CutPrefix(label, "0x"); isHex {
+		return strings.Trim(hex, "0123456789abcdef") == ""
+	}
+	return label[0] <= '9' && strings.Trim(label, "0123456789") == ""
 }
 
 func (r Rule) String() string {

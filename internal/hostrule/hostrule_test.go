@@ -2,6 +2,7 @@ package hostrule_test
 
 import (
 	"net/netip"
+	"strings"
 	"testing"
 
 	"sbx/internal/hostrule"
@@ -28,6 +29,19 @@ func TestParseRefuses(t *testing.T) {
 	} {
 		if rule, err := hostrule.Parse(written); err == nil {
 			t.Errorf("%q reads as %q", written, rule)
+		}
+	}
+}
+
+func TestNamesAreValidUpToTheLimitsOfDNS(t *testing.T) {
+	label := strings.Repeat("a", 63)
+	for name, want := range map[string]bool{
+		label + "." + label: true, label + "a.com": false, "com." + label + "a": false,
+		strings.Repeat(label+".", 3) + label[2:]: true, strings.Repeat(label+".", 3) + label[1:]: false,
+		"a-.b_": true, "a.-b": false, ".a": false, "a.": false, "1.a": true, "a.1": false, "a.1b": true, "a.0x": false, "a.0xg": true,
+	} {
+		if hostrule.ValidName(name) != want {
+			t.Errorf("ValidName(%q) is not %v", name, want)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"sbx/internal/control"
 	"sbx/internal/fail"
+	"sbx/internal/idle"
 	"sbx/internal/inside/netns"
 	"sbx/internal/inside/rootfs"
 	"sbx/internal/launch"
@@ -141,6 +142,7 @@ func (s *sandbox) obeyKeeper() {
 
 func (s *sandbox) begin() {
 	close(s.allowed)
+	idle.Shrink()
 	if limit := s.plan.Limits.Runtime; limit > 0 {
 		s.after(limit, func() { s.end(control.ReasonRuntime, unix.SIGTERM, stopGrace) })
 	}

@@ -8,6 +8,7 @@ import (
 	"sbx/internal/control"
 	"sbx/internal/fail"
 	"sbx/internal/guard"
+	"sbx/internal/idle"
 	"sbx/internal/inside"
 	"sbx/internal/launch"
 	"sbx/internal/plan"
@@ -57,6 +58,7 @@ func keep(backend *wire.Conn, inUnit bool) error {
 		inside.ReserveThreads()
 	}
 	k.guard.Watch()
+	idle.Shrink()
 	_ = k.inside.conn.Send(launch.Order{Go: true})
 	if !k.Plan.Detach {
 		k.announce()

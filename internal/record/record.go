@@ -2,7 +2,10 @@
 // It knows their formats, and nothing of where a backend keeps them.
 package record
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Version is the format of a record.
 const Version = 1
@@ -49,4 +52,10 @@ type Record struct {
 	Outdated bool   `json:"outdated"`
 	// Problem says that the record is damaged, and what to do.
 	Problem string `json:"problem,omitempty"`
+}
+
+// Program is the command without its arguments.
+func (r Record) Program() string {
+	program, _, _ := strings.Cut(r.Command, " ")
+	return program
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/control"
+	"sbx/internal/idle"
 	"sbx/internal/launch"
 	"sbx/internal/wire"
 )
@@ -133,6 +134,7 @@ func (s *session) receive() <-chan arrival {
 }
 
 func (s *session) wait() (*control.Exit, error) {
+	idle.Shrink()
 	var left <-chan struct{}
 	for arrivals := s.receive(); ; {
 		select {

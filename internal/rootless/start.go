@@ -4,9 +4,9 @@ import (
 	"os"
 	"time"
 
+	"sbx/internal/admission"
 	"sbx/internal/audit"
 	"sbx/internal/backend"
-	"sbx/internal/fail"
 	"sbx/internal/launch"
 	"sbx/internal/paths"
 	"sbx/internal/plan"
@@ -19,24 +19,17 @@ const gatewayDelay = 5 * time.Millisecond
 
 // Start holds the plan to the ceilings, as sbxd would, and starts its keeper.
 func (b *Backend) Start(p *plan.Plan) error {
-	if err := p.Validate(); err != nil {
-		return fail.New(fail.InvalidPolicy, "%v", err)
-	}
 	admin, who, err := b.ceilings()
-	var wouldRefuse []string
+	r := record.Record{User: who.Name, UID: b.uid, Backend: backend.Rootless}
 	if err == nil {
-		wouldRefuse, err = admin.Enforce(p, who, backend.Rootless)
+		r, err = admission.Admit(p, admin, who, r)
 	}
-	r := store.Describe(p, record.Record{User: who.Name, UID: b.uid, Backend: backend.Rootless})
 	if err == nil {
 		err = b.launch(p, r)
 	}
 	if err != nil {
-		store.AuditRefusal(audit.Refused, r, err.Error())
+		store.AuditRefusal(audit.Refused, store.Describe(p, r), err.Error())
 		return err
-	}
-	for _, reason := range wouldRefuse {
-		store.AuditRefusal(audit.WouldRefuse, r, reason)
 	}
 	b.store.Prune(b.uid, time.Now())
 	return nil

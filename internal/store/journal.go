@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"strings"
 
 	"sbx/internal/audit"
 	"sbx/internal/record"
@@ -15,8 +14,7 @@ func Fields(r record.Record) audit.Fields {
 
 // StartFields describes a sandbox's start. The command's arguments stay out of the journal.
 func StartFields(r record.Record) audit.Fields {
-	program, _, _ := strings.Cut(r.Command, " ")
-	return Fields(r).With("COMMAND", program).With("DIR", r.Dir).With("NETWORK", r.Network).With("POLICY_DIGEST", r.PolicyDigest)
+	return Fields(r).With("COMMAND", r.Program()).With("DIR", r.Dir).With("NETWORK", r.Network).With("POLICY_DIGEST", r.PolicyDigest)
 }
 
 // AuditRefusal writes that a start was refused, or with a ceiling that only reports, would have been.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"sbx/tests/bed"
 )
@@ -82,13 +83,14 @@ func (c *contestant) seconds(j job) float64 {
 	return result.Seconds
 }
 
-// freshMemory returns a field of smaps_rollup in MiB, by program, of a sandbox that has looked up one name and then idles.
+// freshMemory returns a field of smaps_rollup in MiB, by program, of a sandbox that has looked up one name and then idled for a second.
 // No other sandbox may run, since shared pages would be divided between them.
 func (c *contestant) freshMemory(field string) map[string]float64 {
 	cmd := c.command("sh", "-c", "getent hosts "+passed+"; echo idle; exec cat")
 	input, err := cmd.StdinPipe()
 	bed.Check(c.t, err)
 	sandbox := bed.Begin(c.t, cmd).WaitFor("idle")
+	time.Sleep(time.Second)
 	sizes := map[string]float64{}
 	for line := range strings.Lines(bed.Root(c.t).Run("ps", "-o", "pid=,comm=", "-U", c.user.Name).OK().Stdout) {
 		pid, program, _ := strings.Cut(strings.TrimSpace(line), " ")
