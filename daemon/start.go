@@ -70,7 +70,7 @@ func (all *sandboxes) releaseWhenGone(s *sandbox) {
 
 func (all *sandboxes) launch(s *sandbox, p *plan.Plan, c *caller) (*wire.Conn, error) {
 	who := plan.Identity{UID: c.uid, GID: p.GID, Groups: c.groups}
-	files, err := all.store.Begin(p, s.record)
+	files, err := all.store.Begin(s.record)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (all *sandboxes) launch(s *sandbox, p *plan.Plan, c *caller) (*wire.Conn, e
 	if err := c.verdict(); err != nil {
 		return nil, err
 	}
-	if err := all.saveOrders(p, who, host); err != nil {
+	if err := errors.Join(all.store.BeginRules(p), all.saveOrders(p, who, host)); err != nil {
 		return nil, err
 	}
 	if all.habits.expectsGateway(s.record) {

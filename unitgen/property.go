@@ -123,6 +123,17 @@ func credentials(list []Credential) Property {
 	return Property{"LoadCredentialEncrypted", list, strings.Join(lines, "\n")}
 }
 
+type bind struct {
+	Source, Target string
+	MayBeMissing   bool
+	Flags          uint64
+}
+
+// asOnHost binds a path, with the mounts below it, to itself.
+func asOnHost(path string) Property {
+	return Property{"BindPaths", []bind{{Source: path, Target: path, Flags: unix.MS_REC}}, "BindPaths=" + path}
+}
+
 type nameList struct {
 	Allow bool
 	Names []string

@@ -125,15 +125,17 @@ func Sandbox(p *plan.Plan, h Host) *Unit {
 }
 
 func network(p *plan.Plan) []Property {
+	// With PrivateNetwork, systemd 254 and later would take /sys apart to mount a new one, which
+	// is a sixth of a start. The sandbox sees no more of either than the plan's mounts show.
+	private := []Property{flag("PrivateNetwork", true), asOnHost("/sys")}
 	switch denied := p.DeniedRanges(); {
 	case p.Network.Mode == plan.ModeAllowlist:
-		return []Property{flag("PrivateNetwork", true)}
+		return private
 	case p.Network.Mode == plan.ModeNone:
-		return []Property{
-			flag("PrivateNetwork", true),
+		return append(private,
 			addresses("IPAddressDeny", prefixes("0.0.0.0/0", "::/0")),
 			addresses("IPAddressAllow", prefixes("127.0.0.0/8", "::1/128", "100::1/128")),
-		}
+		)
 	case len(denied) > 0:
 		return []Property{addresses("IPAddressDeny", denied)}
 	}

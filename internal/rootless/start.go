@@ -12,6 +12,7 @@ import (
 	"sbx/internal/plan"
 	"sbx/internal/record"
 	"sbx/internal/store"
+	"sbx/internal/wire"
 )
 
 // gatewayDelay is short, since here a gateway costs only a process.
@@ -51,7 +52,11 @@ func (b *Backend) launch(p *plan.Plan, r record.Record) error {
 	if err != nil {
 		return err
 	}
-	files, err := b.store.Begin(p, r)
+	files, err := b.store.Begin(r)
+	defer wire.CloseAll(files)
+	if err == nil {
+		err = b.store.BeginRules(p)
+	}
 	if err == nil {
 		err = handover.Await(keeper, files, func() error { return nil })
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -17,6 +18,18 @@ import (
 	"sbx/internal/record"
 	"sbx/internal/wire"
 )
+
+// BeginRules follows Begin, with the rules for the sandbox's gateway if it has one.
+func (s Store) BeginRules(p *plan.Plan) error {
+	if !p.Network.NeedsGateway() {
+		return nil
+	}
+	live := s.LiveDir(p.ID)
+	if err := errors.Join(os.Mkdir(live, 0o700), os.Chmod(live, 0o755)); err != nil {
+		return fmt.Errorf("cannot make the sandbox's folder: %w", err)
+	}
+	return s.writeRules(p.ID, plan.Rules{Network: p.Network, Bounds: p.Bounds})
+}
 
 func (s Store) writeRules(id string, rules plan.Rules) error {
 	data, err := wire.Marshal(rules)

@@ -48,15 +48,15 @@ func Describe(p *plan.Plan, r record.Record) record.Record {
 	return r
 }
 
-// Begin makes a new sandbox's record, folder, rules and control socket. It returns what
+// Begin makes a new sandbox's record, folder and control socket. It returns what
 // the keeper gets: the listener and the locked record. After an error, call Abandon.
-func (s Store) Begin(p *plan.Plan, r record.Record) ([]*os.File, error) {
+func (s Store) Begin(r record.Record) ([]*os.File, error) {
 	// The record comes first: a folder without a locked record is litter to Sweep.
 	locked, err := s.createRecord(r)
 	if err != nil {
 		return nil, err
 	}
-	listener, err := s.createRun(p, r.UID)
+	listener, err := s.createRun(r.ID, r.UID)
 	if err != nil {
 		locked.Close()
 		return nil, fmt.Errorf("cannot make the sandbox's folder: %w", err)
@@ -84,26 +84,17 @@ func (s Store) createRecord(r record.Record) (*os.File, error) {
 	return file, nil
 }
 
-func (s Store) createRun(p *plan.Plan, uid uint32) (*os.File, error) {
-	if err := os.MkdirAll(s.RunDir(p.ID), 0o700); err != nil {
+func (s Store) createRun(id string, uid uint32) (*os.File, error) {
+	if err := os.MkdirAll(s.RunDir(id), 0o700); err != nil {
 		return nil, err
 	}
-	if p.Network.NeedsGateway() {
-		live := s.LiveDir(p.ID)
-		if err := errors.Join(os.Mkdir(live, 0o700), os.Chmod(live, 0o755)); err != nil {
-			return nil, err
-		}
-		if err := s.writeRules(p.ID, plan.Rules{Network: p.Network, Bounds: p.Bounds}); err != nil {
-			return nil, err
-		}
-	}
 	// The socket is made where nobody can reach it, and moved out once it is the user's alone.
-	draft := filepath.Join(s.RunDir(p.ID), "control")
+	draft := filepath.Join(s.RunDir(id), "control")
 	listener, err := Listen(draft)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.Chmod(draft, 0o600), os.Chown(draft, int(uid), -1), os.Rename(draft, s.Socket(p.ID))); err != nil {
+	if err := errors.Join(os.Chmod(draft, 0o600), os.Chown(draft, int(uid), -1), os.Rename(draft, s.Socket(id))); err != nil {
 		listener.Close()
 		return nil, err
 	}

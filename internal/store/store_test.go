@@ -39,8 +39,9 @@ func begin(t *testing.T, s store.Store) (record.Record, *os.File) {
 	t.Helper()
 	p := &plan.Plan{ID: plan.NewID(), Project: plan.Project{Name: "p", Key: "p"}, Network: plan.Network{Mode: plan.ModeAllowlist}}
 	r := store.Describe(p, record.Record{UID: uid})
-	files, err := s.Begin(p, r)
+	files, err := s.Begin(r)
 	check(t, err)
+	check(t, s.BeginRules(p))
 	t.Cleanup(func() { wire.CloseAll(files) })
 	check(t, record.AppendStart(files[1], 1, nil))
 	return r, files[1]

@@ -75,8 +75,7 @@ func TestRecordsAreKeptWithinTheirAgeNumberAndSize(t *testing.T) {
 // pretendRunning makes what a backend knows a running sandbox by: a run folder and a locked record.
 func pretendRunning(t *testing.T, u *bed.User) {
 	t.Helper()
-	p, files := &plan.Plan{ID: plan.NewID(), Network: plan.Network{Mode: plan.ModeNone}}, runs.Store(u)
-	held, err := files.Begin(p, record.Record{ID: p.ID, UID: u.UID})
+	held, err := runs.Store(u).Begin(record.Record{ID: plan.NewID(), UID: u.UID})
 	bed.Check(t, err)
 	t.Cleanup(func() { wire.CloseAll(held) })
 }
