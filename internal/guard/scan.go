@@ -1,10 +1,10 @@
 package guard
 
 import (
+	"encoding/binary"
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -20,8 +20,6 @@ const (
 	defaultDepth = 2
 	// settleTime is how old a folder's ctime must be before a later change is sure to give another.
 	settleTime = 20 * time.Millisecond
-	// manyFolders is where a second thread starts to pay.
-	manyFolders = 256
 	// purposeKey has, in the cache, the directory and the patterns that it is good for.
 	purposeKey = "/"
 )
@@ -31,7 +29,7 @@ const (
 type Scanner struct {
 	cache, dir string
 	globs      []string
-	// folders holds a version, and for each entry of interest "/", a mark and its name.
+	// folders holds a version of 16 bytes and then, between slashes, a mark and a name for each entry of interest.
 	folders tree.Table
 	dirty   bool
 }
@@ -113,15 +111,19 @@ func (s *Scanner) Scan() (found Scan, err error) {
 }
 
 func (s *Scanner) visit(dir string, state folderState, next []string, found *Scan) []string {
-	var buffer [40]byte
-	version := strconv.AppendInt(append(strconv.AppendInt(buffer[:0], state.ctime, 16), '.'), state.inode, 16)
-	known, entries, _ := strings.Cut(s.folders[dir], "/")
-	if known != string(version) {
+	var version [16]byte
+	binary.BigEndian.PutUint64(version[:8], uint64(state.ctime))
+	binary.BigEndian.PutUint64(version[8:], state.inode)
+	entries, known := strings.CutPrefix(s.folders[dir], string(version[:]))
+	if !known {
 		settled := !tree.Entry{Mode: unix.S_IFDIR, Ctime: state.ctime}.ChangedSince(time.Now().Add(-settleTime).UnixNano())
 		var err error
 		if entries, err = s.read(dir); settled && err == nil {
-			s.folders[dir], s.dirty = string(version)+"/"+entries, true
+			s.folders[dir], s.dirty = string(version[:])+entries, true
 		}
+	}
+	if entries == "" {
+		return next
 	}
 	prefix := strings.TrimPrefix(dir+"/", "./")
 	for entry := range strings.SplitSeq(entries, "/") {

@@ -47,17 +47,27 @@ type folder struct {
 func (s *sweeper) walk(lasted time.Duration) {
 	w := walker{sweeper: s, deadline: time.Now().Add(lasted / walkShare), state: filepath.Join(s.rules.Found.Store, "../../..")}
 	for _, root := range s.rules.Found.Roots {
-		w.visit(root, true)
+		glance := tree.GlanceAt(root)
+		w.visit(glance, ".", root, true)
+		glance.Close()
 	}
 	for ; len(w.queue) > 0; w.queue = w.queue[1:] {
-		next := w.queue[0]
-		if !next.fresh && w.affords(next.size/entryBytes) {
-			next.entries = w.list(tree.Plain, next.dir)
-		}
-		for _, below := range next.entries {
-			if below.IsDir() && below.Name() != ".git" && (next.fresh || w.affords(folderCost)) {
-				w.visit(next.dir+"/"+below.Name(), next.fresh)
-			}
+		w.descend(w.queue[0])
+	}
+}
+
+func (w *walker) descend(f folder) {
+	if !f.fresh && w.affords(f.size/entryBytes) {
+		f.entries = w.list(tree.Plain, f.dir)
+	}
+	if len(f.entries) == 0 {
+		return
+	}
+	glance := tree.GlanceAt(f.dir)
+	defer glance.Close()
+	for _, below := range f.entries {
+		if below.IsDir() && below.Name() != ".git" && (f.fresh || w.affords(folderCost)) {
+			w.visit(glance, below.Name(), f.dir+"/"+below.Name(), f.fresh)
 		}
 	}
 }
@@ -72,24 +82,26 @@ func (w *walker) list(access *tree.Access, dir string) []fs.DirEntry {
 	return entries
 }
 
-func (w *walker) visit(dir string, onTrail bool) {
+// visit looks at the folder dir, which has this name in its parent.
+func (w *walker) visit(parent tree.Glance, name, dir string, onTrail bool) {
 	if dir == w.state || w.swept[dir] || w.mounted(dir) {
 		return
 	}
 	w.spent += folderCost
-	entry, access := w.access.Stat(dir), tree.Plain
+	entry := parent.Stat(name)
+	if entry.Unknown() {
+		entry = w.access.Stat(dir)
+	}
 	found := folder{dir: dir, size: entry.Size, fresh: entry.ChangedSince(w.rules.Found.Began)}
-	if found.fresh {
-		if access = w.access; onTrail || w.affords(entry.Size/entryBytes) {
-			found.entries = w.list(access, dir)
-		}
+	if found.fresh && (onTrail || w.affords(entry.Size/entryBytes)) {
+		found.entries = w.list(w.access, dir)
 	}
 	w.queue = append(w.queue, found)
-	has := func(name string) bool {
+	has := func(wanted string) bool {
 		if found.entries != nil {
-			return slices.ContainsFunc(found.entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
+			return slices.ContainsFunc(found.entries, func(entry fs.DirEntry) bool { return entry.Name() == wanted })
 		}
-		below := access.Stat(dir + "/" + name)
+		below := parent.Stat(name + "/" + wanted)
 		return below.Exists() && !below.Unknown()
 	}
 	if has(".git") {

@@ -50,6 +50,10 @@ func entryOf(fd int) Entry {
 	if unix.Fstat(fd, &st) != nil {
 		return Entry{Mode: unknown}
 	}
+	return describe(&st)
+}
+
+func describe(st *unix.Stat_t) Entry {
 	return Entry{
 		Mode: st.Mode, UID: st.Uid, Inode: st.Ino, Rdev: st.Rdev, Linked: st.Nlink > 1 && st.Mode&unix.S_IFMT != unix.S_IFDIR,
 		Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(),

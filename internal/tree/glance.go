@@ -1,0 +1,40 @@
+package tree
+
+import "golang.org/x/sys/unix"
+
+// Glance is an open folder in which many entries can be looked at, for one system call each.
+// It keeps to modes, and unlike Access it follows a symlink in the middle of a name. So it
+// tells only where to look with an Access.
+type Glance struct {
+	fd  int
+	err error
+}
+
+// GlanceAt returns a Glance that must be closed.
+func GlanceAt(dir string) Glance {
+	fd, err := open(dir, unix.O_PATH|unix.O_DIRECTORY)
+	return Glance{fd, err}
+}
+
+// Stat is Access.Stat for a name below the folder.
+func (g Glance) Stat(name string) Entry {
+	var st unix.Stat_t
+	err := g.err
+	if err == nil {
+		err = unix.Fstatat(g.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	switch err { //nolint:errorlint // a bare errno
+	case nil:
+		return describe(&st)
+	case unix.ENOENT, unix.ENOTDIR, unix.ELOOP:
+		return Entry{}
+	}
+	return Entry{Mode: unknown}
+}
+
+// Close lets go of the folder.
+func (g Glance) Close() {
+	if g.err == nil {
+		_ = unix.Close(g.fd)
+	}
+}
