@@ -22,6 +22,8 @@ const (
 	settleTime = 20 * time.Millisecond
 	// purposeKey has, in the cache, the directory and the patterns that it is good for.
 	purposeKey = "/"
+	// matchesKey and closedKey have the outcome of the last scan.
+	matchesKey, closedKey = "/matches", "/closed"
 )
 
 // Scanner finds what the patterns match. It reads a folder only if that has changed
@@ -107,7 +109,25 @@ func (s *Scanner) Scan() (found Scan, err error) {
 		s.folders, s.dirty = tree.Table{purposeKey: s.folders[purposeKey]}, true
 	}
 	slices.Sort(found.Matches)
+	s.remember(matchesKey, found.Matches)
+	s.remember(closedKey, found.Closed)
 	return found, nil
+}
+
+func (s *Scanner) remember(key string, paths []string) {
+	value := strings.Join(paths, "\x00")
+	if old, known := s.folders[key]; !known || old != value {
+		s.folders[key], s.dirty = value, true
+	}
+}
+
+// Guess returns the outcome of the last scan, if the project is large enough for a new one to be felt.
+func (s *Scanner) Guess() (last Scan, worthwhile bool) {
+	paths := func(key string) []string {
+		return strings.FieldsFunc(s.folders[key], func(r rune) bool { return r == 0 })
+	}
+	_, known := s.folders[matchesKey]
+	return Scan{Matches: paths(matchesKey), Closed: paths(closedKey)}, known && len(s.folders) > manyFolders
 }
 
 func (s *Scanner) visit(dir string, state folderState, next []string, found *Scan) []string {

@@ -117,7 +117,11 @@ func (s *sandbox) announce() {
 	_ = s.keeper.Send(launch.Report{Ready: true})
 	if !eager && len(s.sockets.Files) > 0 {
 		s.awaitTraffic()
-		_ = s.keeper.Send(launch.Report{WantGateway: true})
+		s.work <- func() {
+			if !s.reported {
+				_ = s.keeper.Send(launch.Report{WantGateway: true})
+			}
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ package plan
 import (
 	"crypto/rand"
 	"encoding/hex"
+	"errors"
 	"strconv"
 	"time"
 )
@@ -104,6 +105,9 @@ func (o Origin) String() string {
 	}
 	return o.File + ":" + strconv.Itoa(o.Line)
 }
+
+// ErrStale says that a plan rests on a guess that proved wrong, and must be made anew.
+var ErrStale = errors.New("the project has changed")
 
 // NewID returns the id of a new sandbox.
 func NewID() string {

@@ -42,6 +42,8 @@ type Request struct {
 	Detach, Review, Ask        bool
 	// DryRun creates nothing on the host.
 	DryRun bool
+	// MayGuess leaves the search of a large project for hidden files to Result.Confirm.
+	MayGuess bool
 }
 
 // Result is a plan, and what to tell the user about it.
@@ -50,6 +52,8 @@ type Result struct {
 	Policy *policies.Policy
 	// Notes are for standard error, unless the user asked for quiet.
 	Notes []string
+	// Confirm must return nil before anything runs under a plan that was made with MayGuess. Its error is plan.ErrStale.
+	Confirm func() error
 }
 
 // builder is the state of one Build.
@@ -87,7 +91,7 @@ func build(req Request, adminDir string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	search := review.Begin(located.Project, req.Places)
+	search := review.Begin(located.Project, req.Places, req.MayGuess)
 	policy, err := located.Catalog.Merge(located.Defined, req.run())
 	if err != nil {
 		return nil, err
@@ -99,7 +103,7 @@ func build(req Request, adminDir string) (*Result, error) {
 			return nil, err
 		}
 	}
-	return &Result{Plan: b.plan, Policy: policy, Notes: b.notes}, nil
+	return &Result{Plan: b.plan, Policy: policy, Notes: b.notes, Confirm: search.Confirm}, nil
 }
 
 func newBuilder(req Request, located *Located, policy *policies.Policy) *builder {

@@ -47,6 +47,7 @@ func (b *preparation) addLayer() error {
 	}
 	overlay.Describe(guard.RulesKey, b.rules.Encode())
 	b.dropUnused()
+	b.overlay = overlay
 	return overlay.Save()
 }
 

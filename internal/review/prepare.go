@@ -6,12 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"sbx/internal/fail"
 	"sbx/internal/guard"
 	"sbx/internal/layer"
-	"sbx/internal/paths"
 	"sbx/internal/plan"
 	"sbx/internal/text"
 	"sbx/internal/tree"
@@ -34,58 +32,14 @@ type preparation struct {
 	store  layer.Store
 	dryRun bool
 	// given are the planner's mounts.
-	given  []plan.Mount
-	copies *layer.Copies
+	given   []plan.Mount
+	copies  *layer.Copies
+	overlay *layer.Overlay
 	// standing has the targets that cannot be renamed.
 	standing map[string]bool
 	// alone says that no other sandbox of the project runs.
 	alone bool
 	notes []string
-}
-
-// Search is the look through a project for what to hide and protect.
-type Search struct {
-	store   layer.Store
-	scanner *guard.Scanner
-	scan    guard.Scan
-	err     error
-	done    sync.WaitGroup
-}
-
-// Begin searches while the caller works out the plan, on the guess that the patterns are those of the last start.
-func Begin(project plan.Project, places paths.User) *Search {
-	s := &Search{}
-	s.done.Go(func() {
-		s.store = storeOf(places, project.Key)
-		s.scanner = guard.NewScanner(s.store, project.Dir)
-		s.scan, s.err = s.scanner.Scan()
-	})
-	return s
-}
-
-// Prepare adds the mounts that hide secrets and hold changes. With dryRun it creates nothing.
-func (s *Search) Prepare(p *plan.Plan, dryRun bool) (notes []string, err error) {
-	s.done.Wait()
-	rules := guard.NewRules(p.Project.Dir, p.Guard)
-	b := &preparation{plan: p, rules: rules, found: &rules.Found, store: s.store, dryRun: dryRun, given: slices.Clone(p.Mounts), standing: map[string]bool{}}
-	if err := b.begin(); err != nil {
-		return nil, err
-	}
-	if recovered := len(b.notes) > 0; !s.scanner.Follow(rules) || recovered {
-		s.scan, s.err = s.scanner.Scan()
-	}
-	if s.err != nil {
-		return nil, s.err
-	}
-	if !dryRun {
-		s.scanner.Save()
-	}
-	if err := b.cover(s.scan); err != nil {
-		return nil, err
-	}
-	b.plan.Guard.Found = *b.found
-	plan.SortMounts(p.Mounts)
-	return b.notes, nil
 }
 
 func (b *preparation) begin() error {

@@ -58,7 +58,7 @@ func TestPrepareCoversAndPins(t *testing.T) {
 			Hide: []string{"**/*.pem", "later"}, Reveal: []string{".env.test", ".env.prod"}, AlwaysHide: []string{".env.prod"},
 			Protect: []string{"./Makefile"}, Unprotect: []string{".vscode/", ".envrc"}, AlwaysProtect: []string{".envrc"},
 		})
-		if _, err := Begin(p.Project, places).Prepare(p, dryRun); err != nil {
+		if _, err := Begin(p.Project, places, false).Prepare(p, dryRun); err != nil {
 			t.Fatal(err)
 		}
 		got := slices.DeleteFunc(mountsBelow(p), func(s string) bool { return strings.HasPrefix(s, ".idea/work") })
@@ -76,7 +76,7 @@ func TestADamagedStoreLosesNoHeldChange(t *testing.T) {
 	store := storeOf(places, "demo")
 	for round := range 2 {
 		p := planFor(dir, plan.Guard{})
-		if _, err := Begin(p.Project, places).Prepare(p, false); err != nil || !slices.Contains(mountsBelow(p), ".env mask") {
+		if _, err := Begin(p.Project, places, false).Prepare(p, false); err != nil || !slices.Contains(mountsBelow(p), ".env mask") {
 			t.Fatal(err, mountsBelow(p))
 		}
 		if data, _ := os.ReadFile(store.CopyOf(dir + "/.envrc")); round > 0 && string(data) != "agent" {
@@ -100,7 +100,7 @@ func BenchmarkStartAndEnd(b *testing.B) {
 				run := func() {
 					p := planFor(dir, plan.Guard{})
 					p.Review = review
-					if _, err := Begin(p.Project, places).Prepare(p, false); err != nil {
+					if _, err := Begin(p.Project, places, false).Prepare(p, false); err != nil {
 						b.Fatal(err)
 					}
 					g := guard.Begin(p, nil)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -80,7 +81,7 @@ func spawnKeeper(wrapper ...string) (*wire.Conn, error) {
 		conn.Close()
 		return nil, fmt.Errorf("cannot run %s: %w", args[0], err)
 	}
-	go func() { _, _ = unix.Wait4(pid, nil, 0, nil) }()
+	time.AfterFunc(time.Second, func() { _, _ = unix.Wait4(pid, nil, 0, nil) }) // not now, since it takes a thread
 	return conn, nil
 }
 

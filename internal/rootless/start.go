@@ -1,6 +1,7 @@
 package rootless
 
 import (
+	"errors"
 	"os"
 	"time"
 
@@ -19,16 +20,21 @@ import (
 const gatewayDelay = 5 * time.Millisecond
 
 // Start holds the plan to the ceilings, as sbxd would, and starts its keeper.
-func (b *Backend) Start(p *plan.Plan) error {
+func (b *Backend) Start(p *plan.Plan) error { return b.StartIf(p, func() error { return nil }) }
+
+// StartIf calls confirm while PID 1 mounts. If that fails, the sandbox never gets its control socket, and nothing runs.
+func (b *Backend) StartIf(p *plan.Plan, confirm func() error) error {
 	admin, who, err := b.ceilings()
 	r := record.Record{User: who.Name, UID: b.uid, Backend: backend.Rootless}
 	if err == nil {
 		r, err = admission.Admit(p, admin, who, r)
 	}
 	if err == nil {
-		err = b.launch(p, r)
+		err = b.launch(p, r, confirm)
 	}
-	if err != nil {
+	if errors.Is(err, plan.ErrStale) {
+		return err
+	} else if err != nil {
 		store.AuditRefusal(audit.Refused, store.Describe(p, r), err.Error())
 		return err
 	}
@@ -36,7 +42,7 @@ func (b *Backend) Start(p *plan.Plan) error {
 	return nil
 }
 
-func (b *Backend) launch(p *plan.Plan, r record.Record) error {
+func (b *Backend) launch(p *plan.Plan, r record.Record, confirm func() error) error {
 	if err := b.checkRoom(); err != nil {
 		return err
 	}
@@ -56,6 +62,9 @@ func (b *Backend) launch(p *plan.Plan, r record.Record) error {
 	defer wire.CloseAll(files)
 	if err == nil {
 		err = b.store.BeginRules(p)
+	}
+	if err == nil {
+		err = confirm()
 	}
 	if err == nil {
 		err = handover.Await(keeper, files, func() error { return nil })
