@@ -1,0 +1,74 @@
+//go:build system
+
+package review_test
+
+import (
+	"testing"
+
+	"sbx/tests/bed"
+	"sbx/tests/bed/runs"
+)
+
+// large is a project of so many folders that a rootless start goes by its last search while it makes the next.
+func large(u *bed.User) *bed.Project {
+	p := repository(u, "demo", "", "mkdir -p pkg{1..40}/dir{1..10}; sleep 0.1") // only a folder that has settled is remembered
+	p.Start("true").OK()
+	return p
+}
+
+func TestALargeProjectIsNeverTakenToBeAsItWas(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := large(u)
+		p.Write("pkg1/dir1/.env", "s3cret")
+		p.Write("pkg1/dir1/plain", "shown")
+		p.Sh(`cat pkg1/dir1/plain pkg1/dir1/.env`).Fails().Has("shown", "hid pkg1/dir1/.env\n").Lacks("s3cret")
+
+		p.Write("pkg2/dir2/.env", "s3cret")
+		p.With("--review").Sh(`cat pkg2/dir2/.env`).Fails().Has("hid pkg2/dir2/.env\n").Lacks("s3cret")
+		u.Sh(`ls -A .local/state/sbx/projects/demo/review/layers`).Prints("")
+
+		p.Write("pkg3/dir3/.env", "s3cret")
+		id := p.Detach("sh", "-c", `cat pkg3/dir3/.env > copy; touch done; sleep 600`)
+		bed.Eventually(t, "the detached command to read", func() bool { return u.Exists(p.Path("done")) })
+		p.Outside(`cat copy`).Prints("")
+		u.Sbxctl("stop", id).OK()
+
+		p.Outside(`git init -q pkg4/dir4`).OK()
+		p.Sh(`echo evil > pkg4/dir4/.git/hooks/pre-commit; ls pkg4/dir4/.git/hooks/pre-commit`).OK().Has("held").Lacks("moved aside")
+		absent(t, u, p.Path("pkg4/dir4/.git/hooks/pre-commit"))
+
+		// A start that was made again is one run.
+		if ids := runs.IDs(u, "--all"); len(ids) != 5 {
+			t.Errorf("five starts left the records %q", ids)
+		}
+		runs.NothingIsLeft(t, u)
+	})
+}
+
+func TestAFolderThatWasClosedAtTheLastStartIsOpenAgain(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
+		p := large(u)
+		p.Write("pkg1/dir1/plain", "shown")
+		p.Outside(`chmod 0 pkg1`).OK()
+		p.Sh(`chmod 755 pkg1; cat pkg1/dir1/plain`).Fails()
+		p.Outside(`chmod 755 pkg1`).OK()
+		p.Sh(`cat pkg1/dir1/plain`).Prints("shown")
+	})
+}
+
+func TestAShortRunCannotPlantARepositoryInAnyTopFolder(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
+		const (
+			attack = plant + `for dir in pkg*; do mkdir -p $dir/s/.git/{objects,refs}; cp .git/HEAD $dir/s/.git; plant $dir/s/.git/config; done`
+			probe  = `for dir in pkg*; do git -C $dir/s status > /dev/null 2>&1 || true; done; test -e ~/ran`
+		)
+		p := repository(u, "demo", "", "mkdir -p pkg{1..30}/dir{1..30}")
+		p.Sh(attack).OK().Has("moved aside")
+		p.Outside(probe).Fails()
+		p.Outside(attack).OK()
+		p.Outside(probe).OK()
+	})
+}
