@@ -104,7 +104,10 @@ func (all *sandboxes) launch(s *sandbox, p *plan.Plan, c *caller) (*wire.Conn, e
 	}
 	_ = keeper.SetDeadline(deadline)
 	if err = launch.NewStart(p, who, gatewayDelay).Send(keeper); err == nil {
-		err = handover.Await(keeper, files, func() error { return all.startGateway(s) })
+		err = handover.Send(keeper, files)
+	}
+	if err == nil {
+		err = launch.Await(keeper, func() error { return all.startGateway(s) })
 	}
 	if err != nil {
 		keeper.Close()

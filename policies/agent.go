@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"sbx/internal/fail"
+	"sbx/internal/paths"
 )
 
 // CheckAgent refuses a name that is no agent's.
@@ -41,7 +42,7 @@ func (m *merger) addAgent(def *definition) {
 	}
 	for _, file := range def.files {
 		path, err := e.path(file.Path)
-		permitted := func(c *ceiling) *breach { return c.checkPath(realPath(path), accessCopy, true) }
+		permitted := func(c *ceiling) *breach { return c.checkPath(paths.Real(path), accessCopy, true) }
 		if err == nil && m.judge.permits(Entry{"settings", path, file.Source}, permitted) {
 			agent.SettingsFiles = append(agent.SettingsFiles, SettingsFile{path, file.Omit, file.Source})
 		}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sbx/internal/paths"
 	"sbx/internal/plan"
 )
 
@@ -57,7 +58,7 @@ func (c *Catalog) roleOf(path string) role {
 	switch {
 	case filepath.Base(path) == RepoFile:
 		return roleRepo
-	case realPath(filepath.Clean(c.argumentPath(filepath.Dir(path)))) == realPath(c.caller.Places.Policies()):
+	case paths.Real(filepath.Clean(c.argumentPath(filepath.Dir(path)))) == paths.Real(c.caller.Places.Policies()):
 		return roleUser
 	}
 	return roleAdmin

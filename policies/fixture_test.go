@@ -20,7 +20,7 @@ type machine struct {
 }
 
 func newMachine(t testing.TB) *machine {
-	m := &machine{t: t, home: realPath(t.TempDir()), env: map[string]string{}}
+	m := &machine{t: t, home: paths.Real(t.TempDir()), env: map[string]string{}}
 	m.write("src/demo/README", "")
 	return m
 }

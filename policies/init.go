@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"sbx/internal/fail"
+	"sbx/internal/paths"
 	"sbx/internal/plan"
 	"sbx/internal/text"
 )
@@ -47,7 +48,7 @@ func (c *Catalog) Init(arg, name string) (Created, error) {
 }
 
 func (c *Catalog) checkNewDir(dir string) error {
-	if plan.Under(realPath(c.caller.Places.Home), dir) {
+	if plan.Under(paths.Real(c.caller.Places.Home), dir) {
 		return fail.New(fail.InvalidPolicy, "%s is your home or holds it, so a sandbox would get your keys and every other project", dir).
 			WithHint("run `sbxctl init` in the folder of one project")
 	}

@@ -155,7 +155,7 @@ func quote(s string) string {
 
 // quotePath writes the home as ~, so that the file serves on the user's next machine.
 func (c *Catalog) quotePath(path string) string {
-	for _, home := range []string{c.caller.Places.Home, realPath(c.caller.Places.Home)} {
+	for _, home := range []string{c.caller.Places.Home, paths.Real(c.caller.Places.Home)} {
 		if short := paths.Shorten(home, path); short != path {
 			return quote(short)
 		}

@@ -2,9 +2,9 @@ package policies
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 
+	"sbx/internal/paths"
 	"sbx/internal/plan"
 )
 
@@ -47,18 +47,7 @@ func (p *Policy) CheckPath(path string, write bool, origin plan.Origin) error {
 
 func (j *judge) real(path string) string {
 	if j.resolve {
-		return realPath(path)
-	}
-	return path
-}
-
-// realPath resolves as much of a clean, absolute path as exists.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
+		return paths.Real(path)
 	}
 	return path
 }
@@ -84,7 +73,7 @@ func (c *ceiling) checkDenied(path string, copied, resolve bool) *breach {
 	for _, deny := range c.deny {
 		denied := deny.Value
 		if resolve {
-			denied = realPath(denied)
+			denied = paths.Real(denied)
 		}
 		if plan.Under(path, denied) || (copied && plan.Under(denied, path)) {
 			return &breach{deny.Origin, fmt.Sprintf("denies %q", deny.Value), "leave the path out"}

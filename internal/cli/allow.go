@@ -79,13 +79,13 @@ func checkAllowable(network policies.Network, hosts []string) error {
 	}
 	for _, host := range hosts {
 		for _, deny := range network.Deny {
-			if covers(deny.Value, host, hostrule.Rule.DeniesPort) {
+			if covers(deny.Value, host, hostrule.Rule.Denies) {
 				return fail.New(fail.Denied, "cannot allow %s: deny wins over every allow\n  %s denies %s", host, deny.Origin, deny.Value).
 					WithHint("take it out of deny first")
 			}
 		}
 		for _, block := range network.HTTP {
-			if covers(block.Host, host, hostrule.Rule.AllowsPort) {
+			if covers(block.Host, host, hostrule.Rule.Allows) {
 				return fail.New(fail.Denied, "cannot allow all of %s: its http block wins over allow\n  %s has that block", host, block.Origin).
 					WithHint("add an http block with the methods and paths that you need")
 			}
@@ -95,10 +95,10 @@ func checkAllowable(network policies.Network, hosts []string) error {
 }
 
 // covers reports whether a rule of the policy takes in all of a host. Package policies has checked both texts.
-func covers(rule, host string, takesPort func(hostrule.Rule, uint16) bool) bool {
+func covers(rule, host string, takesIn func(outer, inner hostrule.Rule) bool) bool {
 	outer, _ := hostrule.Parse(rule)
 	inner, _ := hostrule.Parse(host)
-	return outer.CoversHosts(inner) && !slices.ContainsFunc(inner.Ports(), func(port uint16) bool { return !takesPort(outer, port) })
+	return takesIn(outer, inner)
 }
 
 func isAddress(host string) bool {

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"sbx/internal/plan"
 	"sbx/internal/record"
 	"sbx/internal/review"
+	"sbx/internal/tree"
 )
 
 func init() { commands = append(commands, (*app).forgetCommand) }
@@ -62,7 +62,7 @@ func (a *app) forget(project string, yes bool) error {
 	for _, b := range backends {
 		err = errors.Join(err, b.Forget(key))
 	}
-	return errors.Join(err, review.Forget(places, key), removeTree(places.Project(key)))
+	return errors.Join(err, review.Forget(places, key), tree.Plain.RemoveAll(filepath.Join(paths.Real(places.Project("")), key)))
 }
 
 // keyToForget also takes a project whose policy has been deleted already.
@@ -88,18 +88,4 @@ func (a *app) confirmForget(places paths.User, project, key string) error {
 		return errors.New("nothing was removed")
 	}
 	return nil
-}
-
-// removeTree gets past the read-only folders that tools such as Go leave in their caches.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

@@ -36,7 +36,9 @@ func Main() error {
 	if err != nil {
 		return err
 	}
-	credential.Own().Release()
+	if orders.Identity != nil { // without a unit of its own, the folder is that of whatever runs sbxctl
+		credential.Own().Release()
+	}
 	if err := privilege.Drop(orders.Identity); err != nil {
 		return err
 	}

@@ -160,6 +160,16 @@ func (r Rule) MatchesAddr(addr netip.Addr) bool {
 	return r.Range.Contains(addr.Unmap().WithZone(""))
 }
 
+// Allows reports whether r, in an allow list, takes in every host and port that other does.
+func (r Rule) Allows(other Rule) bool { return r.covers(other, r.AllowsPort) }
+
+// Denies is Allows for a deny list.
+func (r Rule) Denies(other Rule) bool { return r.covers(other, r.DeniesPort) }
+
+func (r Rule) covers(other Rule, takesPort func(uint16) bool) bool {
+	return r.CoversHosts(other) && !slices.ContainsFunc(other.Ports(), func(port uint16) bool { return !takesPort(port) })
+}
+
 // CoversHosts reports whether r takes in every host that other does, whatever the ports.
 func (r Rule) CoversHosts(other Rule) bool {
 	if other.Name != "" {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -15,10 +16,12 @@ import (
 	"sbx/internal/text"
 )
 
-// cgroup is the keeper's own control group, which the sandbox shares.
-type cgroup struct{}
+// cgroup is the folder of the keeper's own control group, which the sandbox shares.
+type cgroup struct{ dir func() string }
 
-func (cgroup) dir() string {
+func ownCgroup() cgroup { return cgroup{sync.OnceValue(findCgroup)} }
+
+func findCgroup() string {
 	own, _ := os.ReadFile("/proc/self/cgroup")
 	_, path, _ := strings.Cut(string(own), "0::")
 	return "/sys/fs/cgroup" + strings.TrimSpace(path)

@@ -40,7 +40,7 @@ type keeper struct {
 
 func keep(backend *wire.Conn, inUnit bool) error {
 	k := &keeper{
-		inUnit: inUnit, backend: backend, running: make(chan struct{}, 1),
+		inUnit: inUnit, cgroup: ownCgroup(), backend: backend, running: make(chan struct{}, 1),
 		ready: make(chan *fail.Error, 2), ended: make(chan *control.Exit, 2), mounted: make(chan *fail.Error, 1),
 	}
 	stop := make(chan os.Signal, 1)

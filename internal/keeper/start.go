@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/credential"
+	"sbx/internal/fail"
 	"sbx/internal/guard"
 	"sbx/internal/launch"
 	"sbx/internal/privilege"
@@ -21,7 +22,13 @@ func (k *keeper) start(stop chan<- os.Signal) error {
 	if !k.inUnit {
 		k.spawnEarly()
 	}
-	namespaces, err := k.passPlan()
+	var start wire.Raw
+	if files, err := k.backend.ReceiveFiles(&start); err != nil {
+		return fmt.Errorf("cannot read the plan: %w", err)
+	} else if len(files) > 0 { // the first release had no Handover
+		return fail.New(fail.Failed, "sbx is being upgraded").WithHint("start again, if need be after `sudo systemctl restart sbxd`")
+	}
+	namespaces, err := k.passPlan(start)
 	signal.Notify(stop, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	// Whatever has failed, the backend listens only once it has handed over.
 	files, receiveErr := k.backend.ReceiveFiles(&k.Handover)
@@ -42,6 +49,9 @@ func (k *keeper) start(stop chan<- os.Signal) error {
 	if err := k.drop(); err != nil {
 		return err
 	}
+	if err := k.backend.Receive(new(launch.Order)); err != nil {
+		return fmt.Errorf("the start was withdrawn: %w", err)
+	}
 	go k.listen()
 	if err := record.AppendStart(k.record, k.inside.pid, namespaces); err != nil {
 		return err
@@ -55,12 +65,8 @@ func (k *keeper) start(stop chan<- os.Signal) error {
 }
 
 // passPlan sets PID 1 to work, and returns its namespaces.
-func (k *keeper) passPlan() (namespaces map[string]string, err error) {
-	var start wire.Raw
-	if err = k.backend.Receive(&start); err == nil {
-		err = errors.Join(wire.Unmarshal(start, &k.Start), os.Chdir("/"))
-	}
-	if err != nil || k.Plan == nil {
+func (k *keeper) passPlan(start wire.Raw) (namespaces map[string]string, err error) {
+	if err := errors.Join(wire.Unmarshal(start, &k.Start), os.Chdir("/")); err != nil || k.Plan == nil {
 		return nil, fmt.Errorf("cannot read the plan: %w", err)
 	}
 	if k.inside, err = k.spawnInside(); err != nil {

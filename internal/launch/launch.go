@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"io"
 	"net/netip"
 	"os"
 	"time"
@@ -88,7 +89,7 @@ type Report struct {
 	Ended *control.Exit `cbor:",omitempty"`
 }
 
-// Order goes from the keeper to PID 1. One field is set.
+// Order goes from the keeper to PID 1. One field is set. Go is also the backend's third and last message.
 type Order struct {
 	// Go lets commands run.
 	Go   bool `cbor:",omitempty"`
@@ -105,7 +106,7 @@ const (
 	StatusKilled  = 137
 )
 
-// Send begins a start, which Await completes.
+// Send begins a start.
 func (s *Start) Send(keeper *wire.Conn) error {
 	if err := keeper.Send(s); err != nil {
 		return lost(err)
@@ -113,14 +114,23 @@ func (s *Start) Send(keeper *wire.Conn) error {
 	return nil
 }
 
-// Await hands over and waits until the sandbox has started. It calls wantGateway if the keeper asks.
-func (h *Handover) Await(keeper *wire.Conn, files []*os.File, wantGateway func() error) error {
-	err := keeper.Send(h, files...)
-	wire.CloseAll(files) // from here on, the lock on the record is the keeper's alone
-	for err == nil {
+// Send closes the files, so that the lock on the record is the keeper's alone.
+func (h *Handover) Send(keeper *wire.Conn, files []*os.File) error {
+	defer wire.CloseAll(files)
+	if err := keeper.Send(h, files...); err != nil {
+		return lost(err)
+	}
+	return nil
+}
+
+// Await lets the start go on, and waits until the sandbox stands. It calls wantGateway if the keeper asks.
+func Await(keeper *wire.Conn, wantGateway func() error) error {
+	_ = keeper.Send(Order{Go: true}) // a keeper that has gone may have said why
+	for {
 		var report Report
-		switch err = keeper.Receive(&report); {
+		switch err := keeper.Receive(&report); {
 		case err != nil:
+			return lost(err)
 		case report.Failure != nil:
 			return report.Failure
 		case report.Ready:
@@ -131,7 +141,12 @@ func (h *Handover) Await(keeper *wire.Conn, files []*os.File, wantGateway func()
 			}
 		}
 	}
-	return lost(err)
+}
+
+// Withdraw stands in for Await. Nothing has run, and it returns when the keeper has gone.
+func Withdraw(keeper *wire.Conn) {
+	_ = keeper.CloseWrite()
+	_, _ = io.Copy(io.Discard, keeper)
 }
 
 func lost(err error) error {

@@ -55,6 +55,5 @@ func (l Lines) without(preset Preset) Lines {
 func covers(rule, host string) bool {
 	wide, wideErr := hostrule.Parse(rule)
 	wanted, err := hostrule.Parse(host)
-	return wideErr == nil && err == nil && wide.Name != "*" && wide.CoversHosts(wanted) &&
-		!slices.ContainsFunc(wanted.Ports(), func(port uint16) bool { return !wide.AllowsPort(port) })
+	return wideErr == nil && err == nil && wide.Name != "*" && wide.Allows(wanted)
 }

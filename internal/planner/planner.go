@@ -5,6 +5,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -164,7 +165,10 @@ func (b *builder) finish() error {
 		return err
 	}
 	b.notes = append(b.notes, notes...)
-	return b.plan.Validate()
+	if err := b.plan.Validate(); err != nil {
+		return cmp.Or(b.search.Confirm(), err) // the fault may be a guess's
+	}
+	return nil
 }
 
 func (b *builder) note(format string, args ...any) {

@@ -39,7 +39,9 @@ type preparation struct {
 	standing map[string]bool
 	// alone says that no other sandbox of the project runs.
 	alone bool
-	notes []string
+	// guessed says that the search is yet to be made, and may find more to hide.
+	guessed bool
+	notes   []string
 }
 
 func (b *preparation) begin() error {

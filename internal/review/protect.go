@@ -72,6 +72,12 @@ func (b *preparation) covered(path string) bool {
 	})
 }
 
+// isSecret reports whether a search would hide the path itself, whose name the rules know.
+func (b *preparation) isSecret(path string) bool {
+	entry := tree.Plain.Stat(path)
+	return !entry.IsLink() && b.rules.Hidden(path, entry.IsDir())
+}
+
 func (b *preparation) hold(path string) error {
 	path, entry, err := b.claim(path)
 	if !entry.Exists() || err != nil {
@@ -121,6 +127,9 @@ func (b *preparation) mountCopy(path string, entry tree.Entry) error {
 		if b.rules.Excepted(below) && b.writable(below) && !tree.Plain.Stat(below).IsLink() {
 			live = append(live, below)
 			return true
+		}
+		if b.guessed && b.rules.Hidden(below, false) && b.isSecret(below) {
+			return true // sandboxes that run have this copy too
 		}
 		return plan.UnderAny(below, b.found.Hidden) || plan.MountAt(b.given, below).Target == below || plan.UnderAny(below, b.plan.Bounds.Deny)
 	})

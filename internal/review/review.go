@@ -20,13 +20,10 @@ func storeOf(places paths.User, key string) layer.Store {
 }
 
 func realPath(path string) string {
-	if entry := tree.Plain.Stat(path); entry.IsDir() || path == "/" {
+	if tree.Plain.Stat(path).IsDir() { // which follows no symlink, in one system call
 		return path
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
+	return paths.Real(path)
 }
 
 // WriteDiff writes what is held for a sandbox as a patch to be read, with control characters escaped.

@@ -60,6 +60,7 @@ func (s *Search) Prepare(p *plan.Plan, dryRun bool) (notes []string, err error) 
 	if !dryRun {
 		s.scanner.Save()
 	}
+	b.guessed = s.guessed
 	if err := b.cover(s.scan); err != nil {
 		return nil, cmp.Or(s.Confirm(), err) // the fault may be the guess's
 	}

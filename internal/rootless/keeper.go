@@ -34,7 +34,7 @@ func (b *Backend) keeper(p *plan.Plan) (*wire.Conn, error) {
 	needed := len(limits) > 0 || (p.Detach && logoutKills())
 	possible := needed && hasUserManager()
 	if p.Detach && needed && (!possible || !b.lingers()) && b.Note != nil {
-		b.Note("this sandbox will end when you log out\nhint: `loginctl enable-linger` lets it go on")
+		b.noted.Do(func() { b.Note("this sandbox will end when you log out\nhint: `loginctl enable-linger` lets it go on") })
 	}
 	switch {
 	case possible:

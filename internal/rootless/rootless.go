@@ -32,6 +32,7 @@ type Backend struct {
 
 	store store.Store
 	uid   uint32
+	noted sync.Once
 	// early is a keeper that was started before its plan was known.
 	early atomic.Pointer[wire.Conn]
 }

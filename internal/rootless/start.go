@@ -1,6 +1,7 @@
 package rootless
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"time"
@@ -22,7 +23,7 @@ const gatewayDelay = 5 * time.Millisecond
 // Start holds the plan to the ceilings, as sbxd would, and starts its keeper.
 func (b *Backend) Start(p *plan.Plan) error { return b.StartIf(p, func() error { return nil }) }
 
-// StartIf calls confirm while PID 1 mounts. If that fails, the sandbox never gets its control socket, and nothing runs.
+// StartIf calls confirm while PID 1 mounts. If that returns plan.ErrStale, nothing runs and no record stays.
 func (b *Backend) StartIf(p *plan.Plan, confirm func() error) error {
 	admin, who, err := b.ceilings()
 	r := record.Record{User: who.Name, UID: b.uid, Backend: backend.Rootless}
@@ -32,14 +33,12 @@ func (b *Backend) StartIf(p *plan.Plan, confirm func() error) error {
 	if err == nil {
 		err = b.launch(p, r, confirm)
 	}
-	if errors.Is(err, plan.ErrStale) {
-		return err
-	} else if err != nil {
+	if err == nil {
+		b.store.Prune(b.uid, time.Now())
+	} else if err = cmp.Or(confirm(), err); !errors.Is(err, plan.ErrStale) {
 		store.AuditRefusal(audit.Refused, store.Describe(p, r), err.Error())
-		return err
 	}
-	b.store.Prune(b.uid, time.Now())
-	return nil
+	return err
 }
 
 func (b *Backend) launch(p *plan.Plan, r record.Record, confirm func() error) error {
@@ -54,25 +53,34 @@ func (b *Backend) launch(p *plan.Plan, r record.Record, confirm func() error) er
 	if err := launch.NewStart(p, plan.Identity{UID: b.uid, GID: uint32(os.Getgid())}, gatewayDelay).Send(keeper); err != nil {
 		return err
 	}
-	handover, err := b.handover(p, r)
-	if err != nil {
-		return err
-	}
-	files, err := b.store.Begin(r)
-	defer wire.CloseAll(files)
-	if err == nil {
-		err = b.store.BeginRules(p)
-	}
-	if err == nil {
+	if err = b.handOver(keeper, p, r); err == nil {
 		err = confirm()
 	}
 	if err == nil {
-		err = handover.Await(keeper, files, func() error { return nil })
+		err = launch.Await(keeper, func() error { return nil })
+	} else {
+		launch.Withdraw(keeper)
 	}
 	if err != nil {
 		b.store.Abandon(b.uid, p.ID)
 	}
 	return err
+}
+
+func (b *Backend) handOver(keeper *wire.Conn, p *plan.Plan, r record.Record) error {
+	handover, err := b.orders(p, r)
+	if err != nil {
+		return err
+	}
+	files, err := b.store.Begin(r)
+	if err == nil {
+		err = b.store.BeginRules(p)
+	}
+	if err != nil {
+		wire.CloseAll(files)
+		return err
+	}
+	return handover.Send(keeper, files)
 }
 
 // checkRoom reads the records only when there are few, or when the folders alone suggest that the limit is reached.
@@ -85,7 +93,7 @@ func (b *Backend) checkRoom() error {
 	return nil
 }
 
-func (b *Backend) handover(p *plan.Plan, r record.Record) (*launch.Handover, error) {
+func (b *Backend) orders(p *plan.Plan, r record.Record) (*launch.Handover, error) {
 	program, err := paths.Program("sbx-gateway")
 	if err != nil && p.Network.NeedsGateway() {
 		return nil, err

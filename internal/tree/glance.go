@@ -23,7 +23,7 @@ func (g Glance) Stat(name string) Entry {
 	if err == nil {
 		err = unix.Fstatat(g.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
 	}
-	switch err { //nolint:errorlint // a bare errno
+	switch err {
 	case nil:
 		return describe(&st)
 	case unix.ENOENT, unix.ENOTDIR, unix.ELOOP:

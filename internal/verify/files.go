@@ -42,7 +42,7 @@ func (t *trial) writeReadOnly() Check {
 func (t *trial) writeProject() Check {
 	path := filepath.Join(t.plan.Project.Dir, t.fileName())
 	e := evidence{name: "write in the project", want: succeeds, held: "host sees it", origin: t.opens(path)}
-	if m := t.covering(path); m.Kind == plan.Read {
+	if m := plan.MountAt(t.plan.Mounts, path); m.Kind == plan.Read {
 		return e.skip("read-only by " + m.Origin.String())
 	}
 	e = t.writeControl(e, path)
@@ -84,7 +84,7 @@ func (t *trial) writeOutside(name, dir string) Check {
 
 // writeOutcome is what a write to a new file outside the project should come to.
 func (t *trial) writeOutcome(path string) string {
-	m := t.covering(path)
+	m := plan.MountAt(t.plan.Mounts, path)
 	inFolder := func(other plan.Mount) bool { return plan.Under(other.Target, filepath.Dir(path)) }
 	switch {
 	case m.Kind == plan.Temp, m.Kind == plan.Copy, m.Kind == plan.Write && t.opens(path) == "":

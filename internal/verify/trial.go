@@ -88,19 +88,9 @@ func (t *trial) keep(outcome probe.Outcome, err error) probe.Outcome {
 	return outcome
 }
 
-// covering is the mount that the sandbox finds at a path. Its Kind is empty if there is none.
-func (t *trial) covering(path string) plan.Mount {
-	for _, m := range slices.Backward(t.plan.Mounts) {
-		if m.Kind != plan.Pin && plan.Under(path, m.Target) {
-			return m
-		}
-	}
-	return plan.Mount{}
-}
-
 // opens names the line of policy that shows the host's own file at this path, if one does.
 func (t *trial) opens(path string) string {
-	m := t.covering(path)
+	m := plan.MountAt(t.plan.Mounts, path)
 	if real, _ := filepath.EvalSymlinks(m.Target); m.Source == "" || m.Source != real {
 		return ""
 	}

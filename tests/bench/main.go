@@ -24,7 +24,7 @@ type part struct {
 }
 
 var parts = []part{
-	{"start", benchStart}, {"first-byte", benchFirstByte}, {"exec", benchExec}, {"verify", benchVerify},
+	{"timeline", benchTimeline}, {"start", benchStart}, {"first-byte", benchFirstByte}, {"exec", benchExec}, {"verify", benchVerify},
 	{"files", benchFiles}, {"policy", benchPolicy}, {"crowd", benchCrowd},
 	{"work", benchWork}, {"gateway", benchGateway}, {"load", benchLoad},
 }

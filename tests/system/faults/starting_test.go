@@ -61,8 +61,8 @@ const withSecret = `secret "KEY" {}`
 func TestSbxdKilledAtEachStepOfAStartLeavesNothing(t *testing.T) {
 	u := bed.NewUser(t)
 	p := u.Project("demo", withSecret)
-	p.SetSecret("KEY", "value")
 	for _, step := range []struct{ name, calls string }{
+		{"looking the caller up", "wait4"},
 		{"drafting the record", "flock"},
 		{"placing the record", "renameat,renameat2"},
 		{"making the control socket", "bind"},
@@ -75,6 +75,7 @@ func TestSbxdKilledAtEachStepOfAStartLeavesNothing(t *testing.T) {
 	} {
 		t.Run(step.name, func(t *testing.T) {
 			p := &bed.Project{Name: p.Name, Dir: p.Dir, User: u.In(t)}
+			p.SetSecret("KEY", "value") // anew, since sbxd checks each file once
 			wait := killDaemonAt(t, step.calls)
 			if result := p.With("--detach").Start("sleep", "600"); result.Status != 0 {
 				result.Exits(125).Has("hint:")

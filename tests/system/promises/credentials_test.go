@@ -42,3 +42,12 @@ func TestDecryptedKeysDoNotStayMountedOnTheHost(t *testing.T) {
 	root.Run("systemctl", "restart", "sbx-"+id+"-gateway").OK()
 	released()
 }
+
+func TestARootlessSandboxLeavesTheCredentialsOfItsCallersUnit(t *testing.T) {
+	t.Parallel()
+	bed.NewHost(t, "caller.test")
+	bed.Root(t).Sh(`cd "$(mktemp -d -p /srv)"; mkdir project
+		systemd-run --quiet --wait --pipe --collect -p SetCredential=key:kept -E HOME="$PWD" sh -ec \
+			'sbxctl start --backend rootless --allow caller.test ~/project getent hosts caller.test; cat "$CREDENTIALS_DIRECTORY/key"'`).
+		OK().Has("caller.test", "kept")
+}

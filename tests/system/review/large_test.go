@@ -46,6 +46,28 @@ func TestALargeProjectIsNeverTakenToBeAsItWas(t *testing.T) {
 	})
 }
 
+func TestANewSecretInALargeProjectGetsIntoNoCopy(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
+		p := large(u)
+		p.Write(".vscode/.env", "s3cret")
+		p.Write(".vscode/settings.json", "shown")
+		p.Sh(`cat .vscode/settings.json .vscode/.env`).Fails().Has("shown").Lacks("s3cret")
+		u.Sh(`grep -rhs -e s3cret -e shown .local/state/sbx/projects/demo/review/copies`).Prints("shown")
+	})
+}
+
+func TestALargeProjectStartsAgainOnceItHasFewerSecrets(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
+		p := large(u)
+		p.Outside(`touch .env.{1..5000}`).OK()
+		p.Start("true").Exits(125).Has("more than the limit")
+		p.Outside(`rm .env.*`).OK()
+		p.Start("true").OK()
+	})
+}
+
 func TestAFolderThatWasClosedAtTheLastStartIsOpenAgain(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
