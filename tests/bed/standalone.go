@@ -26,6 +26,9 @@ func (h *harness) Cleanup(cleanup func()) { h.cleanups = append(h.cleanups, clea
 
 func (h *harness) Fatalf(format string, args ...any) { h.Fatal(fmt.Sprintf(format, args...)) }
 
+// Skipf ends the program too, since a benchmark that cannot run has no figure.
+func (h *harness) Skipf(format string, args ...any) { h.Fatalf(format, args...) }
+
 func (h *harness) Fatal(args ...any) {
 	log.Println(args...)
 	h.end()

@@ -97,6 +97,7 @@ func growNeighbours(t testing.TB, backend string) {
 
 // benchWork times the work alone, in a sandbox that runs already.
 func benchWork(t testing.TB) {
+	bed.Need(t, "gcc")
 	heading("Work inside against outside, ms")
 	for _, backend := range backends {
 		p := fill(project(user(t, backend), "large"), 200_000)

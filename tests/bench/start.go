@@ -29,22 +29,28 @@ func benchStart(t testing.TB) {
 	faster(rootless, byCodex, 5)
 }
 
+// benchFirstByte runs twice, since reading the system's roots takes curl longer than a rootless sandbox takes to start.
 func benchFirstByte(t testing.TB) {
-	server := standIn(t)
-	enter := func(s *sandbox) *entrant { return firstByte(t, s.checked(t, server)) }
-	daemon, rootless, bySrt := enter(plainSbx(t, bed.Systemd)), enter(plainSbx(t, bed.Rootless)), enter(srt(t))
-	u := bed.NewUser(t)
-	bare := firstByte(t, &sandbox{name: "curl alone", command: func(args ...string) *exec.Cmd { return u.Command(args[0], args[1:]...) }})
-	race(*rounds, daemon, rootless, bySrt, bare)
-	heading("Start to the first byte of an HTTPS reply to curl, ms")
-	faster(daemon, bySrt, 4)
-	faster(rootless, bySrt, 8)
-	control(bySrt, bare)
+	server, u := standIn(t), bed.NewUser(t)
+	sandboxes := []*sandbox{plainSbx(t, bed.Systemd).checked(t, server), plainSbx(t, bed.Rootless).checked(t, server), srt(t).checked(t, server)}
+	alone := &sandbox{name: "curl alone", command: func(args ...string) *exec.Cmd { return u.Command(args[0], args[1:]...) }}
+	for _, trust := range []struct {
+		roots string
+		flags []string
+	}{{"the system's roots", nil}, {"one root", []string{"--cacert", bed.Authority}}} {
+		enter := func(s *sandbox) *entrant { return firstByte(t, s, trust.flags) }
+		daemon, rootless, bySrt, bare := enter(sandboxes[0]), enter(sandboxes[1]), enter(sandboxes[2]), enter(alone)
+		race(*rounds, daemon, rootless, bySrt, bare)
+		heading("Start to the first byte of an HTTPS reply to curl, with " + trust.roots + ", ms")
+		faster(daemon, bySrt, 4)
+		faster(rootless, bySrt, 8)
+		control(bySrt, bare)
+	}
 }
 
-func firstByte(t testing.TB, s *sandbox) *entrant {
+func firstByte(t testing.TB, s *sandbox, flags []string) *entrant {
 	return &entrant{name: s.name, measure: func() float64 {
-		cmd := s.command("curl", "-fsN", "https://"+passed+"/")
+		cmd := s.command(append([]string{"curl", "-fsN", "https://" + passed + "/"}, flags...)...)
 		output, err := cmd.StdoutPipe()
 		bed.Check(t, err)
 		began := time.Now()
