@@ -37,6 +37,11 @@ func (all *sandboxes) saveOrders(p *plan.Plan, who plan.Identity, host unitgen.H
 		}
 	}
 	lean := &plan.Plan{ID: p.ID, Project: p.Project, Secrets: p.Secrets, Network: p.Network}
+	// Of the allowlist, which may be long, a unit needs only the addresses.
+	lean.Network.Allow = nil
+	for _, allowed := range plan.Ranges(p.Network.Allow) {
+		lean.Network.Allow = append(lean.Network.Allow, plan.Rule{Host: allowed.String()})
+	}
 	return errors.Join(save(host.GatewayOrders(p), gateway), save(all.ordersPath(p.ID), orders{lean, host.Keys, who.Groups}))
 }
 

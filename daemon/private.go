@@ -18,11 +18,11 @@ const maxPlanSize = wire.MaxSize / 2
 
 func (a *api) busStartPlan(sender dbus.Sender, packed string) *dbus.Error {
 	var p plan.Plan
-	return a.starting(sender, &p.Project.Name, a.admitAhead, func(c *caller, user account.User) error {
+	return a.starting(sender, &p.Project.Name, a.admitAhead, func(c *caller, user account.User) (err error) {
 		if len(packed) > maxPlanSize {
 			return fail.New(fail.InvalidPolicy, "the plan is over the limit of %d MiB", maxPlanSize>>20)
 		}
-		if err := busapi.Decode(packed, &p); err != nil {
+		if p, err = busapi.DecodePlan(packed); err != nil {
 			return fail.New(fail.InvalidPolicy, "cannot read the plan: %v", err)
 		}
 		return a.start(c, user, &p)

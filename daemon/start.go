@@ -33,6 +33,9 @@ const (
 
 // start runs a plan that nobody has checked.
 func (all *sandboxes) start(c *caller, user account.User, p *plan.Plan) error {
+	if err := p.Validate(); err != nil {
+		return fail.New(fail.InvalidPolicy, "the plan is not well formed: %v", err)
+	}
 	if !slices.Contains(c.groups, p.GID) {
 		return fail.New(fail.Denied, "you are not in the group %d", p.GID)
 	}

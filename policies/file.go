@@ -61,9 +61,17 @@ func readFolder(dir string, role role) ([]*file, error) {
 	const share = 50
 	names, err := policyNames(dir)
 	files := make([]*file, len(names))
+	folder, openErr := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if openErr != nil {
+		if len(names) > 0 {
+			err = fmt.Errorf("cannot read the policy: %s: %w", dir, openErr)
+		}
+		return nil, err
+	}
+	defer func() { _ = unix.Close(folder) }()
 	read := func(from int) {
 		for i := from; i < min(from+share, len(names)); i++ {
-			files[i] = readListed(filepath.Join(dir, names[i]), role)
+			files[i] = readListed(folder, filepath.Join(dir, names[i]), role)
 		}
 	}
 	var others sync.WaitGroup
@@ -76,8 +84,8 @@ func readFolder(dir string, role role) ([]*file, error) {
 }
 
 // readListed returns nil for a file that has been removed meanwhile. A dangling symlink is a broken file.
-func readListed(path string, role role) *file {
-	source, unread := readSource(path, 0)
+func readListed(folder int, path string, role role) *file {
+	source, unread := readSourceAt(folder, filepath.Base(path), 0)
 	if errors.Is(unread, fs.ErrNotExist) {
 		if _, err := os.Readlink(path); err != nil {
 			return nil
@@ -86,11 +94,15 @@ func readListed(path string, role role) *file {
 	return newFile(path, source, unread, role)
 }
 
-// readSource reads a plain file within the limit on size. It never waits on a
-// pipe, and makes four system calls, since a start reads every file of the user's.
 func readSource(path string, flags int) (string, error) {
+	return readSourceAt(unix.AT_FDCWD, path, flags)
+}
+
+// readSourceAt reads a plain file within the limit on size. It never waits on a
+// pipe, and makes four system calls, since a start reads every file of the user's.
+func readSourceAt(folder int, path string, flags int) (string, error) {
 	var stat unix.Stat_t
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK|unix.O_NOCTTY|flags, 0)
+	fd, err := unix.Openat(folder, path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK|unix.O_NOCTTY|flags, 0)
 	if err != nil {
 		return "", fmt.Errorf("cannot read the file: %w", err)
 	}

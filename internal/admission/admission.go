@@ -4,19 +4,15 @@ package admission
 
 import (
 	"sbx/internal/audit"
-	"sbx/internal/fail"
 	"sbx/internal/plan"
 	"sbx/internal/record"
 	"sbx/internal/store"
 	"sbx/policies"
 )
 
-// Admit checks a plan's form, holds it to the ceilings and sets its bounds. It
+// Admit holds a well-formed plan to the ceilings, and sets its bounds. It
 // returns the caller's record, which says who and on which backend, with the plan described.
 func Admit(p *plan.Plan, admin *policies.Admin, who policies.Subject, r record.Record) (record.Record, error) {
-	if err := p.Validate(); err != nil {
-		return r, fail.New(fail.InvalidPolicy, "the plan is not well formed: %v", err)
-	}
 	wouldRefuse, err := admin.Enforce(p, who, r.Backend)
 	if err != nil {
 		return r, err

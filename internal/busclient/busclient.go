@@ -81,11 +81,11 @@ func (c *Client) Name() string { return backend.Systemd }
 
 // Start hands the plan to sbxd.
 func (c *Client) Start(p *plan.Plan) error {
-	data, err := wire.Marshal(p)
+	packed, err := busapi.PackPlan(p)
 	if err != nil {
 		return err
 	}
-	return c.call(busapi.Private+".StartPlan", []any{busapi.Pack(data)})
+	return c.call(busapi.Private+".StartPlan", []any{packed})
 }
 
 // Dial needs no daemon.

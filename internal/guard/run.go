@@ -74,7 +74,13 @@ func Running(store layer.Store, id string) bool {
 // Recover finishes the sweeps of keepers that were killed, and says how many runs go on.
 func Recover(store layer.Store) (notes []string, running int) {
 	entries, _ := tree.Plain.List(store.Path("runs"))
+	markers := tree.GlanceAt(store.Path("runs"))
+	defer markers.Close()
 	for _, entry := range entries {
+		if plan.ValidID(entry.Name()) && markers.Locked(entry.Name()) { // as nearly all are, and there may be hundreds
+			running++
+			continue
+		}
 		id, path := entry.Name(), markerPath(store, entry.Name())
 		if !plan.ValidID(id) {
 			if !tree.Plain.Stat(path).ChangedSince(time.Now().Add(-time.Hour).UnixNano()) {

@@ -27,7 +27,8 @@ const (
 type walker struct {
 	*sweeper
 	deadline time.Time
-	spent    int64
+	// spent counts the entries that were read, and owed those that the folders in the queue are known to have unread.
+	spent, owed int64
 	// state has the projects' own homes.
 	state string
 	queue []folder
@@ -35,8 +36,8 @@ type walker struct {
 
 // folder has been looked at, and what is below it has not.
 type folder struct {
-	dir  string
-	size int64
+	dir        string
+	size, owed int64
 	// fresh says that it has changed during the run. Such a trail is followed to its end.
 	fresh bool
 	// entries are read at once if it is fresh. Otherwise that waits, since the walk may end before it gets there.
@@ -57,8 +58,8 @@ func (s *sweeper) walk(lasted time.Duration) {
 }
 
 func (w *walker) descend(f folder) {
-	if !f.fresh && w.affords(f.size/entryBytes) {
-		f.entries = w.list(tree.Plain, f.dir)
+	if !f.fresh && w.affords(max(f.size/entryBytes, w.owed)) {
+		f.entries, w.owed = w.list(tree.Plain, f.dir), w.owed-f.owed
 	}
 	if len(f.entries) == 0 {
 		return
@@ -95,6 +96,9 @@ func (w *walker) visit(parent tree.Glance, name, dir string, onTrail bool) {
 	found := folder{dir: dir, size: entry.Size, fresh: entry.ChangedSince(w.rules.Found.Began)}
 	if found.fresh && (onTrail || w.affords(entry.Size/entryBytes)) {
 		found.entries = w.list(w.access, dir)
+	}
+	if !found.fresh && w.affords(entry.Size/entryBytes) {
+		found.owed, w.owed = entry.Folders, w.owed+entry.Folders
 	}
 	w.queue = append(w.queue, found)
 	has := func(wanted string) bool {

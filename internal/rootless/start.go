@@ -20,7 +20,7 @@ import (
 // gatewayDelay is short, since here a gateway costs only a process.
 const gatewayDelay = 5 * time.Millisecond
 
-// Start holds the plan to the ceilings, as sbxd would, and starts its keeper.
+// Start holds the plan to the ceilings, as sbxd would, and starts its keeper. The plan is this process's own, and the planner has checked its form.
 func (b *Backend) Start(p *plan.Plan) error { return b.StartIf(p, func() error { return nil }) }
 
 // StartIf calls confirm while PID 1 mounts. If that returns plan.ErrStale, nothing runs and no record stays.
@@ -74,7 +74,7 @@ func (b *Backend) handOver(keeper *wire.Conn, p *plan.Plan, r record.Record) err
 	}
 	files, err := b.store.Begin(r)
 	if err == nil {
-		err = b.store.BeginRules(p)
+		err = b.store.BeginRules(p) // before the keeper learns of the folder, which it removes if it fails
 	}
 	if err != nil {
 		wire.CloseAll(files)

@@ -14,7 +14,9 @@ type Entry struct {
 	Mode, UID   uint32
 	Inode, Rdev uint64
 	// Linked says that a file has another name, through which it can be written.
-	Linked       bool
+	Linked bool
+	// Folders is the least number of folders in a folder. Some file systems do not count them.
+	Folders      int64
 	Size         int64
 	Mtime, Ctime int64 // in nanoseconds
 }
@@ -54,10 +56,14 @@ func entryOf(fd int) Entry {
 }
 
 func describe(st *unix.Stat_t) Entry {
-	return Entry{
+	entry := Entry{
 		Mode: st.Mode, UID: st.Uid, Inode: st.Ino, Rdev: st.Rdev, Linked: st.Nlink > 1 && st.Mode&unix.S_IFMT != unix.S_IFDIR,
 		Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(),
 	}
+	if entry.IsDir() {
+		entry.Folders = max(int64(st.Nlink)-2, 0)
+	}
+	return entry
 }
 
 // Kind is the type bits of the mode.

@@ -2,7 +2,7 @@ package tree
 
 import "golang.org/x/sys/unix"
 
-// Glance is an open folder in which many entries can be looked at, for one system call each.
+// Glance is an open folder in which many entries can be looked at without a walk from the root for each.
 // It keeps to modes, and unlike Access it follows a symlink in the middle of a name. So it
 // tells only where to look with an Access.
 type Glance struct {
@@ -30,6 +30,19 @@ func (g Glance) Stat(name string) Entry {
 		return Entry{}
 	}
 	return Entry{Mode: unknown}
+}
+
+// Locked reports whether some process has a Lock on an entry.
+func (g Glance) Locked(name string) bool {
+	if g.err != nil {
+		return false
+	}
+	fd, err := unix.Openat(g.fd, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	return unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == unix.EWOULDBLOCK
 }
 
 // Close lets go of the folder.

@@ -79,14 +79,14 @@ func hosts(group, count int) (names []string) {
 	return names
 }
 
-// growNeighbours cannot interleave single runs, so it goes back and forth three times.
+// growNeighbours cannot interleave single runs, so it goes back and forth five times.
 func growNeighbours(t testing.TB, backend string) {
 	p := project(user(t, backend), "bench")
 	alone, crowded := sbx("none running", p).timed(t, "true"), sbx(backend+", 100 sandboxes running", p).timed(t, "true")
-	for range 3 {
-		race(*rounds/3, alone)
+	for range 5 {
+		race(*rounds/5, alone)
 		ids := startIdle(t, []*bed.Project{p}, 100)
-		race(*rounds/3, crowded)
+		race(*rounds/5, crowded)
 		for _, id := range ids {
 			p.User.Sbxctl("stop", id).OK()
 		}
