@@ -18,7 +18,7 @@ const self = "/opt/bed/bench-gateway"
 
 func main() {
 	log.SetFlags(0)
-	rounds := flag.Int("rounds", 15, "how often each figure is measured")
+	rounds := flag.Int("rounds", 31, "how often each figure is measured")
 	only := flag.String("only", "", "measure only the rows whose title has this text")
 	flag.Parse()
 	switch flag.Arg(0) {
