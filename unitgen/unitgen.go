@@ -126,7 +126,7 @@ func Sandbox(p *plan.Plan, h Host) *Unit {
 
 func network(p *plan.Plan) []Property {
 	// With PrivateNetwork, systemd 254 and later would take /sys apart to mount a new one, which
-	// is a sixth of a start. The sandbox sees no more of either than the plan's mounts show.
+	// is a sixth of a bare unit's start. The sandbox sees no more of either than the plan's mounts show.
 	private := []Property{flag("PrivateNetwork", true), asOnHost("/sys")}
 	switch denied := p.DeniedRanges(); {
 	case p.Network.Mode == plan.ModeAllowlist:

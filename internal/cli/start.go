@@ -175,7 +175,9 @@ func (a *app) launch(f startFlags, b backend.Backend, mayGuess bool) (result *pl
 			return result, nil, err
 		}
 	}
-	go relay.Rehearse()
+	if !f.Detach {
+		go relay.Rehearse()
+	}
 	if isOwn {
 		err = own.StartIf(result.Plan, result.Confirm)
 	} else {

@@ -161,11 +161,10 @@ func (b *builder) finish() error {
 		}
 	}
 	notes, err := b.search.Prepare(b.plan, b.req.DryRun)
-	if err != nil {
-		return err
+	if err == nil {
+		b.notes, err = append(b.notes, notes...), b.plan.Validate()
 	}
-	b.notes = append(b.notes, notes...)
-	if err := b.plan.Validate(); err != nil {
+	if err != nil {
 		return cmp.Or(b.search.Confirm(), err) // the fault may be a guess's
 	}
 	return nil

@@ -20,7 +20,7 @@ func storeOf(places paths.User, key string) layer.Store {
 }
 
 func realPath(path string) string {
-	if tree.Plain.Stat(path).IsDir() { // which follows no symlink, in one system call
+	if tree.Plain.Stat(path).IsDir() { // which follows no symlink, and is quicker
 		return path
 	}
 	return paths.Real(path)

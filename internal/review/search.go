@@ -1,7 +1,6 @@
 package review
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
@@ -62,7 +61,7 @@ func (s *Search) Prepare(p *plan.Plan, dryRun bool) (notes []string, err error) 
 	}
 	b.guessed = s.guessed
 	if err := b.cover(s.scan); err != nil {
-		return nil, cmp.Or(s.Confirm(), err) // the fault may be the guess's
+		return nil, err
 	}
 	s.overlay, b.plan.Guard.Found = b.overlay, *b.found
 	plan.SortMounts(p.Mounts)

@@ -23,10 +23,10 @@ func (g Glance) Stat(name string) Entry {
 	if err == nil {
 		err = unix.Fstatat(g.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
 	}
-	switch err {
-	case nil:
+	switch {
+	case err == nil:
 		return describe(&st)
-	case unix.ENOENT, unix.ENOTDIR, unix.ELOOP:
+	case Missing(err):
 		return Entry{}
 	}
 	return Entry{Mode: unknown}
