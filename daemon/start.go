@@ -119,13 +119,8 @@ func (all *sandboxes) launch(s *sandbox, p *plan.Plan, c *caller) (*wire.Conn, e
 	return keeper, keeper.SetDeadline(time.Time{})
 }
 
-// lay puts down what the units name in place of the user's text, and says which credentials are the keeper's.
+// lay puts down the credentials that the units name, and says which are the keeper's.
 func (all *sandboxes) lay(p *plan.Plan, host unitgen.Host) (map[string]string, error) {
-	for i, path := range p.Writable() {
-		if err := os.Symlink(path, host.WriteLink(p, i)); err != nil {
-			return nil, err
-		}
-	}
 	delivered := map[string]string{}
 	for i, secret := range p.Secrets {
 		encrypted, key, err := all.vault.fetch(host.UID, p.Project, secret.Name)
@@ -161,5 +156,5 @@ func (all *sandboxes) accept(boot *net.UnixListener, unit string, deadline time.
 		}
 	}
 	return nil, fail.New(fail.Failed, "systemd could not set up %s", unit).
-		WithHint("`sudo journalctl -u %s` says why. If root cannot enter the project, as on sshfs or NFS with root_squash, use `--backend rootless`", unit)
+		WithHint("`sudo journalctl -u %s` says why", unit)
 }

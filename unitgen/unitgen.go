@@ -2,7 +2,8 @@
 //
 // No text of a user's goes into a unit: every user can read a unit's properties,
 // and a line end in one becomes a directive of its own after daemon-reload.
-// Paths stand behind root's symlinks, and names behind hashes.
+// Names stand behind hashes. No path that a user can change goes into one either,
+// not even behind a symlink of root's: see rootfs.MakeWritable.
 package unitgen
 
 import (
@@ -58,11 +59,6 @@ func (h Host) Credential(p *plan.Plan, index int) Credential {
 	return Credential{CredentialName(h.UID, key, name), fmt.Sprintf("%s/s%d", h.Store.RunDir(p.ID), index)}
 }
 
-// WriteLink is the symlink to the entry of Plan.Writable with this index.
-func (h Host) WriteLink(p *plan.Plan, index int) string {
-	return fmt.Sprintf("%s/w%d", h.Store.RunDir(p.ID), index)
-}
-
 // GatewayOrders is the file that holds plan.Gateway.
 func (h Host) GatewayOrders(p *plan.Plan) string { return h.Store.RunDir(p.ID) + "/gateway" }
 
@@ -94,10 +90,11 @@ func (h Host) begin(p *plan.Plan, name, description string, injected bool, needs
 // Sandbox is the unit of the keeper and all that it starts. It has no User=,
 // which would bring every group of the user's: sbx-init takes the caller's own.
 func Sandbox(p *plan.Plan, h Host) *Unit {
-	// The first four capabilities are PID 1's. The keeper looks at its namespaces, and maps uid 0 for root's layers.
+	// The first four capabilities are PID 1's. The keeper looks at its namespaces, maps uid 0 for root's layers,
+	// and takes the writable mounts from the host's namespace.
 	u := h.begin(p, Name(p.ID), "sbx sandbox "+p.ID, false,
 		unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP,
-		unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SYS_PTRACE, unix.CAP_SETFCAP)
+		unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SYS_PTRACE, unix.CAP_SETFCAP, unix.CAP_SYS_CHROOT)
 	u.add(
 		execStart(h.Programs+"/sbx-init", launch.RoleUnit),
 		word("WorkingDirectory", h.Store.RunDir(p.ID)),
@@ -108,14 +105,6 @@ func Sandbox(p *plan.Plan, h Host) *Unit {
 		span("TimeoutStop", backstop),
 		word("OOMPolicy", "continue"),
 	)
-	var links []string
-	for i := range p.Writable() {
-		// With "-", a path that is missing tells the caller nothing: sbx-init opens it as them.
-		links = append(links, "-"+h.WriteLink(p, i))
-	}
-	if len(links) > 0 {
-		u.add(words("ReadWritePaths", links...))
-	}
 	u.add(network(p)...)
 	u.add(Limits(p.Limits)...)
 	if p.Limits.Runtime > 0 && p.Limits.Runtime+backstop > 0 {
@@ -191,8 +180,9 @@ func Text(p *plan.Plan, uid uint32) string {
 	h := Host{UID: uid, Programs: "/usr/libexec/sbx", Store: store.Store{State: paths.SystemState, Run: paths.SystemRun}}
 	var out strings.Builder
 	out.WriteString(Sandbox(p, h).String())
-	for i, path := range p.Writable() {
-		fmt.Fprintf(&out, "# %s -> %s\n", h.WriteLink(p, i), text.Line(path))
+	out.WriteString("# In place of ReadWritePaths=, sbx-init makes these writable, with your rights:\n")
+	for _, path := range p.Writable() {
+		fmt.Fprintf(&out, "#   %s\n", text.Line(path))
 	}
 	if p.Network.NeedsGateway() {
 		out.WriteString("\n" + Gateway(p, h).String())

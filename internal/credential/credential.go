@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"golang.org/x/sys/unix"
+
+	"sbx/internal/hostns"
 )
 
 // Folder is where systemd has put a unit's credentials. It is empty for a unit without any.
@@ -34,41 +35,17 @@ func (f Folder) Release() {
 	if f == "" {
 		return
 	}
-	if err := onDoomedThread(func() error { return unmountOnHost(string(f)) }); err != nil {
+	if err := hostns.Visit(f.unmountOnHost); err != nil {
 		fmt.Fprintf(os.Stderr, "cannot unmount %s, which will slow the start of other units: %v\n", f, err)
 	}
 }
 
-// onDoomedThread does work on a thread that then ends, and with it whatever the work did to it.
-func onDoomedThread(work func() error) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		if unix.Gettid() != os.Getpid() {
-			done <- work()
-			return
-		}
-		defer runtime.UnlockOSThread() // the runtime never ends the main thread, so keep it busy and take another
-		done <- onDoomedThread(work)
-	}()
-	return <-done
-}
-
-// unmountOnHost needs CAP_SYS_PTRACE, CAP_SYS_CHROOT and CAP_SYS_ADMIN. It leaves the thread in the host's mount namespace.
-func unmountOnHost(path string) error {
-	host, err := unix.Open("/proc/1/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(host)
-	if err := unix.Unshare(unix.CLONE_FS); err != nil {
-		return err
-	}
-	if err := unix.Setns(host, unix.CLONE_NEWNS); err != nil {
+func (f Folder) unmountOnHost(enter func() error) error {
+	if err := enter(); err != nil {
 		return err
 	}
 	// Where systemd cannot mount, it makes a plain folder.
-	if err := unix.Unmount(path, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW); !errors.Is(err, unix.EINVAL) {
+	if err := unix.Unmount(string(f), unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW); !errors.Is(err, unix.EINVAL) {
 		return err
 	}
 	return nil

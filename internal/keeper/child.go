@@ -56,6 +56,9 @@ func (k *keeper) spawnEarly() {
 func (k *keeper) spawnInside() (*child, error) {
 	switch {
 	case k.inUnit:
+		if err := rootfs.MakeWritable(k.Plan.Writable(), k.Identity); err != nil {
+			return nil, err
+		}
 		sys := insideAttributes(0) // the unit has the network namespace
 		sys.Credential = k.credential()
 		return spawn(launch.RoleInside, sys)

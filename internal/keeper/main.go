@@ -1,9 +1,9 @@
 // Package keeper is the part of sbx-init that stays outside the sandbox.
 //
 // In a unit it starts as root. As root it reads the credentials, checks what
-// systemd was asked for, and starts PID 1 as the caller; then it becomes the
-// caller itself. It opens no path of the user's before that. It knows nothing
-// of policy or the bus.
+// systemd was asked for, makes the writable mounts and starts PID 1 as the
+// caller; then it becomes the caller itself. It never opens a path of the
+// user's with root's rights. It knows nothing of policy or the bus.
 package keeper
 
 import (

@@ -43,12 +43,32 @@ func Drop(who *plan.Identity) error {
 	return Undumpable()
 }
 
-func become(who *plan.Identity) error {
-	groups := make([]int, len(who.Groups))
-	for i, gid := range who.Groups {
-		groups[i] = int(gid)
+// OpenAs makes the calling thread open files with the user's rights, and leaves it only these capabilities.
+// It stays root in all else, so the user can neither signal it nor set its limits.
+func OpenAs(who plan.Identity, kept Set) error {
+	if err := unix.Setgroups(groups(&who)); err != nil { // unlike syscall's, this acts on one thread
+		return fmt.Errorf("cannot take the groups of uid %d: %w", who.UID, err)
 	}
-	if err := syscall.Setgroups(groups); err != nil {
+	// These calls report no failure, but each returns what was set before.
+	_, _ = unix.Setfsgid(int(who.GID)), unix.Setfsuid(int(who.UID))
+	gid, _ := unix.SetfsgidRetGid(-1)
+	uid, _ := unix.SetfsuidRetUid(-1)
+	if uid != int(who.UID) || gid != int(who.GID) {
+		return fmt.Errorf("cannot open files as uid %d", who.UID)
+	}
+	return LimitThread(kept, kept)
+}
+
+func groups(who *plan.Identity) []int {
+	list := make([]int, len(who.Groups))
+	for i, gid := range who.Groups {
+		list[i] = int(gid)
+	}
+	return list
+}
+
+func become(who *plan.Identity) error {
+	if err := syscall.Setgroups(groups(who)); err != nil {
 		return err
 	}
 	if err := syscall.Setresgid(int(who.GID), int(who.GID), int(who.GID)); err != nil {

@@ -94,16 +94,21 @@ func (r *Root) Add(m plan.Mount) error {
 	if err == nil {
 		return nil
 	}
-	failure := fail.New(fail.Failed, "cannot mount %s: %v", m.Target, err)
+	failure := mountFailure(m.Target, err)
+	if m.Origin.File != "" {
+		failure.Cause += "\n  " + m.Origin.String() + " asks for it"
+	}
+	return failure
+}
+
+func mountFailure(target string, err error) *fail.Error {
+	failure := fail.New(fail.Failed, "cannot mount %s: %v", target, err)
 	switch {
 	case errors.Is(err, unix.ELOOP):
-		failure.Cause = fmt.Sprintf("cannot mount %s: a part of the path has become a symlink", m.Target)
+		failure.Cause = fmt.Sprintf("cannot mount %s: a part of the path has become a symlink", target)
 		failure.Hint = "look at what changed the path, then start again"
 	case errors.Is(err, unix.EACCES):
 		failure.Kind, failure.Hint = fail.Denied, "a sandbox gets only what you can open yourself"
-	}
-	if m.Origin.File != "" {
-		failure.Cause += "\n  " + m.Origin.String() + " asks for it"
 	}
 	return failure
 }

@@ -58,7 +58,7 @@ func (w *working) answers(line string) {
 func (w *working) describe() string {
 	const inside = `readlink /proc/self/ns/*; cat /proc/self/mountinfo "$KEY"; grep -E '^(Cap|Seccomp)' /proc/self/status`
 	return w.User.Sh(`sbxctl exec "$1" sh -c "$2"
-		systemctl show "sbx-$1" -p MainPID,ExecStart,Slice,ProtectSystem,ProtectHome,ReadWritePaths,PrivateNetwork,CapabilityBoundingSet | sed 's/; start_time.*//'`,
+		systemctl show "sbx-$1" -p MainPID,ExecStart,Slice,ProtectSystem,ProtectHome,PrivateNetwork,CapabilityBoundingSet | sed 's/; start_time.*//'`,
 		w.detached, inside).OK().Stdout
 }
 

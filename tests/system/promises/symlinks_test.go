@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"sbx/internal/plan"
 	"sbx/tests/bed"
 	"sbx/tests/bed/runs"
@@ -62,41 +60,21 @@ func TestAHandMadePlanGivesNoPathThatTheCallerLacks(t *testing.T) {
 	u.Sbxctl("exec", p.ID, "cat", "/loot/file").Prints("private")
 }
 
-// swapForEver exchanges two entries as fast as it can, until the test ends.
-func swapForEver(t *testing.T, a, b string) {
-	t.Helper()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for t.Context().Err() == nil {
-			_ = unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE)
-			_ = unix.Nanosleep(&unix.Timespec{Nsec: 200_000}, nil)
-		}
-	}()
-	t.Cleanup(func() { <-done })
-}
-
-func TestASymlinkSwappedDuringTheStartGivesNothing(t *testing.T) {
+func TestAFailedStartDoesNotTellWhatLiesBehindAClosedDoor(t *testing.T) {
 	t.Parallel()
-	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		_, dir := behindAClosedDoor(t)
-		u.Write("data/file", "harmless")
-		u.Sh(`ln -s "$1" link`, dir).OK()
-		p := u.Project("demo", runs.Offline).With("--write", u.Path("data"))
-		swapForEver(t, u.Path("data"), u.Path("link"))
-		ran, refused := 0, 0
-		bed.Eventually(t, "starts on both sides of the swap", func() bool {
-			for range 10 {
-				result := p.Sh(`cat ~/data/file "$1/file"; echo x > ~/data/mark`, dir).Lacks("private")
-				if strings.Contains(result.Stdout, "harmless") {
-					ran++
-				} else if result.Status == 125 {
-					refused++
-				}
-			}
-			return ran >= 3 && refused >= 3
-		})
-	})
+	u := bed.NewUser(t)
+	owner, dir := behindAClosedDoor(t)
+	answer := func(name string) string {
+		p := handMade(u, plan.Mount{Kind: plan.Write, Source: dir + "/" + name + "/below", Target: "/loot"})
+		return strings.NewReplacer(name, "NAME", p.ID, "ID").Replace(startPlan(t, u, p).Fails().Stderr)
+	}
+	if there, missing := answer("file"), answer("none"); there != missing {
+		t.Errorf("a file that is there gives %q, and one that is not %q", there, missing)
+	}
+	owner.Sh("chmod o+x .").OK()
+	if there := answer("file"); there == answer("none") {
+		t.Errorf("with the door open, both give %q", there)
+	}
 }
 
 func TestASymlinkLeftInTheProjectDoesNotWidenTheNextRun(t *testing.T) {

@@ -100,3 +100,24 @@ func TestOddBytesInPathsAndArgumentsArriveUnchanged(t *testing.T) {
 		}
 	})
 }
+
+// The keeper lives in the unit's own namespace, from which PID 1 takes all its mounts.
+func TestTheUnitIsReadOnlyButForWhatThePlanWrites(t *testing.T) {
+	t.Parallel()
+	root, u := bed.Root(t), bed.NewUser(t)
+	u.Backend = bed.Systemd
+	data, other := u.Mkdir("data"), outsideHomes(t, u, "/srv")
+	root.Sh(`mount -t tmpfs tmpfs "$1"; mount --make-shared "$1"; cd "$1"; mkdir open sealed later
+		mount -t tmpfs tmpfs open; mount -t tmpfs -o ro tmpfs sealed`, data).OK()
+	t.Cleanup(func() { root.Run("umount", "--recursive", "--lazy", data).OK() })
+	p := u.Project("demo", runs.Offline).With("--write", data, "--read", u.Mkdir("notes"))
+	keeper := root.Run("systemctl", "show", "-P", "MainPID", "sbx-"+p.Detach("sleep", "600")).OK().Out()
+	writable := func(pid string) bed.Result {
+		return root.Run("nsenter", "-t", pid, "--mount", "sh", "-c", `for dir; do [ ! -w "$dir" ] || echo "$dir"; done`, "sh",
+			p.Dir, data, data+"/open", data+"/sealed", u.Home, u.Path("notes"), other)
+	}
+	writable(keeper).Prints(p.Dir + "\n" + data + "\n" + data + "/open")
+	writable("1").Has(u.Path("notes"), other).Lacks("sealed")
+
+	root.Sh(`nsenter -t "$1" --mount sh -ec 'mount -t tmpfs tmpfs "$1"; touch "$1/file"' sh "$2"; ls "$2"`, keeper, data+"/later").OK().Prints("")
+}
