@@ -5,7 +5,9 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -26,10 +28,17 @@ func spawn(command plan.Command, fallbackDir string, attributes *syscall.ProcAtt
 	if len(command.Args) == 0 {
 		command.Args = []string{""}
 	}
-	if !isDir(command.Dir) {
+	dir, err := openDir(command.Dir)
+	if err != nil {
 		command.Dir = fallbackDir
+		dir, err = openDir(fallbackDir)
 	}
-	attributes.Dir, attributes.Env = command.Dir, setEnv(command.Env, "PWD="+command.Dir)
+	if err != nil {
+		failure := fail.New(fail.Failed, "cannot enter %s: %v", fallbackDir, err).WithHint("look at what changed the project's folder")
+		return 0, &control.Exit{Status: statusCannotRun, Reason: control.ReasonFailed, Failure: failure}
+	}
+	defer unix.Close(dir)
+	attributes.Dir, attributes.Env = "/proc/self/fd/"+strconv.Itoa(dir), setEnv(command.Env, "PWD="+command.Dir)
 	name := command.Args[0]
 	program, err := lookPath(name, command.Dir, getEnv(command.Env, "PATH"))
 	if err != nil {
@@ -78,9 +87,16 @@ func lookPath(name, dir, search string) (string, error) {
 	return found, err
 }
 
-func isDir(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.IsDir()
+// openDir follows none of /proc's links. A child holds all of PID 1's descriptors when it changes
+// its folder, so a symlink to /proc/self/fd/N would start it in one that the sandbox must not see.
+func openDir(name string) (dir int, err error) {
+	// On another thread, since for a caller who is root the main one's filter refuses the call.
+	var other sync.WaitGroup
+	other.Go(func() {
+		dir, err = unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS})
+	})
+	other.Wait()
+	return dir, err
 }
 
 // isText tells a script without #! from a program for another machine.

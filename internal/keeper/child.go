@@ -23,13 +23,16 @@ type child struct {
 	conn *wire.Conn
 }
 
-func spawn(role string, sys *syscall.SysProcAttr) (*child, error) {
+// self is this very program, whatever has become of its name.
+const self = "/proc/self/exe"
+
+func spawn(program, role string, sys *syscall.SysProcAttr) (*child, error) {
 	conn, theirs, err := wire.Pair()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
-	pid, err := syscall.ForkExec("/proc/self/exe", []string{"sbx-init", role}, &syscall.ProcAttr{
+	pid, err := syscall.ForkExec(program, []string{"sbx-init", role}, &syscall.ProcAttr{
 		Env: []string{"GOMAXPROCS=2"}, Files: []uintptr{theirs.Fd(), 1, 2}, Sys: sys,
 	})
 	if err != nil && sys.Cloneflags&unix.CLONE_NEWUSER != 0 {
@@ -61,7 +64,7 @@ func (k *keeper) spawnInside() (*child, error) {
 		}
 		sys := insideAttributes(0) // the unit has the network namespace
 		sys.Credential = k.credential()
-		return spawn(launch.RoleInside, sys)
+		return spawn(self, launch.RoleInside, sys)
 	case k.Plan.Network.Mode == plan.ModeHost:
 		if k.inside != nil {
 			k.inside.conn.Close()
@@ -82,10 +85,16 @@ func insideAttributes(more uintptr) *syscall.SysProcAttr {
 	}
 }
 
+// spawnRootless runs the program by name, so that it lies on a mount of PID 1's own, which PID 1 can make read-only.
+// In a unit it lies on a read-only one already.
 func spawnRootless(who plan.Identity, more uintptr) (*child, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("cannot find sbx-init: %w", err)
+	}
 	sys := insideAttributes(more)
 	inUserNamespace(sys, who)
-	return spawn(launch.RoleInside, sys)
+	return spawn(program, launch.RoleInside, sys)
 }
 
 func (k *keeper) credential() *syscall.Credential {
@@ -120,7 +129,7 @@ func (k *keeper) fetchLayers() ([]*os.File, error) {
 	if inUserNamespace(sys, k.Identity); k.inUnit {
 		sys.Credential, sys.GidMappingsEnableSetgroups = k.credential(), true
 	}
-	mounter, err := spawn(launch.RoleLayers, sys)
+	mounter, err := spawn(self, launch.RoleLayers, sys)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ import (
 
 // Main plays one of sbx-init's roles. It must be called on the main thread, locked.
 func Main(role string) error {
-	// A child is started through /proc/self/exe, and would be named after that.
+	// A child that is started through /proc/self/exe would be named after that.
 	name := []byte("sbx-init\x00")
 	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0, 0, 0)
 	parent, err := connect(role)

@@ -55,6 +55,14 @@ func clone(fd int, attributes uint64) (int, error) {
 	return tree, nil
 }
 
+// makePrivate cuts off the thread's mount namespace from every other.
+func makePrivate() error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("cannot make mounts private: %w", err)
+	}
+	return nil
+}
+
 func attach(tree, target int) error {
 	return unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }

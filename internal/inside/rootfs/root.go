@@ -46,8 +46,8 @@ func New() (*Root, error) {
 // Build makes the plan's mounts. overlays holds a detached mount for each Overlay in it.
 func (r *Root) Build(p *plan.Plan, overlays []int) error {
 	// From here on nothing may travel either way: a mount that the host made later would arrive writable.
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return fmt.Errorf("cannot make mounts private: %w", err)
+	if err := makePrivate(); err != nil {
+		return err
 	}
 	r.home, r.overlays, r.deny = p.Home, overlays, resolveAll(p.Bounds.Deny)
 	mounts, err := applyDeny(p.Mounts, r.deny)
@@ -118,12 +118,21 @@ func (r *Root) Enter() error {
 	if err := unix.MountSetattr(r.fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
 		return fmt.Errorf("cannot make the root read-only: %w", err)
 	}
+	host, err := openSource("/", unix.O_PATH)
+	if err != nil {
+		return fmt.Errorf("cannot open the host's file system: %w", err)
+	}
+	defer unix.Close(host)
 	if err := unix.Fchdir(r.fd); err != nil {
 		return fmt.Errorf("cannot enter the root: %w", err)
 	}
 	// With "." twice, the old root lands on top of the new one and needs no folder of its own.
 	if err := unix.PivotRoot(".", "."); err != nil {
 		return fmt.Errorf("cannot pivot_root: %w", err)
+	}
+	// One file of it stays in reach: a script can name /proc/self/exe, which is this program, as its interpreter.
+	if err := unix.MountSetattr(host, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+		return fmt.Errorf("cannot make the host's file system read-only: %w", err)
 	}
 	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
 		return fmt.Errorf("cannot detach the host's file system: %w", err)

@@ -14,6 +14,7 @@ import (
 // opening is one path that becomes writable: where it is in the unit, and a copy of the host's mounts there.
 type opening struct {
 	path         string
+	identity     identity
 	target, tree int
 }
 
@@ -35,10 +36,11 @@ func MakeWritable(paths []string, who plan.Identity) error {
 			return err
 		}
 		for _, path := range paths {
-			target, err := openSource(path, unix.O_PATH)
-			switch {
+			o := &opening{path: path, tree: -1}
+			var err error
+			switch o.target, o.identity, err = identify(path); {
 			case err == nil:
-				openings = append(openings, &opening{path: path, target: target, tree: -1})
+				openings = append(openings, o)
 			case errors.Is(err, unix.ENOENT): // PID 1 knows whether that matters
 			case errors.Is(err, unix.EACCES): // FUSE lets in only a process that is wholly its owner's
 				return mountFailure(path, err).WithHint("a sandbox gets only what you can open yourself. On FUSE, such as sshfs, use `--backend rootless`")
@@ -46,7 +48,7 @@ func MakeWritable(paths []string, who plan.Identity) error {
 				return mountFailure(path, err)
 			}
 		}
-		if err := enter(); err != nil {
+		if err := enterPrivateCopy(enter); err != nil {
 			return err
 		}
 		for _, o := range openings {
@@ -67,22 +69,42 @@ func MakeWritable(paths []string, who plan.Identity) error {
 	return nil
 }
 
+// identify opens a path, and says which file it is.
+func identify(path string) (int, identity, error) {
+	fd, err := openSource(path, unix.O_PATH)
+	if err != nil {
+		return -1, identity{}, err
+	}
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		unix.Close(fd)
+		return -1, identity{}, err
+	}
+	return fd, identity{stat.Dev, stat.Ino}, nil
+}
+
+// enterPrivateCopy is needed since a clone of the host's own mount would be its peer, so that what
+// was mounted on it would appear on the host. It would also leave out any unbindable mount below.
+func enterPrivateCopy(enter func() error) error {
+	if err := enter(); err != nil {
+		return err
+	}
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return fmt.Errorf("cannot copy the host's mounts: %w", err)
+	}
+	return makePrivate()
+}
+
 func (o *opening) cloneFromHost() error {
-	source, err := openSource(o.path, unix.O_PATH)
+	source, found, err := identify(o.path)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(source)
-	// Only ever a file on itself, since root goes on to use this namespace.
-	if found := examine(source).identity; found == (identity{}) || found != examine(o.target).identity {
+	// Only ever a file on itself, since root goes on to use the unit's namespace.
+	if found != o.identity {
 		return errors.New("it was replaced during the start")
 	}
-	if o.tree, err = clone(source, 0); err != nil {
-		return err
-	}
-	// The copy is a peer of the host's mount: what was mounted on it would appear on the host.
-	if err := unix.MountSetattr(o.tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Propagation: unix.MS_PRIVATE}); err != nil {
-		return fmt.Errorf("cannot make it private: %w", err)
-	}
-	return nil
+	o.tree, err = clone(source, 0)
+	return err
 }

@@ -108,10 +108,12 @@ func TestTheUnitIsReadOnlyButForWhatThePlanWrites(t *testing.T) {
 	u.Backend = bed.Systemd
 	data, other := u.Mkdir("data"), outsideHomes(t, u, "/srv")
 	root.Sh(`mount -t tmpfs tmpfs "$1"; mount --make-shared "$1"; cd "$1"; mkdir open sealed later
-		mount -t tmpfs tmpfs open; mount -t tmpfs -o ro tmpfs sealed`, data).OK()
+		mount -t tmpfs tmpfs open; touch open/file; mount --make-unbindable open; mount -t tmpfs -o ro tmpfs sealed`, data).OK()
 	t.Cleanup(func() { root.Run("umount", "--recursive", "--lazy", data).OK() })
 	p := u.Project("demo", runs.Offline).With("--write", data, "--read", u.Mkdir("notes"))
-	keeper := root.Run("systemctl", "show", "-P", "MainPID", "sbx-"+p.Detach("sleep", "600")).OK().Out()
+	id := p.Detach("sleep", "600")
+	u.Sbxctl("exec", id, "ls", data+"/open").Prints("file")
+	keeper := root.Run("systemctl", "show", "-P", "MainPID", "sbx-"+id).OK().Out()
 	writable := func(pid string) bed.Result {
 		return root.Run("nsenter", "-t", pid, "--mount", "sh", "-c", `for dir; do [ ! -w "$dir" ] || echo "$dir"; done`, "sh",
 			p.Dir, data, data+"/open", data+"/sealed", u.Home, u.Path("notes"), other)
