@@ -23,7 +23,13 @@ type User struct {
 }
 
 // ByID looks a user up by number.
-func ByID(uid uint32) (User, error) { return ByName(strconv.FormatUint(uint64(uid), 10)) }
+func ByID(uid uint32) (User, error) {
+	key := strconv.FormatUint(uint64(uid), 10)
+	if entry, found := localEntry(key); found {
+		return parseUser(entry)
+	}
+	return ByName(key)
+}
 
 // ByName looks a user up by name.
 func ByName(name string) (User, error) {
@@ -31,9 +37,17 @@ func ByName(name string) (User, error) {
 	if err != nil {
 		return User{}, err
 	}
-	fields := strings.Split(strings.TrimSpace(out), ":")
+	user, err := parseUser(out)
+	if err != nil {
+		return User{}, fmt.Errorf("cannot look up %q: %w", name, err)
+	}
+	return user, nil
+}
+
+func parseUser(entry string) (User, error) {
+	fields := strings.Split(strings.TrimSpace(entry), ":")
 	if len(fields) != 7 {
-		return User{}, fmt.Errorf("cannot look up %q: %w", name, ErrUnknown)
+		return User{}, ErrUnknown
 	}
 	ids, err := numbers(fields[2:4])
 	if err != nil {
