@@ -23,7 +23,7 @@ const RepoFile = ".sbx.hcl"
 type Repository struct {
 	File    string
 	Trusted bool
-	// Widens lists what applies only while the file is trusted.
+	// Widens lists what applies only while the file is trusted, for any one command.
 	Widens []Entry
 	// Brings lists what comes with the presets and agents that the file uses.
 	Brings []Entry
@@ -53,9 +53,21 @@ func (c *Catalog) Repository(project Project) (*Repository, error) {
 	m.policy.Settings, m.asWritten = Settings{}, true
 	m.useAll(repo.settings.Use, nil)
 	repo.Brings = m.policy.Entries()
-	if repo.Widens = asCloned.Widens; len(m.problems) > 0 {
+	if len(m.problems) > 0 {
 		return nil, invalidPolicy(m.problems...)
 	}
+	// An agent's own mode or limit may be narrower than the file's. A broken agent stops only its own start.
+	widens := map[Entry]bool{}
+	for _, command := range append(c.Agents(), "") {
+		if m, err = c.newMerger(project); err != nil {
+			return nil, err
+		}
+		m.layers(&asCloned, Run{Command: command})
+		for _, e := range asCloned.Widens {
+			widens[e] = true
+		}
+	}
+	repo.Widens = slices.DeleteFunc(repo.settings.Entries(), func(e Entry) bool { return !widens[e] })
 	return repo, nil
 }
 

@@ -67,3 +67,24 @@ func TestARepositoryHoldsOneNamelessProject(t *testing.T) {
 	_, err := m.merge(Run{})
 	wantError(t, err, fail.InvalidPolicy, "cannot be a symlink")
 }
+
+func TestWhatWidensForOneAgentIsShown(t *testing.T) {
+	m := newMachine(t)
+	m.demo("")
+	m.write("src/demo/"+RepoFile, "project {\nnetwork { mode = \"allowlist\" }\nlimits {\nmemory = \"64G\"\ntasks = 10\n}\n}")
+	wantList(t, m.lines(m.repository().Widens))
+	m.policy("agents", `agent "offline" {
+  command = ["true"]
+  network { mode = "none" }
+}
+agent "small" {
+  command = ["true"]
+  use     = ["offline"]
+  limits {
+    memory = "2G"
+    tasks  = 100
+  }
+}`)
+	m.policy("broken", "agent \"broken\" {\ncommand = [\"true\"]\nuse = [\"nothing\"]\n}")
+	wantList(t, m.lines(m.repository().Widens), "network.mode allowlist", "limits.memory 64G")
+}
