@@ -23,16 +23,24 @@ func resolveAll(paths []string) []string {
 
 // applyDeny holds the mounts to the paths that a ceiling denies, and returns them in the order to make them.
 func applyDeny(mounts []plan.Mount, denied []string) ([]plan.Mount, error) {
-	all := slices.Clone(mounts)
+	var all, added []plan.Mount
 	for _, m := range mounts {
+		before := len(added)
 		for _, text := range denied {
 			covers, err := coverDenied(m, text)
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, covers...)
+			added = append(added, covers...)
 		}
+		// Made while the sandbox runs, the mount would show the denied path until its mask followed.
+		// So it is made now and never again, and what the host puts in its place is masked whole.
+		if len(added) > before && m.Keep && m.Kind != plan.Overlay {
+			all, m.Keep = append(all, plan.Mount{Kind: plan.Mask, Target: m.Target, Keep: true}), false
+		}
+		all = append(all, m)
 	}
+	all = append(all, added...)
 	plan.SortMounts(all)
 	return all, nil
 }

@@ -21,6 +21,9 @@ func ceiling(t *testing.T, u *bed.User, body string) string {
 
 func curl(host string) string { return "curl -sS --max-time 50 https://" + host }
 
+// in runs a script in a running sandbox.
+func in(u *bed.User, id, script string) bed.Result { return u.Sbxctl("exec", id, "bash", "-c", script) }
+
 func TestNothingThatAProjectAsksGetsAboveACeiling(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
