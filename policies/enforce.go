@@ -52,11 +52,12 @@ func (a *Admin) bounds(ceilings []ceiling) plan.Bounds {
 			bounds.Deny = append(bounds.Deny, Values(c.deny)...)
 		}
 		network := plan.NetworkBound{Name: c.name, Origin: c.origin, Limited: c.allow.IsSet(), Allow: Rules(c.allow.values), Deny: Rules(c.denyHosts), ReportOnly: c.reportOnly}
+		network.PortsLimited, network.HostPorts = c.hostPorts.IsSet(), Values(c.hostPorts.values)
 		// A sandbox that runs already loses its allowlist when a ceiling stops allowing that mode.
 		if c.checkMode(plan.ModeAllowlist) != nil {
 			network.Limited, network.Allow = true, nil
 		}
-		if network.Limited || len(network.Deny) > 0 {
+		if network.Limited || network.PortsLimited || len(network.Deny) > 0 {
 			bounds.Network = append(bounds.Network, network)
 		}
 	}

@@ -59,6 +59,12 @@ func (c *ceiling) checkHost(rule hostrule.Rule) *breach {
 		if c.allow.IsSet() && !slices.ContainsFunc(allowances, func(r indexedRule) bool { return r.AllowsPort(port) }) {
 			return &breach{c.allow.Origin, "allows " + c.allow.inWords("and"), hintHost}
 		}
+		// Only the gateway can tell which names and other addresses lead to the host.
+		if rule.Range.Addr().IsLoopback() {
+			if b := c.checkHostPort(port); b != nil {
+				return b
+			}
+		}
 		if at := slices.IndexFunc(denials, func(r indexedRule) bool { return r.DeniesPort(port) }); at >= 0 {
 			denial = &denials[at]
 		} else {

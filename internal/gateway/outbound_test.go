@@ -176,3 +176,31 @@ func TestTighterRulesCutOpenConnections(t *testing.T) {
 	has(t, exchangeLine(kept, "after"), "after")
 	lacks(t, exchangeLine(byName, "after")+exchangeLine(byAddress, "after"), "after")
 }
+
+func TestACeilingsHostPortsHoldForEveryAddressOfTheHost(t *testing.T) {
+	policy := allowing("*.test:7", "0.0.0.0/0:7", "[::/0]:7")
+	r := newRig(t, policy)
+	r.serveTCP(7, echo)
+	targets := []string{"198.51.100.1:7"}
+	for i, addr := range []string{"127.0.0.2", "::1", "::ffff:127.0.0.1", "0.0.0.0", "::", "198.51.100.1", "64:ff9b::198.51.100.1"} {
+		name := string(rune('a'+i)) + ".test"
+		r.resolveTo(name, addr)
+		targets = append(targets, name+":7")
+	}
+	bind := func(b plan.NetworkBound) {
+		b.Name, b.PortsLimited = "all", true
+		policy.Bounds.Network = []plan.NetworkBound{b}
+		r.setRules(policy)
+		r.open.cutForbidden(r.rules.current)
+	}
+	for _, to := range targets {
+		bind(plan.NetworkBound{ReportOnly: true})
+		has(t, exchangeLine(r.connect(to), "reported"), "reported")
+		bind(plan.NetworkBound{HostPorts: []uint16{7}})
+		open := r.connect(to)
+		has(t, exchangeLine(open, "before"), "before")
+		bind(plan.NetworkBound{HostPorts: []uint16{8}})
+		lacks(t, exchangeLine(open, "after")+exchangeLine(r.connect(to), "after"), "after")
+	}
+	has(t, exchangeLine(r.connect("203.0.113.7:7"), "elsewhere"), "elsewhere")
+}

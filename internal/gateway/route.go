@@ -16,7 +16,7 @@ import (
 // proxiedLookupTime is short, since behind a proxy the host often cannot resolve outside names at all.
 const proxiedLookupTime = 2 * time.Second
 
-// refusedError is a denial that shows only once the name has been looked up.
+// refusedError is a denial that shows only once it is known where the target leads.
 type refusedError struct{ verdict.Verdict }
 
 func (e refusedError) Error() string { return e.Rule }
@@ -48,6 +48,10 @@ func (g *gateway) findRoute(ctx context.Context, t verdict.Target) (route, error
 		}
 		// A proxy picks an address itself, so then every one must pass.
 		if err = g.checkAddresses(policy, &r, found); err != nil && (proxied || len(r.addrs) == 0) {
+			return r, err
+		}
+	} else if policy.BoundsHostPorts() {
+		if err = g.checkAddresses(policy, &r, r.addrs); err != nil {
 			return r, err
 		}
 	}
@@ -130,7 +134,7 @@ func (g *gateway) dialProxy(ctx context.Context, r route) (*server, error) {
 
 func (g *gateway) addressStays(t verdict.Target, addrs ...netip.Addr) func(*verdict.Policy) bool {
 	return func(policy *verdict.Policy) bool {
-		if denied := policy.Connect(t).Denied(); denied || t.Name == "" {
+		if denied := policy.Connect(t).Denied(); denied || (t.Name == "" && !policy.BoundsHostPorts()) {
 			return !denied // it is recorded when the client's connection is cut
 		}
 		refused, ok := errors.AsType[refusedError](g.checkAddresses(policy, &route{target: t}, addrs))

@@ -62,6 +62,9 @@ type NetworkBound struct {
 	Limited bool
 	Allow   []Rule
 	Deny    []Rule
+	// PortsLimited says that of the host itself only HostPorts may be reached, whatever name or address leads there.
+	PortsLimited bool
+	HostPorts    []uint16
 	// ReportOnly records what the bound would refuse, and lets it pass.
 	ReportOnly bool
 }

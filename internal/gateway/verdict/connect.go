@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"net/netip"
+	"slices"
 	"strconv"
 
 	"sbx/internal/record"
@@ -34,7 +35,7 @@ func (p *Policy) Lookup(name string) Verdict {
 	return p.Connect(Target{Name: name, Port: ports[0]})
 }
 
-// Address decides on one of the addresses that an allowed name resolved to. Own says that it is the host's.
+// Address decides on one of the addresses that an allowed target leads to. Own says that it is the host's.
 func (p *Policy) Address(t Target, addr netip.Addr, own bool) Verdict {
 	literal := Target{Addr: addr.Unmap().WithZone(""), Port: t.Port}
 	if v, denied := p.denial(literal); denied {
@@ -54,8 +55,15 @@ func (p *Policy) Address(t Target, addr netip.Addr, own bool) Verdict {
 		if class != private {
 			v.Suggest = ""
 		}
+	} else if own || class == loopback || literal.Addr.IsUnspecified() {
+		v = p.underPortBounds(t.Port, v)
 	}
 	return p.Hush(t, v)
+}
+
+// BoundsHostPorts reports whether Address may refuse a literal address that Connect allows.
+func (p *Policy) BoundsHostPorts() bool {
+	return slices.ContainsFunc(p.bounds, func(b bound) bool { return b.PortsLimited })
 }
 
 // Claim decides on the host that a client names, in a TLS hello or a request,
@@ -121,6 +129,16 @@ func (p *Policy) underCeilings(t Target, v Verdict) Verdict {
 		}
 	}
 	return p.ceilingsDeny(t, v)
+}
+
+// underPortBounds passes v on if every ceiling lets that port of the host itself be reached.
+func (p *Policy) underPortBounds(port uint16, v Verdict) Verdict {
+	for _, b := range p.bounds {
+		if b.PortsLimited && !slices.Contains(b.HostPorts, port) {
+			v = b.overrule(v, Verdict{Decision: record.Deny, Rule: "above the ceiling " + strconv.Quote(b.Name) + ": host_ports", Origin: b.Origin.String()})
+		}
+	}
+	return v
 }
 
 // ceilingsDeny passes v on unless a ceiling's deny list has the target.
