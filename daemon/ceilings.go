@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"sbx/internal/account"
+	"sbx/internal/fail"
 	"sbx/internal/paths"
 	"sbx/internal/plan"
 	"sbx/internal/record"
@@ -14,11 +15,7 @@ import (
 )
 
 // owner is who started a running sandbox, to a ceiling.
-func (all *sandboxes) owner(r record.Record) (policies.Subject, error) {
-	o, err := all.loadOrders(r.ID)
-	if err != nil {
-		return policies.Subject{}, err
-	}
+func (o orders) owner(r record.Record) (policies.Subject, error) {
 	user, err := account.ByID(r.UID)
 	return subject(user, o.Groups), err
 }
@@ -29,7 +26,11 @@ func (all *sandboxes) hostCheck(r record.Record) store.CheckHosts {
 		if err != nil {
 			return err
 		}
-		who, err := all.owner(r)
+		o, err := all.loadOrders(r.ID)
+		if err != nil {
+			return err
+		}
+		who, err := o.owner(r)
 		if err != nil {
 			return err
 		}
@@ -45,21 +46,52 @@ func (all *sandboxes) rebound() {
 		log.Printf("running sandboxes keep their rules, and nothing starts: %v", err)
 		return
 	}
+	all.reloaded.Store(admin)
 	for _, s := range all.snapshot() {
-		who, err := all.owner(s.record)
-		if errors.Is(err, os.ErrNotExist) {
-			continue
+		if !s.hasRules.Load() {
+			continue // see joinReloads
 		}
-		var bounds plan.Bounds
-		if err == nil {
-			bounds, err = admin.Bounds(who)
-		}
-		if err != nil {
-			log.Printf("sandbox %s loses its network, since its ceilings are unknown: %v", s.record.ID, err)
-			bounds = plan.Bounds{Network: []plan.NetworkBound{{Name: "unknown", Limited: true}}}
-		}
-		if err := all.store.Rebound(s.record, bounds); err != nil {
+		if err := all.reboundOne(admin, s.record); err != nil {
 			log.Printf("sandbox %s: %v", s.record.ID, err)
 		}
 	}
+}
+
+// reboundOne starts from the orders, which never change, so that a looser policy gives back what a tighter one took.
+func (all *sandboxes) reboundOne(admin *policies.Admin, r record.Record) error {
+	o, err := all.loadOrders(r.ID)
+	hasGateway := !errors.Is(err, os.ErrNotExist)
+	if !hasGateway {
+		// The groups of the process that started it are not on record, so the account's decide.
+		o, err = orders{Plan: &plan.Plan{Network: plan.Network{Mode: plan.Mode(r.Network)}}}, nil
+	}
+	var who policies.Subject
+	if err == nil {
+		who, err = o.owner(r)
+	}
+	var now policies.Rebound
+	if err == nil {
+		now, err = admin.Rebound(who, o.Plan.Network)
+	}
+	for _, ceiling := range now.HostModeAbove {
+		store.AuditHostMode(r, ceiling)
+	}
+	if !hasGateway {
+		return err
+	}
+	if err != nil {
+		log.Printf("sandbox %s loses what its gateway relays, since its ceilings are unknown: %v", r.ID, err)
+		now.Bounds.Network = []plan.NetworkBound{{Name: "unknown", Limited: true}}
+	}
+	return all.store.Rebound(r, now.Bounds, now.HostPorts, now.HostSockets)
+}
+
+// joinReloads lets reloads reach a starting sandbox, and refuses it if it has missed one that changed the policy.
+// Each side stores before it loads, so one of them sees the other.
+func (all *sandboxes) joinReloads(s *sandbox) error {
+	s.hasRules.Store(true)
+	if last := all.reloaded.Load(); last != s.reloadedBefore && last.Digest() != s.record.AdminDigest {
+		return fail.New(fail.Failed, "the administrator's policy changed during the start").WithHint("start again")
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"sbx/internal/record"
 	"sbx/internal/store"
 	"sbx/internal/wire"
+	"sbx/policies"
 )
 
 const questionPoll = 200 * time.Millisecond
@@ -25,6 +26,8 @@ type sandboxes struct {
 	vault    *vault
 	signals  *signaller
 	habits   habits
+	// reloaded is the policy that the last reload read, if there was one.
+	reloaded atomic.Pointer[policies.Admin]
 
 	mutex   sync.Mutex
 	running map[string]*sandbox
@@ -35,6 +38,10 @@ type sandbox struct {
 	record   record.Record
 	followed atomic.Bool
 	released chan struct{}
+	// reloadedBefore is what reloaded was before the start read the policy.
+	reloadedBefore *policies.Admin
+	// hasRules says that the rules and orders, if it needs any, are written.
+	hasRules atomic.Bool
 
 	gatewayMutex sync.Mutex
 	hasGateway   bool
@@ -124,6 +131,7 @@ func (all *sandboxes) adopt() error {
 			all.store.Abandon(r.UID, id)
 		default:
 			s := &sandbox{record: r, released: make(chan struct{})}
+			s.hasRules.Store(true)
 			all.mutex.Lock()
 			all.running[id] = s
 			all.mutex.Unlock()

@@ -39,11 +39,12 @@ func (all *sandboxes) start(c *caller, user account.User, p *plan.Plan) error {
 	if !slices.Contains(c.groups, p.GID) {
 		return fail.New(fail.Denied, "you are not in the group %d", p.GID)
 	}
+	s := &sandbox{record: record.Record{User: user.Name, UID: c.uid, Backend: backend.Systemd, Unit: unitgen.Name(p.ID)}}
+	s.reloadedBefore = all.reloaded.Load()
 	admin, err := policies.LoadAdmin(paths.AdminPolicy)
 	if err != nil {
 		return err
 	}
-	s := &sandbox{record: record.Record{User: user.Name, UID: c.uid, Backend: backend.Systemd, Unit: unitgen.Name(p.ID)}}
 	if s.record, err = admission.Admit(p, admin, subject(user, c.groups), s.record); err != nil {
 		return err
 	}
@@ -95,6 +96,9 @@ func (all *sandboxes) launch(s *sandbox, p *plan.Plan, c *caller) (*wire.Conn, e
 		return nil, err
 	}
 	if err := errors.Join(all.store.BeginRules(p), all.saveOrders(p, who, host)); err != nil {
+		return nil, err
+	}
+	if err := all.joinReloads(s); err != nil {
 		return nil, err
 	}
 	if all.habits.expectsGateway(s.record) {

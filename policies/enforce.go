@@ -36,6 +36,35 @@ func (a *Admin) Enforce(p *plan.Plan, who Subject, backend string) (wouldRefuse 
 	return wouldRefuse, nil
 }
 
+// Rebound is what a running sandbox keeps under the ceilings.
+type Rebound struct {
+	Bounds      plan.Bounds
+	HostPorts   []uint16
+	HostSockets []plan.HostSocket
+	// HostModeAbove names the ceilings that refuse the sandbox's mode "host", which cannot be taken from it.
+	HostModeAbove []string
+}
+
+// Rebound holds the network with which a sandbox of the subject's started to the ceilings.
+func (a *Admin) Rebound(who Subject, started plan.Network) (Rebound, error) {
+	ceilings, err := a.ceilingsOf(who)
+	if err != nil {
+		return Rebound{}, err
+	}
+	r := Rebound{Bounds: a.bounds(ceilings), HostPorts: slices.Clone(started.HostPorts), HostSockets: slices.Clone(started.HostSockets)}
+	for _, c := range ceilings {
+		if c.reportOnly {
+			continue
+		}
+		r.HostPorts = slices.DeleteFunc(r.HostPorts, func(port uint16) bool { return c.checkHostPort(port) != nil })
+		r.HostSockets = slices.DeleteFunc(r.HostSockets, func(s plan.HostSocket) bool { return c.checkHostSocket(s.Source, false) != nil })
+		if started.Mode == plan.ModeHost && c.checkMode(plan.ModeHost) != nil {
+			r.HostModeAbove = append(r.HostModeAbove, c.name)
+		}
+	}
+	return r, nil
+}
+
 // Bounds is what is enforced while a sandbox of the subject's runs.
 func (a *Admin) Bounds(who Subject) (plan.Bounds, error) {
 	ceilings, err := a.ceilingsOf(who)

@@ -27,6 +27,12 @@ func AuditRefusal(event audit.Event, r record.Record, reason string) {
 	audit.Log(event, fmt.Sprintf("a sandbox of %s for %s %s: %s", r.User, r.Project, verb, reason), Fields(r).With("REASON", reason))
 }
 
+// AuditHostMode writes that a sandbox goes on in mode "host", although a ceiling now refuses that.
+func AuditHostMode(r record.Record, ceiling string) {
+	what := fmt.Sprintf("it keeps the host's network, above the ceiling %q, until it ends; `sbxctl stop %s` ends it", ceiling, r.ID)
+	audit.Log(audit.RulesChanged, fmt.Sprintf("sandbox %s of %s: %s", r.ID, r.User, what), Fields(r).With("CHANGE", what).With("CEILING", ceiling))
+}
+
 func auditSecret(uid uint32, key, name, change string) {
 	audit.Log(audit.SecretChanged, fmt.Sprintf("the secret %s of uid %d for %s was %s", name, uid, key, change),
 		audit.Fields{"UID": number(uid), "PROJECT": key, "SECRET": name, "CHANGE": change})

@@ -132,10 +132,10 @@ func (s Store) Answer(r record.Record, question string, answer plan.Answer, chec
 	})
 }
 
-// Rebound holds a running sandbox to the administrator's policy as it is now.
-func (s Store) Rebound(r record.Record, bounds plan.Bounds) error {
+// Rebound holds a running sandbox to the administrator's policy as it is now, and leaves it those ports and sockets of the host.
+func (s Store) Rebound(r record.Record, bounds plan.Bounds, ports []uint16, sockets []plan.HostSocket) error {
 	return s.editRules(r, "the administrator's policy was reloaded", func(rules *plan.Rules) error {
-		rules.Bounds = bounds
+		rules.Bounds, rules.Network.HostPorts, rules.Network.HostSockets = bounds, ports, sockets
 		return nil
 	})
 }
