@@ -1,6 +1,7 @@
 package policies
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -22,11 +23,11 @@ type Admin struct {
 	digest      string
 }
 
-// LoadAdmin reads the administrator's files. A missing dir is an empty policy.
+// LoadAdmin reads the administrator's files. A missing dir is an empty policy, but a dangling symlink is a broken one.
 func LoadAdmin(dir string) (*Admin, error) {
 	files, err := readFolder(dir, roleAdmin)
 	if err != nil {
-		return nil, brokenAdmin([]Problem{{plan.Origin{File: dir}, err.Error()}})
+		return nil, brokenAdmin([]Problem{{plan.Origin{File: dir}, err.Error()}}, fail.From(err).Hint)
 	}
 	admin, problems := newAdmin(files)
 	problems = append(problems, checkOwned(dir)...)
@@ -34,15 +35,15 @@ func LoadAdmin(dir string) (*Admin, error) {
 		problems = append(problems, checkOwned(f.path)...)
 	}
 	if len(problems) > 0 {
-		return nil, brokenAdmin(problems)
+		return nil, brokenAdmin(problems, "")
 	}
 	return admin, nil
 }
 
-func brokenAdmin(problems []Problem) error {
+func brokenAdmin(problems []Problem, remedy string) error {
 	err := invalid("the administrator's policy is broken, so nothing starts", problems)
 	if failure, ok := errors.AsType[*fail.Error](err); ok {
-		failure.Hint = "an administrator must mend that: each file is root's, has mode 644, and passes `sbxctl check FILE`"
+		failure.Hint = "an administrator must mend that: " + cmp.Or(remedy, "each file is root's, has mode 644, and passes `sbxctl check FILE`")
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sbx/internal/fail"
+	"sbx/internal/paths"
 	"sbx/internal/plan"
 )
 
@@ -234,4 +235,28 @@ func TestTheAdministratorsFilesAreRootsAlone(t *testing.T) {
 			wantError(t, err, fail.InvalidPolicy, "nothing starts")
 		})
 	}
+}
+
+func TestAFolderBehindADanglingSymlinkIsNotAnEmptyPolicy(t *testing.T) {
+	needRoot(t)
+	for _, link := range []string{"etc/sbx/policy.d", "etc/sbx"} {
+		m := newMachine(t)
+		dir := m.path("etc/sbx/policy.d")
+		must(LoadAdmin(dir))
+		check(t, os.MkdirAll(filepath.Dir(m.path(link)), 0o755))
+		check(t, os.Symlink(m.path("share"), m.path(link)))
+		_, err := LoadAdmin(dir)
+		wantError(t, err, fail.InvalidPolicy, "nothing starts", m.path(link)+" is a symlink", "remove the symlink")
+		check(t, os.Mkdir(m.path("share"), 0o755))
+		must(LoadAdmin(dir))
+	}
+}
+
+func TestAUsersFolderBehindADanglingSymlinkIsNotEmptyEither(t *testing.T) {
+	m := newMachine(t)
+	m.catalog()
+	check(t, os.Mkdir(m.path(".config"), 0o755))
+	check(t, os.Symlink("../dotfiles", m.path(".config/sbx")))
+	_, err := Load(m.loadAdmin(), Caller{Places: paths.ForUser(m.home, func(string) string { return "" })})
+	wantError(t, err, fail.InvalidPolicy, m.path(".config/sbx")+" is a symlink")
 }

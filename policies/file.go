@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"sbx/internal/fail"
 )
 
 const extension = ".hcl"
@@ -44,7 +46,9 @@ func newFile(path, source string, unread error, role role) *file {
 // leftovers of package managers and editors. A missing folder has none.
 func policyNames(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, checkAbsent(dir)
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the policy: %w", err)
 	}
 	var names []string
@@ -56,17 +60,32 @@ func policyNames(dir string) ([]string, error) {
 	return names, nil
 }
 
+// checkAbsent tells a folder that is not there from one behind a dangling symlink, as to a share that is not mounted.
+func checkAbsent(dir string) error {
+	info, err := os.Lstat(dir)
+	if parent := filepath.Dir(dir); err != nil && parent != dir {
+		return checkAbsent(parent)
+	}
+	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		if _, err := os.Stat(dir); err != nil {
+			return fail.New(fail.InvalidPolicy, "cannot read the policy: %s is a symlink that leads nowhere", dir).
+				WithHint("restore the folder that it names, or remove the symlink")
+		}
+	}
+	return nil
+}
+
 // readFolder reads a folder's policy files, and many of them side by side.
 func readFolder(dir string, role role) ([]*file, error) {
 	const share = 50
 	names, err := policyNames(dir)
-	files := make([]*file, len(names))
-	folder, openErr := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if openErr != nil {
-		if len(names) > 0 {
-			err = fmt.Errorf("cannot read the policy: %s: %w", dir, openErr)
-		}
+	if len(names) == 0 {
 		return nil, err
+	}
+	files := make([]*file, len(names))
+	folder, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the policy: %s: %w", dir, err)
 	}
 	defer func() { _ = unix.Close(folder) }()
 	read := func(from int) {
@@ -80,7 +99,7 @@ func readFolder(dir string, role role) ([]*file, error) {
 	}
 	read(0)
 	others.Wait()
-	return slices.DeleteFunc(files, func(f *file) bool { return f == nil }), err
+	return slices.DeleteFunc(files, func(f *file) bool { return f == nil }), nil
 }
 
 // readListed returns nil for a file that has been removed meanwhile. A dangling symlink is a broken file.

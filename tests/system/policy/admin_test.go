@@ -49,6 +49,27 @@ func TestNothingStartsUnderABrokenOrWritablePolicy(t *testing.T) {
 	})
 }
 
+func TestAPolicyFolderThatLeadsNowhereLiftsNoCeiling(t *testing.T) {
+	const dir, share = "/etc/sbx/policy.d", "/etc/sbx/share"
+	bed.NewHost(t, "above.example").Serve(nil)
+	u, root := bed.NewUser(t), bed.Root(t)
+	p := u.Project("demo", "")
+	id := p.With("--allow", "above.example").Detach("sleep", "infinity")
+	in(u, id, curl("above.example")).OK() // the control
+	ceiling(t, u, `network { allow = [] }`)
+	reload(t, id)
+	root.Sh(`mv "$1" "$2.away"; ln -s "$2" "$1"`, dir, share).OK()
+	t.Cleanup(func() { root.Sh(`rm -f "$1"; mv "$2.away" "$1"`, dir, share).OK() })
+	for _, backend := range []string{bed.Systemd, bed.Rootless} {
+		p.With("--backend", backend).Start("true").Exits(refused).Has(dir+" is a symlink", "hint:")
+	}
+	root.Run("systemctl", "reload", "sbxd").OK()
+	bed.Eventually(t, "the reload", func() bool { return root.Run("journalctl", "-u", "sbxd", "--grep", dir+" is a symlink").Status == 0 })
+	in(u, id, curl("above.example")).Fails()
+	bed.Check(t, os.Remove(dir))
+	p.Start("true").OK()
+}
+
 func TestAReloadTightensRunningSandboxes(t *testing.T) {
 	bed.NewHost(t, "stays.example", "goes.example").Serve(nil)
 	u := bed.NewUser(t)
