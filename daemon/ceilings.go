@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"sbx/internal/account"
-	"sbx/internal/fail"
 	"sbx/internal/paths"
 	"sbx/internal/plan"
 	"sbx/internal/record"
@@ -46,9 +45,11 @@ func (all *sandboxes) rebound() {
 		log.Printf("running sandboxes keep their rules, and nothing starts: %v", err)
 		return
 	}
+	all.reloading.Lock()
+	defer all.reloading.Unlock()
 	all.reloaded.Store(admin)
 	for _, s := range all.snapshot() {
-		if !s.hasRules.Load() {
+		if !s.hasRules {
 			continue // see joinReloads
 		}
 		if err := all.reboundOne(admin, s.record); err != nil {
@@ -86,12 +87,13 @@ func (all *sandboxes) reboundOne(admin *policies.Admin, r record.Record) error {
 	return all.store.Rebound(r, now.Bounds, now.HostPorts, now.HostSockets)
 }
 
-// joinReloads lets reloads reach a starting sandbox, and refuses it if it has missed one that changed the policy.
-// Each side stores before it loads, so one of them sees the other.
+// joinReloads lets reloads reach a starting sandbox, and makes up for one that it has missed.
 func (all *sandboxes) joinReloads(s *sandbox) error {
-	s.hasRules.Store(true)
-	if last := all.reloaded.Load(); last != s.reloadedBefore && last.Digest() != s.record.AdminDigest {
-		return fail.New(fail.Failed, "the administrator's policy changed during the start").WithHint("start again")
+	all.reloading.Lock()
+	defer all.reloading.Unlock()
+	s.hasRules = true
+	if last := all.reloaded.Load(); last != s.reloadedBefore {
+		return all.reboundOne(last, s.record)
 	}
 	return nil
 }

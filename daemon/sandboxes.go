@@ -27,7 +27,8 @@ type sandboxes struct {
 	signals  *signaller
 	habits   habits
 	// reloaded is the policy that the last reload read, if there was one.
-	reloaded atomic.Pointer[policies.Admin]
+	reloaded  atomic.Pointer[policies.Admin]
+	reloading sync.Mutex
 
 	mutex   sync.Mutex
 	running map[string]*sandbox
@@ -40,8 +41,8 @@ type sandbox struct {
 	released chan struct{}
 	// reloadedBefore is what reloaded was before the start read the policy.
 	reloadedBefore *policies.Admin
-	// hasRules says that the rules and orders, if it needs any, are written.
-	hasRules atomic.Bool
+	// hasRules says that the rules and orders, if it needs any, are written. reloading guards it.
+	hasRules bool
 
 	gatewayMutex sync.Mutex
 	hasGateway   bool
@@ -130,8 +131,7 @@ func (all *sandboxes) adopt() error {
 		case r.State != record.Running && r.PID == 0 && r.Problem == "":
 			all.store.Abandon(r.UID, id)
 		default:
-			s := &sandbox{record: r, released: make(chan struct{})}
-			s.hasRules.Store(true)
+			s := &sandbox{record: r, released: make(chan struct{}), hasRules: true}
 			all.mutex.Lock()
 			all.running[id] = s
 			all.mutex.Unlock()

@@ -91,5 +91,5 @@ func TestAReloadDoesNotMissASandboxThatIsStarting(t *testing.T) {
 	}
 	startAround(func() {}).Prints("greetings") // the control
 	bed.Eventually(t, "that sandbox to go", func() bool { return root.Sh(`ls /run/sbx/*/orders | wc -l`).Out() == "1" })
-	startAround(func() { ceiling(t, u, `network { host_ports = [] }`) }).Exits(refused).Has("policy changed", "hint: start again").Lacks("greetings")
+	startAround(func() { ceiling(t, u, `network { host_ports = [] }`) }).Lacks("greetings").Has("denied")
 }
