@@ -1,11 +1,14 @@
 package planner
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"sbx/internal/plan"
+	"sbx/internal/tree"
 )
 
 const newRepository = `repo() { git init -q "$1"; git -C "$1" -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first; }; `
@@ -110,4 +113,71 @@ func TestARepositoryInTheHomeIsNoProjects(t *testing.T) {
 	f := newFixture(t)
 	f.sh(newRepository + "repo .")
 	f.build().hides(".git/HEAD")
+}
+
+// forgeRepository is what a sandbox that can write to ~/data does, to pass that off as its git folder.
+const forgeRepository = `mkdir -p data/objects data/worktrees/x; touch data/worktrees/x/HEAD
+	echo "$HOME/$top/.git" > data/worktrees/x/gitdir; echo "gitdir: $HOME/data/worktrees/x" > "$top/.git"`
+
+func TestAFolderThatWasWritableOnceIsNoGitFolder(t *testing.T) {
+	f := newFixture(t)
+	f.req.Write = []string{f.mkdir("data")}
+	f.build()
+	f.sh("top=src/demo; " + forgeRepository)
+	f.build().wants(plan.Write, "data/key")
+	f.req.Write = nil
+	if b := f.build().hides("data/key"); !b.noted("filesystem.write") {
+		t.Errorf("got the notes %q", b.Notes)
+	}
+	check(t, os.RemoveAll(f.req.Places.Project("demo")))
+	f.build().hides("data/key")
+
+	f.projectAt("part", f.mkdir("src/demo/part"), "")
+	f.sh("top=src/demo/part; " + forgeRepository)
+	f.req.Project = "part"
+	f.build().hides("data/key")
+}
+
+// startedByFirstRelease leaves the state as release 0.1.0 does, once the clock that stamps files has moved on.
+func (f *fixture) startedByFirstRelease(writable ...string) (ledger string) {
+	stamp := func() int64 { return tree.Plain.Stat(f.write("clock", "x")).Ctime }
+	for began := stamp(); stamp() == began; {
+		time.Sleep(time.Millisecond)
+	}
+	f.mkdir(f.req.Places.ProjectHome("demo"))
+	for _, path := range writable {
+		ledger += fmt.Sprintf("\ndemo %q", f.path(path))
+	}
+	f.write(f.req.Places.State+"/writable.v1", ledger)
+	return ledger
+}
+
+func TestALedgerOfTheFirstReleaseKeepsItsGitFolders(t *testing.T) {
+	for common, script := range map[string]string{
+		"main/.git":             "repo main; git -C main worktree add -q ../src/demo",
+		"bare":                  "repo main; git clone -q --bare main bare; git -C bare worktree add -q ../src/demo",
+		"apart":                 "git init -q --separate-git-dir apart src/demo",
+		"src/.git":              "repo src",
+		"src/.git/modules/demo": "repo main; repo src; rmdir src/demo; git -C src -c protocol.file.allow=always submodule -q add ~/main demo",
+	} {
+		f := newFixture(t)
+		f.sh(newRepository + script)
+		f.link("shared/docs", f.mkdir("private"))
+		ledger := f.startedByFirstRelease("src/demo", "shared", common)
+		for range 2 {
+			f.build().wants(plan.Write, common+"/objects").hides("shared")
+		}
+		if now := f.sh("cat " + f.req.Places.State + "/writable.v1"); !strings.HasPrefix("\n"+now, ledger+"\n") {
+			t.Errorf("the ledger has become %s", now)
+		}
+		f.req.Read = []string{f.path("shared/docs")}
+		f.refused("leads out of")
+	}
+}
+
+func TestALedgerOfTheFirstReleaseVouchesForNoOtherFolder(t *testing.T) {
+	f := newFixture(t)
+	f.startedByFirstRelease("src/demo", "data")
+	f.sh("top=src/demo; " + forgeRepository)
+	f.build().hides("data/key")
 }

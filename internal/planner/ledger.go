@@ -15,17 +15,37 @@ import (
 )
 
 // ledgerFile has a line for each path that a sandbox was ever able to write:
-// the project's key, a space, and the quoted path. The name holds the format's version.
+// the project's key, a space, and the quoted path. Its other lines are facts: a kind, and
+// two quoted paths. The name holds the format's version.
 const ledgerFile = "writable.v1"
+
+// The kinds of fact. None is a valid key, so a release that does not know one skips it.
+const (
+	// factGit names the project's git folder, or with no path says that sbx accepted none.
+	factGit = ".git"
+)
 
 // ledger remembers where sandboxes have been. The policy files cannot tell:
 // they change, and know nothing of flags or of projects that were started by path.
 type ledger struct {
 	places paths.User
 	grants []grant
+	facts  []fact
+	// learnt has the facts that record is yet to write.
+	learnt []fact
 }
 
 type grant struct{ key, path string }
+
+// fact is what a start has found out about the project in dir.
+type fact struct{ kind, dir, path string }
+
+func parseFact(kind, rest string) (fact, bool) {
+	first, err := strconv.QuotedPrefix(rest)
+	dir, _ := strconv.Unquote(first)
+	path, cutShort := strconv.Unquote(strings.TrimPrefix(rest[len(first):], " "))
+	return fact{kind, dir, path}, err == nil && cutShort == nil
+}
 
 func readLedger(places paths.User) (*ledger, error) {
 	data, err := os.ReadFile(filepath.Join(places.State, ledgerFile))
@@ -36,7 +56,11 @@ func readLedger(places paths.User) (*ledger, error) {
 	for line := range strings.SplitSeq(string(data), "\n") {
 		// A line that was cut short belongs to a start that then failed.
 		key, quoted, _ := strings.Cut(line, " ")
-		if path, err := strconv.Unquote(quoted); err == nil && plan.ValidKey(key) {
+		if strings.HasPrefix(key, ".") {
+			if f, whole := parseFact(key, quoted); whole {
+				l.facts = append(l.facts, f)
+			}
+		} else if path, err := strconv.Unquote(quoted); err == nil && plan.ValidKey(key) {
 			l.grants = append(l.grants, grant{key, path})
 		}
 	}
@@ -73,9 +97,31 @@ func (l *ledger) keysOf(path string) []string {
 
 func (l *ledger) has(key, path string) bool { return slices.Contains(l.grants, grant{key, path}) }
 
+// everWritable reports whether any sandbox could write at the real path, if only one of a forgotten project.
+func (l *ledger) everWritable(path string) bool {
+	return slices.ContainsFunc(l.grants, func(g grant) bool { return plan.Under(path, g.path) })
+}
+
+func (l *ledger) knows(f fact) bool { return slices.Contains(l.facts, f) }
+
+// settled reports whether there is a fact about the git folder of the project in dir.
+func (l *ledger) settled(dir string) bool {
+	return slices.ContainsFunc(l.facts, func(f fact) bool { return f.kind == factGit && f.dir == dir })
+}
+
+func (l *ledger) learn(f fact) {
+	if !l.knows(f) && !slices.Contains(l.learnt, f) {
+		l.learnt = append(l.learnt, f)
+	}
+}
+
 // record appends what is new in one write, so starts at the same time need no lock.
 func (l *ledger) record(key string, writable []string) error {
 	var lines []byte
+	// Facts come first: without them, the grants would pass for those of release 0.1.0.
+	for _, f := range l.learnt {
+		lines = fmt.Appendf(lines, "\n%s %q %q", f.kind, f.dir, f.path)
+	}
 	for _, path := range writable {
 		if !l.has(key, path) {
 			lines = fmt.Appendf(lines, "\n%s %q", key, path)

@@ -4,10 +4,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"sbx/internal/gitconfig"
 	"sbx/internal/plan"
 	"sbx/internal/text"
+	"sbx/internal/tree"
 )
 
 // repository is where git keeps a project's history. All paths are real.
@@ -33,15 +37,24 @@ exec "$@"`
 func (b *builder) showRepository() error {
 	b.repo = repository{top: b.dir.real, gitDir: filepath.Join(b.dir.real, ".git")}
 	repo, genuine := b.findRepository()
+	belongs := repo.common != "" && !plan.Under(repo.common, b.dir.real) && b.belongsTo(repo, genuine)
+	if belongs {
+		b.host.ledger.learn(fact{factGit, b.dir.real, repo.common})
+	} else if !b.host.ledger.settled(b.dir.real) {
+		b.host.ledger.learn(fact{factGit, b.dir.real, ""})
+	}
 	if repo.common == "" {
 		return nil
 	}
 	origin := plan.Origin{File: fromGit}
 	if !b.writable(repo.common) && plan.MountAt(b.plan.Mounts, repo.common).Target != repo.common {
 		common := b.host.find(repo.common)
-		if !common.isDir() || !b.belongsTo(common, genuine) || b.checkSource(plan.Write, common, origin) != nil {
-			b.note("git will not work inside: sbx cannot tell that %s is this project's repository; if it is, start once with --write %s",
-				repo.common, text.Shell(repo.common))
+		if !common.isDir() || !belongs || b.checkSource(plan.Write, common, origin) != nil {
+			remedy := "start once with --write " + text.Shell(repo.common)
+			if b.hadWrite(repo.common) {
+				remedy = "name it in filesystem.write"
+			}
+			b.note("git will not work inside: sbx cannot tell that %s is this project's repository; if it is, %s", repo.common, remedy)
 			return nil
 		}
 		b.show(plan.Write, common, origin)
@@ -59,11 +72,40 @@ func (b *builder) showRepository() error {
 }
 
 // belongsTo believes a project's .git only at the first start, since the sandbox can edit or remove it.
-func (b *builder) belongsTo(common found, genuine bool) bool {
-	if len(b.earlier) == 0 {
-		return genuine
+// Later the user vouches for a folder by giving it for the first time, before the sandbox can dress it up.
+func (b *builder) belongsTo(repo repository, genuine bool) bool {
+	ledger := b.host.ledger
+	switch had := b.hadWrite(repo.common); {
+	case ledger.knows(fact{factGit, b.dir.real, repo.common}), !had && slices.Contains(b.host.writable, repo.common):
+		return true
+	case len(b.earlier) == 0:
+		forgeable := ledger.everWritable(repo.top) && ledger.everWritable(repo.gitDir)
+		return genuine && (!forgeable || namedForGit(repo.common))
+	default:
+		// Release 0.1.0 recorded a git folder like any writable path.
+		return had && !ledger.settled(b.dir.real) && (namedForGit(repo.common) || b.predatesSandboxes(filepath.Join(repo.top, ".git")))
 	}
-	return slices.ContainsFunc(b.earlier, func(key string) bool { return b.host.ledger.has(key, common.real) })
+}
+
+// hadWrite reports whether an earlier sandbox of this project or directory was given exactly this path.
+func (b *builder) hadWrite(path string) bool {
+	has := func(key string) bool { return b.host.ledger.has(key, path) }
+	return has(b.Project.Key) || slices.ContainsFunc(b.earlier, has)
+}
+
+// namedForGit goes by the path, which a sandbox cannot choose for a folder that it was given.
+func namedForGit(dir string) bool {
+	return strings.Contains(dir+"/", ".git/") || filepath.Base(dir) == ".bare"
+}
+
+// predatesSandboxes reports whether a file has not changed since before the directory's first start made a home.
+func (b *builder) predatesSandboxes(path string) bool {
+	file := tree.Plain.Stat(path)
+	return file.IsFile() && !slices.ContainsFunc(b.earlier, func(key string) bool {
+		var home unix.Statx_t
+		err := unix.Statx(unix.AT_FDCWD, b.req.Places.ProjectHome(key), 0, unix.STATX_BTIME, &home)
+		return err != nil || home.Mask&unix.STATX_BTIME == 0 || file.ChangedSince(time.Unix(home.Btime.Sec, int64(home.Btime.Nsec)).UnixNano())
+	})
 }
 
 // findRepository looks upwards from the project, but never as far as the home:
