@@ -23,6 +23,8 @@ const ledgerFile = "writable.v1"
 const (
 	// factGit names the project's git folder, or with no path says that sbx accepted none.
 	factGit = ".git"
+	// factLink names a symlink that a pattern has led through.
+	factLink = ".link"
 )
 
 // ledger remembers where sandboxes have been. The policy files cannot tell:
@@ -107,6 +109,11 @@ func (l *ledger) knows(f fact) bool { return slices.Contains(l.facts, f) }
 // settled reports whether there is a fact about the git folder of the project in dir.
 func (l *ledger) settled(dir string) bool {
 	return slices.ContainsFunc(l.facts, func(f fact) bool { return f.kind == factGit && f.dir == dir })
+}
+
+// linkBelow reports whether a pattern has ever led through a symlink in the folder.
+func (l *ledger) linkBelow(dir string) bool {
+	return slices.ContainsFunc(l.facts, func(f fact) bool { return f.kind == factLink && plan.Under(f.path, dir) })
 }
 
 func (l *ledger) learn(f fact) {

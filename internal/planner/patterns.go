@@ -1,6 +1,10 @@
 package planner
 
 import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +13,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"sbx/internal/plan"
+	"sbx/internal/text"
+	"sbx/internal/tree"
 	"sbx/policies"
 )
 
@@ -17,11 +23,12 @@ func (b *builder) guardPatterns() error {
 	files, guard := b.policy.Filesystem, &b.plan.Guard
 	guard.Hide, guard.Reveal, guard.AlwaysHide = b.relative(files.Hide), b.relative(files.Reveal), b.relative(b.policy.AlwaysHide)
 	guard.Protect, guard.Unprotect, guard.AlwaysProtect = b.relative(files.Protect), b.relative(files.Unprotect), b.relative(b.policy.AlwaysProtect)
-	b.cover(plan.Read, files.Protect, files.Unprotect)
-	b.cover(plan.Read, b.policy.AlwaysProtect, nil)
-	b.cover(plan.Mask, files.Hide, files.Reveal)
-	b.cover(plan.Mask, b.policy.AlwaysHide, nil)
-	return nil
+	return cmp.Or(
+		b.cover(plan.Read, files.Protect, files.Unprotect),
+		b.cover(plan.Read, b.policy.AlwaysProtect, nil),
+		b.cover(plan.Mask, files.Hide, files.Reveal),
+		b.cover(plan.Mask, b.policy.AlwaysHide, nil),
+	)
 }
 
 // relative lists the patterns that lie in the project, as seen from its directory.
@@ -46,30 +53,108 @@ func (b *builder) split(pattern string) (base, glob string) {
 	return base, glob
 }
 
-func (b *builder) cover(kind plan.MountKind, patterns, exceptions []policies.Text) {
+func (b *builder) cover(kind plan.MountKind, patterns, exceptions []policies.Text) error {
 	for _, pattern := range patterns {
-		for _, path := range b.matches(pattern.Value) {
-			excepted := slices.ContainsFunc(exceptions, func(e policies.Text) bool { return b.matchesPath(e.Value, path) })
-			if f, err := b.host.walk(path); err == nil && f.exists && !excepted {
+		if !filepath.IsAbs(pattern.Value) {
+			continue
+		}
+		matches, obstacles := b.matches(pattern)
+		for _, path := range matches {
+			if slices.ContainsFunc(exceptions, func(e policies.Text) bool { return b.matchesPath(e.Value, path) }) {
+				continue
+			}
+			if f := b.follow(path, pattern.Origin, obstacles); f.exists {
 				b.coverPath(kind, f.real, pattern.Origin)
 			}
 		}
+		for _, dir := range slices.Sorted(maps.Keys(obstacles)) {
+			if err := b.coverUnsearched(kind, dir, obstacles[dir], pattern.Origin); err != nil {
+				return err
+			}
+		}
 	}
+	return nil
 }
 
-func (b *builder) matches(pattern string) []string {
-	if !filepath.IsAbs(pattern) {
-		return nil
+// obstacles has the real folders in which a search could not go on, with the reasons.
+type obstacles map[string]error
+
+// follow walks a path, and keeps the sandbox from swapping a symlink on the way, which would lead the next start elsewhere.
+func (b *builder) follow(path string, origin plan.Origin, met obstacles) found {
+	f, err := b.host.walk(path)
+	if err != nil && !tree.Missing(err) {
+		met[f.real] = err
 	}
-	base, glob := b.split(pattern)
-	if plan.Under(base, b.dir.real) {
-		return nil
+	for _, l := range f.links {
+		if b.host.tainted(l.at) {
+			b.host.ledger.learn(fact{factLink, b.dir.real, l.at})
+		}
+		if b.writable(l.at) {
+			b.pinParents(l.at, origin)
+			b.add(plan.Mount{Kind: plan.Redirect, Target: l.at, Data: []byte(l.text), Keep: true, Origin: origin})
+		}
 	}
-	list, _ := doublestar.Glob(os.DirFS(base), glob, doublestar.WithNoFollow())
+	return f
+}
+
+// matches searches for an absolute pattern that starts outside the project.
+func (b *builder) matches(pattern policies.Text) ([]string, obstacles) {
+	met := obstacles{}
+	start, glob := doublestar.SplitPattern(pattern.Value)
+	base := b.follow(start, pattern.Origin, met)
+	if !base.exists || plan.Under(base.real, b.dir.real) {
+		return nil, met
+	}
+	files := watchedFS{os.DirFS(base.real), func(name string, err error) {
+		if tree.Missing(err) {
+			return
+		}
+		if f := b.follow(filepath.Join(base.real, name), pattern.Origin, met); f.isDir() {
+			met[f.real] = cmp.Or(errors.Unwrap(err), err)
+		}
+	}}
+	list, _ := doublestar.Glob(files, glob, doublestar.WithNoFollow()) // the pattern is valid, and files has seen every other error
 	for i, name := range list {
-		list[i] = filepath.Join(base, name)
+		list[i] = filepath.Join(base.real, name)
 	}
-	return list
+	return list, met
+}
+
+// watchedFS tells of the errors that a glob passes over.
+type watchedFS struct {
+	fs.FS
+	failed func(name string, err error)
+}
+
+func (w watchedFS) ReadDir(name string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(w.FS, name)
+	if err != nil {
+		w.failed(name, err)
+	}
+	return entries, err
+}
+
+func (w watchedFS) Stat(name string) (fs.FileInfo, error) {
+	info, err := fs.Stat(w.FS, name)
+	if err != nil {
+		w.failed(name, err)
+	}
+	return info, err
+}
+
+// coverUnsearched covers the whole of a closed folder of the user's own, since a sandbox could open it with chmod.
+// That is not enough where a symlink in it leads to what is to be covered.
+func (b *builder) coverUnsearched(kind plan.MountKind, dir string, cause error, origin plan.Origin) error {
+	closed := errors.Is(cause, fs.ErrPermission)
+	switch {
+	case closed && !tree.Plain.Stat(dir).Own():
+		return nil
+	case b.host.ledger.linkBelow(dir), plan.Under(b.dir.real, dir), !closed && b.visible(dir):
+		return refusal(origin, "cannot search %s for what to hide or protect: %v", text.Line(dir), cause).
+			WithHint("let yourself read and search it, as with chmod u+rx, or narrow the pattern")
+	}
+	b.coverPath(kind, dir, origin)
+	return nil
 }
 
 func (b *builder) matchesPath(pattern, path string) bool {

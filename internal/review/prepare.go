@@ -60,6 +60,9 @@ func (b *preparation) begin() error {
 	b.plan.Guard.Writable = append(b.plan.Guard.Writable, string(b.store))
 	for _, m := range b.given {
 		b.standing[m.Target] = true
+		if m.Kind == plan.Redirect {
+			b.found.Links = append(b.found.Links, m.Target)
+		}
 		if b.reachesHost(m) && m.Source == m.Target && !slices.Contains(b.found.Roots, m.Source) && tree.Plain.Stat(m.Source).IsDir() {
 			b.found.Roots = append(b.found.Roots, m.Source)
 		}

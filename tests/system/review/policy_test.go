@@ -27,3 +27,41 @@ func TestAWriteForOneRunEndsWithIt(t *testing.T) {
 		}
 	})
 }
+
+func TestAClosedFolderLiftsNoPatternOutsideTheProject(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := u.Project("demo", offline+`filesystem { write = ["~/lib"] }`)
+		u.Sh(`mkdir -p lib/{conf,bin,a/b,c/d}; echo s3cret | tee lib/conf/key lib/a/b/tls.pem > lib/c/d/tls.pem; echo mine > lib/bin/run`).OK()
+		const probe = `cd ~/lib; chmod 700 conf bin a/b c/d || true; cat conf/key a/b/tls.pem c/d/tls.pem || true; echo "$1" > bin/run`
+		p.Sh(probe, "mine").Prints("s3cret\ns3cret\ns3cret")
+		p.SetPolicy(offline + `filesystem {
+			write   = ["~/lib"]
+			hide    = ["~/lib/conf/key"]
+			protect = ["~/lib/bin/run"]
+		}`)
+		ceiling(t, u, `hide = ["~/lib/**/*.pem"]`)
+		p.Sh(`cd ~/lib; chmod 0 conf bin; chmod 100 a/b; chmod 400 c/d`).OK()
+		p.Sh(`cd ~/lib; mv a z || mv conf z || mv bin z`).Fails()
+		p.Sh(probe, "planted").Fails().Lacks("s3cret")
+		u.Sh(`chmod -R u+rwx lib; cat lib/bin/run`).Prints("mine")
+	})
+}
+
+func TestALinkThatAPatternOutsideTheProjectFollowsStays(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := u.Project("demo", offline+`filesystem { write = ["~/lib"] }`)
+		u.Sh(`mkdir -p lib/{conf,v1}; cd lib; echo s3cret | tee real > v1/key; ln -s ../real conf/key; ln -s v1 current`).OK()
+		p.Sh(`cd ~/lib; cat real v1/key; mv current z; mv z current`).Prints("s3cret\ns3cret")
+		p.SetPolicy(offline + `filesystem {
+			write = ["~/lib"]
+			hide  = ["~/lib/conf/key", "~/lib/current/*"]
+		}`)
+		for _, flags := range [][]string{{"--review"}, nil} {
+			p.With(flags...).Sh(`cd ~/lib; rm conf/key || rm current || perl -e 'rename("conf", "z") or exit 1'`).Fails()
+		}
+		p.Sh(`cd ~/lib; chmod 0 conf; cat real v1/key`).Fails().Lacks("s3cret")
+		p.Sh(`cat ~/lib/real`).Exits(125).Has("lib/conf", "chmod u+rx")
+	})
+}
