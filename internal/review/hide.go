@@ -27,7 +27,7 @@ func (b *preparation) findHidden(scan guard.Scan) ([]string, error) {
 		}
 		path := b.resolve(name, originHide)
 		// A planted symlink must not take the system's files, or the whole project, out of sight.
-		reachable := b.writable(path) || plan.Under(path, b.rules.Dir) && b.visible(path)
+		reachable := b.writable(path) || plan.Under(path, b.rules.Dir) && (b.visible(path) || len(b.inCopies(path)) > 0)
 		entry := tree.Plain.Stat(path)
 		dangling := !entry.Exists() && tree.Plain.Stat(name).IsLink()
 		if reachable && !dangling && !plan.Under(b.rules.Dir, path) && (!entry.IsDir() || b.rules.Hidden(name, true)) {
@@ -48,12 +48,22 @@ func (b *preparation) hide(paths []string) error {
 	if err != nil {
 		return err
 	}
+	// What the policy shows of a hidden folder would lie on top of the mask.
+	b.plan.Mounts = slices.DeleteFunc(b.plan.Mounts, func(m plan.Mount) bool {
+		return slices.ContainsFunc(paths, func(path string) bool { return m.Source != path && plan.Under(m.Source, path) })
+	})
 	var present []string
 	for _, path := range paths {
-		if source := shown[path]; source != "" {
-			b.add(plan.Mount{Kind: plan.Read, Source: source, Target: path}, originHide)
-		} else {
-			b.add(plan.Mount{Kind: plan.Mask, Target: path}, originHide)
+		targets := b.inCopies(path)
+		if !slices.Contains(targets, path) {
+			targets = append(targets, path)
+		}
+		for _, target := range targets {
+			if source := shown[path]; source != "" {
+				b.add(plan.Mount{Kind: plan.Read, Source: source, Target: target}, originHide)
+			} else {
+				b.add(plan.Mount{Kind: plan.Mask, Target: target}, originHide)
+			}
 		}
 		if tree.Plain.Stat(path).Exists() {
 			present = append(present, path)
@@ -61,6 +71,19 @@ func (b *preparation) hide(paths []string) error {
 	}
 	b.announce(present, shown)
 	return nil
+}
+
+// inCopies lists the names that the policy's copies give to a real path inside.
+func (b *preparation) inCopies(path string) (targets []string) {
+	for _, m := range b.given {
+		if m.Kind != plan.Copy || m.Source == "" || !plan.Under(path, m.Source) {
+			continue
+		}
+		if target := m.Target + path[len(m.Source):]; plan.MountAt(b.given, target).Kind == plan.Copy {
+			targets = append(targets, target)
+		}
+	}
+	return targets
 }
 
 // announce names each hidden path at the first start that hides it.

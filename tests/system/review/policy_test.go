@@ -65,3 +65,21 @@ func TestALinkThatAPatternOutsideTheProjectFollowsStays(t *testing.T) {
 		p.Sh(`cat ~/lib/real`).Exits(125).Has("lib/conf", "chmod u+rx")
 	})
 }
+
+func TestACopyShowsNothingThatIsHidden(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		const policy = `filesystem {
+			copy = ["config", "~/.tool", "vault/a"]
+			read = ["vault/b"]
+		}`
+		p := repository(u, "demo", policy, "mkdir config tool vault; echo plain | tee config/plain vault/a > vault/b")
+		p.Outside(`echo s3cret | tee config/{prod.key,.env} tool/{prod.key,.env} vault/a > vault/b; ln -s "$PWD/tool" ~/.tool`).OK()
+		p.Sh(`cat config/prod.key ~/.tool/prod.key vault/a vault/b`).Prints("s3cret\ns3cret\ns3cret\ns3cret")
+		ceiling(t, u, `hide = ["*/prod.key", "vault"]`)
+		for _, flags := range [][]string{nil, {"--review"}} {
+			p.With(flags...).Sh(`cat {config,~/.tool}/{prod.key,.env} vault/a vault/b || true; echo more >> config/plain; cat config/plain`).
+				Prints("plain\nplain\nplain\nmore")
+		}
+	})
+}
