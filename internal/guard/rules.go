@@ -26,6 +26,9 @@ var DefaultProtect = []string{
 	".opencode", "opencode.json", "opencode.jsonc", ".aider.conf.yml", ".cursor", ".agents",
 }
 
+// PolicyFile is a repository's own policy. It is protected wherever it lies, since any folder may be another project's.
+const PolicyFile = ".sbx.hcl"
+
 // Rules says which paths of the host's are hidden and which are protected.
 type Rules struct {
 	// Dir is the project, where patterns start.
@@ -103,7 +106,7 @@ func inPackages(rel string) bool { return strings.Contains("/"+rel, "/node_modul
 // Excepted reports whether the policy lifts the protection of a path.
 func (r *Rules) Excepted(path string) bool {
 	return (slices.Contains(r.Unprotect, ".") && plan.Under(path, r.Dir) || outermost(r.Unprotect, r.Rel(path)) != "") &&
-		outermost(r.AlwaysProtect, r.Rel(path)) == ""
+		outermost(r.AlwaysProtect, r.Rel(path)) == "" && filepath.Base(path) != PolicyFile
 }
 
 // Protected returns the protected path that path is or lies in, or "". It knows nothing of git's own files.
@@ -120,6 +123,9 @@ func (r *Rules) Protected(path string) string {
 	}
 	if rel := outermost(slices.Concat(r.Protect, r.AlwaysProtect), r.Rel(path)); rel != "" {
 		return r.Dir + "/" + rel
+	}
+	if filepath.Base(path) == PolicyFile {
+		return path
 	}
 	return ""
 }

@@ -16,12 +16,13 @@ import (
 )
 
 const (
-	// defaultDepth is how many levels below the project are searched for .env and .git.
+	// defaultDepth is how many levels below the project are searched for .env, .git and PolicyFile.
 	defaultDepth = 2
 	// settleTime is how old a folder's ctime must be before a later change is sure to give another.
 	settleTime = 20 * time.Millisecond
 	// purposeKey has, in the cache, the directory and the patterns that it is good for.
-	purposeKey = "/"
+	// Its number goes up with the names that are always searched for.
+	purposeKey = "/2"
 	// matchesKey and closedKey have the outcome of the last scan.
 	matchesKey, closedKey = "/matches", "/closed"
 )
@@ -165,7 +166,8 @@ func (s *Scanner) read(dir string) (string, error) {
 	var kept []string
 	for _, entry := range entries {
 		name := entry.Name()
-		if usual && depth <= defaultDepth && (name == ".git" || strings.HasPrefix(name, ".env")) || len(s.globs) > 0 && matches(s.globs, prefix+name) {
+		always := name == ".git" || name == PolicyFile || strings.HasPrefix(name, ".env")
+		if usual && depth <= defaultDepth && always || len(s.globs) > 0 && matches(s.globs, prefix+name) {
 			kept = append(kept, string(markMatch)+name)
 		}
 		if entry.IsDir() && name != ".git" && (usual && depth < defaultDepth && name != "node_modules" || s.leadsOn(prefix+name)) {

@@ -16,10 +16,12 @@ import (
 func (b *preparation) protect(scan guard.Scan) error {
 	var wanted []string
 	for _, root := range b.found.Roots {
+		if gitfile.InGitDir(root) {
+			continue
+		}
+		wanted = append(wanted, root+"/"+guard.PolicyFile)
 		for _, name := range guard.DefaultProtect {
-			if !gitfile.InGitDir(root) {
-				wanted = append(wanted, root+"/"+name)
-			}
+			wanted = append(wanted, root+"/"+name)
 		}
 	}
 	for _, pattern := range slices.Concat(b.rules.Protect, b.rules.AlwaysProtect) {

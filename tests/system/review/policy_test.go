@@ -83,3 +83,25 @@ func TestACopyShowsNothingThatIsHidden(t *testing.T) {
 		}
 	})
 }
+
+func TestAnotherProjectsPolicyIsHeld(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		const narrow = `project { network { mode = "none" } }`
+		p := u.Project("demo", offline+`filesystem {
+			write     = ["~/other"]
+			unprotect = ["apps"]
+		}`)
+		dirs := []string{u.Path("other"), p.Path("apps/web")}
+		for _, dir := range dirs {
+			u.Write(dir+"/.sbx.hcl", narrow)
+			u.Write(dir+"/plain.hcl", narrow)
+		}
+		p.Sh(`for dir; do echo | tee "$dir"/.sbx.hcl > "$dir"/plain.hcl; done`, dirs...).OK()
+		for _, dir := range dirs {
+			same(t, "the control", u.Read(dir+"/plain.hcl"), "\n")
+			same(t, dir, u.Read(dir+"/.sbx.hcl"), narrow)
+		}
+		p.Sh(`mv apps/web apps/old || rm ~/other/.sbx.hcl`).Fails()
+	})
+}
