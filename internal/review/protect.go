@@ -81,10 +81,25 @@ func (b *preparation) isSecret(path string) bool {
 }
 
 func (b *preparation) hold(path string) error {
+	before := len(b.found.Held)
 	path, entry, err := b.claim(path)
-	if !entry.Exists() || err != nil {
+	if err != nil || len(b.found.Held) == before {
 		return err
 	}
+	if entry.Exists() {
+		err = b.holdClaimed(path, entry)
+	}
+	// A writable mount below would lie on top of the copy, or of a read-only mount.
+	for _, m := range b.given {
+		below := m.Target != path && plan.Under(m.Target, path) && !plan.Under(b.rules.Dir, m.Target)
+		if err == nil && below && b.writable(m.Target) && m.Kind == plan.Write && !b.rules.Excepted(m.Target) && !plan.UnderAny(m.Target, b.found.Hidden) {
+			err = b.holdClaimed(m.Target, tree.Plain.Stat(m.Target))
+		}
+	}
+	return err
+}
+
+func (b *preparation) holdClaimed(path string, entry tree.Entry) error {
 	if !b.plan.Review {
 		if err := b.mountCopy(path, entry); err != nil {
 			return fmt.Errorf("cannot copy %s to protect it: %w", path, err)

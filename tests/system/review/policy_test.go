@@ -105,3 +105,25 @@ func TestAnotherProjectsPolicyIsHeld(t *testing.T) {
 		p.Sh(`mv apps/web apps/old || rm ~/other/.sbx.hcl`).Fails()
 	})
 }
+
+func TestAWriteBelowAProtectedFolderIsHeld(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := u.Project("demo", offline+`filesystem {
+			read  = [".github", "ci/jobs"]
+			write = [".github/workflows", "ci/jobs/nightly"]
+		}`)
+		files := []string{".github/workflows/run", "ci/jobs/nightly/run"}
+		for _, file := range files {
+			p.Write(file, "")
+		}
+		p.Sh(`echo first | tee "$@"`, files...).OK()
+		p.Outside(`cat "$@"`, files...).Prints("first\nfirst")
+		ceiling(t, u, `protect = [".github", "ci"]`)
+		p.Sh(`for file; do echo planted > "$file" || true; done`, files...).OK().Has("held", files[0])
+		p.Outside(`cat "$@"`, files...).Prints("first\nfirst")
+		p.Sh(`cat "$1"`, files[0]).Prints("planted")
+		u.Sbxctl("apply", p.Name, files[0]).OK()
+		p.Outside(`cat "$1"`, files[0]).Prints("planted")
+	})
+}
