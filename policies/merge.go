@@ -33,6 +33,17 @@ func (c *Catalog) Baseline(run Run) (*Policy, error) {
 	return m.finish()
 }
 
+// Denied lists the paths that the ceilings keep out of every sandbox.
+func (p *Policy) Denied() []string {
+	var denied []string
+	for _, c := range p.ceilings {
+		if !c.reportOnly {
+			denied = append(denied, Values(c.deny)...)
+		}
+	}
+	return denied
+}
+
 // merger builds one Policy, layer by layer.
 type merger struct {
 	catalog  *Catalog

@@ -155,6 +155,10 @@ func (b *builder) steps() []func() error {
 func (b *builder) finish() error {
 	b.plan.Command.Env = b.environment()
 	b.plan.Mounts = arrange(b.plan.Mounts)
+	// Package review must copy none of these. The backend sets the bounds anew.
+	for _, path := range b.policy.Denied() {
+		b.plan.Bounds.Deny = append(b.plan.Bounds.Deny, paths.Real(path))
+	}
 	if !b.req.DryRun {
 		if err := b.host.ledger.record(b.Project.Key, b.host.writable); err != nil {
 			return err

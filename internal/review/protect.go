@@ -127,7 +127,13 @@ func (b *preparation) openCopies() (err error) {
 	return err
 }
 
+// denied is true of what sbx-init masks at its own path, and would not know in a copy.
+func (b *preparation) denied(path string) bool { return plan.UnderAny(path, b.plan.Bounds.Deny) }
+
 func (b *preparation) mountCopy(path string, entry tree.Entry) error {
+	if b.denied(path) {
+		return nil
+	}
 	if !entry.IsDir() && !entry.IsFile() {
 		b.add(plan.Mount{Kind: plan.Read, Source: path, Target: path}, originProtect)
 		return nil
@@ -141,6 +147,9 @@ func (b *preparation) mountCopy(path string, entry tree.Entry) error {
 	}
 	var live []string
 	checkouts, err := b.copies.Hold(path, func(below string) bool {
+		if b.denied(below) {
+			return true
+		}
 		if b.rules.Excepted(below) && b.writable(below) && !tree.Plain.Stat(below).IsLink() {
 			live = append(live, below)
 			return true
@@ -148,7 +157,7 @@ func (b *preparation) mountCopy(path string, entry tree.Entry) error {
 		if b.guessed && b.rules.Hidden(below, false) && b.isSecret(below) {
 			return true // sandboxes that run have this copy too
 		}
-		return plan.UnderAny(below, b.found.Hidden) || plan.MountAt(b.given, below).Target == below || plan.UnderAny(below, b.plan.Bounds.Deny)
+		return plan.UnderAny(below, b.found.Hidden) || plan.MountAt(b.given, below).Target == below
 	})
 	for _, below := range live {
 		b.add(plan.Mount{Kind: plan.Write, Source: below, Target: below}, originProtect)

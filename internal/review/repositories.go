@@ -133,7 +133,7 @@ func (b *preparation) holdConfig(path, top string, depth int) error {
 	if !entry.Exists() || err != nil {
 		return err
 	}
-	if !b.plan.Review {
+	if !b.plan.Review && !b.denied(path) {
 		if err := b.redirectConfig(path, entry); err != nil {
 			return fmt.Errorf("cannot copy %s to protect it: %w", path, err)
 		}

@@ -127,3 +127,17 @@ func TestAWriteBelowAProtectedFolderIsHeld(t *testing.T) {
 		p.Outside(`cat "$1"`, files[0]).Prints("planted")
 	})
 }
+
+func TestADeniedFileGetsNoPrivateCopy(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "demo", "", "mkdir hooks; touch hooks/pre-commit; git config core.hooksPath hooks; git config http.extraHeader s3cret")
+		const probe = `grep -rh s3cret .git/config /run/sbx-git .vscode`
+		p.Sh(probe + " || true").Has("s3cret")
+		p.Write(".vscode/key", "t0ken")
+		ceiling(t, u, `deny = ["~/src/demo/.git/config", "~/src/demo/.vscode/key"]`)
+		p.Sh("echo planted > hooks/pre-commit; " + probe).Fails().Lacks("s3cret")
+		u.Sh(`grep -rls t0ken .local/state/sbx`).Fails().Lacks("key")
+		p.Outside(`cat hooks/pre-commit; git config http.extraHeader`).Prints("s3cret")
+	})
+}
