@@ -129,6 +129,7 @@ func (l *ledger) record(key string, writable []string) error {
 	for _, f := range l.learnt {
 		lines = fmt.Appendf(lines, "\n%s %q %q", f.kind, f.dir, f.path)
 	}
+	l.facts, l.learnt = append(l.facts, l.learnt...), nil
 	for _, path := range writable {
 		if !l.has(key, path) {
 			lines = fmt.Appendf(lines, "\n%s %q", key, path)

@@ -2,10 +2,7 @@ package planner
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,13 +11,13 @@ import (
 
 	"sbx/internal/plan"
 	"sbx/internal/text"
-	"sbx/internal/tree"
 	"sbx/policies"
 )
 
 // guardPatterns leaves the patterns inside the project to package review, and covers what the others match.
 func (b *builder) guardPatterns() error {
 	files, guard := b.policy.Filesystem, &b.plan.Guard
+	files.Reveal, files.Unprotect = b.unsteered(files.Reveal), b.unsteered(files.Unprotect)
 	guard.Hide, guard.Reveal, guard.AlwaysHide = b.relative(files.Hide), b.relative(files.Reveal), b.relative(b.policy.AlwaysHide)
 	guard.Protect, guard.Unprotect, guard.AlwaysProtect = b.relative(files.Protect), b.relative(files.Unprotect), b.relative(b.policy.AlwaysProtect)
 	return cmp.Or(
@@ -29,6 +26,22 @@ func (b *builder) guardPatterns() error {
 		b.cover(plan.Mask, files.Hide, files.Reveal),
 		b.cover(plan.Mask, b.policy.AlwaysHide, nil),
 	)
+}
+
+// unsteered leaves out an exception that a sandbox could have pointed at other files.
+func (b *builder) unsteered(exceptions []policies.Text) []policies.Text {
+	return slices.DeleteFunc(slices.Clone(exceptions), func(e policies.Text) bool {
+		if !filepath.IsAbs(e.Value) {
+			return false
+		}
+		start, _ := doublestar.SplitPattern(e.Value)
+		f, _ := b.host.walk(start) // its links are known as far as it can be followed
+		steered := b.host.steered(f)
+		if steered {
+			b.note("left out the exception %s, since a sandbox could have made the symlink in it; if you did, write %s in its place", e.Value, text.Line(f.real))
+		}
+		return steered
+	})
 }
 
 // relative lists the patterns that lie in the project, as seen from its directory.
@@ -73,87 +86,6 @@ func (b *builder) cover(kind plan.MountKind, patterns, exceptions []policies.Tex
 			}
 		}
 	}
-	return nil
-}
-
-// obstacles has the real folders in which a search could not go on, with the reasons.
-type obstacles map[string]error
-
-// follow walks a path, and keeps the sandbox from swapping a symlink on the way, which would lead the next start elsewhere.
-func (b *builder) follow(path string, origin plan.Origin, met obstacles) found {
-	f, err := b.host.walk(path)
-	if err != nil && !tree.Missing(err) {
-		met[f.real] = err
-	}
-	for _, l := range f.links {
-		if b.host.tainted(l.at) {
-			b.host.ledger.learn(fact{factLink, b.dir.real, l.at})
-		}
-		if b.writable(l.at) {
-			b.pinParents(l.at, origin)
-			b.add(plan.Mount{Kind: plan.Redirect, Target: l.at, Data: []byte(l.text), Keep: true, Origin: origin})
-		}
-	}
-	return f
-}
-
-// matches searches for an absolute pattern that starts outside the project.
-func (b *builder) matches(pattern policies.Text) ([]string, obstacles) {
-	met := obstacles{}
-	start, glob := doublestar.SplitPattern(pattern.Value)
-	base := b.follow(start, pattern.Origin, met)
-	if !base.exists || plan.Under(base.real, b.dir.real) {
-		return nil, met
-	}
-	files := watchedFS{os.DirFS(base.real), func(name string, err error) {
-		if tree.Missing(err) {
-			return
-		}
-		if f := b.follow(filepath.Join(base.real, name), pattern.Origin, met); f.isDir() {
-			met[f.real] = cmp.Or(errors.Unwrap(err), err)
-		}
-	}}
-	list, _ := doublestar.Glob(files, glob, doublestar.WithNoFollow()) // the pattern is valid, and files has seen every other error
-	for i, name := range list {
-		list[i] = filepath.Join(base.real, name)
-	}
-	return list, met
-}
-
-// watchedFS tells of the errors that a glob passes over.
-type watchedFS struct {
-	fs.FS
-	failed func(name string, err error)
-}
-
-func (w watchedFS) ReadDir(name string) ([]fs.DirEntry, error) {
-	entries, err := fs.ReadDir(w.FS, name)
-	if err != nil {
-		w.failed(name, err)
-	}
-	return entries, err
-}
-
-func (w watchedFS) Stat(name string) (fs.FileInfo, error) {
-	info, err := fs.Stat(w.FS, name)
-	if err != nil {
-		w.failed(name, err)
-	}
-	return info, err
-}
-
-// coverUnsearched covers the whole of a closed folder of the user's own, since a sandbox could open it with chmod.
-// That is not enough where a symlink in it leads to what is to be covered.
-func (b *builder) coverUnsearched(kind plan.MountKind, dir string, cause error, origin plan.Origin) error {
-	closed := errors.Is(cause, fs.ErrPermission)
-	switch {
-	case closed && !tree.Plain.Stat(dir).Own():
-		return nil
-	case b.host.ledger.linkBelow(dir), plan.Under(b.dir.real, dir), !closed && b.visible(dir):
-		return refusal(origin, "cannot search %s for what to hide or protect: %v", text.Line(dir), cause).
-			WithHint("let yourself read and search it, as with chmod u+rx, or narrow the pattern")
-	}
-	b.coverPath(kind, dir, origin)
 	return nil
 }
 

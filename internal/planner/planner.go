@@ -159,19 +159,24 @@ func (b *builder) finish() error {
 	for _, path := range b.policy.Denied() {
 		b.plan.Bounds.Deny = append(b.plan.Bounds.Deny, paths.Real(path))
 	}
-	if !b.req.DryRun {
-		if err := b.host.ledger.record(b.Project.Key, b.host.writable); err != nil {
-			return err
-		}
+	if err := b.record(b.host.writable); err != nil {
+		return err
 	}
 	notes, err := b.search.Prepare(b.plan, b.req.DryRun)
 	if err == nil {
-		b.notes, err = append(b.notes, notes...), b.plan.Validate()
+		b.notes, err = append(b.notes, notes...), cmp.Or(b.trackLinks(), b.plan.Validate())
 	}
 	if err != nil {
 		return cmp.Or(b.search.Confirm(), err) // the fault may be a guess's
 	}
 	return nil
+}
+
+func (b *builder) record(writable []string) error {
+	if b.req.DryRun {
+		return nil
+	}
+	return b.host.ledger.record(b.Project.Key, writable)
 }
 
 func (b *builder) note(format string, args ...any) {

@@ -50,7 +50,8 @@ func (b *preparation) hide(paths []string) error {
 	}
 	// What the policy shows of a hidden folder would lie on top of the mask.
 	b.plan.Mounts = slices.DeleteFunc(b.plan.Mounts, func(m plan.Mount) bool {
-		return slices.ContainsFunc(paths, func(path string) bool { return m.Source != path && plan.Under(m.Source, path) })
+		shows := m.Kind == plan.Copy || m.Source == m.Target
+		return shows && slices.ContainsFunc(paths, func(path string) bool { return m.Source != path && plan.Under(m.Source, path) })
 	})
 	var present []string
 	for _, path := range paths {

@@ -108,3 +108,17 @@ func TestASecretThatTheHostReplacesOrAddsIsHidden(t *testing.T) {
 		bed.Eventually(t, "the folder to be pinned", func() bool { return inside(u, id, `perl -e 'rename("a", "z") or exit 1'; mv z a`).Status == 1 })
 	})
 }
+
+func TestAClosedFolderDoesNotUnhideWhatALinkInItLeadsTo(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := u.Project("demo", offline)
+		p.Write("key", "s3cret")
+		p.Sh(`cat key`).Prints("s3cret")
+		p.Outside(`mkdir a; ln -s ../key a/.env`).OK()
+		p.Sh(`chmod 0 a; cat key`).Fails().Lacks("s3cret")
+		p.Sh(`cat key`).Exits(125).Has(p.Path("a"), "chmod u+rx")
+		p.Outside(`chmod u+rx a`).OK()
+		p.Sh(`cat key`).Fails().Lacks("s3cret")
+	})
+}
