@@ -17,7 +17,7 @@ import (
 )
 
 // RepoFile is the name of a repository's own policy, at the top of the project's directory.
-const RepoFile = ".sbx.hcl"
+const RepoFile = plan.RepoFile
 
 // Repository is a project's RepoFile, as it was when it was read.
 type Repository struct {

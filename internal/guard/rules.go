@@ -26,9 +26,6 @@ var DefaultProtect = []string{
 	".opencode", "opencode.json", "opencode.jsonc", ".aider.conf.yml", ".cursor", ".agents",
 }
 
-// PolicyFile is a repository's own policy. It is protected wherever it lies, since any folder may be another project's.
-const PolicyFile = ".sbx.hcl"
-
 // Rules says which paths of the host's are hidden and which are protected.
 type Rules struct {
 	// Dir is the project, where patterns start.
@@ -106,7 +103,7 @@ func inPackages(rel string) bool { return strings.Contains("/"+rel, "/node_modul
 // Excepted reports whether the policy lifts the protection of a path.
 func (r *Rules) Excepted(path string) bool {
 	return (slices.Contains(r.Unprotect, ".") && plan.Under(path, r.Dir) || outermost(r.Unprotect, r.Rel(path)) != "") &&
-		outermost(r.AlwaysProtect, r.Rel(path)) == "" && filepath.Base(path) != PolicyFile
+		outermost(r.AlwaysProtect, r.Rel(path)) == "" && filepath.Base(path) != plan.RepoFile
 }
 
 // Protected returns the protected path that path is or lies in, or "". It knows nothing of git's own files.
@@ -124,7 +121,7 @@ func (r *Rules) Protected(path string) string {
 	if rel := outermost(slices.Concat(r.Protect, r.AlwaysProtect), r.Rel(path)); rel != "" {
 		return r.Dir + "/" + rel
 	}
-	if filepath.Base(path) == PolicyFile {
+	if filepath.Base(path) == plan.RepoFile {
 		return path
 	}
 	return ""

@@ -12,11 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/layer"
+	"sbx/internal/plan"
 	"sbx/internal/tree"
 )
 
 const (
-	// defaultDepth is how many levels below the project are searched for .env, .git and PolicyFile.
+	// defaultDepth is how many levels below the project are searched for .env, .git and plan.RepoFile.
 	defaultDepth = 2
 	// settleTime is how old a folder's ctime must be before a later change is sure to give another.
 	settleTime = 20 * time.Millisecond
@@ -166,7 +167,7 @@ func (s *Scanner) read(dir string) (string, error) {
 	var kept []string
 	for _, entry := range entries {
 		name := entry.Name()
-		always := name == ".git" || name == PolicyFile || strings.HasPrefix(name, ".env")
+		always := name == ".git" || name == plan.RepoFile || strings.HasPrefix(name, ".env")
 		if usual && depth <= defaultDepth && always || len(s.globs) > 0 && matches(s.globs, prefix+name) {
 			kept = append(kept, string(markMatch)+name)
 		}

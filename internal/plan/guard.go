@@ -1,5 +1,8 @@
 package plan
 
+// RepoFile is a repository's own policy. It is protected wherever it lies, since any folder may be another project's.
+const RepoFile = ".sbx.hcl"
+
 // Guard says what the keeper watches in the project, as the user, from outside the sandbox.
 type Guard struct {
 	// Writable lists real paths on the host that the keeper writes to.

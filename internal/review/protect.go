@@ -19,7 +19,7 @@ func (b *preparation) protect(scan guard.Scan) error {
 		if gitfile.InGitDir(root) {
 			continue
 		}
-		wanted = append(wanted, root+"/"+guard.PolicyFile)
+		wanted = append(wanted, root+"/"+plan.RepoFile)
 		for _, name := range guard.DefaultProtect {
 			wanted = append(wanted, root+"/"+name)
 		}
