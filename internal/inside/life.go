@@ -26,6 +26,8 @@ const (
 	hangupGrace = time.Second
 	// clientPatience is how long a sandbox waits for the sbxctl that started it.
 	clientPatience = 10 * time.Second
+	// headStart lets a client exit before the kernel takes the sandbox apart, which would take its core.
+	headStart = 3 * time.Millisecond
 )
 
 // sandbox is the state of PID 1.
@@ -221,6 +223,7 @@ func (s *sandbox) farewell(exit *control.Exit) {
 	for client := range s.waiting {
 		tell(client, control.Event{Exit: exit})
 	}
+	time.Sleep(headStart)
 	os.Exit(0)
 }
 

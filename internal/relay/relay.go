@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -22,17 +21,16 @@ type Streams struct {
 	In, Out, Err *os.File
 	// Extra holds pipes for descriptors 3 and up. Run closes them once they are sent.
 	Extra []*os.File
-	// Signals passes this process's signals on to the command, and stops when that stops.
+	// Signals passes this process's signals on to the command, and stops when that stops. One session of a process can have them.
 	Signals bool
 }
 
 // ErrDetached is how Attach ends when the user types the keys for it, or leaves in another way.
 var ErrDetached = errors.New("detached")
 
-// Rehearse does, while a sandbox is being made, what would hold up its command:
-// the runtime starts two threads for the first signal that is asked for.
+// Rehearse does, while a sandbox is being made, what would hold up its command.
 func Rehearse() {
-	signal.Notify(make(chan os.Signal, 1), unix.SIGWINCH)
+	caught()
 	control.Rehearse()
 }
 
@@ -71,7 +69,7 @@ func Attach(conn *wire.Conn, streams Streams, accepted func()) (*control.Exit, e
 
 type session struct {
 	conn     *wire.Conn
-	signals  chan os.Signal
+	signals  <-chan os.Signal
 	terminal *terminal
 	accepted func()
 	// theirs holds the sandbox's ends of the pipes that were made here.
@@ -85,14 +83,7 @@ type session struct {
 func newSession(conn *wire.Conn, streams Streams) *session {
 	s := &session{conn: conn}
 	if streams.Signals {
-		s.signals = make(chan os.Signal, 16)
-		for _, number := range []os.Signal{
-			unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP, unix.SIGWINCH, unix.SIGPIPE,
-		} {
-			if !signal.Ignored(number) { // as under nohup
-				signal.Notify(s.signals, number)
-			}
-		}
+		s.signals = takeSignals()
 	}
 	return s
 }
@@ -103,7 +94,7 @@ func (s *session) close() {
 		s.terminal.close()
 	}
 	if s.signals != nil {
-		signal.Reset(unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
+		go releaseSignals() // which takes longer than most finishers
 	}
 	for _, finish := range s.finishers { // last, since a slow reader holds them up
 		finish()
