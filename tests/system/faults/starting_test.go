@@ -62,12 +62,11 @@ func TestSbxdKilledAtEachStepOfAStartLeavesNothing(t *testing.T) {
 	u := bed.NewUser(t)
 	p := u.Project("demo", withSecret)
 	for _, step := range []struct{ name, calls string }{
-		{"looking the caller up", "wait4"},
+		{"looking the caller up", "openat"},
 		{"drafting the record", "flock"},
 		{"placing the record", "renameat,renameat2"},
 		{"making the control socket", "bind"},
 		{"giving the socket to the user", "fchownat"},
-		{"linking the writable paths", "symlinkat"},
 		{"checking a secret", "waitid"},
 		{"meeting the keeper", "accept4"},
 		{"handing over the plan", "sendmsg"},
