@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+const exitPoll = 20 * time.Microsecond
 
 // Visit does work on a thread that then ends, and with it whatever the work did to it. The thread is in the
 // unit's namespace until work calls enter. Visit needs CAP_SYS_PTRACE, and enter CAP_SYS_CHROOT and CAP_SYS_ADMIN.
@@ -30,16 +33,24 @@ func Visit(work func(enter func() error) error) error {
 	return onDoomedThread(func() error { return work(enter) })
 }
 
+// onDoomedThread returns once the thread has gone. Until then a call that acts on all threads
+// could fail on that one alone, which the runtime takes for corruption.
 func onDoomedThread(work func() error) error {
-	done := make(chan error)
+	done, doomed := make(chan error), 0
 	go func() {
 		runtime.LockOSThread()
 		if unix.Gettid() != os.Getpid() {
+			doomed = unix.Gettid()
 			done <- work()
 			return
 		}
 		defer runtime.UnlockOSThread() // the runtime never ends the main thread, so keep it busy and take another
 		done <- onDoomedThread(work)
 	}()
-	return <-done
+	err := <-done
+	for doomed != 0 && unix.Tgkill(os.Getpid(), doomed, 0) == nil {
+		pause := unix.NsecToTimespec(exitPoll.Nanoseconds())
+		_ = unix.Nanosleep(&pause, nil) // time.Sleep would take a millisecond
+	}
+	return err
 }
