@@ -57,7 +57,11 @@ func (k *keeper) start(stop chan<- os.Signal) error {
 		return err
 	}
 	k.guard = guard.Begin(k.Plan, k.remount)
-	if failure := <-k.ready; failure != nil {
+	failure := <-k.ready
+	if failure == nil && len(stop) > 0 {
+		failure = fail.New(fail.Failed, "the sandbox was stopped during its start")
+	}
+	if failure != nil {
 		k.guard.Cancel()
 		return failure
 	}
