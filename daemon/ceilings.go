@@ -45,16 +45,15 @@ func (all *sandboxes) rebound() {
 		log.Printf("running sandboxes keep their rules, and nothing starts: %v", err)
 		return
 	}
-	all.reloading.Lock()
-	defer all.reloading.Unlock()
 	all.reloaded.Store(admin)
 	for _, s := range all.snapshot() {
-		if !s.hasRules {
-			continue // see joinReloads
+		s.rulesMutex.Lock()
+		if s.hasRules { // else see joinReloads
+			if err := all.reboundOne(admin, s.record); err != nil {
+				log.Printf("sandbox %s: %v", s.record.ID, err)
+			}
 		}
-		if err := all.reboundOne(admin, s.record); err != nil {
-			log.Printf("sandbox %s: %v", s.record.ID, err)
-		}
+		s.rulesMutex.Unlock()
 	}
 }
 
@@ -89,8 +88,8 @@ func (all *sandboxes) reboundOne(admin *policies.Admin, r record.Record) error {
 
 // joinReloads lets reloads reach a starting sandbox, and makes up for one that it has missed.
 func (all *sandboxes) joinReloads(s *sandbox) error {
-	all.reloading.Lock()
-	defer all.reloading.Unlock()
+	s.rulesMutex.Lock()
+	defer s.rulesMutex.Unlock()
 	s.hasRules = true
 	if last := all.reloaded.Load(); last != s.reloadedBefore {
 		return all.reboundOne(last, s.record)

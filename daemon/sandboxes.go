@@ -27,8 +27,7 @@ type sandboxes struct {
 	signals  *signaller
 	habits   habits
 	// reloaded is the policy that the last reload read, if there was one.
-	reloaded  atomic.Pointer[policies.Admin]
-	reloading sync.Mutex
+	reloaded atomic.Pointer[policies.Admin]
 
 	mutex   sync.Mutex
 	running map[string]*sandbox
@@ -41,7 +40,10 @@ type sandbox struct {
 	released chan struct{}
 	// reloadedBefore is what reloaded was before the start read the policy.
 	reloadedBefore *policies.Admin
-	// hasRules says that the rules and orders, if it needs any, are written. reloading guards it.
+
+	// rulesMutex is held while a reload is applied, which may wait for the name service.
+	rulesMutex sync.Mutex
+	// hasRules says that the rules and orders, if it needs any, are written.
 	hasRules bool
 
 	gatewayMutex sync.Mutex

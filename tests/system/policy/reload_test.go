@@ -93,3 +93,22 @@ func TestAReloadDoesNotMissASandboxThatIsStarting(t *testing.T) {
 	bed.Eventually(t, "that sandbox to go", func() bool { return root.Sh(`ls /run/sbx/*/orders | wc -l`).Out() == "1" })
 	startAround(func() { ceiling(t, u, `network { host_ports = [] }`) }).Lacks("greetings").Has("denied")
 }
+
+func TestAReloadThatWaitsForTheNameServiceHoldsUpNoStart(t *testing.T) {
+	slow, other, root := bed.NewUser(t), bed.NewUser(t), bed.Root(t)
+	group, _ := bed.NewGroup(t, slow)
+	id := slow.Project("demo", `network { mode = "host" }`).Detach("sleep", "infinity")
+	gate := root.Write("/run/gate-"+slow.Name, "")
+	// Only the first lookup by root waits, and it shows that by renaming the gate.
+	root.Sh(`cd /usr/bin; cp getent getent.real; printf '%s\n' "$1" > getent.slow; chmod +x getent.slow; mv getent.slow getent`,
+		fmt.Sprintf("#!/bin/sh\nif mv %s %[1]s.in 2> /dev/null; then while [ -e %[1]s.in ]; do sleep 0.05; done; fi\nexec getent.real \"$@\"", gate)).OK()
+	t.Cleanup(func() { root.Sh(`mv /usr/bin/getent.real /usr/bin/getent; rm -f "$1" "$1".in`, gate).OK() })
+	bed.AdminPolicy(t, slow.Name+".hcl", fmt.Sprintf("ceiling \"corp\" {\ngroups = [%q]\nnetwork { modes = [\"none\"] }\n}\n", group))
+	root.Run("systemctl", "reload", "sbxd").OK()
+	bed.Eventually(t, "the reload to wait", func() bool { _, err := os.Stat(gate + ".in"); return err == nil })
+	other.Project("demo", "").Start("true").OK()
+	bed.Check(t, os.Remove(gate+".in"))
+	// A start that had to wait would have outlasted the lookup, which then fails.
+	bed.Eventually(t, "the reload", func() bool { return changes(t, id, "SBX_CEILING=corp") != "" })
+	root.Sbxctl("stop", id).OK()
+}
