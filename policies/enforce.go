@@ -75,11 +75,8 @@ func (a *Admin) Bounds(who Subject) (plan.Bounds, error) {
 }
 
 func (a *Admin) bounds(ceilings []ceiling) plan.Bounds {
-	bounds := plan.Bounds{Proxy: a.proxy.Value, NoProxy: Values(a.noProxy), Digest: a.digest}
+	bounds := plan.Bounds{Deny: deniedPaths(ceilings), Proxy: a.proxy.Value, NoProxy: Values(a.noProxy), Digest: a.digest}
 	for _, c := range ceilings {
-		if !c.reportOnly {
-			bounds.Deny = append(bounds.Deny, Values(c.deny)...)
-		}
 		network := plan.NetworkBound{Name: c.name, Origin: c.origin, Limited: c.allow.IsSet(), Allow: Rules(c.allow.values), Deny: Rules(c.denyHosts), ReportOnly: c.reportOnly}
 		network.PortsLimited, network.HostPorts = c.hostPorts.IsSet(), Values(c.hostPorts.values)
 		// A sandbox that runs already loses its allowlist when a ceiling stops allowing that mode.
@@ -91,6 +88,15 @@ func (a *Admin) bounds(ceilings []ceiling) plan.Bounds {
 		}
 	}
 	return bounds
+}
+
+func deniedPaths(ceilings []ceiling) (denied []string) {
+	for _, c := range ceilings {
+		if !c.reportOnly {
+			denied = append(denied, Values(c.deny)...)
+		}
+	}
+	return denied
 }
 
 // Rules turns a list of hosts into a plan's.

@@ -34,15 +34,7 @@ func (c *Catalog) Baseline(run Run) (*Policy, error) {
 }
 
 // Denied lists the paths that the ceilings keep out of every sandbox.
-func (p *Policy) Denied() []string {
-	var denied []string
-	for _, c := range p.ceilings {
-		if !c.reportOnly {
-			denied = append(denied, Values(c.deny)...)
-		}
-	}
-	return denied
-}
+func (p *Policy) Denied() []string { return deniedPaths(p.ceilings) }
 
 // merger builds one Policy, layer by layer.
 type merger struct {
