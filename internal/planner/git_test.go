@@ -181,3 +181,16 @@ func TestALedgerOfTheFirstReleaseVouchesForNoOtherFolder(t *testing.T) {
 	f.sh("top=src/demo; " + forgeRepository)
 	f.build().hides("data/key")
 }
+
+func TestAWriteVouchesForNoFolderThatASandboxCouldDressUp(t *testing.T) {
+	f := newFixture(t)
+	f.req.Write = []string{f.mkdir("shared")}
+	f.build()
+	f.sh("top=src/demo; " + strings.ReplaceAll(forgeRepository, "data", "shared/data"))
+	f.req.Write = []string{f.path("shared/data")}
+	f.build().wants(plan.Write, "shared/data/key")
+	f.req.Write = nil
+	if b := f.build().hides("shared/data/key"); !b.noted("filesystem.write") {
+		t.Errorf("got the notes %q", b.Notes)
+	}
+}

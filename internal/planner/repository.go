@@ -51,7 +51,7 @@ func (b *builder) showRepository() error {
 		common := b.host.find(repo.common)
 		if !common.isDir() || !belongs || b.checkSource(plan.Write, common, origin) != nil {
 			remedy := "start once with --write " + text.Shell(repo.common)
-			if b.hadWrite(repo.common) {
+			if !b.canVouchFor(repo.common) {
 				remedy = "name it in filesystem.write"
 			}
 			b.note("git will not work inside: sbx cannot tell that %s is this project's repository; if it is, %s", repo.common, remedy)
@@ -72,19 +72,24 @@ func (b *builder) showRepository() error {
 }
 
 // belongsTo believes a project's .git only at the first start, since the sandbox can edit or remove it.
-// Later the user vouches for a folder by giving it for the first time, before the sandbox can dress it up.
+// Later the user vouches for a folder by giving it.
 func (b *builder) belongsTo(repo repository, genuine bool) bool {
 	ledger := b.host.ledger
-	switch had := b.hadWrite(repo.common); {
-	case ledger.knows(fact{factGit, b.dir.real, repo.common}), !had && slices.Contains(b.host.writable, repo.common):
+	switch {
+	case ledger.knows(fact{factGit, b.dir.real, repo.common}), b.canVouchFor(repo.common) && slices.Contains(b.host.writable, repo.common):
 		return true
 	case len(b.earlier) == 0:
 		forgeable := ledger.everWritable(repo.top) && ledger.everWritable(repo.gitDir)
 		return genuine && (!forgeable || namedForGit(repo.common))
 	default:
 		// Release 0.1.0 recorded a git folder like any writable path.
-		return had && !ledger.settled(b.dir.real) && (namedForGit(repo.common) || b.predatesSandboxes(filepath.Join(repo.top, ".git")))
+		return b.hadWrite(repo.common) && !ledger.settled(b.dir.real) && (namedForGit(repo.common) || b.predatesSandboxes(filepath.Join(repo.top, ".git")))
 	}
+}
+
+// canVouchFor is false of a folder that a sandbox could have dressed up, and that the user may give for another reason.
+func (b *builder) canVouchFor(dir string) bool {
+	return !b.hadWrite(dir) && (namedForGit(dir) || !b.host.ledger.everWritable(dir))
 }
 
 // hadWrite reports whether an earlier sandbox of this project or directory was given exactly this path.
