@@ -107,8 +107,11 @@ func isOwnDir(path string) bool {
 }
 
 func unsearched(dir string, cause error) error {
-	return fail.New(fail.Failed, "cannot search %s for what to hide or protect: %v", text.Line(dir), cause).
-		WithHint("let yourself read and search it, as with chmod u+rx")
+	hint := "mend or unmount it, or write a pattern that does not lead there"
+	if errors.Is(cause, fs.ErrPermission) {
+		hint = "let yourself read and search it, as with chmod u+rx"
+	}
+	return fail.New(fail.Failed, "cannot search %s for what to hide or protect: %v", text.Line(dir), cause).WithHint("%s", hint)
 }
 
 // trackLinks remembers the symlinks that package review has followed, and refuses a closed folder that keeps one from it now.

@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"sbx/internal/fail"
 	"sbx/internal/paths"
@@ -96,6 +97,7 @@ func (h *host) find(parts ...string) found {
 	return f
 }
 
+// walk says, with an error, which real path is in the way.
 func (h *host) walk(path string) (found, error) {
 	f := found{real: "/", mode: fs.ModeDir}
 	for rest := path; rest != ""; {
@@ -104,14 +106,17 @@ func (h *host) walk(path string) (found, error) {
 		next := filepath.Join(f.real, name)
 		e := h.lstat(next)
 		switch {
-		case errors.Is(e.err, fs.ErrNotExist) || errors.Is(e.err, syscall.ENOTDIR):
+		case errors.Is(e.err, fs.ErrNotExist) || errors.Is(e.err, unix.ENOTDIR):
 			return found{real: filepath.Join(next, rest), links: f.links}, nil
 		case e.err != nil:
+			if refusesItself(next) {
+				f.real = next
+			}
 			return f, e.err
 		case e.mode&fs.ModeSymlink == 0:
 			f.real, f.mode = next, e.mode
 		case len(f.links) == maxLinks:
-			return f, syscall.ELOOP
+			return f, unix.ELOOP
 		default:
 			f.links = append(f.links, link{at: next, text: e.text, rest: rest})
 			if rest = strings.TrimSuffix(e.text+"/"+rest, "/"); filepath.IsAbs(e.text) {
@@ -121,6 +126,17 @@ func (h *host) walk(path string) (found, error) {
 	}
 	f.exists = true
 	return f, nil
+}
+
+// refusesItself tells a dead mount, or another user's FUSE, from a name in a closed folder. It goes by a
+// descriptor, since a sandbox could open the folder between two looks.
+func refusesItself(path string) bool {
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return errors.Is(err, unix.ESTALE) || errors.Is(err, unix.ENOTCONN)
+	}
+	defer unix.Close(fd)
+	return unix.Fstat(fd, new(unix.Stat_t)) != nil
 }
 
 // lstat looks at each name once, so all checks of one Build see the same thing.
