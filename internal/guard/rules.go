@@ -101,15 +101,19 @@ func (r *Rules) Hidden(path string, isDir bool) bool {
 func inPackages(rel string) bool { return strings.Contains("/"+rel, "/node_modules/") }
 
 // Excepted reports whether the policy lifts the protection of a path.
-func (r *Rules) Excepted(path string) bool {
-	return (slices.Contains(r.Unprotect, ".") && plan.Under(path, r.Dir) || outermost(r.Unprotect, r.Rel(path)) != "") &&
-		outermost(r.AlwaysProtect, r.Rel(path)) == "" && filepath.Base(path) != plan.RepoFile
+func (r *Rules) Excepted(path string) bool { return r.unprotected(path) && r.Unliftable(path) == "" }
+
+func (r *Rules) unprotected(path string) bool {
+	return slices.Contains(r.Unprotect, ".") && plan.Under(path, r.Dir) || outermost(r.Unprotect, r.Rel(path)) != ""
 }
+
+// Unliftable is Protected for what no unprotect lifts.
+func (r *Rules) Unliftable(path string) string { return r.protectedBy(r.AlwaysProtect, path) }
 
 // Protected returns the protected path that path is or lies in, or "". It knows nothing of git's own files.
 func (r *Rules) Protected(path string) string {
-	if r.Excepted(path) {
-		return ""
+	if r.unprotected(path) {
+		return r.Unliftable(path)
 	}
 	for _, root := range r.Found.Roots {
 		if rest, inside := strings.CutPrefix(path, root+"/"); inside {
@@ -118,13 +122,27 @@ func (r *Rules) Protected(path string) string {
 			}
 		}
 	}
-	if rel := outermost(slices.Concat(r.Protect, r.AlwaysProtect), r.Rel(path)); rel != "" {
+	return r.protectedBy(slices.Concat(r.Protect, r.AlwaysProtect), path)
+}
+
+func (r *Rules) protectedBy(patterns []string, path string) string {
+	if rel := outermost(patterns, r.Rel(path)); rel != "" {
 		return r.Dir + "/" + rel
 	}
 	if filepath.Base(path) == plan.RepoFile {
 		return path
 	}
 	return ""
+}
+
+// IsHeld reports whether a path is held, itself or with a folder above. An excepted folder in between is the host's own again.
+func (r *Rules) IsHeld(path string) bool {
+	for ; !slices.Contains(r.Found.Held, path); path = filepath.Dir(path) {
+		if path == filepath.Dir(path) || r.Excepted(path) {
+			return false
+		}
+	}
+	return true
 }
 
 // InRoots reports whether the sandbox's writes at a path could be meant for the host.

@@ -101,13 +101,15 @@ func (s *sweeper) after(lasted time.Duration) (notes []string, err error) {
 	return s.report(changes), s.trouble
 }
 
+// newMatches leaves a new plan.RepoFile that no pattern names. That is not trusted, so it can only narrow.
 func (s *sweeper) newMatches() (paths []string) {
-	if !slices.ContainsFunc(slices.Concat(s.rules.Protect, s.rules.AlwaysProtect), IsGlob) {
+	patterns := slices.Concat(s.rules.Protect, s.rules.AlwaysProtect)
+	if !slices.ContainsFunc(patterns, IsGlob) {
 		return nil
 	}
 	found, _ := s.rules.scanner().Scan()
 	for _, path := range found.Matches {
-		if s.rules.Protected(path) == path && !s.mounted(path) {
+		if matches(patterns, s.rules.Rel(path)) && s.rules.Protected(path) == path && !s.mounted(path) {
 			paths = append(paths, path)
 		}
 	}
@@ -115,7 +117,7 @@ func (s *sweeper) newMatches() (paths []string) {
 }
 
 func (s *sweeper) mounted(path string) bool {
-	return plan.UnderAny(path, s.rules.Found.Held) || plan.UnderAny(path, s.rules.Found.Hidden) || plan.UnderAny(path, s.rules.Found.Links)
+	return s.rules.IsHeld(path) || plan.UnderAny(path, s.rules.Found.Hidden) || plan.UnderAny(path, s.rules.Found.Links)
 }
 
 // appeared looks at a protected path that had nothing at it.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/plan"
 	"sbx/internal/tree"
 )
 
@@ -116,20 +115,18 @@ func (c *Copies) agree(path string, host, held tree.Entry) {
 	}
 }
 
+// roots lists the held paths that the walk of no other comes to.
 func (c *Copies) roots() []string {
-	var outermost []string
-	for _, root := range c.keys(rootKey) {
-		if !slices.ContainsFunc(outermost, func(dir string) bool { return plan.Under(root, dir) }) {
-			outermost = append(outermost, root)
-		}
-	}
-	return outermost
+	return slices.DeleteFunc(c.keys(rootKey), func(root string) bool { return c.RootOf(root) != root })
 }
 
-// RootOf returns the protected path that a change lies at or below.
+// RootOf returns the protected path that a change lies at or below. A copy ends at a stand-in.
 func (c *Copies) RootOf(path string) string {
 	root := path
-	for dir := path; dir != "/"; dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if hostWas, _ := c.agreed(dir); hostWas == standIn {
+			break
+		}
 		if c.table[rootKey+dir] != "" {
 			root = dir
 		}

@@ -48,7 +48,7 @@ func (b *preparation) claim(path string) (string, tree.Entry, error) {
 	if b.rules.Excepted(path) || b.covered(path) {
 		return path, tree.Entry{}, nil
 	}
-	path = b.resolve(path, originProtect)
+	path = b.follow(path)
 	entry := tree.Plain.Stat(path)
 	switch {
 	case b.covered(path) || b.rules.Excepted(path) || slices.Contains(b.found.Roots, path) && plan.Under(b.rules.Dir, path):
@@ -67,9 +67,19 @@ func (b *preparation) claim(path string) (string, tree.Entry, error) {
 	return path, tree.Entry{}, nil
 }
 
+// follow resolves a protected path. What no unprotect lifts is not lifted where it leads either.
+func (b *preparation) follow(path string) string {
+	to := b.resolve(path, originProtect)
+	if b.rules.Excepted(to) && b.rules.Unliftable(path) != "" {
+		b.rules.AlwaysProtect = append(b.rules.AlwaysProtect, b.rules.Rel(to))
+		b.plan.Guard.AlwaysProtect = b.rules.AlwaysProtect
+	}
+	return to
+}
+
 func (b *preparation) covered(path string) bool {
 	// A mask that waits for its target comes too late for the first write.
-	return plan.UnderAny(path, b.found.Held) || slices.ContainsFunc(b.found.Hidden, func(hidden string) bool {
+	return b.rules.IsHeld(path) || slices.ContainsFunc(b.found.Hidden, func(hidden string) bool {
 		return plan.Under(path, hidden) && tree.Plain.Stat(hidden).Exists()
 	})
 }
@@ -111,7 +121,7 @@ func (b *preparation) holdClaimed(path string, entry tree.Entry) error {
 		if below.Type().IsRegular() || below.IsDir() {
 			continue
 		}
-		if to := b.resolve(path+"/"+below.Name(), originProtect); !tree.Plain.Stat(to).IsDir() {
+		if to := b.follow(path + "/" + below.Name()); !tree.Plain.Stat(to).IsDir() {
 			if err := b.hold(to); err != nil {
 				return err
 			}

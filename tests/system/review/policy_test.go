@@ -122,9 +122,11 @@ func TestAWriteBelowAProtectedFolderIsHeld(t *testing.T) {
 		ceiling(t, u, `protect = [".github", "ci"]`)
 		p.Sh(`for file; do echo planted > "$file" || true; done`, files...).OK().Has("held", files[0])
 		p.Outside(`cat "$@"`, files...).Prints("first\nfirst")
-		p.Sh(`cat "$1"`, files[0]).Prints("planted")
-		u.Sbxctl("apply", p.Name, files[0]).OK()
-		p.Outside(`cat "$1"`, files[0]).Prints("planted")
+		for _, file := range files {
+			p.Sh(`cat "$1"`, file).Prints("planted")
+			u.Sbxctl("apply", p.Name, file).OK()
+			p.Outside(`cat "$1"`, file).Prints("planted")
+		}
 	})
 }
 
@@ -139,5 +141,39 @@ func TestADeniedFileGetsNoPrivateCopy(t *testing.T) {
 		p.Sh("echo planted > hooks/pre-commit; " + probe).Fails().Lacks("s3cret")
 		u.Sh(`grep -rls t0ken .local/state/sbx`).Fails().Lacks("key")
 		p.Outside(`cat hooks/pre-commit; git config http.extraHeader`).Prints("s3cret")
+	})
+}
+
+func TestUnprotectInsideAHeldFolderLiftsNoCeiling(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := u.Project("demo", offline+`filesystem {
+			protect   = ["ci"]
+			unprotect = ["ci/jobs", ".claude", "scripts"]
+		}`)
+		files := []string{"ci/jobs/run", "ci/jobs/a.yml", "ci/jobs/.sbx.hcl", ".claude/x/.sbx.hcl", "scripts/deploy"}
+		for _, file := range append(files, "ci/jobs/free") {
+			p.Write(file, "mine\n")
+		}
+		p.Outside(`ln -s scripts/deploy deploy`).OK()
+		ceiling(t, u, `protect = ["ci/jobs/run", "ci/jobs/new", "ci/*/*.yml", "deploy"]`)
+		for _, word := range []string{"one", "two"} {
+			p.Sh(`echo `+word+` | tee ci/jobs/{free,new,`+word+`.yml} "$@"`, files...).OK().Has("held")
+			p.Outside(`cat ci/jobs/free`).Prints(word) // the control
+			p.Outside(`sort -u "$@"; ls ci/jobs`, files...).Prints("mine\na.yml\nfree\nrun")
+			u.Sbxctl("diff", p.Name).Has(files...).Has("ci/jobs/new", word+".yml")
+		}
+		u.Sbxctl("apply", p.Name, files[0]).OK()
+		u.Sbxctl("discard", p.Name).OK()
+		p.Sh(`cat "$@"`, files[:2]...).Prints("two\nmine")
+	})
+}
+
+func TestANewPolicyInASubfolderStays(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := u.Project("demo", offline+`filesystem { protect = ["**/.envrc"] }`)
+		p.Sh(`mkdir web; echo 'project {}' | tee web/.sbx.hcl > web/.envrc`).OK()
+		p.Outside(`ls -A web`).Prints(".sbx.hcl")
 	})
 }
