@@ -44,13 +44,13 @@ func (c *Copies) HoldConfig(path string) (dir string, err error) {
 	if lock := c.access.Stat(copied + ".lock"); lock.Exists() && !lock.ChangedSince(time.Now().Add(-staleLock).UnixNano()) {
 		_ = c.access.RemoveAll(copied + ".lock") // else git says what is in its way
 	}
-	return filepath.Dir(copied), c.mergeConfig(path)
+	return filepath.Dir(copied), c.mergeConfig(path, true)
 }
 
 // MergeConfigs takes upstreams to the host, and the host's changes to the copies.
 func (c *Copies) MergeConfigs() (err error) {
 	for _, path := range c.keys(configKey) {
-		err = errors.Join(err, c.mergeConfig(path))
+		err = errors.Join(err, c.mergeConfig(path, false))
 	}
 	return err
 }
@@ -59,7 +59,9 @@ func (c *Copies) configStamps(path string) string {
 	return c.access.Stat(path).Stamp() + " " + c.access.Stat(c.configCopy(path)).Stamp()
 }
 
-func (c *Copies) mergeConfig(path string) error {
+// mergeConfig, if tidy, also gives the copy the host's order and comments. That is not worth the lock
+// during a run, since a git that meets it fails.
+func (c *Copies) mergeConfig(path string, tidy bool) error {
 	if c.table[mergedKey+path] == c.configStamps(path) || !c.access.Stat(path).IsFile() {
 		return nil
 	}
@@ -68,8 +70,11 @@ func (c *Copies) mergeConfig(path string) error {
 		c.set(editedKey+path, strconv.FormatInt(held.Ctime, 10))
 	}
 	data, err := c.access.Read(copied, gitfile.MaxConfigSize)
-	if tree.Missing(err) && !c.access.Stat(copied).Exists() || err == nil && string(data) == c.table[baseKey+path] {
+	if tree.Missing(err) && !c.access.Stat(copied).Exists() {
 		return c.resetConfig(path)
+	}
+	if err == nil && string(data) == c.table[baseKey+path] {
+		return c.withHostConfig(path, func(host string) error { return c.updateConfig(path, string(data), host, host) })
 	}
 	sandbox, unparsed := gitfile.ParseConfig(string(data))
 	base, baseUnparsed := gitfile.ParseConfig(c.table[baseKey+path])
@@ -81,35 +86,84 @@ func (c *Copies) mergeConfig(path string) error {
 	if err != nil {
 		return nil //nolint:nilerr // the host's git is at work, or its file is broken: the copy stays as it is until the next merge
 	}
-	return c.writeConfig(path, host.Text, host.Take(sandbox, changed))
+	text := host.Take(sandbox, changed)
+	if merged, err := gitfile.ParseConfig(text); !tidy && err == nil && len(gitfile.Differences(merged, sandbox)) == 0 {
+		c.set(baseKey+path, host.Text)
+		return nil
+	}
+	return c.updateConfig(path, string(data), host.Text, text)
 }
 
-func (c *Copies) resetConfig(path string) error {
+func (c *Copies) withHostConfig(path string, use func(text string) error) error {
 	data, err := c.access.Read(path, gitfile.MaxConfigSize)
 	if tree.Missing(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return c.writeConfig(path, string(data), string(data))
+	return use(string(data))
+}
+
+func (c *Copies) resetConfig(path string) error {
+	return c.withHostConfig(path, func(host string) error { return c.writeConfig(path, host, host) })
+}
+
+// updateConfig leaves the copy for the next merge if a sandbox's git is at work on it, or has been since it was read.
+func (c *Copies) updateConfig(path, was, base, text string) error {
+	if text == was {
+		c.noteMerge(path, base, text)
+		return nil
+	}
+	copied := c.configCopy(path)
+	unlock, err := lockConfig(copied)
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrPermission) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unlock()
+	if !c.holds(copied, was) {
+		return nil
+	}
+	return c.writeConfig(path, base, text)
 }
 
 func (c *Copies) writeConfig(path, base, text string) error {
-	copied := c.configCopy(path)
-	if old, err := c.access.Read(copied, gitfile.MaxConfigSize); err != nil || string(old) != text {
-		err = errors.Join(c.access.Mkdir(filepath.Dir(copied)), c.access.WriteBytes(copied, []byte(text)))
-		if err != nil {
+	if copied := c.configCopy(path); !c.holds(copied, text) {
+		if err := errors.Join(c.access.Mkdir(filepath.Dir(copied)), c.access.WriteBytes(copied, []byte(text))); err != nil {
 			return err
 		}
 	}
-	_ = c.access.Chmod(copied, c.access.Stat(path).Perm()|0o600) // so that apply keeps the host's mode
-	c.set(baseKey+path, base)
-	c.set(mergedKey+path, c.configStamps(path))
+	c.noteMerge(path, base, text)
 	return nil
 }
 
+// noteMerge takes the stamps before it looks, so that they cover no write that the merge has missed.
+func (c *Copies) noteMerge(path, base, text string) {
+	copied := c.configCopy(path)
+	_ = c.access.Chmod(copied, c.access.Stat(path).Perm()|0o600) // so that apply keeps the host's mode
+	c.set(baseKey+path, base)
+	if stamps := c.configStamps(path); c.holds(path, base) && c.holds(copied, text) {
+		c.set(mergedKey+path, stamps)
+	}
+}
+
+func (c *Copies) holds(path, text string) bool {
+	data, err := c.access.Read(path, gitfile.MaxConfigSize)
+	return err == nil && string(data) == text
+}
+
+// lockConfig keeps git from writing a configuration, in git's own way.
+func lockConfig(path string) (unlock func(), err error) {
+	lock, err := os.OpenFile(path+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return func() { _, _ = lock.Close(), tree.Plain.Remove(path+".lock") }, nil
+}
+
 func (c *Copies) configChange(path string) (change Change, differs bool, err error) {
-	if err := c.mergeConfig(path); err != nil {
+	if err := c.mergeConfig(path, true); err != nil {
 		return change, false, err
 	}
 	change = Change{Path: path, Held: c.configCopy(path), Old: c.access.Stat(path), New: c.access.Stat(c.configCopy(path))}
@@ -133,11 +187,11 @@ func carryUpstreams(path string, changed []gitfile.Key, sandbox *gitfile.Config)
 	if err != nil || host.Take(sandbox, gitfile.Upstreams(changed, sandbox, host)) == host.Text {
 		return host, err
 	}
-	lock, err := os.OpenFile(path+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	unlock, err := lockConfig(path)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _, _ = lock.Close(), tree.Plain.Remove(path+".lock") }()
+	defer unlock()
 	if now, err := gitfile.ReadConfig(tree.Plain, path); err != nil || now.Text != host.Text {
 		return nil, fs.ErrExist
 	}
