@@ -22,7 +22,7 @@ func sh(t *testing.T, script string, args ...string) bed.Result {
 	return bed.Run(t, cmd)
 }
 
-// One build shows two things, since compiling for another architecture takes a minute.
+// One build shows two things, since compiling for another architecture takes a minute even without optimising.
 func TestSourcePackageBuildsOfflineForTheOtherArchitecture(t *testing.T) {
 	other, machine := "arm64", elf.EM_AARCH64
 	if runtime.GOARCH == other {
@@ -30,7 +30,7 @@ func TestSourcePackageBuildsOfflineForTheOtherArchitecture(t *testing.T) {
 	}
 	dir := t.TempDir()
 	sh(t, `rm -f dist/sbx_*.dsc; make -s dsc; dpkg-source --extract dist/sbx_*.dsc "$1/tree"`, dir).OK()
-	sh(t, `export GOCACHE=$(go env GOCACHE) GOMODCACHE=$1/no-modules
+	sh(t, `export GOCACHE=$(go env GOCACHE) GOMODCACHE=$1/no-modules DEB_BUILD_OPTIONS=noopt
 		cd "$1/tree"
 		unshare --net dpkg-buildpackage --build=binary --no-sign --no-check-builddeps --host-arch "$2"
 		dpkg-deb --extract ../sbx_*_"$2".deb ../root`, dir, other).OK()
