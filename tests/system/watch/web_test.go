@@ -14,7 +14,7 @@ import (
 )
 
 func servePage(t *testing.T, u *bed.User) (*bed.Process, *url.URL) {
-	server := bed.Begin(t, u.Command("sbxctl", "watch", "--web")).WaitFor("Ctrl-C")
+	server := bed.Begin(t, u.Command("sbxctl", "watch", "--web")).WaitFor("/#").WaitFor("Ctrl-C") // on two streams, in either order
 	address, err := url.Parse(regexp.MustCompile(`http://\S+`).FindString(server.Output()))
 	bed.Check(t, err)
 	return server, address
