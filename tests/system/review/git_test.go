@@ -61,7 +61,7 @@ func TestPlantedGitCodeDoesNotRunOnTheHost(t *testing.T) {
 		"commondir": {`mkdir x; cp -rL .git/{objects,refs,config} x; plant x/config; echo ../x > .git/commondir`, "."},
 		"gitlink":   {`nest a/b/c/s; git add a 2> /dev/null; plant a/b/c/s/.git/config`, "."},
 		"untracked": {`nest a/b/c/s; plant a/b/c/s/.git/config; chmod 111 a/b`, "a/b/c/s"},
-		"gitfile":   {`nest s; mv s/.git /tmp/x; mv /tmp/x x; echo gitdir: ../x > s/.git; plant x/config`, "s"},
+		"gitfile":   {`nest s; t=$(mktemp -d); mv s/.git "$t"/x; mv "$t"/x x; echo gitdir: ../x > s/.git; plant x/config`, "s"},
 		"bare":      {`nest s; mv s/.git x; git config -f x/config core.worktree ..; plant x/config`, "x"},
 		"worktree":  {`git worktree add -q w; mkdir x; cp -rL .git/{objects,refs,config} x; plant x/config; echo ../../../x > .git/worktrees/w/commondir`, "w"},
 		"existing":  {`plant lib/.git/config`, "lib"},
