@@ -87,11 +87,16 @@ func (c *Copies) mergeConfig(path string, tidy bool) error {
 		return nil //nolint:nilerr // the host's git is at work, or its file is broken: the copy stays as it is until the next merge
 	}
 	text := host.Take(sandbox, changed)
-	if merged, err := gitfile.ParseConfig(text); !tidy && err == nil && len(gitfile.Differences(merged, sandbox)) == 0 {
+	if !tidy && sameSettings(text, sandbox) {
 		c.set(baseKey+path, host.Text)
 		return nil
 	}
 	return c.updateConfig(path, string(data), host.Text, text)
+}
+
+func sameSettings(text string, other *gitfile.Config) bool {
+	config, err := gitfile.ParseConfig(text)
+	return err == nil && len(gitfile.Differences(config, other)) == 0
 }
 
 func (c *Copies) withHostConfig(path string, use func(text string) error) error {
