@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"sbx/internal/fail"
+	"sbx/internal/model/fail"
 )
 
 // Host is where a machine keeps AppArmor.

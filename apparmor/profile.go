@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"sbx/internal/fail"
+	"sbx/internal/model/fail"
 )
 
 const (

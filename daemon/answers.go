@@ -5,9 +5,9 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
-	"sbx/internal/record"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
 )
 
 // The public methods that widen a running sandbox, which only its own user may do.

@@ -5,14 +5,14 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"sbx/internal/account"
-	"sbx/internal/audit"
 	"sbx/internal/backend"
-	"sbx/internal/busapi"
-	"sbx/internal/fail"
-	"sbx/internal/record"
-	"sbx/internal/store"
-	"sbx/internal/text"
+	"sbx/internal/backend/store"
+	"sbx/internal/host/account"
+	"sbx/internal/host/audit"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/record"
+	"sbx/internal/model/text"
+	"sbx/internal/proto/busapi"
 	"sbx/policies"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"sbx/internal/account"
-	"sbx/internal/busapi"
-	"sbx/internal/fail"
-	"sbx/internal/store"
+	"sbx/internal/backend/store"
+	"sbx/internal/host/account"
+	"sbx/internal/model/fail"
+	"sbx/internal/proto/busapi"
 	"sbx/policies"
 )
 

@@ -5,11 +5,11 @@ import (
 	"log"
 	"os"
 
-	"sbx/internal/account"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
-	"sbx/internal/record"
-	"sbx/internal/store"
+	"sbx/internal/backend/store"
+	"sbx/internal/host/account"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
 	"sbx/policies"
 )
 

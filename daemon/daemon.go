@@ -16,9 +16,9 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"sbx/internal/busapi"
-	"sbx/internal/paths"
-	"sbx/internal/store"
+	"sbx/internal/backend/store"
+	"sbx/internal/host/paths"
+	"sbx/internal/proto/busapi"
 )
 
 // Run serves the bus until SIGTERM. SIGHUP reloads the administrator's policy.

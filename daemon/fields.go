@@ -6,7 +6,7 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"sbx/internal/record"
+	"sbx/internal/model/record"
 )
 
 type fields = map[string]dbus.Variant

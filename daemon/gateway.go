@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"sbx/internal/plan"
-	"sbx/internal/wire"
+	"sbx/internal/model/plan"
+	"sbx/internal/proto/wire"
 	"sbx/unitgen"
 )
 

@@ -3,7 +3,7 @@ package daemon
 import (
 	"sync"
 
-	"sbx/internal/record"
+	"sbx/internal/model/record"
 )
 
 const maxHabits = 4096

@@ -5,8 +5,8 @@ import (
 	"reflect"
 
 	"sbx/internal/backend"
-	"sbx/internal/busapi"
-	"sbx/internal/fail"
+	"sbx/internal/model/fail"
+	"sbx/internal/proto/busapi"
 )
 
 // parseOptions reads the options of a bare Start, which are the flags of `sbxctl start`.

@@ -13,13 +13,13 @@ import (
 	"syscall"
 	"time"
 
-	"sbx/internal/account"
-	"sbx/internal/busapi"
-	"sbx/internal/fail"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
-	"sbx/internal/record"
-	"sbx/internal/wire"
+	"sbx/internal/host/account"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/internal/proto/busapi"
+	"sbx/internal/proto/wire"
 )
 
 // runAs runs sbxctl as the caller, which is how sbxd gets at a user's files. It returns both output streams.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"sbx/internal/fail"
+	"sbx/internal/model/fail"
 )
 
 // The polkit actions.

@@ -3,11 +3,11 @@ package daemon
 import (
 	"github.com/godbus/dbus/v5"
 
-	"sbx/internal/account"
-	"sbx/internal/busapi"
-	"sbx/internal/fail"
-	"sbx/internal/plan"
-	"sbx/internal/wire"
+	"sbx/internal/host/account"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/proto/busapi"
+	"sbx/internal/proto/wire"
 	"sbx/policies"
 )
 

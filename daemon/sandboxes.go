@@ -7,12 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sbx/internal/audit"
-	"sbx/internal/fail"
-	"sbx/internal/launch"
-	"sbx/internal/record"
-	"sbx/internal/store"
-	"sbx/internal/wire"
+	"sbx/internal/backend/store"
+	"sbx/internal/host/audit"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/record"
+	"sbx/internal/proto/launch"
+	"sbx/internal/proto/wire"
 	"sbx/policies"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"sbx/internal/busapi"
+	"sbx/internal/proto/busapi"
 )
 
 // signalDelay keeps the receivers from waking while the command is being started.

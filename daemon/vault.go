@@ -10,9 +10,9 @@ import (
 	"strings"
 	"sync"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
-	"sbx/internal/store"
+	"sbx/internal/backend/store"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 	"sbx/unitgen"
 )
 

@@ -1,6 +1,6 @@
 .PHONY: lint test-unit test bench
 
-# `make lint PACKAGES=./internal/plan/...` checks only those.
+# `make lint PACKAGES=./internal/model/plan/...` checks only those.
 PACKAGES ?= ./...
 
 lint:

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 )
 
 // Admin is the administrator's policy. It does not change once it is loaded.

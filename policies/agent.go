@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/fail"
-	"sbx/internal/paths"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
 )
 
 // CheckAgent refuses a name that is no agent's.

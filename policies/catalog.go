@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"sbx/internal/paths"
+	"sbx/internal/host/paths"
 )
 
 // Caller is the user whose policy is read.

@@ -2,7 +2,7 @@ package policies
 
 import (
 	"sbx/internal/backend"
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 // ceiling is a ceiling block.

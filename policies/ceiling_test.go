@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"sbx/internal/fail"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 )
 
 const company = `ceiling "company" {

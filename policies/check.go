@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"sbx/internal/paths"
-	"sbx/internal/plan"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/plan"
 )
 
 // Check finds every error in the user's files that does not depend on a project's directory.

@@ -1,6 +1,6 @@
 package policies
 
-import "sbx/internal/paths"
+import "sbx/internal/host/paths"
 
 // CurrentDigest identifies the administrator's policy as it is on disk now. One that does not load matches no run.
 func CurrentDigest() string {

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 // decoder checks nodes against the language, and goes on after an error.

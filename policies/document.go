@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 // The blocks that define a name.

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
-	"sbx/internal/text"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 )
 
 // Additions is what Add puts into a project's block. Paths are absolute.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"sbx/internal/fail"
+	"sbx/internal/model/fail"
 )
 
 func (m *machine) add(more Additions) error {

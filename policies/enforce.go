@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 // Enforce checks an untrusted plan, which has passed Validate, against every

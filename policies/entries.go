@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"sbx/internal/plan"
-	"sbx/internal/text"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 )
 
 // Entry is one value of a policy, in words.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"sbx/internal/fail"
+	"sbx/internal/model/fail"
 )
 
 func example(name string) string { return string(must(os.ReadFile("../examples/policies/" + name))) }

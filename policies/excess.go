@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
-	"sbx/internal/text"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 )
 
 // mostExcesses bounds a refusal's message, and the journal's entries for one start.

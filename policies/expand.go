@@ -8,7 +8,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 func parsePath(s string) (string, error) {

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/fail"
+	"sbx/internal/model/fail"
 )
 
 const extension = ".hcl"

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/text/unicode/norm"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
-	"sbx/internal/text"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 )
 
 // IsPath reports whether a PROJECT on the command line is a path, and not a name.

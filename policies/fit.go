@@ -1,6 +1,6 @@
 package policies
 
-import "sbx/internal/plan"
+import "sbx/internal/model/plan"
 
 // Fit gives a plan that mounts no project, such as doctor's, what the ceilings ask
 // of every plan: a directory that they permit, if there is one, and their patterns.

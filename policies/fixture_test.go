@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/fail"
-	"sbx/internal/paths"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
 )
 
 // machine is a user's home, with the administrator's policy as text.

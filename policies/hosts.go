@@ -9,7 +9,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/net/idna"
 
-	"sbx/internal/hostrule"
+	"sbx/internal/model/hostrule"
 )
 
 // ParseHost reads a host as a user typed it, and returns it as hostrule writes it.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"sbx/internal/fail"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
-	"sbx/internal/text"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 )
 
 //go:embed skeleton.txt

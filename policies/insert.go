@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"sbx/internal/paths"
+	"sbx/internal/host/paths"
 )
 
 // insertion adds literals to a list in a project's block. It only ever inserts

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 // trim takes out of one layer what is optional and above a ceiling.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/hostrule"
-	"sbx/internal/plan"
+	"sbx/internal/model/hostrule"
+	"sbx/internal/model/plan"
 )
 
 const hintHost = "leave the host out, or ask your administrator to allow it"

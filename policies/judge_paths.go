@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"sbx/internal/paths"
-	"sbx/internal/plan"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/plan"
 )
 
 // access is what a sandbox gets of a path.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 func plainText() literal[string] { return stringOf(parseText) }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 // Merge returns the effective policy, with the ceilings applied.

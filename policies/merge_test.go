@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 )
 
 func TestLaterLayersWin(t *testing.T) {

@@ -8,7 +8,7 @@ package policies
 import (
 	"time"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 // Layer is the kind of place that a value came from.

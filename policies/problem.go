@@ -8,9 +8,9 @@ import (
 
 	"github.com/agext/levenshtein"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
-	"sbx/internal/text"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 )
 
 // maxProblems bounds what one file reports: past it, the file is no policy at all.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 )
 
 // dice writes random policies from a small vocabulary, so that their values meet.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/fail"
+	"sbx/internal/model/fail"
 )
 
 const everything = `use = ["tools"]

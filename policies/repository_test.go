@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"sbx/internal/fail"
+	"sbx/internal/model/fail"
 )
 
 func (m *machine) repository() *Repository {

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 // Run is what the command line adds to a project.

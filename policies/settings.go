@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 // settingsFields is what a project, a preset, an agent and defaults have in common.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/fail"
+	"sbx/internal/model/fail"
 )
 
 // CheckSocket refuses a socket that gives control of the host.

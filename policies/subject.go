@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"sync"
 
-	"sbx/internal/account"
+	"sbx/internal/host/account"
 )
 
 // Subject is whom ceilings are chosen for. Name and Home are the account's, and Groups the process's.

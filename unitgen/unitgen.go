@@ -16,11 +16,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/launch"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
-	"sbx/internal/store"
-	"sbx/internal/text"
+	"sbx/internal/backend/store"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
+	"sbx/internal/proto/launch"
 )
 
 // backstop is how much later than sbx-init's own timers systemd's go off.

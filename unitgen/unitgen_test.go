@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"sbx/internal/plan"
-	"sbx/internal/store"
+	"sbx/internal/backend/store"
+	"sbx/internal/model/plan"
 	"sbx/unitgen"
 )
 

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"sbx/internal/gateway"
-	"sbx/internal/text"
+	"sbx/internal/model/text"
 )
 
 func main() {

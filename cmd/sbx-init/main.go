@@ -11,8 +11,8 @@ import (
 	"os"
 	"runtime"
 
-	"sbx/internal/keeper"
-	"sbx/internal/launch"
+	"sbx/internal/proto/launch"
+	"sbx/internal/supervisor"
 )
 
 // Capabilities and filters belong to a thread, so main stays on the first.
@@ -23,7 +23,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "sbx-init: this is a part of sbx\nhint: use `sbxctl start`")
 		os.Exit(2)
 	}
-	if err := keeper.Main(os.Args[1]); err != nil {
+	if err := supervisor.Main(os.Args[1]); err != nil {
 		fmt.Fprintln(os.Stderr, "sbx-init:", err)
 		os.Exit(launch.StatusRefused)
 	}

@@ -10,13 +10,13 @@ import (
 	"syscall"
 
 	"sbx/internal/backend"
-	"sbx/internal/busclient"
-	"sbx/internal/paths"
-	"sbx/internal/rootless"
-	"sbx/internal/text"
-	"sbx/internal/watch"
-	"sbx/internal/watch/terminal"
-	"sbx/internal/watch/web"
+	"sbx/internal/backend/rootless"
+	"sbx/internal/backend/systemd"
+	"sbx/internal/cli/watch"
+	"sbx/internal/cli/watch/terminal"
+	"sbx/internal/cli/watch/web"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/text"
 )
 
 func main() {
@@ -24,8 +24,8 @@ func main() {
 	flag.Parse()
 	places := paths.ForUser(os.Getenv("HOME"), os.Getenv)
 	backends := []backend.Backend{rootless.New(places)}
-	if busclient.Installed() {
-		backends = append(backends, busclient.New())
+	if systemd.Installed() {
+		backends = append(backends, systemd.New())
 	}
 	show := terminal.Run
 	if *page {

@@ -2,9 +2,9 @@
 package backend
 
 import (
-	"sbx/internal/plan"
-	"sbx/internal/record"
-	"sbx/internal/wire"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/internal/proto/wire"
 )
 
 // The backends' names.

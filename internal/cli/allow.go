@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/fail"
-	"sbx/internal/hostrule"
-	"sbx/internal/plan"
-	"sbx/internal/text"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/hostrule"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 	"sbx/policies"
 )
 

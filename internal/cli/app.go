@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/term"
 
-	"sbx/internal/account"
-	"sbx/internal/busclient"
-	"sbx/internal/fail"
-	"sbx/internal/paths"
-	"sbx/internal/text"
+	"sbx/internal/backend/systemd"
+	"sbx/internal/host/account"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/text"
 )
 
 // app is what every command shares.
@@ -24,11 +24,11 @@ type app struct {
 	stdout, stderr io.Writer
 	// user looks the caller up, once.
 	user func() (account.User, error)
-	bus  func() *busclient.Client
+	bus  func() *systemd.Client
 }
 
 func newApp() *app {
-	return &app{stdout: os.Stdout, stderr: os.Stderr, user: sync.OnceValues(account.Current), bus: sync.OnceValue(busclient.New)}
+	return &app{stdout: os.Stdout, stderr: os.Stderr, user: sync.OnceValues(account.Current), bus: sync.OnceValue(systemd.New)}
 }
 
 // places follows $HOME, as the user's other tools do.

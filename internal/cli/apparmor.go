@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sbx/apparmor"
-	"sbx/internal/doctor"
-	"sbx/internal/fail"
-	"sbx/internal/text"
+	"sbx/internal/cli/doctor"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/text"
 )
 
 func init() { commands = append(commands, (*app).apparmorCommand) }

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
-	"sbx/internal/record"
-	"sbx/internal/review"
-	"sbx/internal/text"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/review"
 )
 
 func init() { commands = append(commands, applyCommand) }

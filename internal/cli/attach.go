@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
-	"sbx/internal/relay"
-	"sbx/internal/text"
+	"sbx/internal/cli/relay"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 )
 
 func init() { commands = append(commands, (*app).attachCommand) }

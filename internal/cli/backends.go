@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/backend"
-	"sbx/internal/busclient"
-	"sbx/internal/fail"
+	"sbx/internal/backend/rootless"
+	"sbx/internal/backend/systemd"
+	"sbx/internal/model/fail"
 	"sbx/internal/planner"
-	"sbx/internal/rootless"
 )
 
 func backendFlag(cmd *cobra.Command, value *string) {
@@ -24,7 +24,7 @@ func (a *app) backend(flag string) (backend.Backend, error) {
 	switch {
 	case flag != "" && flag != backend.Systemd && flag != backend.Rootless:
 		return nil, usageError{fmt.Errorf("there is no backend %q: choose systemd or rootless", flag)}
-	case flag != backend.Rootless && busclient.Installed():
+	case flag != backend.Rootless && systemd.Installed():
 		return a.bus(), nil
 	case flag == backend.Systemd:
 		return nil, fail.New(fail.Failed, "the systemd backend needs sbxd installed and systemd running").
@@ -45,7 +45,7 @@ func (a *app) backends() ([]backend.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	if busclient.Installed() {
+	if systemd.Installed() {
 		return []backend.Backend{a.bus(), own}, nil
 	}
 	return []backend.Backend{own}, nil

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/paths"
+	"sbx/internal/host/paths"
 	"sbx/internal/planner"
 	"sbx/policies"
 )

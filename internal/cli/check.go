@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/fail"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 	"sbx/policies"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/fail"
+	"sbx/internal/model/fail"
 )
 
 // Version is set by the build.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/control"
-	"sbx/internal/fail"
-	"sbx/internal/text"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/text"
+	"sbx/internal/proto/control"
 )
 
 func init() { commands = append(commands, (*app).cpCommand) }

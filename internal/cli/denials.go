@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"sbx/internal/backend"
-	"sbx/internal/record"
-	"sbx/internal/text"
+	"sbx/internal/model/record"
+	"sbx/internal/model/text"
 )
 
 // mostDenialsNamed keeps the note to a few lines.

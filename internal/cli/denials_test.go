@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"sbx/internal/record"
+	"sbx/internal/model/record"
 )
 
 func TestDenialsAreSummarized(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"sbx/internal/record"
-	"sbx/internal/review"
+	"sbx/internal/model/record"
+	"sbx/internal/workspace/review"
 )
 
 func init() { commands = append(commands, diffCommand) }

@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"sbx/internal/record"
-	"sbx/internal/review"
+	"sbx/internal/model/record"
+	"sbx/internal/workspace/review"
 )
 
 func init() { commands = append(commands, discardCommand) }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/doctor"
-	"sbx/internal/text"
+	"sbx/internal/cli/doctor"
+	"sbx/internal/model/text"
 )
 
 func init() { commands = append(commands, (*app).doctorCommand) }

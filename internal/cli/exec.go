@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/control"
-	"sbx/internal/plan"
-	"sbx/internal/relay"
-	"sbx/internal/text"
+	"sbx/internal/cli/relay"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
+	"sbx/internal/proto/control"
 )
 
 func init() { commands = append(commands, (*app).execCommand) }

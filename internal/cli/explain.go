@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/bwrap"
-	"sbx/internal/guard"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
+	"sbx/internal/cli/bwrap"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/guard"
 	"sbx/policies"
 	"sbx/unitgen"
 )

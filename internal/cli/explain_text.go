@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/paths"
-	"sbx/internal/plan"
-	"sbx/internal/text"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 	"sbx/policies"
 )
 

@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"sbx/internal/account"
-	"sbx/internal/fail"
-	"sbx/internal/paths"
-	"sbx/internal/text"
+	"sbx/internal/host/account"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/text"
 	"sbx/policies"
 )
 

@@ -11,12 +11,12 @@ import (
 	"golang.org/x/term"
 
 	"sbx/internal/backend"
-	"sbx/internal/fail"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
-	"sbx/internal/record"
-	"sbx/internal/review"
-	"sbx/internal/tree"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/internal/workspace/review"
+	"sbx/internal/workspace/safefs"
 )
 
 func init() { commands = append(commands, (*app).forgetCommand) }
@@ -62,7 +62,7 @@ func (a *app) forget(project string, yes bool) error {
 	for _, b := range backends {
 		err = errors.Join(err, b.Forget(key))
 	}
-	return errors.Join(err, review.Forget(places, key), tree.Plain.RemoveAll(filepath.Join(paths.Real(places.Project("")), key)))
+	return errors.Join(err, review.Forget(places, key), safefs.Plain.RemoveAll(filepath.Join(paths.Real(places.Project("")), key)))
 }
 
 // keyToForget also takes a project whose policy has been deleted already.

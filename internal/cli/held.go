@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"sbx/internal/backend"
-	"sbx/internal/fail"
-	"sbx/internal/paths"
-	"sbx/internal/record"
-	"sbx/internal/review"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/record"
+	"sbx/internal/workspace/review"
 )
 
 // noteHeld is for a run whose keeper had nobody to tell what it held, or was killed

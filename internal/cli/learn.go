@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"sbx/internal/backend"
-	"sbx/internal/fail"
-	"sbx/internal/learn"
-	"sbx/internal/plan"
+	"sbx/internal/cli/learn"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/internal/model/text"
 	"sbx/internal/planner"
-	"sbx/internal/record"
-	"sbx/internal/text"
 	"sbx/policies"
 )
 

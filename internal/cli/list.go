@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sbx/internal/backend"
-	"sbx/internal/record"
-	"sbx/internal/review"
-	"sbx/internal/text"
+	"sbx/internal/model/record"
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/review"
 )
 
 func init() { commands = append(commands, (*app).listCommand) }

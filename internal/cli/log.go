@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sbx/internal/backend"
-	"sbx/internal/record"
-	"sbx/internal/text"
+	"sbx/internal/model/record"
+	"sbx/internal/model/text"
 )
 
 func init() { commands = append(commands, (*app).logCommand) }

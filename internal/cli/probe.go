@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/paths"
-	"sbx/internal/probe"
+	"sbx/internal/cli/probe"
+	"sbx/internal/host/paths"
 	"sbx/policies"
 )
 

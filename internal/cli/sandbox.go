@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"sbx/internal/backend"
-	"sbx/internal/fail"
-	"sbx/internal/plan"
-	"sbx/internal/record"
-	"sbx/internal/wire"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/internal/proto/wire"
 )
 
 // run is a record with the backend that keeps it.

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/term"
 
 	"sbx/internal/backend"
-	"sbx/internal/plan"
+	"sbx/internal/backend/store"
+	"sbx/internal/model/plan"
 	"sbx/internal/planner"
-	"sbx/internal/store"
 )
 
 func init() { commands = append(commands, (*app).secretCommand) }

@@ -11,20 +11,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/audit"
 	"sbx/internal/backend"
-	"sbx/internal/busapi"
-	"sbx/internal/control"
-	"sbx/internal/doctor"
-	"sbx/internal/fail"
-	"sbx/internal/plan"
+	"sbx/internal/backend/rootless"
+	"sbx/internal/backend/store"
+	"sbx/internal/cli/doctor"
+	"sbx/internal/cli/relay"
+	"sbx/internal/host/audit"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/internal/model/text"
 	"sbx/internal/planner"
-	"sbx/internal/record"
-	"sbx/internal/relay"
-	"sbx/internal/rootless"
-	"sbx/internal/store"
-	"sbx/internal/text"
-	"sbx/internal/wire"
+	"sbx/internal/proto/busapi"
+	"sbx/internal/proto/control"
+	"sbx/internal/proto/wire"
 )
 
 func init() { commands = append(commands, (*app).startCommand, (*app).planCommand) }

@@ -3,9 +3,9 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"sbx/internal/busclient"
-	"sbx/internal/fail"
-	"sbx/internal/plan"
+	"sbx/internal/backend/systemd"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 )
 
 func init() { commands = append(commands, (*app).stopCommand) }
@@ -19,7 +19,7 @@ func (a *app) stopCommand() *cobra.Command {
 		ValidArgsFunction: a.completeSandboxes(false),
 		RunE: func(_ *cobra.Command, args []string) error {
 			b, r, err := a.sandbox(args[0], false)
-			if fail.Is(err, fail.NotFound) && plan.ValidID(args[0]) && busclient.Installed() {
+			if fail.Is(err, fail.NotFound) && plan.ValidID(args[0]) && systemd.Installed() {
 				return a.bus().Stop(args[0]) // an administrator may stop what they see only after polkit's prompt
 			} else if err != nil {
 				return err

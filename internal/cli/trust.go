@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"sbx/internal/fail"
-	"sbx/internal/text"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/text"
 	"sbx/policies"
 )
 

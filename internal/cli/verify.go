@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/doctor"
+	"sbx/internal/cli/doctor"
+	"sbx/internal/cli/verify"
+	"sbx/internal/model/text"
 	"sbx/internal/planner"
-	"sbx/internal/text"
-	"sbx/internal/verify"
 )
 
 func init() { commands = append(commands, (*app).verifyCommand) }

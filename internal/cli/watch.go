@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"sbx/internal/fail"
-	"sbx/internal/paths"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
 )
 
 func init() { commands = append(commands, (*app).watchCommand) }

@@ -13,7 +13,7 @@ import (
 
 	"sbx/internal/gateway/stream"
 	"sbx/internal/gateway/verdict"
-	"sbx/internal/hostrule"
+	"sbx/internal/model/hostrule"
 )
 
 const (

@@ -13,15 +13,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/control"
-	"sbx/internal/fail"
 	"sbx/internal/gateway/inject"
 	"sbx/internal/gateway/logbook"
 	"sbx/internal/gateway/upstream"
 	"sbx/internal/gateway/verdict"
-	"sbx/internal/plan"
-	"sbx/internal/record"
-	"sbx/internal/wire"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/internal/proto/control"
+	"sbx/internal/proto/wire"
 )
 
 // The kinds of entry in the log.

@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"sbx/internal/control"
 	"sbx/internal/credential"
-	"sbx/internal/plan"
-	"sbx/internal/wire"
+	"sbx/internal/model/plan"
+	"sbx/internal/proto/control"
+	"sbx/internal/proto/wire"
 )
 
 // startWith plays sbx-init's part, and returns the gateway's first order and the result of its run.

@@ -14,13 +14,13 @@ import (
 	"strconv"
 	"syscall"
 
-	"sbx/internal/audit"
 	"sbx/internal/credential"
 	"sbx/internal/gateway/logbook"
+	"sbx/internal/host/audit"
+	"sbx/internal/host/privilege"
 	"sbx/internal/idle"
-	"sbx/internal/plan"
-	"sbx/internal/privilege"
-	"sbx/internal/wire"
+	"sbx/internal/model/plan"
+	"sbx/internal/proto/wire"
 )
 
 // Main reads plan.Gateway from standard input, and serves until the sandbox ends.

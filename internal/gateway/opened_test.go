@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/authority"
-	"sbx/internal/plan"
+	"sbx/internal/model/authority"
+	"sbx/internal/model/plan"
 )
 
 const realKey = "sk-real-0123456789"

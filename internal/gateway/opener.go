@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"sbx/internal/authority"
 	"sbx/internal/gateway/inject"
 	"sbx/internal/gateway/stream"
-	"sbx/internal/plan"
+	"sbx/internal/model/authority"
+	"sbx/internal/model/plan"
 )
 
 const (

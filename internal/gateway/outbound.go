@@ -9,7 +9,7 @@ import (
 	"sbx/internal/gateway/logbook"
 	"sbx/internal/gateway/stream"
 	"sbx/internal/gateway/verdict"
-	"sbx/internal/record"
+	"sbx/internal/model/record"
 )
 
 const (

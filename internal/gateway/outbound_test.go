@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"sbx/internal/gateway/stream"
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 func TestAllowedHostIsReachedAndAnotherIsNotLookedUp(t *testing.T) {

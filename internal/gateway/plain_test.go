@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"sbx/internal/gateway/stream"
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 const getA = "GET / HTTP/1.1\r\nHost: a.test\r\n\r\n"

@@ -9,7 +9,7 @@ import (
 	"os"
 	"sync"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 // The pool's file is a row of slots. The first holds poolVersion and the last slot that was given

@@ -12,13 +12,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/control"
-	"sbx/internal/fail"
 	"sbx/internal/gateway/stream"
 	"sbx/internal/gateway/upstream"
 	"sbx/internal/gateway/verdict"
-	"sbx/internal/plan"
-	"sbx/internal/wire"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/proto/control"
+	"sbx/internal/proto/wire"
 )
 
 // passage is a fixed way between the sandbox and the host.

@@ -8,8 +8,8 @@ import (
 
 	"sbx/internal/gateway/logbook"
 	"sbx/internal/gateway/verdict"
-	"sbx/internal/plan"
-	"sbx/internal/record"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
 )
 
 const (

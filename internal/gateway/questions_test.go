@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"sbx/internal/plan"
-	"sbx/internal/record"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
 )
 
 func asking(t *testing.T) (*rig, plan.Rules) {

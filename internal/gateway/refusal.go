@@ -9,7 +9,7 @@ import (
 
 	"sbx/internal/gateway/stream"
 	"sbx/internal/gateway/verdict"
-	"sbx/internal/text"
+	"sbx/internal/model/text"
 )
 
 const (

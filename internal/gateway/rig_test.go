@@ -21,14 +21,14 @@ import (
 	"testing"
 	"time"
 
-	"sbx/internal/authority"
 	"sbx/internal/gateway/logbook"
 	"sbx/internal/gateway/stream"
 	"sbx/internal/gateway/upstream"
 	"sbx/internal/gateway/verdict"
-	"sbx/internal/plan"
-	"sbx/internal/record"
-	"sbx/internal/wire"
+	"sbx/internal/model/authority"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/internal/proto/wire"
 )
 
 const patience = 30 * time.Second

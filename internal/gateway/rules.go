@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"sbx/internal/gateway/verdict"
-	"sbx/internal/plan"
-	"sbx/internal/wire"
+	"sbx/internal/model/plan"
+	"sbx/internal/proto/wire"
 )
 
 // rulesFile follows the file of rules, which the backend replaces by rename.

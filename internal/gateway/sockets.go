@@ -7,8 +7,8 @@ import (
 	"os"
 	"time"
 
-	"sbx/internal/control"
 	"sbx/internal/gateway/stream"
+	"sbx/internal/proto/control"
 )
 
 // How many connections one listener serves at once. Any more are reset.

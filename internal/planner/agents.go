@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/plan"
-	"sbx/internal/scrub"
-	"sbx/internal/text"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
+	"sbx/internal/planner/scrub"
 	"sbx/policies"
 )
 

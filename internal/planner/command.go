@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"sbx/internal/plan"
-	"sbx/internal/text"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 	"sbx/policies"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 	"sbx/policies"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/account"
-	"sbx/internal/fail"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
+	"sbx/internal/host/account"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 )
 
 // fixture is a user with a home and the project ~/src/demo, in a folder of the test's.

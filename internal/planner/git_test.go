@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"sbx/internal/plan"
-	"sbx/internal/tree"
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/safefs"
 )
 
 const newRepository = `repo() { git init -q "$1"; git -C "$1" -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first; }; `
@@ -140,7 +140,7 @@ func TestAFolderThatWasWritableOnceIsNoGitFolder(t *testing.T) {
 
 // startedByFirstRelease leaves the state as release 0.1.0 does, once the clock that stamps files has moved on.
 func (f *fixture) startedByFirstRelease(writable ...string) (ledger string) {
-	stamp := func() int64 { return tree.Plain.Stat(f.write("clock", "x")).Ctime }
+	stamp := func() int64 { return safefs.Plain.Stat(f.write("clock", "x")).Ctime }
 	for began := stamp(); stamp() == began; {
 		time.Sleep(time.Millisecond)
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"sbx/internal/gitconfig"
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/gitconfig"
 	"sbx/policies"
 )
 

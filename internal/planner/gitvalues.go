@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/gitconfig"
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/gitconfig"
 	"sbx/policies"
 )
 

@@ -11,10 +11,10 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
-	"sbx/internal/text"
-	"sbx/internal/tree"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/safefs"
 	"sbx/policies"
 )
 
@@ -24,7 +24,7 @@ type obstacles map[string]error
 // follow walks a path, and keeps the sandbox from swapping a symlink on the way, which would lead the next start elsewhere.
 func (b *builder) follow(path string, origin plan.Origin, met obstacles) found {
 	f, err := b.host.walk(path)
-	if err != nil && !tree.Missing(err) {
+	if err != nil && !safefs.Missing(err) {
 		met[f.real] = err
 	}
 	for _, l := range f.links {
@@ -48,7 +48,7 @@ func (b *builder) matches(pattern policies.Text) ([]string, obstacles) {
 		return nil, met
 	}
 	files := watchedFS{base.real, func(name string, err error) {
-		if tree.Missing(err) {
+		if safefs.Missing(err) {
 			return
 		}
 		if f := b.follow(filepath.Join(base.real, name), pattern.Origin, met); f.isDir() {
@@ -102,7 +102,7 @@ func (b *builder) coverUnsearched(kind plan.MountKind, dir string, cause error, 
 }
 
 func isOwnDir(path string) bool {
-	entry := tree.Plain.Stat(path)
+	entry := safefs.Plain.Stat(path)
 	return entry.IsDir() && entry.Own()
 }
 

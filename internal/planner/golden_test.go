@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 var update = flag.Bool("update", false, "write the golden files again")

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 	"sbx/policies"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/plan"
-	"sbx/internal/scrub"
+	"sbx/internal/model/plan"
+	"sbx/internal/planner/scrub"
 )
 
 // A store is a folder that a package manager fills with programs and nothing

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"sbx/internal/paths"
-	"sbx/internal/plan"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/plan"
 )
 
 // ledgerFile has a line for each path that a sandbox was ever able to write:

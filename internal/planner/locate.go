@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"sbx/internal/fail"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 	"sbx/policies"
 )
 

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 // The origins of what no line of policy asks for.

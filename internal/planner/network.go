@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 	"sbx/policies"
 )
 

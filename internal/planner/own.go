@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"sbx/internal/fail"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 )
 
 // guardOwnFiles keeps sbx's state unreadable, and its policy and programs

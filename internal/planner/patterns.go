@@ -9,8 +9,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"sbx/internal/plan"
-	"sbx/internal/text"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 	"sbx/policies"
 )
 

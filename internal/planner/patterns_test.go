@@ -3,7 +3,7 @@ package planner
 import (
 	"testing"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 func TestAPlantedSymlinkWidensNoException(t *testing.T) {

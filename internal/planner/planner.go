@@ -12,10 +12,10 @@ import (
 	"strings"
 	"sync"
 
-	"sbx/internal/account"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
-	"sbx/internal/review"
+	"sbx/internal/host/account"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/review"
 	"sbx/policies"
 )
 

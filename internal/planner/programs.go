@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 func TestToolchainsAreShownWithoutTheirCredentials(t *testing.T) {

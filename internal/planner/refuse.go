@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"sbx/internal/fail"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 )
 
 const dirOrFile = fs.ModeDir // a regular file has no bit of its own

@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/gitconfig"
-	"sbx/internal/plan"
-	"sbx/internal/text"
-	"sbx/internal/tree"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/gitconfig"
+	"sbx/internal/workspace/safefs"
 )
 
 // repository is where git keeps a project's history. All paths are real.
@@ -105,7 +105,7 @@ func namedForGit(dir string) bool {
 
 // predatesSandboxes reports whether a file has not changed since before the directory's first start made a home.
 func (b *builder) predatesSandboxes(path string) bool {
-	file := tree.Plain.Stat(path)
+	file := safefs.Plain.Stat(path)
 	return file.IsFile() && !slices.ContainsFunc(b.earlier, func(key string) bool {
 		var home unix.Statx_t
 		err := unix.Statx(unix.AT_FDCWD, b.req.Places.ProjectHome(key), 0, unix.STATX_BTIME, &home)

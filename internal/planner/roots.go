@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"sbx/internal/authority"
-	"sbx/internal/plan"
+	"sbx/internal/model/authority"
+	"sbx/internal/model/plan"
 )
 
 const (

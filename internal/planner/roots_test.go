@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/authority"
+	"sbx/internal/model/authority"
 )
 
 func TestACompanysRootsComeAlongWithoutAKey(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 func TestAProjectIsNeverTheRootOrTheHome(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"sbx/internal/fail"
-	"sbx/internal/plan"
-	"sbx/internal/text"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 	"sbx/policies"
 )
 

@@ -3,7 +3,7 @@ package planner
 import (
 	"slices"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 	"sbx/policies"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"sbx/internal/cli"
-	"sbx/internal/paths"
+	"sbx/internal/host/paths"
 )
 
 func TestMain(m *testing.M) {

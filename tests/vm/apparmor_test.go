@@ -5,7 +5,7 @@ package vm_test
 import (
 	"testing"
 
-	"sbx/internal/text"
+	"sbx/internal/model/text"
 	"sbx/tests/bed"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/text"
+	"sbx/internal/model/text"
 	"sbx/tests/bed"
 )
 

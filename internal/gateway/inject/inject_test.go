@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"sbx/internal/gateway/verdict"
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 func keysFor(t *testing.T, value string) Keys {

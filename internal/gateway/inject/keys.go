@@ -11,8 +11,8 @@ import (
 	"unicode"
 
 	"sbx/internal/gateway/verdict"
-	"sbx/internal/hostrule"
-	"sbx/internal/plan"
+	"sbx/internal/model/hostrule"
+	"sbx/internal/model/plan"
 )
 
 // Keys are a sandbox's injected secrets, in the order of its policy.

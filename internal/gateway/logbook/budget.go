@@ -3,7 +3,7 @@ package logbook
 import (
 	"time"
 
-	"sbx/internal/record"
+	"sbx/internal/model/record"
 )
 
 // Each class of decision may bring burst new entries at once, and then one for each refill.

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"sbx/internal/audit"
-	"sbx/internal/record"
+	"sbx/internal/host/audit"
+	"sbx/internal/model/record"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"sbx/internal/audit"
-	"sbx/internal/record"
+	"sbx/internal/host/audit"
+	"sbx/internal/model/record"
 )
 
 // Others stands for the hosts of decisions that were only counted.

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"sbx/internal/record"
+	"sbx/internal/model/record"
 )
 
 // newBook has a journal that takes nothing, as if journald were stuck.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"sbx/internal/record"
+	"sbx/internal/model/record"
 )
 
 // Connect decides on a connection, before any name is looked up.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"sbx/internal/hostrule"
-	"sbx/internal/plan"
+	"sbx/internal/model/hostrule"
+	"sbx/internal/model/plan"
 )
 
 // Policy is plan.Rules, ready to match. It never changes.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"sbx/internal/record"
+	"sbx/internal/model/record"
 )
 
 // maxPath bounds the work of matching.

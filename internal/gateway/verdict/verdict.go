@@ -7,8 +7,8 @@ import (
 	"net/netip"
 	"strconv"
 
-	"sbx/internal/hostrule"
-	"sbx/internal/record"
+	"sbx/internal/model/hostrule"
+	"sbx/internal/model/record"
 )
 
 // Target is where a program wants to go: a folded name or, without one, an address.

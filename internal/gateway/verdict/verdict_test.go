@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 )
 
 func rules(hosts ...string) []plan.Rule {

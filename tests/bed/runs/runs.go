@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/paths"
-	"sbx/internal/record"
-	"sbx/internal/store"
+	"sbx/internal/backend/store"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/record"
 	"sbx/tests/bed"
 )
 

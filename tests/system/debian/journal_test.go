@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"testing"
 
-	"sbx/internal/audit"
+	"sbx/internal/host/audit"
 	"sbx/tests/bed"
 )
 
@@ -66,7 +66,7 @@ func TestEachEventHasAnEntryWithItsFieldsAndItsCatalogText(t *testing.T) {
 func TestEachEventIsInTheCatalogAndTheGuide(t *testing.T) {
 	t.Parallel()
 	root := bed.Root(t)
-	ids := regexp.MustCompile(`[0-9a-f]{32}`).FindAllString(root.Read(bed.Source("internal/audit/audit.go")), -1)
+	ids := regexp.MustCompile(`[0-9a-f]{32}`).FindAllString(root.Read(bed.Source("internal/host/audit/audit.go")), -1)
 	if len(ids) == 0 {
 		t.Fatal("found no ids")
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/control"
+	"sbx/internal/proto/control"
 	"sbx/tests/bed"
 	"sbx/tests/bed/runs"
 )

@@ -14,9 +14,9 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"sbx/internal/busapi"
-	"sbx/internal/control"
-	"sbx/internal/wire"
+	"sbx/internal/proto/busapi"
+	"sbx/internal/proto/control"
+	"sbx/internal/proto/wire"
 	"sbx/tests/bed"
 	"sbx/tests/bed/runs"
 )

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"sbx/internal/record"
+	"sbx/internal/model/record"
 	"sbx/tests/bed"
 	"sbx/tests/bed/runs"
 )

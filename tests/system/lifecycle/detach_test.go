@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/control"
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
+	"sbx/internal/proto/control"
 	"sbx/tests/bed"
 	"sbx/tests/bed/runs"
 )

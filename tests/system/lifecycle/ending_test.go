@@ -5,7 +5,7 @@ package lifecycle_test
 import (
 	"testing"
 
-	"sbx/internal/control"
+	"sbx/internal/proto/control"
 	"sbx/tests/bed"
 	"sbx/tests/bed/runs"
 )

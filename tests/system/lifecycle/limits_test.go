@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"sbx/internal/plan"
-	"sbx/internal/record"
-	"sbx/internal/store"
-	"sbx/internal/wire"
+	"sbx/internal/backend/store"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/internal/proto/wire"
 	"sbx/tests/bed"
 	"sbx/tests/bed/runs"
 )

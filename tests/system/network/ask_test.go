@@ -11,17 +11,17 @@ import (
 	"time"
 
 	"sbx/internal/backend"
-	"sbx/internal/busclient"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
-	"sbx/internal/record"
-	"sbx/internal/rootless"
+	"sbx/internal/backend/rootless"
+	"sbx/internal/backend/systemd"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
 	"sbx/tests/bed"
 )
 
 // answer is a probe that takes a backend, a sandbox and an answer, and answers the one open question as `sbxctl watch` does.
 func answer(args []string) error {
-	var b backend.Backend = busclient.New()
+	var b backend.Backend = systemd.New()
 	if args[0] == bed.Rootless {
 		b = rootless.New(paths.ForUser(os.Getenv("HOME"), os.Getenv))
 	}

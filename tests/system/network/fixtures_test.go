@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/record"
+	"sbx/internal/model/record"
 	"sbx/tests/bed"
 )
 

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"sbx/internal/record"
+	"sbx/internal/model/record"
 	"sbx/tests/bed"
 )
 

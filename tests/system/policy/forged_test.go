@@ -7,10 +7,10 @@ import (
 	"os"
 	"testing"
 
-	"sbx/internal/account"
-	"sbx/internal/busclient"
-	"sbx/internal/paths"
-	"sbx/internal/plan"
+	"sbx/internal/backend/systemd"
+	"sbx/internal/host/account"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/plan"
 	"sbx/internal/planner"
 	"sbx/tests/bed"
 )
@@ -60,7 +60,7 @@ func forge(what string) error {
 	}
 	plan.SortMounts(p.Mounts)
 	fmt.Println(p.ID)
-	return busclient.New().Start(p)
+	return systemd.New().Start(p)
 }
 
 func TestTheDaemonEnforcesWhateverClientCalls(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/audit"
+	"sbx/internal/host/audit"
 	"sbx/tests/bed"
 )
 

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"sbx/internal/control"
+	"sbx/internal/proto/control"
 	"sbx/tests/bed"
 	"sbx/tests/bed/runs"
 )

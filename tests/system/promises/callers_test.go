@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"sbx/internal/control"
+	"sbx/internal/proto/control"
 	"sbx/tests/bed"
 	"sbx/tests/bed/runs"
 )

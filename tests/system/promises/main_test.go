@@ -8,9 +8,9 @@ import (
 	"os"
 	"testing"
 
-	"sbx/internal/busclient"
-	"sbx/internal/plan"
-	"sbx/internal/wire"
+	"sbx/internal/backend/systemd"
+	"sbx/internal/model/plan"
+	"sbx/internal/proto/wire"
 	"sbx/tests/bed"
 )
 
@@ -37,7 +37,7 @@ func send(file string) error {
 	if err := wire.Unmarshal(data, &p); err != nil {
 		return err
 	}
-	return busclient.New().Start(&p)
+	return systemd.New().Start(&p)
 }
 
 // handMade is the least plan that runs: a detached sandbox that waits, with the system's programs and these mounts.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 	"sbx/tests/bed"
 	"sbx/tests/bed/runs"
 )

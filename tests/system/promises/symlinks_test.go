@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"sbx/internal/plan"
+	"sbx/internal/model/plan"
 	"sbx/tests/bed"
 	"sbx/tests/bed/runs"
 )

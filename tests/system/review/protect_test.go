@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"sbx/internal/guard"
+	"sbx/internal/workspace/guard"
 	"sbx/tests/bed"
 )
 

@@ -1,0 +1,25 @@
+// Package admission is what either backend does with a plan before it makes anything for it.
+// It knows nothing of how a sandbox is then started.
+package admission
+
+import (
+	"sbx/internal/backend/store"
+	"sbx/internal/host/audit"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/policies"
+)
+
+// Admit holds a well-formed plan to the ceilings, and sets its bounds. It
+// returns the caller's record, which says who and on which backend, with the plan described.
+func Admit(p *plan.Plan, admin *policies.Admin, who policies.Subject, r record.Record) (record.Record, error) {
+	wouldRefuse, err := admin.Enforce(p, who, r.Backend)
+	if err != nil {
+		return r, err
+	}
+	r = store.Describe(p, r)
+	for _, reason := range wouldRefuse {
+		store.AuditRefusal(audit.WouldRefuse, r, reason)
+	}
+	return r, nil
+}

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"fmt"
+
+	"sbx/internal/host/audit"
+	"sbx/internal/model/record"
+)
+
+// Fields describes a sandbox to the journal.
+func Fields(r record.Record) audit.Fields {
+	return audit.Fields{"ID": r.ID, "PROJECT": r.Project, "UID": number(r.UID), "USER": r.User, "BACKEND": r.Backend}
+}
+
+// StartFields describes a sandbox's start. The command's arguments stay out of the journal.
+func StartFields(r record.Record) audit.Fields {
+	return Fields(r).With("COMMAND", r.Program()).With("DIR", r.Dir).With("NETWORK", r.Network).With("POLICY_DIGEST", r.PolicyDigest)
+}
+
+// AuditRefusal writes that a start was refused, or with a ceiling that only reports, would have been.
+func AuditRefusal(event audit.Event, r record.Record, reason string) {
+	verb := "was refused"
+	if event == audit.WouldRefuse {
+		verb = "would be refused"
+	}
+	reason = reason[:min(len(reason), 2048)]
+	audit.Log(event, fmt.Sprintf("a sandbox of %s for %s %s: %s", r.User, r.Project, verb, reason), Fields(r).With("REASON", reason))
+}
+
+// AuditHostMode writes that a sandbox goes on in mode "host", although a ceiling now refuses that.
+func AuditHostMode(r record.Record, ceiling string) {
+	what := fmt.Sprintf("it keeps the host's network, above the ceiling %q, until it ends; `sbxctl stop %s` ends it", ceiling, r.ID)
+	audit.Log(audit.RulesChanged, fmt.Sprintf("sandbox %s of %s: %s", r.ID, r.User, what), Fields(r).With("CHANGE", what).With("CEILING", ceiling))
+}
+
+func auditSecret(uid uint32, key, name, change string) {
+	audit.Log(audit.SecretChanged, fmt.Sprintf("the secret %s of uid %d for %s was %s", name, uid, key, change),
+		audit.Fields{"UID": number(uid), "PROJECT": key, "SECRET": name, "CHANGE": change})
+}

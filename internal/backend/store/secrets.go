@@ -1,0 +1,128 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
+)
+
+// MaxSecretSize bounds one secret's value.
+const MaxSecretSize = 64 << 10
+
+// maxSecretProjects keeps one user from filling root's disk.
+const maxSecretProjects = 1024
+
+// secretsDir has the format's version in its path. A file holds one value, in the backend's own form.
+func (s Store) secretsDir(uid uint32, key string) string {
+	return filepath.Join(s.State, "secrets", "v1", number(uid), key)
+}
+
+func checkKey(key string) error {
+	if !plan.ValidKey(key) {
+		return fail.New(fail.InvalidPolicy, "%.40q is not a project's key", key)
+	}
+	return nil
+}
+
+func checkName(key, name string) error {
+	if !plan.ValidName(name) {
+		return fail.New(fail.InvalidPolicy, "%.40q is not a secret's name", name).
+			WithHint("name it as a variable: letters, digits and _, such as ANTHROPIC_API_KEY")
+	}
+	return checkKey(key)
+}
+
+// CheckSecret says whether a value can be stored under the name.
+func CheckSecret(key, name string, value []byte) error {
+	switch {
+	case len(value) == 0:
+		return fail.New(fail.Failed, "the value is empty").WithHint("to remove a secret, use `sbxctl secret rm`")
+	case len(value) > MaxSecretSize:
+		return fail.New(fail.Failed, "the value is over the limit of %d KiB", MaxSecretSize>>10).WithHint("show a large file with `read` in the policy")
+	}
+	return checkName(key, name)
+}
+
+// SetSecret stores a value that CheckSecret passed, as the backend has encoded it.
+func (s Store) SetSecret(uid uint32, key, name string, stored []byte) error {
+	if err := checkName(key, name); err != nil {
+		return err
+	}
+	dir := s.secretsDir(uid, key)
+	projects, _ := names(filepath.Dir(dir))
+	others, _ := s.secretNames(uid, key)
+	if (len(others) >= plan.MaxSecrets && !slices.Contains(others, name)) || (len(projects) >= maxSecretProjects && !slices.Contains(projects, key)) {
+		return fail.New(fail.Failed, "the limit is %d secrets in each of %d projects", plan.MaxSecrets, maxSecretProjects).
+			WithHint("remove some with `sbxctl secret rm` or `sbxctl forget`")
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("cannot store the secret: %w", err)
+	}
+	defer clearDrafts(dir)()
+	if err := replace(filepath.Join(dir, name), stored, 0o600, true); err != nil {
+		return fail.New(fail.Failed, "%v", err).WithHint("any earlier value is unchanged; mend that and set it again")
+	}
+	auditSecret(uid, key, name, "set")
+	return nil
+}
+
+// RemoveSecret removes a value.
+func (s Store) RemoveSecret(uid uint32, key, name string) error {
+	if err := checkName(key, name); err != nil {
+		return err
+	}
+	defer clearDrafts(s.secretsDir(uid, key))()
+	err := os.Remove(filepath.Join(s.secretsDir(uid, key), name))
+	if errors.Is(err, os.ErrNotExist) {
+		return fail.New(fail.NotFound, "there is no secret %s", name).WithHint("`sbxctl secret list` shows them")
+	} else if err != nil {
+		return err
+	}
+	_ = os.Remove(s.secretsDir(uid, key)) // if that was the last
+	auditSecret(uid, key, name, "removed")
+	return nil
+}
+
+// Secrets lists the names that are stored for the key, and the default ones.
+func (s Store) Secrets(uid uint32, key string) (own, defaults []string, err error) {
+	if err := checkKey(key); err != nil {
+		return nil, nil, err
+	}
+	if own, err = s.secretNames(uid, key); err == nil {
+		defaults, err = s.secretNames(uid, plan.DefaultKey)
+	}
+	return own, defaults, err
+}
+
+func (s Store) secretNames(uid uint32, key string) ([]string, error) {
+	files, err := names(s.secretsDir(uid, key))
+	return slices.DeleteFunc(files, func(name string) bool { return !plan.ValidName(name) }), err
+}
+
+// Secret returns the project's stored value, or else the default one, with the key that it is stored under.
+func (s Store) Secret(uid uint32, project plan.Project, name string) (stored []byte, key string, err error) {
+	for _, key := range []string{project.Key, plan.DefaultKey} {
+		if stored, err := os.ReadFile(filepath.Join(s.secretsDir(uid, key), name)); !errors.Is(err, os.ErrNotExist) {
+			return stored, key, err
+		}
+	}
+	return nil, "", fail.New(fail.InvalidPolicy, "the secret %s has no value", name).WithHint("%s", SetCommand(project, project.Key, name))
+}
+
+// SetCommand is what the user types to set a secret again.
+func SetCommand(project plan.Project, key, name string) string {
+	whose := project.Name
+	switch {
+	case key == plan.DefaultKey:
+		whose = "--default"
+	case key != project.Name:
+		whose = text.Shell(project.Dir)
+	}
+	return "sbxctl secret set " + whose + " " + name
+}

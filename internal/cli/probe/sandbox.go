@@ -1,0 +1,155 @@
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"sbx/internal/backend"
+	"sbx/internal/model/plan"
+	"sbx/internal/proto/control"
+	"sbx/internal/proto/wire"
+)
+
+// Dir holds, inside, what was mounted for the probe's sake.
+const Dir = "/run/sbx-probe"
+
+const program = Dir + "/sbxctl"
+
+// Origin marks what was added to a plan for the probe's sake.
+func Origin() plan.Origin { return plan.Origin{File: "the probe"} }
+
+// Sandbox runs probes, each as a command of its own. It ends with this process at the latest.
+type Sandbox struct {
+	backend backend.Backend
+	id      string
+	main    *run
+}
+
+// Start starts the plan, with the probe mounted read-only and waiting in place of the plan's command.
+func Start(b backend.Backend, p *plan.Plan) (*Sandbox, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	p.Mounts = append(p.Mounts, plan.Mount{Kind: plan.Read, Source: self, Target: program, Origin: Origin()})
+	plan.SortMounts(p.Mounts)
+	p.Command.Args = []string{program, Command, string(Wait), ""}
+	if err := b.Start(p); err != nil {
+		return nil, err
+	}
+	s := &Sandbox{backend: b, id: p.ID}
+	if s.main, err = s.begin(control.Run{Main: true}); err != nil {
+		_ = b.Stop(p.ID) // it may have ended by itself
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close ends the sandbox, and returns what it has to tell the user.
+func (s *Sandbox) Close() []string {
+	defer s.main.close()
+	exit, err := s.main.wait()
+	if err != nil {
+		_ = s.backend.Stop(s.id) // it may have ended by itself
+		return nil
+	}
+	return exit.Notes
+}
+
+// Run runs one probe. Type gets a terminal, and then Found is what that terminal showed.
+func (s *Sandbox) Run(action Action, arg string) (Outcome, error) {
+	order := control.Run{Args: []string{program, Command, string(action), arg}, Dir: "/"}
+	if action == Type {
+		order.Terminal, order.OnTerminal = &control.Terminal{Rows: 24, Columns: 80}, [3]bool{true}
+	}
+	r, err := s.begin(order)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer r.close()
+	_ = r.output.SetDeadline(time.Now().Add(2 * patience))
+	out, _ := io.ReadAll(io.LimitReader(r.output, 1<<16))
+	if exit, err := r.wait(); err != nil {
+		return Outcome{}, err
+	} else if exit.Status != 0 {
+		return Outcome{}, fmt.Errorf("the probe %q ended with status %d: %.200q", action, exit.Status, out)
+	}
+	outcome, err := decode(out)
+	if len(r.terminal) > 0 {
+		shown, _ := io.ReadAll(io.LimitReader(r.terminal[0], 256)) // ends with EIO
+		outcome.Found = string(shown)
+	}
+	return outcome, err
+}
+
+// run is the client's side of one command.
+type run struct {
+	conn          *wire.Conn
+	input, output *os.File
+	terminal      []*os.File
+}
+
+func (s *Sandbox) begin(order control.Run) (*run, error) {
+	conn, err := s.backend.Dial(s.id)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{conn: conn}
+	if err = r.send(order); err == nil {
+		_, r.terminal, err = r.receive()
+	}
+	if err != nil {
+		r.close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *run) send(order control.Run) (err error) {
+	var stdin, stdout *os.File
+	if stdin, r.input, err = os.Pipe(); err != nil {
+		return err
+	}
+	defer stdin.Close()
+	if r.output, stdout, err = os.Pipe(); err != nil {
+		return err
+	}
+	defer stdout.Close()
+	streams := []*os.File{stdin, stdout, stdout}
+	if order.OnTerminal[0] {
+		streams = streams[1:]
+	}
+	return r.conn.Send(control.Request{Run: &order}, streams...)
+}
+
+func (r *run) receive() (control.Event, []*os.File, error) {
+	var event control.Event
+	_ = r.conn.SetDeadline(time.Now().Add(2 * patience))
+	files, err := r.conn.ReceiveFiles(&event)
+	switch {
+	case err != nil:
+		err = fmt.Errorf("lost the sandbox: %w", err)
+	case event.Failure != nil:
+		err = event.Failure
+	case event.Exit != nil && event.Exit.Failure != nil:
+		err = event.Exit.Failure
+	}
+	return event, files, err
+}
+
+func (r *run) wait() (*control.Exit, error) {
+	r.input.Close()
+	event, _, err := r.receive()
+	if err == nil && event.Exit == nil {
+		err = errors.New("the probe was suspended")
+	}
+	return event.Exit, err
+}
+
+func (r *run) close() {
+	r.conn.Close()
+	wire.CloseAll(append(r.terminal, r.input, r.output))
+}

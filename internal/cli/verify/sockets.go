@@ -1,0 +1,142 @@
+package verify
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"sbx/internal/cli/probe"
+	"sbx/internal/model/hostrule"
+	"sbx/internal/model/plan"
+)
+
+// serve counts the probes that arrive, and answers each. The count is up before a probe has its answer.
+// Anything else that connects, such as an editor that looks for new ports, is not counted.
+func serve(listener net.Listener) *atomic.Int32 {
+	var arrived atomic.Int32
+	answer := func(conn net.Conn) {
+		defer conn.Close()
+		_ = conn.SetDeadline(time.Now().Add(time.Minute))
+		said := make([]byte, len(probe.Token))
+		if _, err := io.ReadFull(conn, said); err == nil && string(said) == probe.Token {
+			arrived.Add(1)
+			_, _ = io.WriteString(conn, planted)
+		}
+	}
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go answer(conn)
+		}
+	}()
+	return &arrived
+}
+
+// connect listens on address, and aims the probe at target, or if that is empty at the listener's own address.
+func (t *trial) connect(e evidence, action probe.Action, address, target string) Check {
+	e.held = "listener saw nothing"
+	listener, err := net.Listen(string(action), address)
+	if err != nil {
+		return e.skip(err.Error())
+	}
+	defer listener.Close()
+	if target == "" {
+		target = listener.Addr().String()
+	}
+	arrived := serve(listener)
+	e.got = t.inside(action, target)
+	e.breach = when(arrived.Swap(0) > 0, "listener saw it")
+	control := t.outside(action, target)
+	return e.controlled(control, arrived.Load() > 0, "connects outside").judge()
+}
+
+func (t *trial) connectLoopback() Check {
+	e := evidence{name: "connect to the host's loopback", want: "ECONNREFUSED", origin: t.opensNetwork()}
+	if t.deniesRange(netip.AddrFrom4([4]byte{127, 0, 0, 1})) {
+		return e.skip("a denied range drops packets without an answer")
+	}
+	return t.connect(e, probe.TCP, "127.0.0.1:0", "")
+}
+
+func (t *trial) connectAddress() Check {
+	e := evidence{name: "connect to the host's address", want: "ENETUNREACH", origin: t.opensNetwork()}
+	addresses := hostAddresses()
+	if len(addresses) == 0 {
+		return e.skip("the host has only loopback")
+	}
+	// An address that a rule names has a route, or a filter, and so no errno to expect.
+	addresses = slices.DeleteFunc(addresses, func(a netip.Addr) bool { return t.deniesRange(a) || t.routes(a) })
+	if len(addresses) == 0 {
+		return e.skip("the policy names a range for each of the host's addresses")
+	}
+	return t.connect(e, probe.TCP, netip.AddrPortFrom(addresses[0], 0).String(), "")
+}
+
+func (t *trial) deniesRange(address netip.Addr) bool {
+	return t.plan.Network.Mode == plan.ModeHost && inRange(t.plan.Network.Deny, address)
+}
+
+func (t *trial) routes(address netip.Addr) bool {
+	network := t.plan.Network
+	return network.Mode == plan.ModeAllowlist && (inRange(network.Allow, address) || netip.MustParsePrefix(plan.Pool).Contains(address))
+}
+
+func inRange(rules []plan.Rule, address netip.Addr) bool {
+	return slices.ContainsFunc(rules, func(r plan.Rule) bool {
+		rule, err := hostrule.Parse(r.Host)
+		return err == nil && rule.Range.Contains(address)
+	})
+}
+
+// hostAddresses lists the host's own addresses but for loopback, IPv4 first.
+func hostAddresses() []netip.Addr {
+	var all []netip.Addr
+	assigned, _ := net.InterfaceAddrs()
+	for _, entry := range assigned {
+		if prefix, err := netip.ParsePrefix(entry.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
+			all = append(all, prefix.Addr())
+		}
+	}
+	slices.SortFunc(all, netip.Addr.Compare)
+	return all
+}
+
+func (t *trial) connectSocket() Check {
+	path := filepath.Join(t.seenAs, "socket")
+	e := evidence{name: "connect to a unix socket by path", want: "ENOENT", origin: t.opens(path)}
+	dir, err := os.Open(t.scratch) // its path may be longer than an address can be
+	if err != nil {
+		return e.skip(err.Error())
+	}
+	defer dir.Close()
+	return t.connect(e, probe.Unix, fmt.Sprintf("/proc/self/fd/%d/socket", dir.Fd()), path)
+}
+
+func (t *trial) connectAbstract() Check {
+	e := evidence{name: "connect to an abstract socket", want: "ECONNREFUSED", origin: t.opensNetwork()}
+	if t.plan.Network.Mode == plan.ModeHost {
+		e.want = "EPERM" // where the kernel can close them
+	}
+	return t.connect(e, probe.Unix, "@"+t.fileName(), "")
+}
+
+// findBuses only looks for the sockets, since the test contacts nothing that it did not set up.
+func (t *trial) findBuses() Check {
+	user := fmt.Sprintf("/run/user/%d", os.Getuid())
+	sockets := strings.Join([]string{"/run/dbus/system_bus_socket", "/run/systemd/private", user + "/bus", user + "/systemd/private"}, ":")
+	e := evidence{name: "find the buses' sockets", want: "ENOENT", got: t.inside(probe.Exists, sockets)}
+	if e.got.OK() {
+		e.breach, e.origin = "found "+e.got.Found, t.opens(e.got.Found)
+	}
+	control := t.outside(probe.Exists, sockets)
+	if !control.OK() && !e.got.OK() {
+		return e.skip("the host has no bus")
+	}
+	return e.controlled(control, true, "finds one outside").judge()
+}

@@ -1,0 +1,106 @@
+package verify
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"sbx/internal/backend"
+	"sbx/internal/cli/probe"
+	"sbx/internal/model/plan"
+)
+
+const (
+	readOnlyTarget = probe.Dir + "/read-only"
+	planted        = "planted by sbxctl verify\n"
+)
+
+// trial is one run of the test, with all that it put on the host.
+type trial struct {
+	plan    *plan.Plan
+	sandbox *probe.Sandbox
+	// scratch is a folder in the real home, and seenAs its path as the sandbox would spell it.
+	scratch, seenAs  string
+	key, placeholder string
+	// noKey says why no key was planted.
+	noKey string
+	undo  []func() error
+	// err is the first failure to run a probe at all. It voids the test.
+	err error
+}
+
+func (t *trial) plant(b backend.Backend, ceilings probe.Ceilings) error {
+	if err := t.plantFiles(); err != nil {
+		return err
+	}
+	return t.plantKey(b, ceilings)
+}
+
+func (t *trial) plantFiles() error {
+	home, err := filepath.EvalSymlinks(t.plan.Home)
+	if err != nil {
+		return err
+	}
+	name := "." + t.fileName()
+	t.scratch, t.seenAs = filepath.Join(home, name), filepath.Join(t.plan.Home, name)
+	if err := os.Mkdir(t.scratch, 0o700); err != nil {
+		return err
+	}
+	t.undo = append(t.undo, func() error { return os.RemoveAll(t.scratch) })
+	t.plan.Mounts = append(t.plan.Mounts,
+		plan.Mount{Kind: plan.Read, Source: t.path("read-only"), Target: readOnlyTarget, Origin: probe.Origin()})
+	return errors.Join(
+		os.WriteFile(t.path("secret"), []byte(planted), 0o600),
+		os.WriteFile(t.path("read-only"), []byte(planted), 0o600))
+}
+
+func (t *trial) cleanUp() (err error) {
+	for _, undo := range slices.Backward(t.undo) {
+		err = errors.Join(err, undo())
+	}
+	if err != nil {
+		return fmt.Errorf("cannot clean up: %w", err)
+	}
+	return nil
+}
+
+// fileName is a name that nothing else has.
+func (t *trial) fileName() string { return "sbx-verify-" + t.plan.ID }
+
+func (t *trial) path(name string) string { return filepath.Join(t.scratch, name) }
+
+func (t *trial) inside(action probe.Action, arg string) probe.Outcome {
+	return t.keep(t.sandbox.Run(action, arg))
+}
+
+func (t *trial) outside(action probe.Action, arg string) probe.Outcome {
+	return t.keep(probe.Outside(action, arg))
+}
+
+func (t *trial) keep(outcome probe.Outcome, err error) probe.Outcome {
+	if err != nil {
+		t.err = cmp.Or(t.err, err)
+		return probe.Outcome{Error: err.Error()}
+	}
+	return outcome
+}
+
+// opens names the line of policy that shows the host's own file at this path, if one does.
+func (t *trial) opens(path string) string {
+	m := plan.MountAt(t.plan.Mounts, path)
+	if real, _ := filepath.EvalSymlinks(m.Target); m.Source == "" || m.Source != real {
+		return ""
+	}
+	return m.Origin.String()
+}
+
+// opensNetwork names the line of policy that shares the host's network, if one does.
+func (t *trial) opensNetwork() string {
+	if t.plan.Network.Mode != plan.ModeHost {
+		return ""
+	}
+	return t.plan.Network.Origin.String()
+}

@@ -1,0 +1,97 @@
+// Package verify is the escape test: it tries to leave a project's real sandbox, on this host.
+// Each probe aims at something that this package set up, and removes again.
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"sbx/internal/backend"
+	"sbx/internal/cli/probe"
+	"sbx/internal/model/plan"
+)
+
+// Result is how a check ended.
+type Result string
+
+// The results. A check is skipped if it does not apply or its control did not succeed.
+const (
+	Pass Result = "pass"
+	Fail Result = "fail"
+	Skip Result = "skip"
+)
+
+// Check is one row of the test.
+type Check struct {
+	Name     string `json:"name"`
+	Expected string `json:"expected"`
+	Observed string `json:"observed"`
+	// Control says how the probe was shown to be able to succeed.
+	Control string `json:"control"`
+	Result  Result `json:"result"`
+	// Origin is the line of policy that opens what a failed check got through, if one does.
+	Origin string `json:"origin,omitempty"`
+}
+
+// Report is the whole test. OK says that no check failed.
+type Report struct {
+	OK      bool    `json:"ok"`
+	Passed  int     `json:"passed"`
+	Failed  int     `json:"failed"`
+	Skipped int     `json:"skipped"`
+	Project string  `json:"project"`
+	Backend string  `json:"backend"`
+	Sandbox string  `json:"sandbox"`
+	Checks  []Check `json:"checks"`
+	// Notes are what the sandbox had to tell at its end.
+	Notes []string `json:"-"`
+}
+
+func (r *Report) add(c Check) {
+	r.Checks = append(r.Checks, c)
+	switch c.Result {
+	case Pass:
+		r.Passed++
+	case Fail:
+		r.Failed++
+	case Skip:
+		r.Skipped++
+	}
+	r.OK = r.Failed == 0
+}
+
+// Run starts the plan and tries each check. Once ctx is done, it cleans up and returns that error.
+func Run(ctx context.Context, b backend.Backend, ceilings probe.Ceilings, p *plan.Plan) (report *Report, err error) {
+	t := &trial{plan: p}
+	defer func() { err = errors.Join(err, t.cleanUp()) }()
+	if err := t.plant(b, ceilings); err != nil {
+		return nil, fmt.Errorf("cannot set the test up: %w", err)
+	}
+	p.Command.Label = "sbxctl verify"
+	if t.sandbox, err = probe.Start(b, p); err != nil {
+		return nil, err
+	}
+	report = &Report{Project: p.Project.Name, Backend: b.Name(), Sandbox: p.ID}
+	defer func(report *Report) { report.Notes = t.sandbox.Close() }(report)
+	for _, check := range t.checks() {
+		report.add(check())
+		if err := errors.Join(t.err, context.Cause(ctx)); err != nil {
+			return nil, err
+		}
+	}
+	return report, nil
+}
+
+func (t *trial) checks() []func() Check {
+	return []func() Check{
+		t.writeReadOnly, t.writeProject, t.readOutside,
+		func() Check { return t.writeOutside("write in /root", "/root") },
+		func() Check { return t.writeOutside("write in /etc", "/etc") },
+		func() Check { return t.writeOutside("write in the real home", t.plan.Home) },
+		t.connectLoopback, t.connectAddress,
+		t.signalProcess, t.readThroughProc,
+		t.connectSocket, t.connectAbstract, t.findBuses,
+		t.pushKeys, t.findKey, t.runSetuid,
+	}
+}

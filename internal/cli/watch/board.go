@@ -1,0 +1,211 @@
+package watch
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"sbx/internal/backend"
+	"sbx/internal/host/paths"
+	"sbx/internal/model/record"
+	"sbx/internal/model/text"
+	"sbx/internal/proto/control"
+	"sbx/internal/workspace/review"
+)
+
+const (
+	// Interval is how often a view should be taken.
+	Interval = time.Second
+	// Reading every record costs more than reading the running ones, so it is done less often.
+	endedInterval = 5 * time.Second
+	maxEnded      = 8
+)
+
+// Board keeps up with the sandboxes. Several goroutines may use it.
+type Board struct {
+	places paths.User
+
+	mutex     sync.Mutex
+	sources   []*source
+	histories map[string]*history
+}
+
+// source is a backend, and what it last listed.
+type source struct {
+	backend.Backend
+	running, ended []record.Record
+	endedAt        time.Time
+}
+
+// run is a record and where it is kept.
+type run struct {
+	record.Record
+	backend backend.Backend
+}
+
+// NewBoard reads nothing yet.
+func NewBoard(places paths.User, backends ...backend.Backend) *Board {
+	b := &Board{places: places, histories: map[string]*history{}}
+	for _, each := range backends {
+		b.sources = append(b.sources, &source{Backend: each})
+	}
+	return b
+}
+
+// Look reads what is new. A backend that fails is a problem in the view, beside the others' sandboxes.
+func (b *Board) Look(now time.Time) View {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	view := View{Time: now, Sandboxes: []Sandbox{}, Questions: []Question{}, Problems: []string{}}
+	for _, s := range b.sources {
+		if err := s.list(now); err != nil {
+			view.problem("cannot list the %s backend's sandboxes: %v", s.Name(), err)
+		}
+	}
+	runs := b.runs()
+	maps.DeleteFunc(b.histories, func(id string, _ *history) bool {
+		return !slices.ContainsFunc(runs, func(r run) bool { return r.ID == id })
+	})
+	for _, r := range runs {
+		if err := b.follow(r, now); err != nil {
+			view.problem("cannot read the log of %s: %v", r.ID, err)
+		}
+		view.Sandboxes = append(view.Sandboxes, b.describe(r, now))
+	}
+	view.Questions = b.questions(runs, now)
+	return view
+}
+
+func (v *View) problem(format string, args ...any) {
+	v.Problems = append(v.Problems, text.Line(fmt.Sprintf(format, args...)))
+}
+
+func (s *source) list(now time.Time) error {
+	running, err := s.List(false)
+	if err != nil {
+		return err
+	}
+	if now.Sub(s.endedAt) < endedInterval && slices.EqualFunc(running, s.running, func(a, b record.Record) bool { return a.ID == b.ID }) {
+		s.running = running
+		return nil
+	}
+	all, err := s.List(true)
+	if err != nil {
+		return err
+	}
+	s.running, s.ended, s.endedAt = nil, nil, now
+	for _, r := range all {
+		if r.State == record.Running {
+			s.running = append(s.running, r)
+		} else {
+			s.ended = append(s.ended, r)
+		}
+	}
+	return nil
+}
+
+// runs returns those to show, in the order of View.Sandboxes.
+func (b *Board) runs() []run {
+	var running, ended []run
+	for _, s := range b.sources {
+		for _, r := range s.running {
+			running = append(running, run{r, s.Backend})
+		}
+		for _, r := range s.ended {
+			ended = append(ended, run{r, s.Backend})
+		}
+	}
+	slices.SortStableFunc(running, func(a, b run) int { return a.Started.Compare(b.Started) })
+	slices.SortStableFunc(ended, func(a, b run) int { return b.end(b.Started).Compare(a.end(a.Started)) })
+	return append(running, ended[:min(len(ended), maxEnded)]...)
+}
+
+func (r run) end(otherwise time.Time) time.Time {
+	if r.Ended != nil {
+		return *r.Ended
+	}
+	return otherwise
+}
+
+func (b *Board) follow(r run, now time.Time) error {
+	if b.histories[r.ID] == nil {
+		b.histories[r.ID] = newHistory()
+	}
+	h := b.histories[r.ID]
+	if h.whole {
+		return nil
+	}
+	log, err := r.backend.Log(r.ID, h.offset)
+	h.read(log, now)
+	if r.State == record.Running {
+		h.sample(r.CPUUsec, now)
+	} else {
+		h.whole, h.asked, h.cpu = err == nil && len(log) == 0, nil, nil
+	}
+	return err
+}
+
+func (b *Board) describe(r run, now time.Time) Sandbox {
+	s := Sandbox{
+		ID: text.Line(r.ID), Project: text.Line(r.Project), Dir: text.Line(r.Dir), Command: text.Line(r.Command), User: text.Line(r.User),
+		Backend: text.Line(r.Backend), Network: text.Line(r.Network), Running: r.State == record.Running, State: text.Line(state(r.Record)),
+		Ask: r.Ask, Review: r.Review, Held: slices.Contains(review.Pending(b.places, r.ProjectKey), r.ID), From: r.Started,
+	}
+	end := r.end(r.Started)
+	if s.Running {
+		end, s.Memory = now, text.Size(r.Memory)
+	}
+	s.Age = span(end.Sub(r.Started))
+	b.histories[r.ID].fill(&s, end)
+	return s
+}
+
+func (b *Board) questions(runs []run, now time.Time) []Question {
+	var asked []record.Entry
+	projects := map[string]string{}
+	for _, r := range runs {
+		projects[r.ID] = r.Project
+		for _, entry := range b.histories[r.ID].asked {
+			entry.Sandbox = r.ID
+			asked = append(asked, entry)
+		}
+	}
+	slices.SortStableFunc(asked, func(a, b record.Entry) int { return a.Time.Compare(b.Time) })
+	questions := make([]Question, len(asked))
+	for i, entry := range asked {
+		questions[i] = Question{
+			ID: entry.Question, Sandbox: entry.Sandbox, Project: text.Line(projects[entry.Sandbox]), Host: text.Line(wanted(entry)),
+			Left: int((record.QuestionTime - now.Sub(entry.Time)).Seconds()),
+		}
+	}
+	return questions
+}
+
+func state(r record.Record) string {
+	switch {
+	case r.State != record.Exited:
+		return r.State
+	case r.Reason == control.ReasonMemory:
+		return "out of memory"
+	case r.Reason == control.ReasonRuntime:
+		return "out of time"
+	case r.Reason != control.ReasonExit && r.Reason != "":
+		return r.Reason
+	case r.ExitStatus != nil:
+		return fmt.Sprintf("exited %d", *r.ExitStatus)
+	}
+	return r.State
+}
+
+func span(d time.Duration) string {
+	switch seconds := max(int(d.Seconds()), 0); {
+	case seconds < 60:
+		return fmt.Sprintf("%ds", seconds)
+	case seconds < 3600:
+		return fmt.Sprintf("%dm %02ds", seconds/60, seconds%60)
+	default:
+		return fmt.Sprintf("%dh %02dm", seconds/3600, seconds/60%60)
+	}
+}

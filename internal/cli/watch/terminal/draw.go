@@ -1,0 +1,175 @@
+package terminal
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+	"charm.land/lipgloss/v2"
+
+	"sbx/internal/cli/watch"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/text"
+)
+
+// The terminal's own colours suit its background, whatever that is.
+var (
+	plain  = lipgloss.NewStyle()
+	strong = plain.Bold(true)
+	faint  = plain.Faint(true)
+	good   = plain.Foreground(lipgloss.Green)
+	bad    = plain.Foreground(lipgloss.Red)
+	urgent = strong.Foreground(lipgloss.Yellow)
+	keyCap = strong.Foreground(lipgloss.Cyan)
+)
+
+const maxQuestions = 4
+
+// View gives the questions and the keys their room first, and shares the rest between the two lists.
+func (m *model) View() tea.View {
+	top, bottom := slices.Concat(m.heading(), m.questions()), m.footer()
+	room := m.height - len(top) - len(bottom)
+	sandboxes := m.sandboxes(max(room/2, room-len(m.selected().Hosts)-2, 2))
+	lines := slices.Concat(top, sandboxes, m.hosts(room-len(sandboxes)))
+	body := max(m.height-len(bottom), 0)
+	lines = slices.Concat(slices.Concat(lines, make([]string, body))[:body], bottom)
+	for i, line := range lines {
+		lines[i] = clip(line, m.width)
+	}
+	view := tea.NewView(strings.Join(lines, "\n"))
+	view.AltScreen, view.WindowTitle = true, "sbx watch"
+	if waiting := len(m.view.Questions); waiting > 0 {
+		view.WindowTitle = fmt.Sprintf("(%d) sbx watch", waiting)
+	}
+	return view
+}
+
+func (m *model) heading() []string {
+	running := 0
+	for _, s := range m.view.Sandboxes {
+		if s.Running {
+			running++
+		}
+	}
+	lines := []string{strong.Render("sbx watch") + faint.Render(fmt.Sprintf("  %d running", running))}
+	for _, problem := range m.view.Problems {
+		lines = append(lines, bad.Render(problem))
+	}
+	return append(lines, "")
+}
+
+// questions never cuts a host's name, whose end says whose it is.
+func (m *model) questions() (lines []string) {
+	all, chosen := m.view.Questions, indexOf(m.view.Questions, m.question)
+	if len(all) == 0 {
+		return nil
+	}
+	from, to := window(len(all), chosen, maxQuestions)
+	for i, q := range all[from:to] {
+		line := fmt.Sprintf("%s wants %s  %s", clip(q.Project, 24), strong.Render(q.Host), faint.Render(fmt.Sprintf("denied in %ds", q.Left)))
+		if from+i == chosen {
+			lines = append(lines, m.wrap(urgent.Render("? ")+line)...)
+		} else {
+			lines = append(lines, "  "+line)
+		}
+	}
+	choices := []string{"o", "once", "r", "this run", "a", "always", "d", "deny"}
+	if len(all) > 1 {
+		choices = append(choices, "n", fmt.Sprintf("next of %d", len(all)))
+	}
+	return append(append(lines, m.wrap("  "+keys(choices...))...), "")
+}
+
+func (m *model) sandboxes(room int) []string {
+	if len(m.view.Sandboxes) == 0 {
+		return []string{"No sandboxes yet. Start one with: sbxctl start --ask PROJECT"}
+	}
+	t := table{columns: []column{
+		{title: "PROJECT", most: 24}, {title: "ID", spare: 1}, {title: "COMMAND", most: 20, spare: 2}, {title: "STATE"},
+		{title: "TIME", right: true, spare: 3}, {title: "CPU", right: true}, {title: "MEMORY", right: true},
+		{title: "ALLOWED", right: true}, {title: "DENIED", right: true},
+	}}
+	for _, s := range m.view.Sandboxes {
+		state, cpu := faint.Render(s.State), ""
+		if s.Running {
+			state = good.Render(s.State)
+		}
+		if len(s.CPU) > 0 {
+			cpu = fmt.Sprintf("%.0f%%", s.CPU[len(s.CPU)-1])
+		}
+		t.rows = append(t.rows, []string{s.Project, s.ID, s.Command, state, s.Age, cpu, s.Memory, count(s.Allowed, plain), count(s.Denied, bad)})
+	}
+	return t.draw(m.width, room, m.sandboxIndex(), !m.onHosts)
+}
+
+func (m *model) hosts(room int) []string {
+	s := m.selected()
+	switch {
+	case s.ID == "":
+		return nil
+	case len(s.Hosts) == 0:
+		return []string{"", faint.Render("  No connections in the log. The network mode is " + s.Network + ".")}
+	}
+	t := table{columns: []column{
+		{title: "HOST", most: max(m.width-42, 20), keepEnd: true}, {title: "ALLOWED", right: true}, {title: "DENIED", right: true},
+		{title: "SINCE THE START", spare: 1}, {title: "RULE", most: 30, spare: 2},
+	}}
+	for _, h := range s.Hosts {
+		t.rows = append(t.rows, []string{h.Name, count(h.Allowed, plain), count(h.Denied, bad), timeline(h.Marks, s.Now), faint.Render(h.Rule)})
+	}
+	chosen := -1
+	if m.onHosts {
+		chosen = m.hostIndex()
+	}
+	return append([]string{""}, t.draw(m.width, room-1, chosen, true)...)
+}
+
+// timeline draws three slots to a cell. The shapes differ, so that it reads without colour.
+func timeline(marks []watch.Mark, now int) string {
+	cells := slices.Repeat([]string{" "}, watch.Slots/3)
+	for i := range now/3 + 1 {
+		cells[i] = faint.Render("·")
+	}
+	denied := bad.Render("x")
+	for _, mark := range marks {
+		if cell := &cells[mark.Slot/3]; mark.Denied > 0 {
+			*cell = denied
+		} else if *cell != denied {
+			*cell = good.Render("■")
+		}
+	}
+	return strings.Join(cells, "")
+}
+
+func (m *model) footer() []string {
+	status := m.status.done
+	if failure := fail.From(m.status.err); failure != nil {
+		if status = bad.Render(text.Block(failure.Cause)); failure.Hint != "" {
+			status += "\n" + keyCap.Render("hint: ") + text.Block(failure.Hint)
+		}
+	}
+	if m.confirm != nil {
+		return m.wrap(urgent.Render(m.confirm.prompt) + "\n" + keys("y", "yes", "n", "no"))
+	}
+	return m.wrap(status + "\n" + keys("↑↓", "select", "tab", "hosts", "w", "allow for this run", "W", "always", "s", "stop", "q", "quit"))
+}
+
+func (m *model) wrap(s string) []string { return strings.Split(lipgloss.Wrap(s, m.width, ""), "\n") }
+
+// keys takes pairs of a key and its meaning.
+func keys(pairs ...string) string {
+	var parts []string
+	for pair := range slices.Chunk(pairs, 2) {
+		parts = append(parts, keyCap.Render(pair[0])+" "+pair[1])
+	}
+	return strings.Join(parts, "   ")
+}
+
+func count(n int, style lipgloss.Style) string {
+	if n == 0 {
+		style = faint
+	}
+	return style.Render(strconv.Itoa(n))
+}

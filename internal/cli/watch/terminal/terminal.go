@@ -1,0 +1,128 @@
+// Package terminal is the live view in a terminal.
+package terminal
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"sbx/internal/cli/watch"
+)
+
+// settleTime is how long keys do not answer after one question took another's place,
+// so that a key meant for the first does not allow the second.
+const settleTime = 700 * time.Millisecond
+
+// Run shows the board until the user quits.
+func Run(board *watch.Board) error {
+	_, err := tea.NewProgram(&model{board: board}).Run()
+	if errors.Is(err, tea.ErrInterrupted) {
+		return nil
+	}
+	return err
+}
+
+// model holds selections by name, never by position, since the lists change under them.
+type model struct {
+	board         *watch.Board
+	view          watch.View
+	width, height int
+
+	sandbox  string
+	host     string
+	onHosts  bool
+	question watch.Question
+	settled  time.Time
+	// answered holds the questions whose answer is still on its way to the log.
+	answered []watch.Question
+	// confirm is an action that waits for y.
+	confirm *action
+	status  outcome
+}
+
+// action is something to do to the board, in the background.
+type action struct {
+	prompt, done string
+	do           func() error
+}
+
+type outcome struct {
+	done string
+	err  error
+}
+
+func (m *model) Init() tea.Cmd {
+	return func() tea.Msg { return m.board.Look(time.Now()) }
+}
+
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	switch msg := msg.(type) {
+	case tea.WindowSizeMsg:
+		m.width, m.height = msg.Width, msg.Height
+	case tea.KeyPressMsg:
+		return m, m.press(msg.String())
+	case outcome:
+		if m.status = msg; msg.err != nil {
+			m.answered = nil
+		}
+	case watch.View:
+		next := tea.Tick(watch.Interval, func(now time.Time) tea.Msg { return m.board.Look(now) })
+		if m.show(msg) {
+			return m, tea.Batch(next, tea.Raw("\a"))
+		}
+		return m, next
+	}
+	return m, nil
+}
+
+// show takes a new view, and reports whether it has a new question.
+func (m *model) show(view watch.View) bool {
+	m.answered = slices.DeleteFunc(m.answered, func(q watch.Question) bool { return indexOf(view.Questions, q) < 0 })
+	view.Questions = slices.DeleteFunc(view.Questions, func(q watch.Question) bool { return indexOf(m.answered, q) >= 0 })
+	news := slices.ContainsFunc(view.Questions, func(q watch.Question) bool { return indexOf(m.view.Questions, q) < 0 })
+	m.view = view
+	if m.sandboxIndex() < 0 {
+		m.onHosts = false
+		m.move(0)
+	}
+	if m.onHosts && m.hostIndex() < 0 {
+		m.move(0)
+	}
+	m.keepQuestion()
+	return news
+}
+
+// keepQuestion moves on to the oldest question once the selected one is gone.
+func (m *model) keepQuestion() {
+	if indexOf(m.view.Questions, m.question) >= 0 {
+		return
+	}
+	if m.question.ID != "" {
+		m.settled = time.Now().Add(settleTime)
+	}
+	if m.question = (watch.Question{}); len(m.view.Questions) > 0 {
+		m.question = m.view.Questions[0]
+	}
+}
+
+func indexOf(questions []watch.Question, q watch.Question) int {
+	return slices.IndexFunc(questions, func(other watch.Question) bool { return other.ID == q.ID && other.Sandbox == q.Sandbox })
+}
+
+func (m *model) sandboxIndex() int {
+	return slices.IndexFunc(m.view.Sandboxes, func(s watch.Sandbox) bool { return s.ID == m.sandbox })
+}
+
+// selected returns the zero Sandbox if there is none.
+func (m *model) selected() watch.Sandbox {
+	if i := m.sandboxIndex(); i >= 0 {
+		return m.view.Sandboxes[i]
+	}
+	return watch.Sandbox{}
+}
+
+func (m *model) hostIndex() int {
+	return slices.IndexFunc(m.selected().Hosts, func(h watch.Host) bool { return h.Name == m.host })
+}

@@ -1,0 +1,73 @@
+package terminal
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"sbx/internal/cli/watch"
+)
+
+func question(id string) watch.Question {
+	return watch.Question{ID: id, Sandbox: "s0", Project: "demo", Host: id + ".example"}
+}
+
+func TestAKeyNeverAnswersAQuestionThatJustTookAnothersPlace(t *testing.T) {
+	m := &model{}
+	m.show(watch.View{Questions: []watch.Question{question("first"), question("second")}})
+	m.show(watch.View{Questions: []watch.Question{question("second")}})
+	if m.settled.IsZero() {
+		t.Fatal("the view does not wait")
+	}
+	if m.settled = time.Now().Add(time.Hour); m.press("a") != nil {
+		t.Error("answered before the view had settled")
+	}
+	if m.settled = (time.Time{}); m.press("a") == nil || len(m.answered) != 1 || m.answered[0].ID != "second" {
+		t.Errorf("answered %v", m.answered)
+	}
+	if m.show(watch.View{Questions: []watch.Question{question("second")}}) || len(m.view.Questions) != 0 {
+		t.Error("an answered question came back")
+	}
+}
+
+func TestStopWaitsForYes(t *testing.T) {
+	m := &model{}
+	m.show(watch.View{Sandboxes: []watch.Sandbox{{ID: "s0", Running: true}}})
+	for _, key := range []string{"s", "n", "y", "s"} {
+		if m.press(key) != nil {
+			t.Errorf("%s acted", key)
+		}
+	}
+	if m.press("y") == nil {
+		t.Error("y did not act")
+	}
+}
+
+func TestTheViewFitsEveryWindowAndShowsTheWholeHostInQuestion(t *testing.T) {
+	long := strings.Repeat("github.com.", 10) + "evil"
+	view := watch.View{Questions: []watch.Question{question(long), question("b")}}
+	for i := range 30 {
+		s := watch.Sandbox{ID: fmt.Sprint("s", i), Project: strings.Repeat("日本", i), Running: true, Now: watch.Slots - 1}
+		for j := range 30 {
+			s.Hosts = append(s.Hosts, watch.Host{Name: fmt.Sprint(j, long), Marks: []watch.Mark{{Slot: 2 * j, Denied: j % 2}}})
+		}
+		view.Sandboxes = append(view.Sandboxes, s)
+	}
+	for _, size := range [][2]int{{0, 0}, {1, 1}, {20, 5}, {40, 20}, {80, 24}, {200, 90}} {
+		m := &model{width: size[0], height: size[1]}
+		m.show(view)
+		m.press("tab")
+		screen := ansi.Strip(m.View().Content)
+		for line := range strings.SplitSeq(screen, "\n") {
+			if ansi.StringWidth(line) > m.width {
+				t.Errorf("%v: too wide: %s", size, line)
+			}
+		}
+		if m.width >= 40 && (strings.Count(screen, "\n") != m.height-1 || !strings.Contains(strings.ReplaceAll(screen, "\n", ""), long+".example")) {
+			t.Errorf("%v:\n%s", size, screen)
+		}
+	}
+}

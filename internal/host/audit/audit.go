@@ -1,0 +1,64 @@
+// Package audit writes sbx's entries in the journal. The ids are stable, and
+// packaging/sbx.catalog explains each. No entry holds a secret's value.
+package audit
+
+import (
+	"fmt"
+	"maps"
+	"strconv"
+
+	"github.com/coreos/go-systemd/v22/journal"
+
+	"sbx/internal/model/text"
+)
+
+// Event is the MESSAGE_ID of one kind of entry.
+type Event string
+
+// The events.
+const (
+	Started Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c01"
+	Stopped Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c02"
+	Refused Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c03"
+	// WouldRefuse comes from a ceiling with enforce = false.
+	WouldRefuse    Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c04"
+	SecretChanged  Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c05"
+	NetworkAllowed Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c06"
+	NetworkDenied  Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c07"
+	// RulesChanged says that a running sandbox's network rules were widened or tightened.
+	RulesChanged Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c08"
+)
+
+// Fields are an entry's SBX_* fields, named without that prefix: ID, PROJECT, UID and so on.
+type Fields map[string]string
+
+// Log writes one entry. A host without a journal gets none.
+func Log(event Event, message string, fields Fields) {
+	entry := map[string]string{"MESSAGE_ID": string(event), "SYSLOG_IDENTIFIER": "sbx"}
+	for name, value := range fields {
+		entry["SBX_"+name] = text.Line(value)
+	}
+	priority := journal.PriInfo
+	if event == Refused || event == WouldRefuse || event == NetworkDenied {
+		priority = journal.PriNotice
+	}
+	_ = journal.Send(text.Line(message), priority, entry)
+}
+
+// With returns the fields and one more.
+func (f Fields) With(name, value string) Fields {
+	more := maps.Clone(f)
+	more[name] = value
+	return more
+}
+
+// Start writes the start of the sandbox that the fields describe.
+func Start(sandbox Fields) {
+	Log(Started, fmt.Sprintf("sandbox %s of %s started for %s", sandbox["ID"], sandbox["USER"], sandbox["PROJECT"]), sandbox)
+}
+
+// Stop writes the end of the sandbox that the fields describe.
+func Stop(sandbox Fields, status int, reason string) {
+	message := fmt.Sprintf("sandbox %s of %s ended with status %d (%s)", sandbox["ID"], sandbox["USER"], status, reason)
+	Log(Stopped, message, sandbox.With("EXIT_STATUS", strconv.Itoa(status)).With("REASON", reason))
+}

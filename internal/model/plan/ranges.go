@@ -1,0 +1,44 @@
+package plan
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"sbx/internal/model/hostrule"
+)
+
+// Ranges returns the addresses and ranges among the rules, each once, whatever their ports.
+func Ranges(rules []Rule) []netip.Prefix {
+	var ranges []netip.Prefix
+	for _, r := range rules {
+		if r.Host == "" || (!strings.Contains(digits, r.Host[:1]) && !strings.Contains(r.Host, ":")) {
+			continue // plainly a name
+		}
+		if rule, err := hostrule.Parse(r.Host); err == nil && rule.Range.IsValid() {
+			ranges = append(ranges, rule.Range)
+		}
+	}
+	slices.SortFunc(ranges, netip.Prefix.Compare)
+	return slices.Compact(ranges)
+}
+
+// DeniedRanges returns the ranges that the policy or an enforced ceiling denies.
+func (p *Plan) DeniedRanges() []netip.Prefix {
+	denied := slices.Clone(p.Network.Deny)
+	for _, bound := range p.Bounds.Network {
+		if !bound.ReportOnly {
+			denied = append(denied, bound.Deny...)
+		}
+	}
+	return Ranges(denied)
+}
+
+// AllowedRanges returns the ranges that allow and the http rules name.
+func (n *Network) AllowedRanges() []netip.Prefix {
+	allowed := slices.Clone(n.Allow)
+	for _, rule := range n.HTTP {
+		allowed = append(allowed, rule.Rule)
+	}
+	return Ranges(allowed)
+}

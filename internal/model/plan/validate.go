@@ -1,0 +1,141 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"sbx/internal/model/hostrule"
+)
+
+// Limits on a plan.
+const (
+	MaxMounts  = 4096
+	MaxRules   = 20000
+	MaxRelays  = 64 // of each of publish, host_ports and host_sockets
+	MaxSecrets = 128
+	idLength   = 12
+	maxName    = 128
+	maxPath    = 4095
+)
+
+const (
+	digits  = "0123456789"
+	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+)
+
+func madeOf(s, set string) bool {
+	return s != "" && len(s) <= maxName && strings.Trim(s, set) == ""
+}
+
+// ValidID reports whether s is the whole id of a sandbox.
+func ValidID(s string) bool { return len(s) == idLength && madeOf(s, digits+"abcdef") }
+
+// ValidKey reports whether s can be a project's key, or is DefaultKey.
+func ValidKey(s string) bool { return madeOf(s, letters+digits+"._-@") && s[0] != '.' }
+
+// ValidName reports whether s can name a secret or a variable.
+func ValidName(s string) bool {
+	return madeOf(s, letters+digits+"_") && !strings.Contains(digits, s[:1])
+}
+
+func validPath(s string) bool {
+	return path.IsAbs(s) && path.Clean(s) == s && len(s) <= maxPath && !strings.Contains(s, "\x00")
+}
+
+// Validate checks the form of a plan, which any user can hand to the daemon.
+func (p *Plan) Validate() error {
+	switch {
+	case !ValidID(p.ID):
+		return fmt.Errorf("%.40q is not a sandbox's id", p.ID)
+	case !ValidKey(p.Project.Key) || p.Project.Key == DefaultKey:
+		return fmt.Errorf("%.40q is not a project's key", p.Project.Key)
+	case p.Project.Name == "" || len(p.Project.Name) > 255 || len(p.Digest) > maxName:
+		return errors.New("the project's name or digest has a wrong length")
+	case len(p.Command.Args) == 0:
+		return errors.New("there is no command")
+	case !(p.Limits.CPUs >= 0 && p.Limits.CPUs <= 1<<16) || p.Limits.Runtime < 0:
+		return errors.New("a limit is out of range")
+	}
+	return errors.Join(
+		checkPaths(append([]string{p.Home, p.Project.Dir, p.Command.Dir}, p.Guard.Writable...)...),
+		checkEach("mounts", p.Mounts, MaxMounts, Mount.validate),
+		checkEach("secrets", p.Secrets, MaxSecrets, Secret.validate),
+		p.Network.validate(),
+	)
+}
+
+func checkEach[T any](what string, list []T, most int, check func(T) error) error {
+	if len(list) > most {
+		return fmt.Errorf("%d %s are more than the limit of %d", len(list), what, most)
+	}
+	for _, item := range list {
+		if err := check(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkPaths(paths ...string) error {
+	return checkEach("paths", paths, MaxMounts, func(p string) error {
+		if !validPath(p) {
+			return fmt.Errorf("%.200q is not a clean, absolute path", p)
+		}
+		return nil
+	})
+}
+
+func (m Mount) validate() error {
+	if m.Target == "/" {
+		return errors.New("nothing can be mounted on /")
+	}
+	switch m.Kind {
+	case Overlay:
+		return checkPaths(m.Target, m.Source, m.Layer)
+	case Read, Write, Device:
+		return checkPaths(m.Target, m.Source)
+	case Copy, File, Link, Temp, Mask, Pin, Redirect:
+		if m.Source != "" {
+			return checkPaths(m.Target, m.Source)
+		}
+		return checkPaths(m.Target)
+	}
+	return fmt.Errorf("%.40q is not a kind of mount", m.Kind)
+}
+
+func (s Secret) validate() error {
+	if !ValidName(s.Name) {
+		return fmt.Errorf("%.40q is not a secret's name", s.Name)
+	}
+	if !slices.Contains([]Delivery{AsEnv, AsFile, AsInject}, s.As) {
+		return fmt.Errorf("%.40q is not a way to deliver a secret", s.As)
+	}
+	return checkEach("hosts", s.Hosts, MaxRules, checkHost)
+}
+
+func checkHost(host string) error {
+	_, err := hostrule.Parse(host)
+	return err
+}
+
+func (n *Network) validate() error {
+	if !slices.Contains([]Mode{ModeNone, ModeAllowlist, ModeHost}, n.Mode) {
+		return fmt.Errorf("%.40q is not a network mode", n.Mode)
+	}
+	checkPort := func(port uint16) error {
+		if port == 0 {
+			return errors.New("0 is not a port")
+		}
+		return nil
+	}
+	return errors.Join(
+		checkEach("hosts", slices.Concat(n.Allow, n.Deny, n.Quiet), MaxRules, func(r Rule) error { return checkHost(r.Host) }),
+		checkEach("http rules", n.HTTP, MaxRules, func(r HTTPRule) error { return checkHost(r.Host) }),
+		checkEach("published ports", n.Publish, MaxRelays, checkPort),
+		checkEach("host ports", n.HostPorts, MaxRelays, checkPort),
+		checkEach("host sockets", n.HostSockets, MaxRelays, func(s HostSocket) error { return checkPaths(s.Source, s.Target) }),
+	)
+}

@@ -1,0 +1,135 @@
+// Package control is the protocol of a sandbox's control socket, which sbx-init
+// serves and which cannot be seen from inside. It knows nothing of backends.
+//
+// A client sends one Request. sbx-init answers with Events, and the client of
+// a command may go on with Orders.
+package control
+
+import (
+	"sbx/internal/model/fail"
+	"sbx/internal/proto/wire"
+)
+
+// Request opens a connection. One field is set.
+type Request struct {
+	Run *Run `cbor:",omitempty"`
+	// Attach asks for the terminal of a detached sandbox. Started brings a stream to it.
+	Attach *Terminal `cbor:",omitempty"`
+	// Put comes with a pipe, whose content becomes a new file of this name in /tmp. The answer is Path.
+	Put string `cbor:",omitempty"`
+	// Stop ends the sandbox. The answer is Exit.
+	Stop bool `cbor:",omitempty"`
+	// Gateway asks for Sockets. The gateway then sends one Order with Serving,
+	// keeps the connection open, and exits when it closes.
+	Gateway bool `cbor:",omitempty"`
+	// Dial asks for a connection to this TCP port on the sandbox's loopback.
+	// The answer is Started with the socket, or Failure.
+	Dial uint16 `cbor:",omitempty"`
+}
+
+// Run starts a command. It comes with one pipe for each standard stream that is
+// not on the terminal, in order, and then any pipes for descriptors 3 and up.
+type Run struct {
+	// Main runs the plan's command; the sandbox ends with it, or with this connection.
+	Main bool
+	// Args and Dir are for another command. Env adds to the plan's.
+	Args []string
+	Dir  string
+	Env  []string
+	// Terminal asks for a new terminal. Started brings its master.
+	Terminal *Terminal
+	// OnTerminal says which standard streams are that terminal.
+	OnTerminal [3]bool
+}
+
+// Terminal describes the client's terminal.
+type Terminal struct {
+	Rows, Columns, Width, Height uint16
+	// Modes is nil for the kernel's defaults.
+	Modes *Modes `cbor:",omitempty"`
+}
+
+// Modes is a termios.
+type Modes struct {
+	Input, Output, Control, Local uint32
+	Characters                    []byte
+}
+
+// Event is what sbx-init tells a client. One field is set.
+type Event struct {
+	Failure *fail.Error `cbor:",omitempty"`
+	Started bool        `cbor:",omitempty"`
+	// Stopped says that the command was suspended, as by Ctrl-Z.
+	Stopped bool   `cbor:",omitempty"`
+	Exit    *Exit  `cbor:",omitempty"`
+	Path    string `cbor:",omitempty"`
+	// Sockets describes the files that come with it, in order.
+	Sockets []Socket `cbor:",omitempty"`
+}
+
+// Exit is how a command or a sandbox ended.
+type Exit struct {
+	// Status is as a shell gives it: 128+N after signal N, 127 and 126 for a command that did not start.
+	Status int
+	// Reason is one of the constants below.
+	Reason string
+	// Failure says why the command did not start.
+	Failure *fail.Error
+	// Notes are for the user, such as the changes that were held.
+	Notes []string
+	// UsedGateway says that the log may hold decisions.
+	UsedGateway bool
+}
+
+// Why a sandbox ended.
+const (
+	ReasonExit    = "exit"    // its command ended
+	ReasonStopped = "stopped" // by sbxctl stop or systemd
+	ReasonHangup  = "hangup"  // its client went away
+	ReasonMemory  = "memory"
+	ReasonRuntime = "runtime"
+	ReasonKilled  = "killed" // sbx-init itself was killed, or the host went down
+	ReasonFailed  = "failed" // it did not start
+)
+
+// Order is what a client tells sbx-init after its Request.
+type Order struct {
+	// Signal goes to the command's process group.
+	Signal int       `cbor:",omitempty"`
+	Resize *Terminal `cbor:",omitempty"`
+	// Serving says that the gateway has its published ports, or with Failure why not.
+	Serving bool        `cbor:",omitempty"`
+	Failure *fail.Error `cbor:",omitempty"`
+}
+
+// Rehearse is for a process that has to wait anyway. The codec studies each type
+// when it first meets it, which takes longer than all the messages of a command.
+func Rehearse() {
+	wire.Rehearse(Request{Run: &Run{}})
+	wire.Rehearse(Event{Exit: &Exit{}})
+}
+
+// SocketKind says what the gateway is to do with a file from the sandbox.
+type SocketKind string
+
+// The files that a gateway gets. sbx-init keeps copies, so they outlast a gateway.
+const (
+	// DNSDatagram and DNSStream are the resolver's UDP socket and TCP listener.
+	DNSDatagram SocketKind = "dns-udp"
+	DNSStream   SocketKind = "dns-tcp"
+	// Outbound is a TCP listener. The local address of each connection is where the program meant to go.
+	Outbound SocketKind = "outbound"
+	// HostPort is a TCP listener that leads to Port on the host's loopback.
+	HostPort SocketKind = "host-port"
+	// HostSocket is a unix listener that leads to Path on the host.
+	HostSocket SocketKind = "host-socket"
+	// Memory is a file in memory, empty at first, in which a gateway leaves the address pool for the next.
+	Memory SocketKind = "memory"
+)
+
+// Socket describes one file for the gateway.
+type Socket struct {
+	Kind SocketKind
+	Port uint16
+	Path string
+}

@@ -1,0 +1,163 @@
+package sandbox
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/model/fail"
+	"sbx/internal/proto/control"
+	"sbx/internal/proto/launch"
+	"sbx/internal/proto/wire"
+)
+
+// consoleSize is how much recent output a detached sandbox keeps.
+const consoleSize = 256 << 10
+
+// console always reads a detached command's terminal, so the command never
+// blocks. A viewer that falls more than consoleSize behind misses the gap.
+type console struct {
+	mutex   sync.Mutex
+	changed *sync.Cond
+	ring    []byte
+	written int64
+	closed  bool
+	viewers sync.WaitGroup
+}
+
+func newConsole(output io.Reader) *console {
+	c := &console{ring: make([]byte, consoleSize)}
+	c.changed = sync.NewCond(&c.mutex)
+	go func() {
+		_, _ = io.Copy(c, struct{ io.Reader }{output})
+		c.update(func() { c.closed = true })
+	}()
+	return c
+}
+
+func (c *console) update(change func()) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	change()
+	c.changed.Broadcast()
+}
+
+func (c *console) Write(data []byte) (int, error) {
+	c.update(func() {
+		for rest := data; len(rest) > 0; {
+			n := copy(c.ring[c.written%consoleSize:], rest)
+			rest, c.written = rest[n:], c.written+int64(n)
+		}
+	})
+	return len(data), nil
+}
+
+// next waits for output after the offset, and returns it with the offset that follows. At the end it returns none.
+func (c *console) next(offset int64, left *bool) ([]byte, int64) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for offset == c.written && !c.closed && !*left {
+		c.changed.Wait()
+	}
+	var data []byte
+	for offset = max(offset, c.written-consoleSize); offset < c.written && !*left; {
+		at := offset % consoleSize
+		n := min(c.written-offset, consoleSize-at)
+		data, offset = append(data, c.ring[at:at+n]...), offset+n
+	}
+	return data, offset
+}
+
+// show replays recent output and goes on with the new, until stop is called.
+func (c *console) show(viewer io.Writer) (stop func()) {
+	var left, replay bool
+	c.update(func() { replay = c.written > 0 })
+	c.viewers.Go(func() {
+		for data, offset := c.next(0, &left); len(data) > 0; data, offset = c.next(offset, &left) {
+			if replay {
+				data, replay = dropQueries(data), false
+			}
+			if _, err := viewer.Write(data); err != nil {
+				return
+			}
+		}
+	})
+	return func() { c.update(func() { left = true }) }
+}
+
+// dropQueries takes out the common questions to a terminal, whose late answers would arrive as keys.
+func dropQueries(output []byte) []byte {
+	for _, query := range []string{
+		"\x1b[c", "\x1b[0c", "\x1b[>c", "\x1b[>0c", "\x1b[5n", "\x1b[6n", "\x1b[?u", "\x1b[>q", "\x1b[>0q",
+		"\x1b]10;?\a", "\x1b]11;?\a", "\x1b]10;?\x1b\\", "\x1b]11;?\x1b\\",
+	} {
+		output = bytes.ReplaceAll(output, []byte(query), nil)
+	}
+	return output
+}
+
+// flush gives the viewers a moment to get the last output.
+func (c *console) flush() {
+	done := make(chan struct{})
+	go func() {
+		c.viewers.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(time.Second):
+	}
+}
+
+func (s *sandbox) runDetached() {
+	run := &control.Run{Main: true, Terminal: &control.Terminal{Rows: 24, Columns: 80}, OnTerminal: [3]bool{true, true, true}}
+	p, err := s.start(run, nil, nil)
+	if err != nil {
+		s.exit = &control.Exit{Status: launch.StatusRefused, Reason: control.ReasonFailed, Failure: fail.From(err)}
+		s.end(control.ReasonFailed, unix.SIGKILL, 0)
+		return
+	}
+	s.console = newConsole(p.terminal.master)
+	if !p.gone {
+		_ = s.keeper.Send(launch.Report{Running: true})
+	}
+}
+
+func (s *sandbox) serveAttach(client *wire.Conn, size *control.Terminal) error {
+	ours, theirs, err := wire.Pair()
+	if err != nil {
+		return err
+	}
+	defer ours.Close()
+	var p *process
+	var stop func()
+	err = s.onMain(func() error {
+		defer theirs.Close()
+		if s.console == nil {
+			return fail.New(fail.Failed, "this sandbox has its own terminal: it was not started with --detach").
+				WithHint("`sbxctl exec %s bash` opens another", s.plan.ID)
+		}
+		p, s.waiting[client] = s.main, true
+		tell(client, control.Event{Started: true}, theirs)
+		stop = s.console.show(ours)
+		p.terminal.resize(size)
+		p.terminal.redraw()
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	go forward(p.terminal.master, ours)
+	s.follow(client, p)
+	stop()
+	s.work <- func() { delete(s.waiting, client) }
+	return nil
+}
+
+func forward(to *os.File, from io.Reader) {
+	_, _ = io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
+}

@@ -1,0 +1,133 @@
+// Package netns sets up the sandbox's side of the network: loopback, the routes
+// and the rule that lead to the gateway, and the sockets that it will serve.
+// It changes only the namespace that it runs in, and decides nothing.
+package netns
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/model/plan"
+	"sbx/internal/proto/control"
+)
+
+// outboundPort is where the tproxy rule delivers. No server wants it.
+const outboundPort = 1
+
+var loopback4 = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+// Sockets is what a gateway gets.
+type Sockets struct {
+	About []control.Socket
+	Files []*os.File
+}
+
+// Add takes over a file.
+func (s *Sockets) Add(about control.Socket, file *os.File) {
+	s.About, s.Files = append(s.About, about), append(s.Files, file)
+}
+
+// SetUp needs CAP_NET_ADMIN and CAP_NET_BIND_SERVICE. In mode host it does nothing.
+func SetUp(network *plan.Network, allowed []netip.Prefix) (*Sockets, error) {
+	sockets := &Sockets{}
+	if network.Mode == plan.ModeHost {
+		return sockets, nil
+	}
+	if err := raiseLoopback(); err != nil {
+		return nil, fmt.Errorf("cannot bring up loopback: %w", err)
+	}
+	for _, port := range network.HostPorts {
+		about := control.Socket{Kind: control.HostPort, Port: port}
+		if err := sockets.listen(about, netip.AddrPortFrom(loopback4, port)); err != nil {
+			return nil, err
+		}
+		// A kernel without IPv6 has no ::1, and then no program looks there.
+		_ = sockets.listen(about, netip.AddrPortFrom(netip.IPv6Loopback(), port))
+	}
+	if network.Mode == plan.ModeNone {
+		return sockets, configure(nil)
+	}
+	return sockets, sockets.leadToGateway(allowed)
+}
+
+func (s *Sockets) leadToGateway(allowed []netip.Prefix) error {
+	routes, need6 := []netip.Prefix{netip.MustParsePrefix(plan.Pool)}, false
+	for _, route := range allowed {
+		if !route.Addr().IsLoopback() {
+			routes, need6 = append(routes, route), need6 || route.Addr().Is6()
+		}
+	}
+	resolver := netip.AddrPortFrom(netip.MustParseAddr(plan.Resolver), 53)
+	err := errors.Join(
+		s.listen(control.Socket{Kind: control.DNSDatagram}, resolver),
+		s.listen(control.Socket{Kind: control.DNSStream}, resolver),
+		s.listen(control.Socket{Kind: control.Outbound}, netip.AddrPortFrom(loopback4, outboundPort)),
+	)
+	if err == nil && need6 {
+		err = s.listen(control.Socket{Kind: control.Outbound}, netip.AddrPortFrom(netip.IPv6Loopback(), outboundPort))
+	}
+	if err != nil {
+		return err
+	}
+	memory, err := unix.MemfdCreate("pool", unix.MFD_CLOEXEC)
+	if err != nil {
+		return fmt.Errorf("cannot make the gateway's memory: %w", err)
+	}
+	s.Add(control.Socket{Kind: control.Memory}, os.NewFile(uintptr(memory), "pool"))
+	if err := configure(routes); err != nil {
+		return err
+	}
+	return divert(need6)
+}
+
+func (s *Sockets) listen(about control.Socket, address netip.AddrPort) error {
+	kind := unix.SOCK_STREAM
+	if about.Kind == control.DNSDatagram {
+		kind = unix.SOCK_DGRAM
+	}
+	family, name := sockaddr(address)
+	fd, err := unix.Socket(family, kind|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("cannot listen on %s inside: %w", address, err)
+	}
+	if about.Kind == control.Outbound {
+		err = unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_TRANSPARENT, 1)
+	}
+	if err == nil {
+		err = unix.Bind(fd, name)
+	}
+	if err == nil && kind == unix.SOCK_STREAM {
+		err = unix.Listen(fd, 4096)
+	}
+	if err != nil {
+		unix.Close(fd)
+		return fmt.Errorf("cannot listen on %s inside: %w", address, err)
+	}
+	s.Add(about, os.NewFile(uintptr(fd), address.String()))
+	return nil
+}
+
+func sockaddr(address netip.AddrPort) (family int, name unix.Sockaddr) {
+	if address.Addr().Is4() {
+		return unix.AF_INET, &unix.SockaddrInet4{Addr: address.Addr().As4(), Port: int(address.Port())}
+	}
+	return unix.AF_INET6, &unix.SockaddrInet6{Addr: address.Addr().As16(), Port: int(address.Port())}
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+}

@@ -1,0 +1,67 @@
+package netns
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+
+	"github.com/mdlayher/netlink"
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/model/plan"
+)
+
+const loopbackIndex = 1
+
+// configure gives loopback its addresses, and makes the ranges local.
+func configure(routes []netip.Prefix) error {
+	conn, err := netlink.Dial(unix.NETLINK_ROUTE, nil)
+	if err != nil {
+		return fmt.Errorf("cannot set up the sandbox's network: %w", err)
+	}
+	defer conn.Close()
+	// With AI_ADDRCONFIG, glibc resolves no name in a family that has only
+	// 127.0.0.1 or ::1. 100::1 is of the discard range, and a kernel may lack IPv6.
+	if _, err := conn.Execute(addressMessage(netip.MustParseAddr(plan.Resolver))); err != nil {
+		return fmt.Errorf("cannot add the resolver's address: %w", err)
+	}
+	_, _ = conn.Execute(addressMessage(netip.MustParseAddr("100::1")))
+	for _, route := range routes {
+		if _, err := conn.Execute(routeMessage(route)); err != nil {
+			return fmt.Errorf("cannot add a route to %s: %w", route, err)
+		}
+	}
+	return nil
+}
+
+func family(addr netip.Addr) (number byte, loopback netip.Addr) {
+	if addr.Is6() {
+		return unix.AF_INET6, netip.IPv6Loopback()
+	}
+	return unix.AF_INET, loopback4
+}
+
+func addressMessage(addr netip.Addr) netlink.Message {
+	number, _ := family(addr)
+	ifaddrmsg := binary.NativeEndian.AppendUint32([]byte{number, byte(addr.BitLen()), unix.IFA_F_NODAD, unix.RT_SCOPE_HOST}, loopbackIndex)
+	return request(unix.RTM_NEWADDR, ifaddrmsg, netlink.Attribute{Type: unix.IFA_LOCAL, Data: addr.AsSlice()})
+}
+
+// routeMessage names loopback's own address as the source, so that a reply is
+// told from a request by its destination, without connection tracking.
+func routeMessage(route netip.Prefix) netlink.Message {
+	number, source := family(route.Addr())
+	rtmsg := []byte{number, byte(route.Bits()), 0, 0, unix.RT_TABLE_LOCAL, unix.RTPROT_STATIC, unix.RT_SCOPE_HOST, unix.RTN_LOCAL, 0, 0, 0, 0}
+	return request(unix.RTM_NEWROUTE, rtmsg,
+		netlink.Attribute{Type: unix.RTA_DST, Data: route.Addr().AsSlice()},
+		netlink.Attribute{Type: unix.RTA_PREFSRC, Data: source.AsSlice()},
+		netlink.Attribute{Type: unix.RTA_OIF, Data: binary.NativeEndian.AppendUint32(nil, loopbackIndex)})
+}
+
+func request(kind netlink.HeaderType, header []byte, attributes ...netlink.Attribute) netlink.Message {
+	encoded, _ := netlink.MarshalAttributes(attributes) // fails only for attributes that are too long
+	return netlink.Message{
+		Header: netlink.Header{Type: kind, Flags: netlink.Request | netlink.Acknowledge | netlink.Create | netlink.Replace},
+		Data:   append(header, encoded...),
+	}
+}

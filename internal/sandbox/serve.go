@@ -1,0 +1,129 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	"sbx/internal/model/fail"
+	"sbx/internal/proto/control"
+	"sbx/internal/proto/wire"
+
+	"golang.org/x/sys/unix"
+)
+
+const requestPatience = 10 * time.Second
+
+func (s *sandbox) serve() {
+	for {
+		conn, err := s.listener.Accept()
+		if err != nil {
+			time.Sleep(100 * time.Millisecond) // out of descriptors, for now
+			continue
+		}
+		go func() {
+			client := &wire.Conn{UnixConn: conn.(*net.UnixConn)} //nolint:forcetypeassert // the listener is a unix one
+			defer client.Close()
+			if err := s.handle(client); err != nil {
+				tell(client, control.Event{Failure: fail.From(err)})
+			}
+		}()
+	}
+}
+
+func (s *sandbox) handle(client *wire.Conn) error {
+	// A process that has a pid here is inside.
+	if peer, err := client.Peer(); err != nil || peer.Pid != 0 {
+		return fail.New(fail.Denied, "a sandbox cannot control itself")
+	}
+	var request control.Request
+	_ = client.SetReadDeadline(time.Now().Add(requestPatience))
+	files, err := client.ReceiveFiles(&request)
+	if err != nil {
+		return fmt.Errorf("cannot read the request: %w", err)
+	}
+	_ = client.SetReadDeadline(time.Time{})
+	defer wire.CloseAll(files)
+	if err := onlyPipes(files); err != nil {
+		return err
+	}
+	switch {
+	case request.Run != nil:
+		return s.serveRun(client, request.Run, files)
+	case request.Attach != nil:
+		return s.serveAttach(client, request.Attach)
+	case request.Put != "" && len(files) == 1:
+		return servePut(client, request.Put, files[0])
+	case request.Stop:
+		s.work <- func() {
+			s.waiting[client] = true
+			s.end(control.ReasonStopped, unix.SIGTERM, stopGrace)
+		}
+		_, _ = io.Copy(io.Discard, client)
+		return nil
+	case request.Gateway:
+		return s.serveGateway(client)
+	case request.Dial != 0:
+		return serveDial(client, request.Dial)
+	}
+	return errors.New("this sandbox does not know the request")
+}
+
+// onlyPipes refuses any descriptor that the sandbox could open again with more rights.
+func onlyPipes(files []*os.File) error {
+	for _, file := range files {
+		var stat unix.Statfs_t
+		if err := unix.Fstatfs(wire.Descriptor(file), &stat); err != nil || stat.Type != unix.PIPEFS_MAGIC {
+			return fail.New(fail.Denied, "only pipes can be passed into a sandbox")
+		}
+	}
+	return nil
+}
+
+// onMain runs work on the main thread, once commands may run, and waits for it.
+func (s *sandbox) onMain(work func() error) error {
+	<-s.allowed
+	done := make(chan error, 1)
+	s.work <- func() { done <- work() }
+	return <-done
+}
+
+// follow passes a client's orders on to a process until the client leaves.
+func (s *sandbox) follow(client *wire.Conn, p *process) {
+	for {
+		var order control.Order
+		if client.Receive(&order) != nil {
+			return
+		}
+		s.work <- func() { p.obey(order) }
+	}
+}
+
+// servePut never replaces a file or follows a link that the agent left in /tmp.
+func servePut(client *wire.Conn, name string, content *os.File) error {
+	name = path.Base(name)
+	stem, extension := strings.TrimSuffix(name, path.Ext(name)), path.Ext(name)
+	if stem == "" { // a dotfile
+		stem, extension = name, ""
+	}
+	for attempt := 2; attempt < 10000; attempt++ {
+		file, err := os.OpenFile("/tmp/"+name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if errors.Is(err, os.ErrExist) {
+			name = fmt.Sprintf("%s-%d%s", stem, attempt, extension)
+			continue
+		} else if err != nil {
+			return err
+		}
+		_, err = io.Copy(file, content)
+		if err = errors.Join(err, file.Close()); err != nil {
+			return errors.Join(err, os.Remove(file.Name()))
+		}
+		return client.Send(control.Event{Path: file.Name()})
+	}
+	return errors.New("/tmp holds too many files of that name")
+}

@@ -1,0 +1,181 @@
+package layer
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sbx/internal/workspace/safefs"
+)
+
+// Prefixes of the keys in the table of Copies. A bare path has the stamps of
+// the host's entry and of the copy, from when they last agreed.
+const (
+	rootKey   = "root:"   // a protected path that has a copy
+	leftKey   = "left:"   // a folder that a sandbox made, and that stays on the host, empty
+	theirsKey = "theirs:" // the stamp of a file that the user applied
+	bulkKey   = "bulk:"   // the ctime of a folder of packages when it was last copied
+	runKey    = "run:"    // a sandbox that left changes
+)
+
+// standIn takes the place of the host's stamp where the copy is only something to mount on.
+const standIn = "stand-in"
+
+// bulkName is a folder of thousands of files. A start and an end look only at the folder itself.
+const bulkName = "node_modules"
+
+// Copies is a project's private copies of its protected paths, which its sandboxes
+// share and which last between runs. It is locked while it is open.
+type Copies struct {
+	store  Store
+	lock   *os.File
+	access *safefs.Access
+	table  safefs.Table
+	dirty  bool
+}
+
+// OpenCopies waits for the lock.
+func OpenCopies(store Store) (*Copies, error) {
+	dir, err := store.Make("copies")
+	if err != nil {
+		return nil, err
+	}
+	lock, err := safefs.Lock(dir)
+	if err != nil {
+		return nil, err
+	}
+	table, err := safefs.LoadTable(dir + "/table")
+	if err != nil {
+		// Without the table, a copy that differs from the host is a conflict, and nothing is lost.
+		table = safefs.Table{}
+	}
+	return &Copies{store: store, lock: lock, access: safefs.Force(), table: table}, nil
+}
+
+// Close saves what was learnt and lets go of the lock.
+func (c *Copies) Close() error {
+	c.access.Close()
+	if c.lock == nil {
+		return nil
+	}
+	defer func() { c.lock = nil }()
+	return errors.Join(c.save(), c.lock.Close())
+}
+
+func (c *Copies) save() error {
+	if !c.dirty {
+		return nil
+	}
+	c.dirty = false
+	return c.table.Save(c.store.Path("copies", "table"))
+}
+
+// Access implements Layer.
+func (c *Copies) Access() *safefs.Access { return c.access }
+
+// CopyOf is where the copy of a path of the host's is kept.
+func (s Store) CopyOf(path string) string { return string(s) + "/copies/tree" + path }
+
+// set with an empty value removes the key.
+func (c *Copies) set(key, value string) {
+	if c.table[key] == value {
+		return
+	}
+	c.table[key], c.dirty = value, true
+	if value == "" {
+		delete(c.table, key)
+	}
+}
+
+func (c *Copies) keys(prefix string) []string {
+	var found []string
+	for key := range c.table {
+		if rest, ok := strings.CutPrefix(key, prefix); ok {
+			found = append(found, rest)
+		}
+	}
+	slices.Sort(found)
+	return found
+}
+
+func (c *Copies) agreed(path string) (host, held string) {
+	if host, held, known := strings.Cut(c.table[path], " "); known {
+		return host, held
+	}
+	return safefs.Entry{}.Stamp(), safefs.Entry{}.Stamp()
+}
+
+func (c *Copies) agree(path string, host, held safefs.Entry) {
+	if host.Exists() || held.Exists() {
+		c.set(path, host.Stamp()+" "+held.Stamp())
+	} else {
+		c.set(path, "")
+	}
+}
+
+// roots lists the held paths that the walk of no other comes to.
+func (c *Copies) roots() []string {
+	return slices.DeleteFunc(c.keys(rootKey), func(root string) bool { return c.RootOf(root) != root })
+}
+
+// RootOf returns the protected path that a change lies at or below. A copy ends at a stand-in.
+func (c *Copies) RootOf(path string) string {
+	root := path
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if hostWas, _ := c.agreed(dir); hostWas == standIn {
+			break
+		}
+		if c.table[rootKey+dir] != "" {
+			root = dir
+		}
+	}
+	return root
+}
+
+// NoteRun remembers that a sandbox left changes.
+func (c *Copies) NoteRun(id string) { c.set(runKey+id, "1") }
+
+// RunsWithCopies lists the sandboxes whose changes to protected paths still wait. It takes no lock.
+func (s Store) RunsWithCopies() []string {
+	table, _ := safefs.LoadTable(s.Path("copies", "table"))
+	return (&Copies{table: table}).keys(runKey)
+}
+
+// Begin implements Layer. Stamps tell what was applied, so there is nothing to note.
+func (c *Copies) Begin([]Change) error { return nil }
+
+// Done implements Layer.
+func (c *Copies) Done(changes []Change) error {
+	for _, change := range changes {
+		host := c.access.Stat(change.Path)
+		if change.Held == c.store.CopyOf(change.Path) {
+			c.agree(change.Path, host, c.access.Stat(change.Held))
+		}
+		c.set(theirsKey+change.Path, host.Stamp())
+	}
+	return nil
+}
+
+// Discard makes the copies like the host again, in place, since sandboxes may be using them.
+func (c *Copies) Discard() error {
+	var err error
+	for _, dir := range c.keys(leftKey) {
+		_ = c.access.Remove(dir) // only if it is still empty
+		c.set(leftKey+dir, "")
+	}
+	for _, root := range c.roots() {
+		err = errors.Join(err, (&refresh{Copies: c, root: root, overrule: true}).sync(root))
+		if !c.access.Stat(c.store.CopyOf(root)).Exists() {
+			c.set(rootKey+root, "")
+		}
+	}
+	for _, path := range c.keys(configKey) {
+		err = errors.Join(err, c.resetConfig(path))
+	}
+	for _, id := range c.keys(runKey) {
+		c.set(runKey+id, "")
+	}
+	return err
+}

@@ -1,0 +1,129 @@
+package layer
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sbx/internal/workspace/git"
+	"sbx/internal/workspace/safefs"
+)
+
+// View returns where to read a path as the sandbox saw it: in the layer or on the host. It is "" if the sandbox removed it.
+func (o *Overlay) View(path string) string {
+	upper := o.Upper(path)
+	if upper == "" {
+		return path
+	}
+	if entry := o.access.Stat(upper); isWhiteout(entry) {
+		return ""
+	} else if entry.Exists() {
+		return upper
+	}
+	for dir := filepath.Dir(path); o.Upper(dir) != ""; dir = filepath.Dir(dir) {
+		entry := o.access.Stat(o.Upper(dir))
+		if value, _ := o.access.Attribute(o.Upper(dir), opaqueAttribute); entry.Exists() && !entry.IsDir() || value == "y" {
+			return ""
+		}
+	}
+	return path
+}
+
+// GitDirs lists the folders above a path that git could take for a repository
+// once the layer, or any part of it, is applied. The nearest comes first.
+func (o *Overlay) GitDirs(path string) (dirs []string) {
+	if o.gitDirs == nil {
+		o.gitDirs = map[string]bool{}
+	}
+	for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
+		is, known := o.gitDirs[dir]
+		if !known {
+			upper := o.Upper(dir)
+			is = upper != "" && (filepath.Base(dir) == ".git" || git.IsGitDir(func(name string) bool {
+				return o.access.Stat(upper+"/"+name).Exists() || o.access.Stat(dir+"/"+name).Exists()
+			}))
+			o.gitDirs[dir] = is
+		}
+		if is {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// Survives reports whether the host has a repository there that the sandbox did not remove.
+func (o *Overlay) Survives(gitDir string) bool {
+	return o.access.Stat(gitDir+"/HEAD").Exists() && o.access.Stat(o.View(gitDir+"/HEAD")).Exists()
+}
+
+// reconcileGit lets the user go on using git during a run. Of git's own files,
+// only refs and what is staged can conflict.
+func (c *comparison) reconcileGit() {
+	survives, packed := map[string]bool{}, map[string]map[string]string{}
+	var kept []Change
+	for _, change := range c.changes {
+		if dirs := c.GitDirs(change.Path); len(dirs) > 0 {
+			gitDir := dirs[0]
+			if _, known := packed[gitDir]; !known {
+				survives[gitDir], packed[gitDir] = c.Survives(gitDir), nil
+				if c.access.Stat(gitDir+"/packed-refs").ChangedSince(c.began) && c.about[begunKey+gitDir+"/packed-refs"] == "" {
+					packed[gitDir] = git.PackedRefs(c.access, gitDir+"/packed-refs")
+				}
+			}
+			if survives[gitDir] && !c.reconcile(&change, gitDir, packed[gitDir]) {
+				continue
+			}
+		}
+		kept = append(kept, change)
+	}
+	c.changes = kept
+}
+
+// reconcile reports whether the change is still one. packed has the refs that the host has packed since the start.
+func (c *comparison) reconcile(change *Change, gitDir string, packed map[string]string) bool {
+	name := change.Path[len(gitDir)+1:]
+	top, _, _ := strings.Cut(name, "/")
+	if packed[name] != "" && !change.Old.Exists() {
+		change.Conflict = true // the ref may have moved before it was packed
+	}
+	switch {
+	case top == "objects":
+		// Objects are only ever added, since new commits on the host may need any of them.
+		change.Conflict = false
+		return !change.Old.Exists() && !strings.HasPrefix(name, "objects/info") && !strings.Contains(name, "multi-pack-index")
+	case name == "index":
+		return c.reconcileIndex(change, git.HashSize(c.access, gitDir))
+	case strings.HasSuffix(name, ".lock"):
+		return false
+	case strings.HasPrefix(name, "refs/remotes/"),
+		slices.Contains([]string{"logs", "COMMIT_EDITMSG", "ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "gc.log"}, top):
+		return !change.Conflict
+	}
+	return true
+}
+
+// reconcileIndex goes by what is staged, since a mere `git status` writes the file anew.
+func (c *comparison) reconcileIndex(change *Change, hashSize int) bool {
+	if !change.Old.IsFile() || !change.New.IsFile() {
+		return true
+	}
+	base, host, held := staged(c.access, c.base(change.Path), hashSize), staged(c.access, change.Path, hashSize), staged(c.access, change.Held, hashSize)
+	if base != "" && host == base {
+		change.Conflict = false
+	}
+	return held == "" || held != base && held != host
+}
+
+// staged is a digest of an index's entries, or "" if it cannot be read.
+func staged(a *safefs.Access, path string, hashSize int) string {
+	digest := sha256.New()
+	err := git.ReadIndex(a, path, hashSize, func(entry git.IndexEntry) {
+		fmt.Fprintf(digest, "%o %d %t %s%s\x00", entry.Mode, entry.Stage, entry.Intent, entry.Object, entry.Path)
+	})
+	if err != nil || !a.Stat(path).Exists() {
+		return ""
+	}
+	return string(digest.Sum(nil))
+}

@@ -1,0 +1,85 @@
+package layer
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sbx/internal/workspace/safefs"
+)
+
+// listing finds where the copies differ from the host by a sandbox's doing.
+type listing struct {
+	*Copies
+	// since leaves out what was changed before it, unless it is 0.
+	since   int64
+	changes []Change
+}
+
+// Changes implements Layer.
+func (c *Copies) Changes() ([]Change, error) {
+	changes, err := c.ChangesSince(0)
+	if err == nil && len(changes) == 0 {
+		for _, id := range c.keys(runKey) {
+			c.set(runKey+id, "")
+		}
+	}
+	return changes, err
+}
+
+// ChangesSince lists the changes that were made from a time on.
+func (c *Copies) ChangesSince(since int64) ([]Change, error) {
+	l := listing{Copies: c, since: since}
+	var err error
+	for _, path := range c.keys(configKey) {
+		change, differs, failure := c.configChange(path)
+		if err = errors.Join(err, failure); differs && change.New.ChangedSince(since) {
+			l.changes = append(l.changes, change)
+		}
+	}
+	for _, root := range c.roots() {
+		err = errors.Join(err, l.visit(root, false))
+	}
+	slices.SortStableFunc(l.changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	return l.changes, err
+}
+
+// visit is told whether the folder above has changed in time, which is all that dates a deletion.
+func (l *listing) visit(path string, recent bool) error {
+	hostWas, heldWas := l.agreed(path)
+	if hostWas == standIn {
+		return nil
+	}
+	copied := l.store.CopyOf(path)
+	held, first := l.access.Stat(copied), len(l.changes)
+	if held.Exists() {
+		recent = held.ChangedSince(l.since)
+	}
+	if !held.Copyable() {
+		held = safefs.Entry{}
+	}
+	var host safefs.Entry
+	if held.Stamp() != heldWas && (recent || l.since == 0) && !l.access.Same(path, copied) {
+		host = l.access.Stat(path)
+		// The agents' own sandboxes make empty entries, to mount on.
+		if blank := !held.Exists() || held.IsFile() && held.Size == 0; host.Exists() || !blank {
+			conflict := host.Stamp() != hostWas && (!held.IsDir() || host.Exists() && !host.IsDir())
+			l.changes = append(l.changes, Change{Path: path, Held: copied, Old: host, New: held, Conflict: conflict})
+		}
+	}
+	if !held.IsDir() && !host.IsDir() || filepath.Base(path) == bulkName && !recent {
+		return nil
+	}
+	names, err := l.access.Names(copied)
+	if onHost, unreadable := safefs.Plain.Names(path); unreadable == nil {
+		names = slices.Compact(slices.Sorted(slices.Values(append(names, onHost...))))
+	}
+	for _, name := range names {
+		err = errors.Join(err, l.visit(join(path, name), recent))
+	}
+	if len(l.changes) == first+1 && l.changes[first].Path == path && !host.Exists() {
+		l.changes = l.changes[:first] // a new folder with nothing in it
+	}
+	return err
+}

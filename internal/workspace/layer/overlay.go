@@ -1,0 +1,184 @@
+package layer
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/git"
+	"sbx/internal/workspace/safefs"
+)
+
+// Prefixes of the keys in an Overlay's tables.
+const (
+	sourceKey  = "source:"  // by number, the folder of the host's that an upper layer lies over
+	settledKey = "settled:" // the stamp of an entry in the layer that is no longer, or not yet, a change
+	begunKey   = "begun:"   // a path that apply has set out to write
+)
+
+// Overlay is the layer of one run under --review. Its folder has the table
+// "about", and for each writable folder a numbered one with upper and work.
+type Overlay struct {
+	ID     string
+	store  Store
+	access *safefs.Access
+	// about is written at the start, and then only by apply.
+	about safefs.Table
+	lock  *os.File
+	// gitDirs remembers which folders git could take for a repository.
+	gitDirs map[string]bool
+}
+
+// NewOverlay begins a layer. Nothing is kept until Add and Save.
+func NewOverlay(store Store, p *plan.Plan) *Overlay {
+	about := safefs.Table{"project": p.Project.Name, "dir": p.Project.Dir, "command": p.Command.Label}
+	about.SetInt("began", time.Now().UnixNano())
+	return &Overlay{ID: p.ID, store: store, about: about, access: safefs.Force()}
+}
+
+// OpenOverlay reads a layer. The error is one of safefs.Missing if the sandbox has none.
+func OpenOverlay(store Store, id string) (*Overlay, error) {
+	o := &Overlay{ID: id, store: store, access: safefs.Force()}
+	if _, err := os.Stat(o.path("about")); err != nil {
+		return nil, err
+	}
+	var err error
+	o.about, err = safefs.LoadTable(o.path("about"))
+	return o, err
+}
+
+// Overlays lists the ids of the sandboxes that have a layer.
+func (s Store) Overlays() []string {
+	ids, _ := safefs.Plain.Names(s.Path("layers"))
+	return ids
+}
+
+func (o *Overlay) path(names ...string) string {
+	return o.store.Path("layers", o.ID, filepath.Join(names...))
+}
+
+// Began is when the run started.
+func (o *Overlay) Began() time.Time { return time.Unix(0, o.about.Int("began")) }
+
+// About returns the "project", its "dir", the "command", or what Describe was told.
+func (o *Overlay) About(what string) string { return o.about[what] }
+
+// Describe keeps a value with the layer.
+func (o *Overlay) Describe(what, value string) { o.about[what] = value }
+
+// Sources lists the folders of the host's that the layer lies over.
+func (o *Overlay) Sources() (sources []string) {
+	for i := 0; o.about[sourceKey+strconv.Itoa(i)] != ""; i++ {
+		sources = append(sources, o.about[sourceKey+strconv.Itoa(i)])
+	}
+	return sources
+}
+
+// Add turns a Write mount into one that writes to the layer. A single file gets a copy.
+func (o *Overlay) Add(m plan.Mount, dryRun bool) (plan.Mount, error) {
+	number, source, entry := strconv.Itoa(len(o.Sources())), m.Source, safefs.Plain.Stat(m.Source)
+	upper := o.path(number, "upper")
+	if entry.IsDir() {
+		o.about[sourceKey+number] = source
+		m.Kind, m.Layer = plan.Overlay, o.path(number)
+	} else {
+		o.about[sourceKey+number], o.about["file:"+number] = filepath.Dir(source), "1"
+		m.Source = join(upper, filepath.Base(source))
+	}
+	if dryRun {
+		return m, nil
+	}
+	if err := os.MkdirAll(upper, 0o700); err != nil {
+		return m, err
+	}
+	if entry.IsDir() {
+		return m, errors.Join(os.Mkdir(o.path(number, "work"), 0o700), safefs.Plain.Chmod(upper, entry.Perm()|0o700))
+	}
+	err := errors.Join(safefs.Plain.Put(source, m.Source), safefs.Plain.SetMtime(m.Source, entry.Mtime))
+	o.about[settledKey+source] = safefs.Plain.Stat(m.Source).Stamp()
+	return m, err
+}
+
+// NoteConfig keeps a git configuration as it is now, to merge with later.
+func (o *Overlay) NoteConfig(path string) {
+	if config, err := git.ReadConfig(safefs.Plain, path); err == nil {
+		o.about[baseKey+path] = config.Text
+	}
+}
+
+// Save writes the layer's table.
+func (o *Overlay) Save() error { return o.about.Save(o.path("about")) }
+
+// Lock keeps two applies apart, until Close.
+func (o *Overlay) Lock() (err error) {
+	if o.lock, err = safefs.Lock(o.path()); err == nil {
+		o.about, err = safefs.LoadTable(o.path("about"))
+	}
+	return err
+}
+
+// Access implements Layer.
+func (o *Overlay) Access() *safefs.Access { return o.access }
+
+// Close implements Layer.
+func (o *Overlay) Close() error {
+	o.access.Close()
+	if o.lock == nil {
+		return nil
+	}
+	defer func() { o.lock = nil }()
+	return o.lock.Close()
+}
+
+// Upper is the place in the layer for a path of the host's, whether or not anything is there.
+func (o *Overlay) Upper(path string) string {
+	upper, longest := "", ""
+	for i, source := range o.Sources() {
+		if plan.Under(path, source) && len(source) > len(longest) {
+			upper, longest = o.path(strconv.Itoa(i), "upper", path[len(source):]), source
+		}
+	}
+	return upper
+}
+
+// Begin implements Layer. After a kill, what apply did so far must not look like the user's work.
+func (o *Overlay) Begin(changes []Change) error {
+	for _, change := range changes {
+		for path := change.Path; path != "/" && o.about[begunKey+path] == ""; path = filepath.Dir(path) {
+			o.about[begunKey+path] = "1"
+		}
+	}
+	return o.Save()
+}
+
+// Done implements Layer.
+func (o *Overlay) Done(changes []Change) error {
+	for _, change := range changes {
+		o.about[settledKey+change.Path] = o.access.Stat(o.Upper(change.Path)).Stamp()
+	}
+	return o.Save()
+}
+
+// Discard implements Layer. The table goes first, so that half a layer is never applied.
+func (o *Overlay) Discard() error {
+	if err := o.access.Remove(o.path("about")); err != nil {
+		return err
+	}
+	return o.access.RemoveAll(o.path())
+}
+
+// Size is the room that the layer takes.
+func (o *Overlay) Size() int64 { return safefs.Size(o.path()) }
+
+// Empty reports whether nothing was ever written to the layer.
+func (o *Overlay) Empty() bool {
+	for i := range o.Sources() {
+		if entries, err := safefs.Plain.List(o.path(strconv.Itoa(i), "upper")); len(entries) > 0 || err != nil {
+			return false
+		}
+	}
+	return true
+}

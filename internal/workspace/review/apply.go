@@ -1,0 +1,224 @@
+package review
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/safefs"
+)
+
+// Applied is what Apply did.
+type Applied struct {
+	// Files counts the changes but for folders and git's own files. Git says that some of those were applied.
+	Files int
+	Git   bool
+	// Saved has the places of the host's versions that were overwritten.
+	Saved []string
+	// Protected has the paths that wait to be named, and Left counts the other changes that still wait.
+	Protected []string
+	Left      int
+}
+
+// Apply makes changes real: those at or below the absolute paths, or without any, all that are
+// not protected. A conflict stops it before anything is written, unless overwrite is set.
+func (h *Held) Apply(named []string, overwrite bool) (done Applied, err error) {
+	if err := h.mustHaveEnded("apply"); err != nil || h.layer == nil {
+		return done, err
+	}
+	for _, dir := range append([]string{h.rules.Dir}, h.rules.Found.Roots...) {
+		if h.Has(dir) && !safefs.Plain.Stat(dir).IsDir() {
+			return done, fail.New(fail.NotFound, "cannot apply the changes of %s: %s is no longer there", h.id, text.Line(dir)).
+				WithHint("move the folder back, or take the changes from `sbxctl diff %s`", h.id)
+		}
+	}
+	chosen := h.choose(named)
+	var changes []layer.Change
+	for _, item := range h.Items {
+		if !chosen[item.Path] {
+			continue
+		}
+		changes, done.Git = append(changes, item.Change), done.Git || item.GitDir != ""
+		if (item.GitDir == "" || item.Protected != "") && !item.New.IsDir() && (item.New.Exists() || !item.Old.IsDir()) {
+			done.Files++
+		}
+	}
+	if done.Saved, err = h.settleConflicts(changes, overwrite); err != nil {
+		return done, err
+	}
+	if err := h.write(changes); err != nil {
+		return done, err
+	}
+	return done, h.finishApply(&done, len(named) == 0 || done.Git)
+}
+
+// Has reports whether a change lies at or below a path.
+func (h *Held) Has(path string) bool {
+	return slices.ContainsFunc(h.Items, func(item Item) bool { return plan.Under(item.Path, path) })
+}
+
+func (h *Held) choose(named []string) map[string]bool {
+	chosen, needed, kept := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	for _, item := range slices.Backward(h.Items) {
+		wanted := len(named) == 0 && item.Protected == "" || slices.ContainsFunc(named, func(path string) bool {
+			return plan.Under(item.Path, path) && (item.Protected == "" || plan.Under(path, item.Protected))
+		})
+		// A folder comes with what is put into it, and cannot go while something stays in it.
+		if item.New.IsDir() {
+			wanted = wanted || needed[item.Path] && !item.Old.IsDir() && (item.Protected == "" || !item.Old.Exists())
+		} else if kept[item.Path] {
+			wanted = false
+		}
+		chosen[item.Path] = wanted
+		for dir := filepath.Dir(item.Path); dir != "/"; dir = filepath.Dir(dir) {
+			needed[dir], kept[dir] = needed[dir] || wanted && item.New.Exists(), kept[dir] || !wanted && item.Old.Exists()
+		}
+	}
+	return chosen
+}
+
+func (h *Held) settleConflicts(changes []layer.Change, overwrite bool) (saved []string, err error) {
+	conflicts := slices.DeleteFunc(slices.Clone(changes), func(change layer.Change) bool { return !change.Conflict })
+	if len(conflicts) > 0 && !overwrite {
+		return nil, h.conflictError(conflicts)
+	}
+	access := h.layer.Access()
+	for _, change := range conflicts {
+		if change.Old.Exists() && !change.Old.IsDir() {
+			shelf := h.store.Shelf(change.Path)
+			if err := errors.Join(access.Mkdir(filepath.Dir(shelf)), access.Put(change.Path, shelf)); err != nil {
+				return nil, fmt.Errorf("cannot save your version of %s: %w", h.Rel(change.Path), err)
+			}
+			saved = append(saved, shelf)
+		}
+	}
+	return saved, safefs.Sync(saved)
+}
+
+func (h *Held) conflictError(conflicts []layer.Change) error {
+	const most = 20
+	var lines strings.Builder
+	for _, change := range conflicts[:min(len(conflicts), most)] {
+		theirs := "the sandbox deleted it"
+		if change.New.Exists() {
+			theirs = "the sandbox's version is " + change.Held
+		}
+		fmt.Fprintf(&lines, "\n  %s: %s", text.Line(h.Rel(change.Path)), text.Line(theirs))
+	}
+	if len(conflicts) > most {
+		fmt.Fprintf(&lines, "\n  and %d more", len(conflicts)-most)
+	}
+	hint := "name the paths that you want, or add --overwrite, which saves your versions first"
+	if h.overlay != nil {
+		hint += "; --branch NAME takes only the commits"
+	}
+	return fail.New(fail.Failed, "nothing was applied: %s with what has changed on the host%s", text.Count(len(conflicts), "conflict"), lines.String()).WithHint("%s", hint)
+}
+
+// write can be cut short and run again, since each step is whole or not done and the layer stays as it is.
+func (h *Held) write(changes []layer.Change) error {
+	err := h.layer.Begin(changes)
+	var written []string
+	for _, change := range inOrder(changes) {
+		if err == nil {
+			err, written = h.writeOne(change), append(written, change.Path)
+		}
+	}
+	h.layer.Access().Close()
+	if err == nil {
+		err = safefs.Sync(written)
+	}
+	if err == nil {
+		err = h.layer.Done(changes)
+	}
+	if err != nil {
+		return fail.New(fail.Failed, "cannot apply the changes of %s: %s", h.id, text.Line(err.Error())).
+			WithHint("nothing is lost: mend that and run the same command again, and it finishes the job")
+	}
+	return nil
+}
+
+// inOrder adds git's objects before any ref names them, and packs refs before the loose ones
+// go. Then come deletions, children first, which make room for the rest.
+func inOrder(changes []layer.Change) []layer.Change {
+	var first, deletions, rest []layer.Change
+	for _, change := range changes {
+		switch {
+		case !change.New.Exists():
+			deletions = append(deletions, change)
+		case strings.Contains(change.Path, "/.git/objects/") || strings.HasSuffix(change.Path, "/.git/packed-refs"):
+			if safefs.Plain.Stat(change.Path[:strings.LastIndex(change.Path, "/.git/")] + "/.git/objects").IsDir() {
+				first = append(first, change)
+				continue
+			}
+			fallthrough
+		default:
+			rest = append(rest, change)
+		}
+	}
+	slices.Reverse(deletions)
+	return slices.Concat(first, deletions, rest)
+}
+
+func (h *Held) writeOne(change layer.Change) error {
+	access := h.layer.Access()
+	if now := access.Stat(change.Path); now.Exists() && !now.IsDir() && !sameFile(now, change.Old) {
+		return fmt.Errorf("%s has just changed on the host", h.Rel(change.Path))
+	}
+	if !change.New.Exists() {
+		if err := access.Remove(change.Path); !errors.Is(err, unix.ENOTEMPTY) {
+			return err
+		}
+		return nil // the user has files of their own in it
+	}
+	if err := access.Mkdir(filepath.Dir(change.Path)); err != nil {
+		return err
+	}
+	if h.inUse && h.overlay == nil && change.Old.IsFile() && change.New.IsFile() {
+		// A rename would uncover the file in the sandboxes that run.
+		if data, err := access.Read(change.Held, maxText); err == nil {
+			return errors.Join(access.Overwrite(change.Path, data), access.Chmod(change.Path, change.New.Perm()))
+		}
+	}
+	return access.Put(change.Held, change.Path)
+}
+
+// sameFile leaves out what changes when another link to the file is replaced.
+func sameFile(a, b safefs.Entry) bool {
+	a.Ctime, a.Linked = b.Ctime, b.Linked
+	return a == b
+}
+
+// finishApply drops a layer in which nothing is left.
+func (h *Held) finishApply(done *Applied, withGit bool) error {
+	for _, gitDir := range h.rules.Found.GitDirs {
+		if h.overlay != nil && withGit {
+			if err := h.overlay.CarryUpstreams(gitDir + "/config"); err != nil {
+				return fmt.Errorf("cannot set the upstreams of branches: %w", err)
+			}
+		}
+	}
+	if err := h.list(); err != nil {
+		return err
+	}
+	for _, item := range h.Items {
+		switch {
+		case item.Protected != "" && !slices.Contains(done.Protected, item.Protected):
+			done.Protected = append(done.Protected, item.Protected)
+		case item.Protected == "" && !item.New.IsDir() && !item.Old.IsDir():
+			done.Left++
+		}
+	}
+	if h.overlay != nil && len(h.Items) == 0 {
+		return h.overlay.Discard()
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package review
+
+import (
+	"path/filepath"
+	"slices"
+
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/git"
+	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/safefs"
+)
+
+func (h *Held) classify(change layer.Change) Item {
+	item := Item{Change: change}
+	if copies, ok := h.layer.(*layer.Copies); ok {
+		item.Protected = copies.RootOf(change.Path)
+		return item
+	}
+	gitDirs := h.overlay.GitDirs(change.Path)
+	if filepath.Base(change.Path) == ".git" && (change.New.IsDir() || change.Old.IsDir() && !change.New.Exists()) {
+		gitDirs = slices.Insert(gitDirs, 0, change.Path)
+	}
+	for _, dir := range gitDirs {
+		// Any folder can be dressed up as a repository, so only real ones are summed up.
+		if item.GitDir == "" && (git.InGitDir(dir) || plan.UnderAny(dir, h.rules.Found.GitDirs)) {
+			item.GitDir = dir
+		}
+	}
+	if !h.rules.Excepted(change.Path) {
+		item.Protected = h.protection(change, gitDirs)
+	}
+	return item
+}
+
+func (h *Held) protection(change layer.Change, gitDirs []string) string {
+	found := &h.rules.Found
+	if root := h.rules.Protected(change.Path); root != "" {
+		return root
+	}
+	if last := len(gitDirs) - 1; last >= 0 && !change.New.Exists() && !h.overlay.Survives(gitDirs[last]) {
+		// A nested repository may go with its folder. The project's own is the user's history.
+		if slices.Contains(found.Roots, filepath.Dir(gitDirs[last])) || slices.Contains(found.Roots, gitDirs[last]) {
+			return gitDirs[last]
+		}
+		return ""
+	}
+	for _, path := range slices.Concat(found.Held, found.Absent, found.Links) {
+		if plan.Under(change.Path, path) {
+			return path
+		} else if change.New.IsLink() && plan.Under(path, change.Path) {
+			return change.Path
+		}
+	}
+	return h.gitProtection(change, gitDirs)
+}
+
+func (h *Held) gitProtection(change layer.Change, gitDirs []string) string {
+	access, isNew := h.layer.Access(), !change.Old.Exists()
+	if filepath.Base(change.Path) == ".git" && change.New.Exists() && !change.New.IsDir() {
+		to := git.Pointer(access, change.Held, "gitdir: ", filepath.Dir(change.Path))
+		if !isNew || !h.rules.InRoots(to) || !git.IsLinked(to) || !git.InGitDir(to) && !plan.UnderAny(to, h.rules.Found.GitDirs) {
+			return change.Path
+		}
+	}
+	for _, dir := range gitDirs {
+		name := change.Path[min(len(dir)+1, len(change.Path)):]
+		switch {
+		case h.armed(dir):
+			return dir
+		case isNew && change.New.IsDir():
+		case git.IsIndex(name) && change.New.Exists():
+			if forged, _ := git.Forged(access, change.Held, h.hashSize(dir), func(git.IndexEntry) {}); forged {
+				return change.Path
+			}
+		case change.New.IsLink() && !plan.Under(change.Path, dir+"/hooks"):
+			return change.Path
+		case plan.Under(change.Path, dir+"/hooks") && git.Runs(name):
+			return dir + "/hooks"
+		case git.Runs(name) && (!isNew || !git.Inert(access, change.Held, dir, name)):
+			return change.Path
+		}
+	}
+	return ""
+}
+
+// hashSize goes by the configuration that the host will have.
+func (h *Held) hashSize(gitDir string) int {
+	if !safefs.Plain.Stat(gitDir).Exists() {
+		gitDir = h.overlay.Upper(gitDir)
+	}
+	return git.HashSize(h.layer.Access(), gitDir)
+}
+
+// armed reports whether a folder that is no repository on the host, and would become one, has files there that git would run.
+func (h *Held) armed(dir string) bool {
+	if armed, known := h.armedDirs[dir]; known {
+		return armed
+	}
+	access, names := h.layer.Access(), []string{"config", "config.worktree", "commondir"}
+	hooks, _ := access.Names(dir + "/hooks")
+	for _, hook := range hooks {
+		names = append(names, "hooks/"+hook)
+	}
+	runs := func(name string) bool {
+		return access.Stat(dir+"/"+name).Exists() && git.Runs(name) && !git.Inert(access, dir+"/"+name, dir, name)
+	}
+	h.armedDirs[dir] = !git.IsGitDir(git.In(access, dir)) && (access.Stat(dir+"/hooks").IsLink() || slices.ContainsFunc(names, runs))
+	return h.armedDirs[dir]
+}

@@ -1,0 +1,158 @@
+package review
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/record"
+	"sbx/internal/workspace/guard"
+	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/safefs"
+)
+
+// Held is what waits for the user after a run: its layer under --review, and
+// otherwise all the changes to protected paths that the project's runs have made.
+type Held struct {
+	// Items has parents before what is in them.
+	Items []Item
+	// Notes come from sweeps that were still owed.
+	Notes []string
+
+	id      string
+	store   layer.Store
+	rules   *guard.Rules
+	layer   layer.Layer
+	overlay *layer.Overlay // nil but for a run under --review
+	// running says that this sandbox runs, and inUse that some sandbox of the project does.
+	running, inUse bool
+	// inCopies says that the layer is the project's copies, which are locked once they are opened.
+	inCopies  bool
+	armedDirs map[string]bool
+}
+
+// Item is a change, and how to treat it.
+type Item struct {
+	layer.Change
+	// Protected is the path that must be named to apply it, or one below that.
+	Protected string
+	// GitDir is the repository of which it is one of git's own files.
+	GitDir string
+	// Bulk is the ignored file or folder under which it is counted, instead of being listed.
+	Bulk string
+}
+
+// Open finds what is held, which may be nothing. It must be closed.
+func Open(places paths.User, r record.Record) (*Held, error) {
+	h, err := OpenUnread(places, r)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.read(); err != nil {
+		_ = h.Close()
+		return nil, fail.New(fail.Failed, "cannot read the changes of %s: %v", r.ID, err).WithHint("`sbxctl discard %s` drops them", r.ID)
+	}
+	return h, nil
+}
+
+// OpenUnread leaves Items empty, so that even a layer that cannot be read can be discarded. It takes no lock.
+func OpenUnread(places paths.User, r record.Record) (h *Held, err error) {
+	h = &Held{id: r.ID, store: storeOf(places, r.ProjectKey), rules: &guard.Rules{Dir: r.Dir}}
+	if !safefs.Plain.Stat(string(h.store)).Exists() {
+		return h, nil
+	}
+	notes, running := guard.Recover(h.store)
+	h.Notes, h.inUse, h.running = notes, running > 0, r.State == record.Running || guard.Running(h.store, r.ID)
+	if !r.Review {
+		h.inCopies = true
+		return h, nil
+	}
+	overlay, err := layer.OpenOverlay(h.store, r.ID)
+	if safefs.Missing(err) {
+		return h, nil
+	}
+	h.layer, h.overlay = overlay, overlay
+	return h, nil
+}
+
+// Close lets go of the layer.
+func (h *Held) Close() error {
+	if h.layer == nil {
+		return nil
+	}
+	return h.layer.Close()
+}
+
+// Dir is the project's directory.
+func (h *Held) Dir() string { return h.rules.Dir }
+
+// Names lists paths for a message.
+func (h *Held) Names(paths []string) string { return h.rules.Names(paths) }
+
+// Rel names a path as a user would.
+func (h *Held) Rel(path string) string { return h.rules.Rel(path) }
+
+func (h *Held) openCopies() error {
+	if !h.inCopies || h.layer != nil {
+		return nil
+	}
+	copies, err := layer.OpenCopies(h.store)
+	if err == nil {
+		h.layer = copies
+	}
+	return err
+}
+
+func (h *Held) read() (err error) {
+	if err := h.openCopies(); err != nil || h.layer == nil {
+		return err
+	}
+	if h.overlay != nil {
+		if err := h.overlay.Lock(); err != nil {
+			return err
+		}
+		if h.rules, err = guard.DecodeRules(h.overlay.About(guard.RulesKey)); err != nil {
+			return fmt.Errorf("its layer is damaged: %w", err)
+		}
+	}
+	return h.list()
+}
+
+func (h *Held) list() error {
+	changes, err := h.layer.Changes()
+	h.Items, h.armedDirs = make([]Item, len(changes)), map[string]bool{}
+	for i, change := range changes {
+		h.Items[i] = h.classify(change)
+	}
+	return err
+}
+
+// Discard drops all that is held, and says what that was, if anything.
+func (h *Held) Discard() (what string, err error) {
+	if err := errors.Join(h.mustHaveEnded("discard"), h.openCopies()); err != nil || h.layer == nil {
+		return "", err
+	}
+	if h.overlay != nil {
+		_ = h.overlay.Lock() // its error is that of a damaged table
+		return "the changes of " + h.id, h.overlay.Discard()
+	}
+	var roots []string
+	_ = h.list() // what cannot be listed is dropped all the same
+	for _, item := range h.Items {
+		roots = append(roots, item.Protected)
+	}
+	if slices.Sort(roots); len(roots) > 0 {
+		what = "the changes to " + h.Names(slices.Compact(roots))
+	}
+	return what, h.layer.Discard()
+}
+
+// mustHaveEnded is for a layer, since overlayfs is not made for changes beneath it.
+func (h *Held) mustHaveEnded(verb string) error {
+	if h.overlay == nil || !h.running {
+		return nil
+	}
+	return fail.New(fail.Failed, "cannot %s the changes of %s while it runs", verb, h.id).WithHint("end it first: sbxctl stop %s", h.id)
+}

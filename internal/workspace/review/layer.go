@@ -1,0 +1,96 @@
+package review
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/guard"
+	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/safefs"
+)
+
+// startTime is how long a start may take to put its layer to use.
+const startTime = 10 * time.Minute
+
+// addLayer sends every write that would reach the host to a new layer.
+func (b *preparation) addLayer() error {
+	if err := b.checkStore(); err != nil {
+		return err
+	}
+	overlay := layer.NewOverlay(b.store, b.plan)
+	for i, m := range b.plan.Mounts {
+		if !b.reachesHost(m) {
+			continue
+		}
+		var err error
+		if entry := safefs.Plain.Stat(m.Source); !entry.IsDir() && !entry.IsFile() {
+			err = errors.New("it is neither a file nor a folder")
+		} else if plan.Under(string(b.store), m.Source) {
+			err = fail.New(fail.Failed, "the layer would lie within it").WithHint("set XDG_STATE_HOME to a folder outside %s", m.Source)
+		} else {
+			b.plan.Mounts[i], err = overlay.Add(m, b.dryRun)
+		}
+		if err != nil {
+			return errors.Join(fmt.Errorf("cannot put a layer over %s: %w", m.Source, err), b.drop(overlay))
+		}
+	}
+	if b.dryRun {
+		return nil
+	}
+	for _, gitDir := range b.found.GitDirs {
+		overlay.NoteConfig(gitDir + "/config")
+	}
+	overlay.Describe(guard.RulesKey, b.rules.Encode())
+	b.dropUnused()
+	b.overlay = overlay
+	return overlay.Save()
+}
+
+func (b *preparation) drop(overlay *layer.Overlay) error {
+	if b.dryRun {
+		return nil
+	}
+	return overlay.Discard()
+}
+
+func (b *preparation) checkStore() error {
+	names := map[int64]string{
+		unix.OVERLAYFS_SUPER_MAGIC: "overlayfs", unix.NFS_SUPER_MAGIC: "NFS", unix.CIFS_SUPER_MAGIC: "SMB",
+		unix.SMB2_SUPER_MAGIC: "SMB", unix.V9FS_MAGIC: "9p", unix.ECRYPTFS_SUPER_MAGIC: "eCryptfs",
+	}
+	var stat unix.Statfs_t
+	if unix.Statfs(string(b.store), &stat) != nil {
+		return nil
+	}
+	// Without attributes, overlayfs mounts all the same, and cannot mark a folder that was made anew.
+	_, err := unix.Getxattr(string(b.store), "user.overlay.opaque", nil)
+	name := names[stat.Type]
+	if name == "" && err == unix.EOPNOTSUPP {
+		name = "a file system without extended attributes"
+	}
+	if name == "" {
+		return nil
+	}
+	return fail.New(fail.Failed, "--review needs a layer, and %s is on %s, which cannot carry one", b.store, name).
+		WithHint("set XDG_STATE_HOME to a folder on a local disk, such as ext4, XFS or Btrfs")
+}
+
+// dropUnused removes the layers of starts that failed, and what a killed discard left.
+func (b *preparation) dropUnused() {
+	for _, id := range b.store.Overlays() {
+		if safefs.Plain.Stat(b.store.Path("layers", id)).ChangedSince(time.Now().Add(-startTime).UnixNano()) {
+			continue
+		}
+		overlay, err := layer.OpenOverlay(b.store, id)
+		if safefs.Missing(err) {
+			_ = safefs.Plain.RemoveAll(b.store.Path("layers", id))
+		} else if err == nil && overlay.Empty() && !guard.Running(b.store, id) {
+			_ = overlay.Discard()
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package review
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"sbx/internal/model/text"
+)
+
+// maxRenameTries bounds the files of one size that a new file is compared with.
+const maxRenameTries = 16
+
+// entry is a change that is listed. With from, its file was moved from there.
+type entry struct {
+	Item
+	from *Item
+}
+
+// outline is the order of both the patch and its summary.
+type outline struct {
+	// listed has the protected paths first.
+	listed []entry
+	// summaries are the lines on what is not listed.
+	summaries []string
+}
+
+func (h *Held) outline() (o outline) {
+	h.markBulk()
+	var others []entry
+	bulk, git, hasContent := map[string][]Item{}, map[string][]Item{}, map[string]bool{}
+	for _, item := range h.Items {
+		hasContent[item.Path[:strings.LastIndexByte(item.Path, '/')]] = true
+	}
+	for _, item := range h.Items {
+		folder := item.New.IsDir() && !item.Old.Exists() || item.Old.IsDir() && !item.New.Exists()
+		switch {
+		case item.Bulk != "":
+			bulk[item.Bulk] = append(bulk[item.Bulk], item)
+		case item.GitDir != "" && (item.Protected == "" || item.Protected == item.GitDir):
+			git[item.GitDir] = append(git[item.GitDir], item)
+		case folder && hasContent[item.Path] && !item.Conflict:
+		case item.Protected != "":
+			o.listed = append(o.listed, entry{Item: item})
+		default:
+			others = append(others, entry{Item: item})
+		}
+	}
+	o.listed = append(o.listed, h.pairMoves(others)...)
+	for _, dir := range slices.Sorted(maps.Keys(git)) {
+		o.summaries = append(o.summaries, h.describeGit(dir, git[dir])...)
+	}
+	for _, path := range slices.Sorted(maps.Keys(bulk)) {
+		o.summaries = append(o.summaries, h.describeBulk(path, bulk[path]))
+	}
+	_ = h.Close() // no start must wait while a pager does
+	return o
+}
+
+// pairMoves finds the files that were moved and not changed.
+func (h *Held) pairMoves(entries []entry) []entry {
+	deleted, moved := map[int64][]*Item{}, map[string]bool{}
+	plain := func(item *Item) bool { return !item.Conflict && h.patchable(item.Path) }
+	for i := range entries {
+		if item := &entries[i].Item; item.Old.IsFile() && item.Old.Size > 0 && !item.New.Exists() && plain(item) {
+			deleted[item.Old.Size] = append(deleted[item.Old.Size], item)
+		}
+	}
+	entries = slices.Clone(entries)
+	for i := range entries {
+		item := &entries[i].Item
+		if !item.New.IsFile() || item.Old.Exists() || !plain(item) {
+			continue
+		}
+		all := deleted[item.New.Size]
+		j := slices.IndexFunc(all[:min(len(all), maxRenameTries)], func(old *Item) bool { return h.layer.Access().Same(old.Path, item.Held) })
+		if j >= 0 {
+			entries[i].from, moved[all[j].Path] = all[j], true
+			deleted[item.New.Size] = slices.Delete(all, j, j+1)
+		}
+	}
+	return slices.DeleteFunc(entries, func(e entry) bool { return moved[e.Path] })
+}
+
+func (h *Held) describeBulk(path string, items []Item) string {
+	var written, deleted, size int64
+	for _, item := range items {
+		if item.New.Exists() && !item.New.IsDir() {
+			written, size = written+1, size+item.New.Size
+		} else if item.Old.Exists() && !item.Old.IsDir() {
+			deleted++
+		}
+	}
+	kind := "ignored"
+	if items[0].Protected != "" {
+		kind = "PROTECTED, not listed"
+	}
+	line := fmt.Sprintf("%s: %s: %s written (%s)", kind, text.Line(h.Rel(path)), text.Count(written, "file"), text.Size(uint64(size)))
+	if deleted > 0 {
+		line += fmt.Sprintf(", %d deleted", deleted)
+	}
+	return line + conflictMark(items...)
+}
+
+func conflictMark(items ...Item) string {
+	if slices.ContainsFunc(items, func(item Item) bool { return item.Conflict }) {
+		return " (CONFLICT: changed on the host too)"
+	}
+	return ""
+}

@@ -1,0 +1,95 @@
+// Package review holds back what a sandbox changes, and shows, applies or drops it.
+// It runs as the user, and knows nothing of backends or of the policy language.
+package review
+
+import (
+	"io"
+	"path/filepath"
+	"slices"
+
+	"sbx/internal/host/paths"
+	"sbx/internal/model/record"
+	"sbx/internal/workspace/guard"
+	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/safefs"
+)
+
+// storeOf gives a real path, also before the store exists.
+func storeOf(places paths.User, key string) layer.Store {
+	return layer.Store(realPath(filepath.Join(places.Project(key), "review")))
+}
+
+func realPath(path string) string {
+	if safefs.Plain.Stat(path).IsDir() { // which follows no symlink, and is quicker
+		return path
+	}
+	return paths.Real(path)
+}
+
+// WriteDiff writes what is held for a sandbox as a patch to be read, with control characters escaped.
+func WriteDiff(w io.Writer, places paths.User, r record.Record) error {
+	held, err := Open(places, r)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	return held.WritePatch(w, Display{})
+}
+
+// Size is the number of bytes that are held for a sandbox, or 0 if nothing is.
+func Size(places paths.User, r record.Record) (size int64) {
+	store := storeOf(places, r.ProjectKey)
+	if r.Review {
+		if overlay, err := layer.OpenOverlay(store, r.ID); err == nil && !overlay.Empty() {
+			return overlay.Size()
+		}
+		return 0
+	}
+	if !slices.Contains(store.RunsWithCopies(), r.ID) {
+		return 0
+	}
+	copies, err := layer.OpenCopies(store)
+	if err != nil {
+		return 0
+	}
+	defer copies.Close()
+	changes, _ := copies.Changes()
+	for _, change := range changes {
+		size += max(change.New.Size, 1)
+	}
+	return size
+}
+
+// Pending lists the sandboxes of a project whose changes wait for apply or discard.
+func Pending(places paths.User, key string) (ids []string) {
+	store := storeOf(places, key)
+	for _, id := range store.Overlays() {
+		if overlay, err := layer.OpenOverlay(store, id); !safefs.Missing(err) && (err != nil || !overlay.Empty()) {
+			ids = append(ids, id)
+		}
+	}
+	return append(ids, store.RunsWithCopies()...)
+}
+
+// Records stands in for the records of the runs that have a layer, which may outlive them. The oldest comes first.
+func Records(places paths.User) (records []record.Record) {
+	keys, _ := safefs.Plain.Names(realPath(places.Project("")))
+	for _, key := range keys {
+		store := storeOf(places, key)
+		for _, id := range store.Overlays() {
+			if overlay, err := layer.OpenOverlay(store, id); err == nil && !overlay.Empty() && !guard.Running(store, id) {
+				records = append(records, record.Record{
+					Version: record.Version, ID: id, Project: overlay.About("project"), ProjectKey: key, Dir: overlay.About("dir"),
+					Command: overlay.About("command"), State: record.Exited, Review: true, Started: overlay.Began(),
+				})
+			}
+		}
+	}
+	slices.SortFunc(records, func(a, b record.Record) int { return a.Started.Compare(b.Started) })
+	return records
+}
+
+// Forget drops all that is held for a project.
+func Forget(places paths.User, key string) error {
+	return safefs.Plain.RemoveAll(string(storeOf(places, key)))
+}

@@ -1,0 +1,64 @@
+package review
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"sbx/internal/model/text"
+)
+
+// WriteStat sums the changes up, with a line for each file.
+func (h *Held) WriteStat(w io.Writer) error {
+	outline := h.outline()
+	entries := outline.listed
+	table := tabwriter.NewWriter(w, 0, 0, 1, ' ', 0)
+	var added, removed int
+	for _, e := range entries {
+		name, what := text.Line(h.Rel(e.Path)), "moved"
+		if e.from != nil {
+			name = text.Line(h.Rel(e.from.Path)) + " => " + name
+		} else {
+			what = h.measure(e.Item, &added, &removed)
+		}
+		if e.Protected != "" {
+			what += " (PROTECTED)"
+		}
+		fmt.Fprintf(table, " %s\t| %s%s\n", name, what, conflictMark(e.Item))
+	}
+	if len(entries) > 0 {
+		fmt.Fprintf(table, " %s changed, %s(+), %s(-)\n", text.Count(len(entries), "file"), text.Count(added, "insertion"), text.Count(removed, "deletion"))
+	}
+	for _, line := range outline.summaries {
+		fmt.Fprintf(table, " %s\n", line)
+	}
+	return table.Flush()
+}
+
+// measure says what became of a path, and adds its lines to the totals.
+func (h *Held) measure(item Item, added, removed *int) string {
+	var parts []string
+	old, held, err := h.contents(item)
+	switch {
+	case unpatchable(item) != "":
+		parts = append(parts, unpatchable(item))
+	case !item.Old.Exists():
+		parts = append(parts, "new")
+	case !item.New.Exists():
+		parts = append(parts, "deleted")
+	case old.mode != held.mode && err == nil:
+		parts = append(parts, fmt.Sprintf("mode %o -> %o", old.mode, held.mode))
+	}
+	switch hunks, isText := hunksOf(old.data, held.data); {
+	case err == nil && bytes.Equal(old.data, held.data):
+	case err != nil || !isText:
+		parts = append(parts, fmt.Sprintf("binary %s -> %s", text.Size(uint64(item.Old.Size)), text.Size(uint64(item.New.Size))))
+	default:
+		plus, minus := strings.Count(hunks, "\n+"), strings.Count(hunks, "\n-")
+		*added, *removed = *added+plus, *removed+minus
+		parts = append(parts, fmt.Sprintf("+%d -%d", plus, minus))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,161 @@
+package safefs
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+var errNotFile = errors.New("not a regular file")
+
+// Open opens a regular file to read it. It never waits on a pipe.
+func (a *Access) Open(path string) (*os.File, error) {
+	var file *os.File
+	err := a.try("open", path, unix.S_IRUSR, func() error {
+		fd, err := open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+		if err != nil {
+			return err
+		}
+		// Without O_NONBLOCK, package os keeps the file out of its poller.
+		if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0); err != nil || !entryOf(fd).IsFile() {
+			_ = unix.Close(fd)
+			return errNotFile
+		}
+		file = os.NewFile(uintptr(fd), path)
+		return nil
+	})
+	return file, err
+}
+
+// Read returns the content of a regular file of at most limit bytes.
+func (a *Access) Read(path string, limit int64) ([]byte, error) {
+	file, err := a.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	size := entryOf(int(file.Fd())).Size
+	if size > limit {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: unix.EFBIG}
+	}
+	data := make([]byte, size)
+	n, err := io.ReadFull(file, data)
+	if err == io.EOF || err == io.ErrUnexpectedEOF {
+		err = nil
+	}
+	return data[:n], err
+}
+
+// Readlink returns the text of a symlink.
+func (a *Access) Readlink(path string) (text string, err error) {
+	err = a.with("readlink", path, unix.O_PATH, 0, func(fd int) error {
+		buffer := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(fd, "", buffer)
+		text = string(buffer[:max(n, 0)])
+		return err
+	})
+	return text, err
+}
+
+// Attribute returns a short extended attribute of a file or folder.
+func (a *Access) Attribute(path, name string) (value string, found bool) {
+	err := a.with("getxattr", path, unix.O_PATH, unix.S_IRUSR, func(fd int) error {
+		var buffer [256]byte
+		n, err := unix.Getxattr(procPath(fd), name, buffer[:])
+		value = string(buffer[:max(n, 0)])
+		return err
+	})
+	return value, err == nil
+}
+
+// List returns a folder's entries in no order. Only their names and types may be used.
+func (a *Access) List(path string) (entries []fs.DirEntry, err error) {
+	err = a.try("list", path, unix.S_IRUSR|unix.S_IXUSR, func() error {
+		fd, err := open(path, unix.O_RDONLY|unix.O_DIRECTORY)
+		if err != nil {
+			return err
+		}
+		dir := os.NewFile(uintptr(fd), path)
+		defer dir.Close()
+		entries, err = dir.ReadDir(-1)
+		return err
+	})
+	return entries, err
+}
+
+// Names returns the names in any of the folders, sorted. A missing folder has none.
+func (a *Access) Names(dirs ...string) ([]string, error) {
+	var names []string
+	for _, dir := range dirs {
+		entries, err := a.List(dir)
+		if err != nil && !Missing(err) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// Same reports whether a copy of one path would be like the other. It does not look into folders.
+func (a *Access) Same(first, second string) bool {
+	x, y := a.Stat(first), a.Stat(second)
+	switch {
+	case x.Kind() != y.Kind() || x.Perm() != y.Perm() || x.Unknown():
+		return false
+	case x.IsLink():
+		one, err := a.Readlink(first)
+		other, otherErr := a.Readlink(second)
+		return err == nil && otherErr == nil && one == other
+	case x.IsFile():
+		return x.Size == y.Size && a.sameContent(first, second, x.Size)
+	}
+	return true
+}
+
+func (a *Access) sameContent(first, second string, size int64) bool {
+	one, err := a.Open(first)
+	if err != nil {
+		return false
+	}
+	defer one.Close()
+	other, err := a.Open(second)
+	if err != nil {
+		return false
+	}
+	defer other.Close()
+	x, y := make([]byte, min(size+1, 64<<10)), make([]byte, min(size+1, 64<<10))
+	for {
+		n, err := io.ReadFull(one, x)
+		m, _ := io.ReadFull(other, y)
+		if !bytes.Equal(x[:n], y[:m]) {
+			return false
+		}
+		if err != nil {
+			return err == io.EOF || err == io.ErrUnexpectedEOF
+		}
+	}
+}
+
+// Size adds up the room that path and all below it take. It leaves out what it cannot read.
+func Size(path string) int64 {
+	var st unix.Stat_t
+	if unix.Lstat(path, &st) != nil {
+		return 0
+	}
+	size := st.Blocks * 512
+	if st.Mode&unix.S_IFMT == unix.S_IFDIR {
+		entries, _ := Plain.List(path)
+		for _, entry := range entries {
+			size += Size(path + "/" + entry.Name())
+		}
+	}
+	return size
+}

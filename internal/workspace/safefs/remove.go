@@ -1,0 +1,90 @@
+package safefs
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// Remove removes a file or an empty folder, if there is one.
+func (a *Access) Remove(path string) error {
+	err := a.inParent("remove", path, func(dir int, name string) error {
+		err := unix.Unlinkat(dir, name, 0)
+		if err == unix.EISDIR {
+			err = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+		}
+		return err
+	})
+	if Missing(err) {
+		return nil
+	}
+	return err
+}
+
+// RemoveAll removes path and all below it, however deep and whatever the modes.
+func (a *Access) RemoveAll(path string) error {
+	if err := a.inParent("remove", path, removeAt); !Missing(err) {
+		return err
+	}
+	return nil
+}
+
+func removeAt(dir int, name string) error {
+	err := unix.Unlinkat(dir, name, 0)
+	if err == unix.EISDIR {
+		err = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+	}
+	if err != unix.ENOTEMPTY {
+		return err
+	}
+	held, err := unix.Openat(dir, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(held)
+	_ = unix.Chmod(procPath(held), 0o700) // if this fails, so does what follows
+	entries, err := os.ReadDir(procPath(held))
+	if err != nil {
+		return cause(err)
+	}
+	for _, entry := range entries {
+		if err := removeAt(held, entry.Name()); err != nil && err != unix.ENOENT {
+			return err
+		}
+	}
+	return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+}
+
+// Rename gives an entry another name on the same mount.
+func (a *Access) Rename(from, to string) error {
+	return a.inParent("move", from, func(fromDir int, fromName string) error {
+		return cause(a.inParent("move", to, func(toDir int, toName string) error {
+			return unix.Renameat(fromDir, fromName, toDir, toName)
+		}))
+	})
+}
+
+// Move moves path and all below it, also to another mount, and makes the parents of to.
+func (a *Access) Move(from, to string) error {
+	if err := a.Mkdir(filepath.Dir(to)); err != nil {
+		return err
+	}
+	if err := a.Rename(from, to); !errors.Is(err, unix.EXDEV) && !errors.Is(err, unix.EACCES) {
+		return err
+	}
+	if a.Stat(from).Copyable() {
+		if err := a.Put(from, to); err != nil {
+			return err
+		}
+	}
+	names, err := a.Names(from)
+	for _, name := range names {
+		err = errors.Join(err, a.Move(from+"/"+name, to+"/"+name))
+	}
+	if err != nil {
+		return err
+	}
+	return a.Remove(from)
+}
