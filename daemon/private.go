@@ -22,7 +22,7 @@ func (a *api) busStartPlan(sender dbus.Sender, packed string) *dbus.Error {
 		if len(packed) > maxPlanSize {
 			return fail.New(fail.InvalidPolicy, "the plan is over the limit of %d MiB", maxPlanSize>>20)
 		}
-		if p, err = busapi.DecodePlan(packed); err != nil {
+		if err := busapi.Decode(packed, &p); err != nil {
 			return fail.New(fail.InvalidPolicy, "cannot read the plan: %v", err)
 		}
 		return a.start(c, user, &p)

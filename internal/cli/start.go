@@ -1,18 +1,14 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
-	"runtime/debug"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"sbx/internal/backend"
-	"sbx/internal/backend/rootless"
 	"sbx/internal/backend/store"
 	"sbx/internal/cli/doctor"
 	"sbx/internal/cli/relay"
@@ -97,14 +93,13 @@ func ports(numbers []uint) (list []uint16, err error) {
 	return list, nil
 }
 
-func (a *app) plan(wanted busapi.PlanRequest, b backend.Backend, mayGuess bool) (*planner.Result, error) {
+func (a *app) plan(wanted busapi.PlanRequest, b backend.Backend) (*planner.Result, error) {
 	r, err := a.request(wanted.Project, b)
 	if err != nil {
 		return nil, err
 	}
 	r.Command, r.Read, r.Write, r.Allow, r.SetEnv = wanted.Command, wanted.Read, wanted.Write, wanted.Allow, wanted.Env
 	r.Publish, r.HostPorts, r.Detach, r.Review, r.Ask = wanted.Publish, wanted.HostPorts, wanted.Detach, wanted.Review, wanted.Ask
-	r.MayGuess = mayGuess
 	return planner.Build(r)
 }
 
@@ -119,7 +114,7 @@ func (a *app) planCommand() *cobra.Command {
 		if err := wire.Unmarshal(input, &wanted); err != nil {
 			return err
 		}
-		result, err := a.plan(wanted, a.bus(), false)
+		result, err := a.plan(wanted, a.bus())
 		reply := busapi.PlanReply{Failure: fail.From(err)}
 		if err == nil {
 			reply.Plan = result.Plan
@@ -133,22 +128,11 @@ func (a *app) planCommand() *cobra.Command {
 }
 
 func (a *app) start(f startFlags) error {
-	debug.SetGCPercent(800) // a start allocates little, and a collection would cost it a millisecond
 	b, err := a.backend(f.backend)
 	if err != nil {
 		return err
 	}
-	if early, ok := b.(interface{ Prepare() }); ok {
-		early.Prepare()
-	}
-	result, learner, err := a.launch(f, b, !f.learn)
-	if errors.Is(err, plan.ErrStale) {
-		// Some things are said only once, and the first plan has used that up.
-		told := result.Notes
-		if result, learner, err = a.launch(f, b, false); err == nil {
-			result.Notes = append(slices.DeleteFunc(told, func(note string) bool { return slices.Contains(result.Notes, note) }), result.Notes...)
-		}
-	}
+	result, learner, err := a.launch(f, b)
 	if err != nil {
 		return err
 	}
@@ -163,30 +147,21 @@ func (a *app) start(f startFlags) error {
 	return a.attend(f, b, result.Plan, learner)
 }
 
-// launch plans a sandbox and has the backend start it. The rootless one can mount while a guess is confirmed.
-func (a *app) launch(f startFlags, b backend.Backend, mayGuess bool) (result *planner.Result, learner *learning, err error) {
-	own, isOwn := b.(*rootless.Backend)
-	if result, err = a.plan(f.PlanRequest, b, mayGuess && isOwn); err != nil {
+// launch plans a sandbox and has the backend start it.
+func (a *app) launch(f startFlags, b backend.Backend) (result *planner.Result, learner *learning, err error) {
+	if result, err = a.plan(f.PlanRequest, b); err != nil {
 		a.auditRefusal(f.Project, b, err)
-		return &planner.Result{}, nil, fmt.Errorf("cannot start %s: %w", f.Project, err)
+		return nil, nil, fmt.Errorf("cannot start %s: %w", f.Project, err)
 	}
 	if f.learn {
 		if learner, err = a.startLearning(result); err != nil {
-			return result, nil, err
+			return nil, nil, err
 		}
 	}
-	if !f.Detach {
-		go relay.Rehearse()
+	if err := b.Start(result.Plan); err != nil {
+		return nil, nil, fmt.Errorf("cannot start %s: %w", f.Project, doctor.WithHint(err, b.Name()))
 	}
-	if isOwn {
-		err = own.StartIf(result.Plan, result.Confirm)
-	} else {
-		err = b.Start(result.Plan)
-	}
-	if err != nil && !errors.Is(err, plan.ErrStale) {
-		err = fmt.Errorf("cannot start %s: %w", f.Project, doctor.WithHint(err, b.Name()))
-	}
-	return result, learner, err
+	return result, learner, nil
 }
 
 // auditRefusal is for a ceiling that refuses before the backend is asked.

@@ -18,7 +18,6 @@ import (
 	"sbx/internal/gateway/logbook"
 	"sbx/internal/host/audit"
 	"sbx/internal/host/privilege"
-	"sbx/internal/idle"
 	"sbx/internal/model/plan"
 	"sbx/internal/proto/wire"
 )
@@ -54,7 +53,6 @@ func Main() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	idle.Shrink()
 	return g.run(ctx)
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/idle"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/proto/control"
@@ -26,8 +25,6 @@ const (
 	hangupGrace = time.Second
 	// clientPatience is how long a sandbox waits for the sbxctl that started it.
 	clientPatience = 10 * time.Second
-	// headStart lets a client exit before the kernel takes the sandbox apart, which would take its core.
-	headStart = 3 * time.Millisecond
 )
 
 // sandbox is the state of PID 1.
@@ -148,7 +145,6 @@ func (s *sandbox) obeyKeeper() {
 
 func (s *sandbox) begin() {
 	close(s.allowed)
-	idle.Shrink()
 	if limit := s.plan.Limits.Runtime; limit > 0 {
 		s.after(limit, func() { s.end(control.ReasonRuntime, unix.SIGTERM, stopGrace) })
 	}
@@ -223,7 +219,6 @@ func (s *sandbox) farewell(exit *control.Exit) {
 	for client := range s.waiting {
 		tell(client, control.Event{Exit: exit})
 	}
-	time.Sleep(headStart)
 	os.Exit(0)
 }
 

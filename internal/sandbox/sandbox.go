@@ -90,7 +90,6 @@ func (s *sandbox) build(start *launch.Start, overlays []*os.File) error {
 		var err error
 		s.sockets, err = netns.SetUp(&s.plan.Network, start.Routes)
 		networkDone <- err
-		control.Rehearse()
 	}()
 	var trees []int
 	for _, overlay := range overlays {

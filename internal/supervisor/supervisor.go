@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"sbx/internal/host/audit"
-	"sbx/internal/idle"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
@@ -58,7 +57,6 @@ func keep(backend *wire.Conn, inUnit bool) error {
 		sandbox.ReserveThreads()
 	}
 	k.guard.Watch()
-	idle.Shrink()
 	_ = k.inside.conn.Send(launch.Order{Go: true})
 	if !k.Plan.Detach {
 		k.announce()

@@ -34,9 +34,6 @@ func Installed() bool {
 	return err == nil && booted == nil
 }
 
-// Prepare gets the connection under way.
-func (c *Client) Prepare() { go func() { _, _ = c.connect() }() }
-
 func (c *Client) connect() (*dbus.Conn, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -81,11 +78,11 @@ func (c *Client) Name() string { return backend.Systemd }
 
 // Start hands the plan to sbxd.
 func (c *Client) Start(p *plan.Plan) error {
-	packed, err := busapi.PackPlan(p)
+	data, err := wire.Marshal(p)
 	if err != nil {
 		return err
 	}
-	return c.call(busapi.Private+".StartPlan", []any{packed})
+	return c.call(busapi.Private+".StartPlan", []any{busapi.Pack(data)})
 }
 
 // Dial needs no daemon.

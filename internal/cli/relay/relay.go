@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/idle"
 	"sbx/internal/proto/control"
 	"sbx/internal/proto/launch"
 	"sbx/internal/proto/wire"
@@ -27,12 +26,6 @@ type Streams struct {
 
 // ErrDetached is how Attach ends when the user types the keys for it, or leaves in another way.
 var ErrDetached = errors.New("detached")
-
-// Rehearse does, while a sandbox is being made, what would hold up its command.
-func Rehearse() {
-	caught()
-	control.Rehearse()
-}
 
 // Run runs a command over a new control connection, and returns how it ended.
 // If a stream is a terminal, the command gets a new one like it.
@@ -125,7 +118,6 @@ func (s *session) receive() <-chan arrival {
 }
 
 func (s *session) wait() (*control.Exit, error) {
-	idle.Shrink()
 	var left <-chan struct{}
 	for arrivals := s.receive(); ; {
 		select {

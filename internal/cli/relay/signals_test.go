@@ -14,11 +14,11 @@ const childRole = "SBX_TEST_RELAY"
 func TestMain(m *testing.M) {
 	switch os.Getenv(childRole) {
 	case "starting":
-		Rehearse()
+		caught()
 		fmt.Println("ready")
 		_, _ = os.Stdin.Read(make([]byte, 1))
 	case "running":
-		Rehearse()
+		caught()
 		signals := takeSignals()
 		fmt.Println("ready")
 		fmt.Println(<-signals)

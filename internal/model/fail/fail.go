@@ -5,6 +5,7 @@ package fail
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 )
 
 // Kind sorts failures for programs. The names are those of the D-Bus errors.
@@ -18,12 +19,30 @@ const (
 	Denied        Kind = "Denied"
 )
 
+// Code says what the host lacks, so that doctor can give a remedy without reading the message.
+type Code string
+
+// The codes. Most failures have none.
+const (
+	NoCgroupController Code = "no-cgroup-controller"
+	NoAddressFilter    Code = "no-address-filter"
+	NoUserNamespace    Code = "no-user-namespace"
+	NoPolkit           Code = "no-polkit"
+	NoDaemon           Code = "no-daemon"
+	NoEncryption       Code = "no-encryption"
+	// NotPermitted is set by From for an error that wraps EPERM or EACCES.
+	NotPermitted Code = "not-permitted"
+	// InitDied says that sbx-init exited during a start without saying why.
+	InitDied Code = "init-died"
+)
+
 // Error is plain data, so that it can cross a socket. Wrapping it with %w keeps its kind and hint.
 type Error struct {
 	Kind Kind
 	// Cause may go on in further lines, each indented by two spaces.
 	Cause string
 	Hint  string
+	Code  Code
 }
 
 func (e *Error) Error() string { return e.Cause }
@@ -39,14 +58,22 @@ func (e *Error) WithHint(format string, args ...any) *Error {
 	return e
 }
 
-// From flattens any error: the whole message, with the kind and hint of the first Error in it.
+// WithCode says what the host lacks.
+func (e *Error) WithCode(code Code) *Error {
+	e.Code = code
+	return e
+}
+
+// From flattens any error: the whole message, with the kind, hint and code of the first Error in it.
 func From(err error) *Error {
 	if err == nil {
 		return nil
 	}
 	flat := &Error{Kind: Failed, Cause: err.Error()}
 	if inner, ok := errors.AsType[*Error](err); ok {
-		flat.Kind, flat.Hint = inner.Kind, inner.Hint
+		flat.Kind, flat.Hint, flat.Code = inner.Kind, inner.Hint, inner.Code
+	} else if errors.Is(err, fs.ErrPermission) {
+		flat.Code = NotPermitted
 	}
 	return flat
 }

@@ -7,7 +7,6 @@ package control
 
 import (
 	"sbx/internal/model/fail"
-	"sbx/internal/proto/wire"
 )
 
 // Request opens a connection. One field is set.
@@ -100,13 +99,6 @@ type Order struct {
 	// Serving says that the gateway has its published ports, or with Failure why not.
 	Serving bool        `cbor:",omitempty"`
 	Failure *fail.Error `cbor:",omitempty"`
-}
-
-// Rehearse is for a process that has to wait anyway. The codec studies each type
-// when it first meets it, which takes longer than all the messages of a command.
-func Rehearse() {
-	wire.Rehearse(Request{Run: &Run{}})
-	wire.Rehearse(Event{Exit: &Exit{}})
 }
 
 // SocketKind says what the gateway is to do with a file from the sandbox.

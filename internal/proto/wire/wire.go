@@ -36,12 +36,5 @@ type Raw = cbor.RawMessage
 // Marshal encodes a message.
 func Marshal(v any) ([]byte, error) { return encoder().Marshal(v) }
 
-// Rehearse takes a sample there and back, so that the codec knows its types.
-func Rehearse[T any](sample T) {
-	if data, err := Marshal(sample); err == nil {
-		_ = Unmarshal(data, new(T))
-	}
-}
-
 // Unmarshal decodes a message into v.
 func Unmarshal(data []byte, v any) error { return decoder().Unmarshal(data, v) }
