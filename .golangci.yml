@@ -9,11 +9,14 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
+    - exhaustive
     - gocheckcompilerdirectives
     - gocritic
     - intrange
+    - lll
     - makezero
     - misspell
     - nilnesserr
@@ -24,6 +27,137 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # Data flows one way: files, policy, plan, backend, sandbox. Each rule lists what one part may import of sbx.
+    depguard:
+      rules:
+        model:
+          files: ["**/internal/model/**", "!$test"]
+          list-mode: lax
+          deny: &ours [{pkg: sbx/, desc: "see the map of the code in CONTRIBUTING.md"}]
+          allow:
+            - sbx/internal/model
+        host:
+          files: ["**/internal/host/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - sbx/internal/model
+            - sbx/internal/host
+        proto:
+          files: ["**/internal/proto/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - sbx/internal/model
+            - sbx/internal/host
+            - sbx/internal/proto
+        root:
+          files: ["**/internal/root/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - sbx/internal/model/fail
+            - sbx/internal/host/privilege
+            - sbx/internal/host/seccomp
+            - sbx/internal/proto/wire
+            - sbx/internal/proto/setup
+            - sbx/internal/root
+        sandbox:
+          files: ["**/internal/sandbox/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - sbx/internal/model
+            - sbx/internal/host
+            - sbx/internal/proto
+            - sbx/internal/sandbox
+        gateway:
+          files: ["**/internal/gateway/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - sbx/internal/model
+            - sbx/internal/host
+            - sbx/internal/proto
+            - sbx/internal/gateway
+        workspace:
+          files: ["**/internal/workspace/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - sbx/internal/model
+            - sbx/internal/host
+            - sbx/internal/proto/wire
+            - sbx/internal/workspace
+        policies:
+          files: ["**/policies/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - sbx/internal/model
+            - sbx/internal/host
+            - sbx/policies
+        ceiling:
+          files: ["**/policies/ceiling/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/hashicorp/hcl, desc: "a ceiling checks a plan, and knows no HCL"}
+            - {pkg: sbx/policies, desc: "the language depends on ceilings, not the reverse"}
+        planner:
+          files: ["**/internal/planner/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - sbx/internal/model
+            - sbx/internal/host
+            - sbx/internal/workspace
+            - sbx/internal/planner
+            - sbx/policies
+        supervisor:
+          files: ["**/internal/supervisor/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - sbx/internal/model
+            - sbx/internal/host
+            - sbx/internal/proto
+            - sbx/internal/workspace
+            - sbx/internal/sandbox/rootfs
+            - sbx/internal/root/mounthelper
+        backends:
+          files: ["**/internal/backend/**", "**/daemon/**", "**/unitgen/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - sbx/internal/model
+            - sbx/internal/host
+            - sbx/internal/proto
+            - sbx/internal/backend
+            - sbx/policies$
+            - sbx/policies/ceiling
+            - sbx/unitgen
+        cli:
+          files: ["**/internal/cli/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - sbx/internal/model
+            - sbx/internal/host
+            - sbx/internal/proto
+            - sbx/internal/backend
+            - sbx/internal/planner
+            - sbx/internal/workspace
+            - sbx/internal/cli
+            - sbx/policies
+            - sbx/unitgen
+            - sbx/apparmor
+    exhaustive:
+      # A switch on the kind of a mount names every kind, so that a new kind cannot fall into a default.
+      default-signifies-exhaustive: false
+      ignore-enum-types: '^(golang\.org|reflect|syscall|io/fs|time|github\.com|charm\.land)'
+    lll:
+      line-length: 120
+      tab-width: 4
     errcheck:
       exclude-functions:
         - fmt.Fprint

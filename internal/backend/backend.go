@@ -9,8 +9,8 @@ import (
 
 // The backends' names.
 const (
-	Systemd  = "systemd"
-	Rootless = "rootless"
+	Systemd  = plan.BackendSystemd
+	Rootless = plan.BackendRootless
 )
 
 // Backend runs sandboxes and keeps their secrets and records. Ids are whole, and errors are those of package fail.

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"math"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -20,10 +18,9 @@ import (
 	"sbx/internal/planner"
 	"sbx/internal/proto/busapi"
 	"sbx/internal/proto/control"
-	"sbx/internal/proto/wire"
 )
 
-func init() { commands = append(commands, (*app).startCommand, (*app).planCommand) }
+func init() { commands = append(commands, (*app).startCommand) }
 
 type startFlags struct {
 	busapi.PlanRequest
@@ -101,30 +98,6 @@ func (a *app) plan(wanted busapi.PlanRequest, b backend.Backend) (*planner.Resul
 	r.Command, r.Read, r.Write, r.Allow, r.SetEnv = wanted.Command, wanted.Read, wanted.Write, wanted.Allow, wanted.Env
 	r.Publish, r.HostPorts, r.Detach, r.Review, r.Ask = wanted.Publish, wanted.HostPorts, wanted.Detach, wanted.Review, wanted.Ask
 	return planner.Build(r)
-}
-
-// planCommand is how sbxd plans a bare D-Bus Start as the caller.
-func (a *app) planCommand() *cobra.Command {
-	return &cobra.Command{Use: busapi.PlanCommand, Hidden: true, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
-		var wanted busapi.PlanRequest
-		input, err := io.ReadAll(io.LimitReader(os.Stdin, wire.MaxSize))
-		if err != nil {
-			return err
-		}
-		if err := wire.Unmarshal(input, &wanted); err != nil {
-			return err
-		}
-		result, err := a.plan(wanted, a.bus())
-		reply := busapi.PlanReply{Failure: fail.From(err)}
-		if err == nil {
-			reply.Plan = result.Plan
-		}
-		output, err := wire.Marshal(reply)
-		if err == nil {
-			_, err = a.stdout.Write(output)
-		}
-		return err
-	}}
 }
 
 func (a *app) start(f startFlags) error {

@@ -44,6 +44,12 @@ type Plan struct {
 	Bounds Bounds `cbor:"bounds" json:"-"`
 }
 
+// The names of the backends that carry out a plan.
+const (
+	BackendSystemd  = "systemd"
+	BackendRootless = "rootless"
+)
+
 // Project names what the sandbox is for.
 type Project struct {
 	Name string `json:"name"`
