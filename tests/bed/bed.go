@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// Patience is how long a test waits for something that should happen at once.
-const Patience = 60 * time.Second
+// Timeout is how long a test waits for something that should happen at once.
+const Timeout = 60 * time.Second
 
 // The backends.
 const (
@@ -54,7 +54,7 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 }
 
 func poll(condition func() bool) bool {
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(Timeout)
 	for pause := 5 * time.Millisecond; !condition(); pause = min(2*pause, 200*time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false

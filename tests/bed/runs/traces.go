@@ -11,19 +11,22 @@ import (
 	"sbx/tests/bed"
 )
 
-// Traces lists what the host holds of a user's sandboxes: processes, units, slices, control groups, mounts
-// and run folders. The ids are patterns, for what is not named after its user.
+// Traces lists everything on the host that belongs to a user's sandboxes: processes, units, slices, cgroups, mounts
+// and run folders. Some of these are named after the sandbox, not the user, so pass the ids. They may be globs.
 func Traces(t testing.TB, u *bed.User, ids ...string) []string {
 	t.Helper()
 	root := bed.Root(t)
-	units := []string{"list-units", "--all", "--plain", "--no-legend", fmt.Sprintf("sbx-%d.slice", u.UID), fmt.Sprintf("sbx-%d-*", u.UID)}
-	patterns := []string{fmt.Sprintf("/sys/fs/cgroup/sbx.slice/sbx-%d.slice", u.UID), u.Path(".local/state/sbx/rootless/run/*")}
+	slice := fmt.Sprintf("sbx-%d.slice", u.UID)
+	units := []string{"list-units", "--all", "--plain", "--no-legend", slice, fmt.Sprintf("sbx-%d-*", u.UID)}
+	patterns := []string{"/sys/fs/cgroup/sbx.slice/" + slice, u.Path(".local/state/sbx/rootless/run/*")}
 	for _, id := range ids {
 		units = append(units, "sbx-"+id+"*.service")
-		patterns = append(patterns, "/run/sbx/"+id+"*", "/run/credentials/sbx-"+id+"*", "/run/systemd/transient/sbx-"+id+"*.service")
+		patterns = append(patterns, "/run/sbx/"+id+"*", "/run/credentials/sbx-"+id+"*")
+		patterns = append(patterns, "/run/systemd/transient/sbx-"+id+"*.service")
 	}
 	found := lines(root.Run("systemctl", units...).OK().Stdout, "sbx-")
-	found = append(found, lines(root.Run("ps", "--no-headers", "-o", "pid,stat,args", "-U", fmt.Sprint(u.UID)).Stdout, "")...)
+	processes := root.Run("ps", "--no-headers", "-o", "pid,stat,args", "-U", fmt.Sprint(u.UID)).Stdout
+	found = append(found, lines(processes, "")...)
 	for _, pattern := range patterns {
 		matches, _ := filepath.Glob(pattern)
 		found = append(found, matches...)
@@ -33,9 +36,10 @@ func Traces(t testing.TB, u *bed.User, ids ...string) []string {
 	return append(found, lines(string(mounts), u.Home+"/")...)
 }
 
-func lines(text, holding string) (found []string) {
+// lines returns the lines of text that contain substring.
+func lines(text, substring string) (found []string) {
 	for line := range strings.Lines(text) {
-		if strings.Contains(line, holding) {
+		if strings.Contains(line, substring) {
 			found = append(found, strings.TrimSpace(line))
 		}
 	}
@@ -45,10 +49,10 @@ func lines(text, holding string) (found []string) {
 // NothingIsLeft waits until there are no Traces.
 func NothingIsLeft(t testing.TB, u *bed.User, ids ...string) {
 	t.Helper()
-	deadline := time.Now().Add(bed.Patience)
+	deadline := time.Now().Add(bed.Timeout)
 	for left := Traces(t, u, ids...); len(left) > 0; left = Traces(t, u, ids...) {
 		if time.Now().After(deadline) {
-			t.Fatalf("these are left behind:\n%s", strings.Join(left, "\n"))
+			t.Fatalf("these were left behind:\n%s", strings.Join(left, "\n"))
 		}
 		time.Sleep(100 * time.Millisecond)
 	}

@@ -35,7 +35,7 @@ func newStray(t *testing.T) stray {
 func (s stray) isClosed(t *testing.T) {
 	t.Helper()
 	defer s.ours.Close()
-	bed.Check(t, errors.Join(s.theirs.Close(), s.ours.SetDeadline(time.Now().Add(bed.Patience))))
+	bed.Check(t, errors.Join(s.theirs.Close(), s.ours.SetDeadline(time.Now().Add(bed.Timeout))))
 	if _, err := io.ReadAll(s.ours); err != nil {
 		t.Errorf("a descriptor was kept: %v", err)
 	}

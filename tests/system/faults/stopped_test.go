@@ -25,7 +25,7 @@ func stall(t *testing.T, path string) (wait func() (pid string, release func()))
 	bed.Check(t, unix.FanotifyMark(fd, unix.FAN_MARK_ADD, unix.FAN_OPEN_PERM, unix.AT_FDCWD, path))
 	return func() (string, func()) {
 		var event unix.FanotifyEventMetadata
-		bed.Check(t, watch.SetReadDeadline(time.Now().Add(bed.Patience)))
+		bed.Check(t, watch.SetReadDeadline(time.Now().Add(bed.Timeout)))
 		bed.Check(t, binary.Read(watch, binary.NativeEndian, &event))
 		unix.Close(int(event.Fd))
 		return strconv.Itoa(int(event.Pid)), func() { watch.Close() }

@@ -52,7 +52,7 @@ func connectMany(address string) ([]net.Conn, error) {
 	target, err := net.ResolveTCPAddr("tcp", address)
 	conns := make([]net.Conn, 1000)
 	for i := 0; i < len(conns) && err == nil; i++ {
-		conns[i], err = net.DialTimeout("tcp", target.String(), bed.Patience)
+		conns[i], err = net.DialTimeout("tcp", target.String(), bed.Timeout)
 	}
 	return conns, err
 }
@@ -64,7 +64,7 @@ func crowd(args []string) error {
 		return err
 	}
 	for i, conn := range conns {
-		_ = conn.SetDeadline(time.Now().Add(bed.Patience))
+		_ = conn.SetDeadline(time.Now().Add(bed.Timeout))
 		fmt.Fprintln(conn, i)
 		var got int
 		if _, err := fmt.Fscanln(conn, &got); err != nil || got != i {
@@ -93,7 +93,7 @@ func hog(args []string) error {
 	}
 	senders.Wait()
 	fmt.Println("all cut off")
-	time.Sleep(bed.Patience)
+	time.Sleep(bed.Timeout)
 	return conns[len(conns)-1].Close()
 }
 

@@ -22,7 +22,7 @@ func TestNoAnswerIsADenial(t *testing.T) {
 		id := u.Project("demo", "").With("--ask").Detach("sleep", "600")
 		request := fetch(t, u, id, remote(t, u, "unanswered"))
 		checks = append(checks, func() {
-			for deadline := time.Now().Add(2 * bed.Patience); !request.Ended() && time.Now().Before(deadline); {
+			for deadline := time.Now().Add(2 * bed.Timeout); !request.Ended() && time.Now().Before(deadline); {
 				time.Sleep(100 * time.Millisecond)
 			}
 			request.Wait().Fails()

@@ -63,7 +63,7 @@ func (b *browser) call(method, params string) reply {
 	bed.Check(b.t, err)
 	_, err = b.orders.Write(append(encoded, 0))
 	bed.Check(b.t, err)
-	bed.Check(b.t, b.pipe.SetReadDeadline(time.Now().Add(bed.Patience)))
+	bed.Check(b.t, b.pipe.SetReadDeadline(time.Now().Add(bed.Timeout)))
 	for {
 		raw, err := b.replies.ReadString(0)
 		bed.Check(b.t, err)
@@ -118,7 +118,7 @@ func (b *browser) eval(expression string) any {
 
 func (b *browser) waitUntil(expression string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(bed.Patience); b.eval(expression) != true; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(bed.Timeout); b.eval(expression) != true; time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.t.Fatalf("never true: %s\nthe page:\n%v\n%v", expression, b.eval("document.body.innerText"), b.complaints)
 		}
