@@ -9,30 +9,32 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/policies/ceiling"
 )
 
-// Admin is the administrator's policy. It does not change once it is loaded.
+// Admin is the administrator's policy. It is immutable once loaded.
 type Admin struct {
-	definitions map[declaration]*definition
+	definitions map[definitionKey]*definition
 	defaults    []Settings
-	ceilings    []ceiling
+	ceilings    []ceiling.Ceiling
 	proxy       Text
 	noProxy     []Text
 	digest      string
 }
 
-// LoadAdmin reads the administrator's files. A missing dir is an empty policy, but a dangling symlink is a broken one.
+// LoadAdmin reads the administrator's files. A missing dir is an empty policy, but a dangling symlink is an error.
 func LoadAdmin(dir string) (*Admin, error) {
 	files, err := readFolder(dir, roleAdmin)
 	if err != nil {
 		return nil, brokenAdmin([]Problem{{plan.Origin{File: dir}, err.Error()}}, fail.From(err).Hint)
 	}
 	admin, problems := newAdmin(files)
-	problems = append(problems, checkOwned(dir)...)
+	problems = append(problems, checkRootOnly(dir)...)
 	for _, f := range files {
-		problems = append(problems, checkOwned(f.path)...)
+		problems = append(problems, checkRootOnly(f.path)...)
 	}
 	if len(problems) > 0 {
 		return nil, brokenAdmin(problems, "")
@@ -40,27 +42,37 @@ func LoadAdmin(dir string) (*Admin, error) {
 	return admin, nil
 }
 
+// CurrentDigest identifies the administrator's policy as it is on disk now. If the policy does not load, the result
+// matches the digest of no sandbox.
+func CurrentDigest() string {
+	admin, err := LoadAdmin(paths.AdminPolicy)
+	if err != nil {
+		return "broken"
+	}
+	return admin.Digest()
+}
+
 func brokenAdmin(problems []Problem, remedy string) error {
+	remedy = cmp.Or(remedy, "each file must be owned by root, have mode 644, and pass `sbxctl check FILE`")
 	err := invalid("the administrator's policy is broken, so nothing starts", problems)
 	if failure, ok := errors.AsType[*fail.Error](err); ok {
-		failure.Hint = "an administrator must mend that: " + cmp.Or(remedy, "each file is root's, has mode 644, and passes `sbxctl check FILE`")
+		failure.Hint = "an administrator must fix this: " + remedy
 	}
 	return err
 }
 
 func newAdmin(files []*file) (*Admin, []Problem) {
-	admin := &Admin{definitions: map[declaration]*definition{}}
+	admin := &Admin{definitions: map[definitionKey]*definition{}}
 	var problems []Problem
 	var definitions []*definition
 	sum := sha256.New()
 	for _, f := range files {
-		doc := f.document()
-		problems = append(problems, doc.problems...)
-		definitions = append(definitions, doc.definitions...)
-		admin.defaults = append(admin.defaults, doc.defaults...)
-		admin.ceilings = append(admin.ceilings, doc.ceilings...)
-		admin.noProxy = append(admin.noProxy, doc.noProxy...)
-		replace(&admin.proxy, doc.proxy)
+		problems = append(problems, f.problems...)
+		definitions = append(definitions, f.definitions...)
+		admin.defaults = append(admin.defaults, f.defaults...)
+		admin.ceilings = append(admin.ceilings, f.ceilings...)
+		admin.noProxy = append(admin.noProxy, f.noProxy...)
+		override(&admin.proxy, f.proxy)
 		_, _ = fmt.Fprintf(sum, "%d\n%s", len(f.source), f.source)
 	}
 	for _, def := range definitions {
@@ -75,13 +87,13 @@ func newAdmin(files []*file) (*Admin, []Problem) {
 // Digest identifies the content of the administrator's files. It is empty if there are none.
 func (a *Admin) Digest() string { return a.digest }
 
-// checkOwned refuses a path that anyone but root could write, replace or remove.
-// A missing one passes if root alone could create it.
-func checkOwned(path string) []Problem {
-	reached, rest := followRoots(path)
+// checkRootOnly refuses a path that anyone but root could write, replace or remove.
+// A missing path passes if only root could create it.
+func checkRootOnly(path string) []Problem {
+	resolved, rest := ceiling.ResolveRootOwned(path)
 	var stat unix.Stat_t
-	if unix.Lstat(reached, &stat) == nil && (rest != "" || stat.Uid != 0 || stat.Mode&0o022 != 0) {
-		return []Problem{{plan.Origin{File: path}, reached + " is writable by someone other than root"}}
+	if unix.Lstat(resolved, &stat) == nil && (rest != "" || stat.Uid != 0 || stat.Mode&0o022 != 0) {
+		return []Problem{{plan.Origin{File: path}, resolved + " is writable by someone other than root"}}
 	}
 	return nil
 }

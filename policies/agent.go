@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
+	"sbx/internal/model/setting"
 )
 
-// CheckAgent refuses a name that is no agent's.
+// CheckAgent refuses a name that does not belong to an agent.
 func (c *Catalog) CheckAgent(name string) error {
-	found, problems := c.lookup(declaration{name: name})
+	found, problems := c.lookup(definitionKey{name: name})
 	if len(problems) > 0 {
 		return invalidPolicy(problems...)
 	}
@@ -23,7 +23,8 @@ func (c *Catalog) CheckAgent(name string) error {
 	return nil
 }
 
-// addAgent adds what an agent has beyond a preset, over the built-in one if it extends that.
+// addAgent merges the attributes that an agent has and a preset lacks. If the agent extends a built-in one, that one
+// has been added first.
 func (m *merger) addAgent(def *definition) {
 	agent := m.agent(def.name)
 	agent.Origin = def.origin
@@ -36,26 +37,26 @@ func (m *merger) addAgent(def *definition) {
 	agent.Login.Hint = cmp.Or(def.loginHint.Value, agent.Login.Hint)
 	e := m.catalog.expander(m.policy.Project.Dir)
 	for _, file := range def.loginFiles {
-		if path, err := e.path(file.Value); err == nil {
+		if path, err := e.Path(file.Value); err == nil {
 			agent.Login.Files = append(agent.Login.Files, path)
 		}
 	}
 	for _, file := range def.files {
-		path, err := e.path(file.Path)
-		permitted := func(c *ceiling) *breach { return c.checkPath(paths.Real(path), accessCopy, true) }
-		if err == nil && m.judge.permits(Entry{"settings", path, file.Source}, permitted) {
+		path, err := e.Path(file.Path)
+		if err == nil && m.checker.AgentSettings(setting.New(path, file.Source)) {
 			agent.SettingsFiles = append(agent.SettingsFiles, SettingsFile{path, file.Omit, file.Source})
 		}
 	}
 	agent.SettingsFiles = lastOfEach(agent.SettingsFiles, func(f SettingsFile) string { return f.Path })
 }
 
-// agent returns the policy's entry for an agent, which it makes if need be.
+// agent returns the policy's entry for an agent, and creates it if necessary.
 func (m *merger) agent(name string) *Agent {
 	at := slices.IndexFunc(m.policy.Agents, func(a Agent) bool { return a.Name == name })
 	if at < 0 {
 		at = len(m.policy.Agents)
-		m.policy.Agents = append(m.policy.Agents, Agent{Name: name, Command: []string{name}, Login: Login{Files: []string{}}})
+		agent := Agent{Name: name, Command: []string{name}, Login: Login{Files: []string{}}}
+		m.policy.Agents = append(m.policy.Agents, agent)
 	}
 	return &m.policy.Agents[at]
 }

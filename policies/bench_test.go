@@ -14,9 +14,9 @@ func manyHosts(n int) string {
 	return "network {\n  allow = [\n" + list.String() + "  ]\n}"
 }
 
-// BenchmarkStart is all that this package does for one start.
+// BenchmarkStart measures everything that this package does for one start.
 func BenchmarkStart(b *testing.B) {
-	for _, size := range []struct{ projects, hosts int }{{1, 1}, {200, 1}, {200, 2000}} {
+	for _, size := range []struct{ projects, hosts int }{{1, 1}, {20, 1}, {200, 1}, {1, 2000}} {
 		m := newMachine(b)
 		m.demo(manyHosts(size.hosts))
 		for i := range size.projects - 1 {
@@ -34,19 +34,4 @@ func BenchmarkStart(b *testing.B) {
 			})
 		}
 	}
-}
-
-// BenchmarkParse is the reason for parsePlain.
-func BenchmarkParse(b *testing.B) {
-	source := manyHosts(2000)
-	b.Run("plain", func(b *testing.B) {
-		for b.Loop() {
-			parsePlain(source)
-		}
-	})
-	b.Run("hcl", func(b *testing.B) {
-		for b.Loop() {
-			parseFully(source, &report{})
-		}
-	})
 }

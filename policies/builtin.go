@@ -12,20 +12,20 @@ var builtinFiles embed.FS
 
 const builtinDefaults = "defaults"
 
-// builtin decodes one built-in file. That of an unknown name is empty.
+// builtin decodes one built-in file. For an unknown name, the result is empty.
 func builtin(name string) *document {
-	path := "builtin/" + name + extension
+	path := "builtin/" + name + Extension
 	source, err := builtinFiles.ReadFile(path)
 	if err != nil {
 		return &document{}
 	}
-	return newFile(path, string(source), nil, roleBuiltin).document()
+	return newFile(path, string(source), nil, roleBuiltin).document
 }
 
 func builtinDefinitions() (all []*definition) {
-	entries, _ := builtinFiles.ReadDir("builtin") // it is embedded
+	entries, _ := builtinFiles.ReadDir("builtin") // an embedded folder is always readable
 	for _, entry := range entries {
-		all = append(all, builtin(strings.TrimSuffix(entry.Name(), extension)).definitions...)
+		all = append(all, builtin(strings.TrimSuffix(entry.Name(), Extension)).definitions...)
 	}
 	return all
 }

@@ -6,6 +6,9 @@ import (
 	"sync"
 
 	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/setting"
+	"sbx/policies/ceiling"
 )
 
 // Caller is the user whose policy is read.
@@ -18,72 +21,59 @@ type Caller struct {
 	Subject func() (Subject, error)
 }
 
-// Catalog is all that is defined for one user: built in, by the administrator and by the user.
+// Catalog holds every definition available to one user: the built-in ones, the administrator's and the user's own.
 type Catalog struct {
 	admin  *Admin
 	caller Caller
 	files  []*file
-	// index holds the files that may define each name, and unsure those that may define any.
-	index    map[declaration][]*file
-	unsure   []*file
-	ceilings func() ([]ceiling, error)
+	// ceilings selects the ceilings that apply to the caller.
+	ceilings func() (ceiling.Set, error)
 }
 
-// Load reads the user's files. Each is parsed only when it is needed.
+// Load reads the user's files. A broken file is not an error until something that it defines is needed.
 func Load(admin *Admin, caller Caller) (*Catalog, error) {
 	files, err := readFolder(caller.Places.Policies(), roleUser)
 	if err != nil {
 		return nil, err
 	}
 	c := NewCatalog(admin, caller)
-	for _, f := range files {
-		c.include(f)
-	}
+	c.files = files
 	return c, nil
 }
 
 // NewCatalog returns a catalog without the user's own files.
 func NewCatalog(admin *Admin, caller Caller) *Catalog {
-	c := &Catalog{admin: admin, caller: caller, index: map[declaration][]*file{}}
-	c.ceilings = sync.OnceValues(func() ([]ceiling, error) {
+	c := &Catalog{admin: admin, caller: caller}
+	c.ceilings = sync.OnceValues(func() (ceiling.Set, error) {
 		if len(admin.ceilings) == 0 {
-			return nil, nil
+			return ceiling.Set{}, nil
 		}
 		who, err := caller.Subject()
 		if err != nil {
-			return nil, err
+			return ceiling.Set{}, err
 		}
-		return admin.ceilingsOf(who)
+		return ceiling.Select(admin.ceilings, who)
 	})
 	return c
 }
 
-func (c *Catalog) include(f *file) {
-	c.files = append(c.files, f)
-	if !f.sure || len(f.declared) == 0 {
-		c.unsure = append(c.unsure, f)
-		return
-	}
-	for _, name := range f.declared {
-		if files := c.index[name]; len(files) == 0 || files[len(files)-1] != f {
-			c.index[name] = append(files, f)
-		}
-	}
-}
+// Places returns where the caller's files are kept.
+func (c *Catalog) Places() paths.User { return c.caller.Places }
 
-// lookup returns the definitions of a name, the one that counts first: the
-// administrator's, the user's, the built-in one.
-func (c *Catalog) lookup(want declaration) ([]*definition, []Problem) {
+// lookup returns the definitions of a name in order of precedence: the administrator's, the user's, the built-in one.
+func (c *Catalog) lookup(want definitionKey) ([]*definition, []Problem) {
 	var found, own []*definition
 	if def := c.admin.definitions[want]; def != nil {
 		found = append(found, def)
 	} else {
 		var problems []Problem
-		for _, f := range slices.Concat(c.index[want], c.unsure) {
-			defined, broken := f.defines(want)
-			own, problems = append(own, defined...), append(problems, broken...)
+		for _, f := range c.files {
+			definitions, fileProblems := f.lookup(want)
+			own = append(own, definitions...)
+			problems = append(problems, fileProblems...)
 		}
-		if problems = append(problems, duplicates(own)...); len(problems) > 0 {
+		problems = append(problems, duplicates(own)...)
+		if len(problems) > 0 {
 			return nil, problems
 		}
 	}
@@ -95,29 +85,29 @@ func (c *Catalog) lookup(want declaration) ([]*definition, []Problem) {
 	return found, nil
 }
 
-// broken returns the problems of each of the user's files, taken by itself.
-func (c *Catalog) broken() (problems []Problem) {
+// fileProblems returns the problems that each of the user's files has on its own.
+func (c *Catalog) fileProblems() (problems []Problem) {
 	for _, f := range c.files {
-		problems = append(problems, f.document().problems...)
+		problems = append(problems, f.problems...)
 	}
 	return problems
 }
 
-// all returns, by name, the definition that counts for each name of one kind of block.
+// all returns the effective definition of each name that is one of these kinds of block, sorted by name.
 func (c *Catalog) all(blocks ...string) []*definition {
 	var all []*definition
 	for _, def := range c.admin.definitions {
 		all = append(all, def)
 	}
 	for _, f := range c.files {
-		if doc := f.document(); len(doc.problems) == 0 {
-			all = append(all, doc.definitions...)
+		if len(f.problems) == 0 {
+			all = append(all, f.definitions...)
 		}
 	}
-	if !slices.Equal(blocks, []string{blockProject}) {
+	if !slices.Equal(blocks, []string{blockProject}) { // no project is built in
 		all = append(all, builtinDefinitions()...)
 	}
-	seen := map[declaration]bool{}
+	seen := map[definitionKey]bool{}
 	all = slices.DeleteFunc(all, func(def *definition) bool {
 		shadowed := seen[def.key()]
 		seen[def.key()] = true
@@ -137,7 +127,7 @@ func (c *Catalog) names(blocks ...string) (names []string) {
 // Agents lists the names of the agents.
 func (c *Catalog) Agents() []string { return c.names(blockAgent) }
 
-// Projects lists the registered projects that can be read, by name.
+// Projects lists the registered projects that are valid, sorted by name.
 func (c *Catalog) Projects() (projects []Project) {
 	for _, def := range c.all(blockProject) {
 		if project, err := c.project(def); err == nil {
@@ -147,14 +137,37 @@ func (c *Catalog) Projects() (projects []Project) {
 	return projects
 }
 
-func (c *Catalog) expander(dir string) expander {
-	return expander{home: c.caller.Places.Home, dir: dir, getenv: c.caller.Getenv}
+func (c *Catalog) expander(dir string) setting.Expander {
+	return setting.Expander{Home: c.caller.Places.Home, Dir: dir, Getenv: c.caller.Getenv}
 }
 
 func (c *Catalog) project(def *definition) (Project, error) {
-	dir, err := c.expander("").path(def.dir.Value)
+	dir, err := c.expander("").Path(def.dir.Value)
 	if err != nil {
 		return Project{}, invalidPolicy(Problem{def.dir.Origin, err.Error()})
 	}
-	return Project{Name: def.name, Key: def.name, Dir: dir, Registered: true, Origin: def.dir.Origin, definition: def}, nil
+	return Project{
+		Name:       def.name,
+		Key:        def.name,
+		Dir:        dir,
+		Registered: true,
+		FromAdmin:  def.role == roleAdmin,
+		Origin:     def.dir.Origin,
+		definition: def,
+	}, nil
+}
+
+// ProjectSettings decodes the text of one of the user's files, and returns the project's own settings in it, with
+// their paths expanded. The path is used in messages only.
+func (c *Catalog) ProjectSettings(project Project, path, source string) (*Settings, error) {
+	f := newFile(path, source, nil, roleUser)
+	if len(f.problems) > 0 {
+		return nil, invalidPolicy(f.problems...)
+	}
+	found, _ := f.lookup(definitionKey{project: true, name: project.Name})
+	if len(found) != 1 {
+		return nil, fail.New(fail.NotFound, "%s no longer defines the project %s", path, project.Name)
+	}
+	settings, _ := found[0].settings.expandPaths(c.expander(project.Dir)) // a start reports paths that do not expand
+	return &settings, nil
 }

@@ -64,7 +64,8 @@ func TestWhatIsAboveACeilingIsRefusedOrLeftOut(t *testing.T) {
 			m.merged(Run{}) // the control
 			m.admin = company
 			_, err := m.merge(Run{})
-			wantError(t, err, fail.Denied, `above the ceiling "company"`, "demo.hcl:", "admin.hcl:"+line+" ", "Ask in #security.")
+			wantError(t, err, fail.Denied,
+				`above the ceiling "company"`, "demo.hcl:", "admin.hcl:"+line+" ", "Ask in #security.")
 
 			m.policy("p", "preset \"p\" {\n"+body+"\n}")
 			m.demo(`use = ["p"]`)
@@ -76,11 +77,23 @@ func TestWhatIsAboveACeilingIsRefusedOrLeftOut(t *testing.T) {
 
 			m.demo(body)
 			m.admin = strings.Replace(company, "nested ", "enforce = false\nnested ", 1)
-			if p := m.merged(Run{}); len(p.WouldRefuse) != 1 || len(m.lines(p.Entries())) != 1 || len(p.AlwaysHide) > 0 {
+			p = m.merged(Run{})
+			if len(p.WouldRefuse) != 1 || len(m.lines(p.Entries())) != 1 || len(p.AlwaysHide) > 0 {
 				t.Errorf("without enforce: %v", p.Entries())
 			}
 		})
 	}
+}
+
+func TestAdditionsAboveACeilingAreRefused(t *testing.T) {
+	m := newMachine(t)
+	m.admin = company
+	m.demo("")
+	catalog := m.catalog()
+	project := must(catalog.Find("demo"))
+	must(catalog.CheckAdditions(project, Run{Allow: []string{"a.corp.example"}}, nil))
+	_, err := catalog.CheckAdditions(project, Run{Allow: []string{"a.example"}}, nil)
+	wantError(t, err, fail.Denied, "above the ceiling", "this change")
 }
 
 func TestWhatIsBelowACeilingPasses(t *testing.T) {
@@ -100,10 +113,17 @@ limits { memory = "1G" }`)
 func TestAPresetKeepsThePartThatACeilingAllows(t *testing.T) {
 	m := newMachine(t)
 	m.admin = company + "\ndefaults {\nnetwork { mode = \"none\" }\n}"
-	m.policy("p", "preset \"p\" {\nnetwork {\nmode = \"host\"\nallow = [\"*.example\"]\n}\nsecret \"K\" { hosts = [\"a.example\", \"git.example\"] }\n}")
+	m.policy("p", `preset "p" {
+  network {
+    mode  = "host"
+    allow = ["*.example"]
+  }
+  secret "K" { hosts = ["a.example", "git.example"] }
+}`)
 	m.demo(`use = ["p"]`)
 	p := m.merged(Run{})
-	wantList(t, append(Values(p.Network.Allow), p.Secrets[0].Hosts...), "*.corp.example", "git.example:443", "git.example")
+	wantList(t, Values(p.Network.Allow), "*.corp.example", "git.example:443")
+	wantList(t, p.Secrets[0].Hosts, "git.example")
 	if p.Network.Mode.Value != plan.ModeNone {
 		t.Errorf("the mode is %s", p.Network.Mode.Value)
 	}
@@ -127,10 +147,15 @@ func TestCeilingsChooseByUserAndGroup(t *testing.T) {
 }
 
 func (m *machine) plan() *plan.Plan {
-	dir, state := m.path("src/demo"), m.path(".local/state/sbx/projects/demo")
+	dir := m.path("src/demo")
+	state := m.path(".local/state/sbx/projects/demo")
 	return &plan.Plan{
 		Project: plan.Project{Name: "demo", Key: "demo", Dir: dir},
-		Mounts:  []plan.Mount{{Kind: plan.Write, Source: dir}, {Kind: plan.Write, Source: state + "/home"}, {Kind: plan.Overlay, Source: dir, Layer: state + "/review/1"}},
+		Mounts: []plan.Mount{
+			{Kind: plan.Write, Source: dir},
+			{Kind: plan.Write, Source: state + "/home"},
+			{Kind: plan.Overlay, Source: dir, Layer: state + "/review/1"},
+		},
 		Network: plan.Network{Mode: plan.ModeAllowlist},
 		Guard:   plan.Guard{AlwaysHide: []string{".env"}, Writable: []string{dir}},
 		Limits:  plan.Limits{Runtime: time.Hour},
@@ -144,12 +169,15 @@ func TestEnforceSetsBoundsAndLimits(t *testing.T) {
 	p := m.plan()
 	must(m.loadAdmin().Enforce(p, m.subject(), "systemd"))
 	wantList(t, p.Bounds.Deny, m.path(".ssh"), m.path("notes/hr"))
-	if n := p.Bounds.Network; p.Bounds.Proxy != "" || len(n) != 1 || !n[0].Limited || len(n[0].Deny) != 1 || p.Limits != (plan.Limits{Memory: 16 << 30, Runtime: time.Hour}) {
-		t.Errorf("got %+v and %+v", p.Bounds, p.Limits)
+	if n := p.Bounds.Network; p.Bounds.Proxy != "" || len(n) != 1 || !n[0].Limited || len(n[0].Deny) != 1 {
+		t.Errorf("the bounds are %+v", p.Bounds)
+	}
+	if p.Limits != (plan.Limits{Memory: 16 << 30, Runtime: time.Hour}) {
+		t.Errorf("the limits are %+v", p.Limits)
 	}
 }
 
-func TestEnforceRefusesHandMadePlans(t *testing.T) {
+func TestEnforceRefusesForgedPlans(t *testing.T) {
 	m := newMachine(t)
 	m.admin = company
 	mount := func(mount plan.Mount) func(*plan.Plan) {
@@ -167,7 +195,7 @@ func TestEnforceRefusesHandMadePlans(t *testing.T) {
 		"copy":         mount(plan.Mount{Kind: plan.Copy, Source: m.home}),
 		"root":         mount(plan.Mount{Kind: plan.Read, Source: "/"}),
 		"bus":          mount(plan.Mount{Kind: plan.Read, Source: "/run/user"}),
-		"keeper":       func(p *plan.Plan) { p.Guard.Writable = []string{m.home} },
+		"supervisor":   func(p *plan.Plan) { p.Guard.Writable = []string{m.home} },
 		"no hide":      func(p *plan.Plan) { p.Guard.AlwaysHide = nil },
 		"nested":       func(p *plan.Plan) { p.Nested = true },
 		"mode":         func(p *plan.Plan) { p.Network.Mode = plan.ModeHost },
@@ -185,7 +213,8 @@ func TestEnforceRefusesHandMadePlans(t *testing.T) {
 	} {
 		p := m.plan()
 		forge(p)
-		if _, err := m.loadAdmin().Enforce(p, m.subject(), "systemd"); !fail.Is(err, fail.Denied) || strings.Contains(err.Error(), "\nforged") {
+		_, err := m.loadAdmin().Enforce(p, m.subject(), "systemd")
+		if !fail.Is(err, fail.Denied) || strings.Contains(err.Error(), "\nforged") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -193,7 +222,7 @@ func TestEnforceRefusesHandMadePlans(t *testing.T) {
 
 func needRoot(t *testing.T) {
 	if os.Getuid() != 0 {
-		t.Skip("only root can make files of root's and of another user's")
+		t.Skip("only root can create files that root and other users own")
 	}
 }
 
@@ -212,9 +241,9 @@ func TestWithinFollowsOnlyRootsSymlinks(t *testing.T) {
 	}
 }
 
-func TestTheAdministratorsFilesAreRootsAlone(t *testing.T) {
+func TestOnlyRootMayWriteTheAdministratorsFiles(t *testing.T) {
 	needRoot(t)
-	for name, spoil := range map[string]func(file string) error{
+	for name, damage := range map[string]func(file string) error{
 		"group may write": func(file string) error { return os.Chmod(file, 0o664) },
 		"another owner":   func(file string) error { return os.Chown(file, 61234, 0) },
 		"folder":          func(file string) error { return os.Chmod(filepath.Dir(file), 0o1777) },
@@ -230,7 +259,7 @@ func TestTheAdministratorsFilesAreRootsAlone(t *testing.T) {
 			file := m.write("etc/policy.d/50.hcl", company)
 			m.write("etc/policy.d/50.hcl.dpkg-old", "{")
 			must(LoadAdmin(filepath.Dir(file)))
-			check(t, spoil(file))
+			check(t, damage(file))
 			_, err := LoadAdmin(filepath.Dir(file))
 			wantError(t, err, fail.InvalidPolicy, "nothing starts")
 		})

@@ -5,22 +5,26 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sbx/internal/host/paths"
 	"sbx/internal/model/plan"
+	"sbx/internal/model/setting"
+	"sbx/policies/ceiling"
 )
 
 // Check finds every error in the user's files that does not depend on a project's directory.
 func (c *Catalog) Check() []Problem {
 	var own, all []*definition
 	for _, f := range c.files {
-		own = append(own, f.document().definitions...)
+		own = append(own, f.definitions...)
 	}
 	for _, def := range c.admin.definitions {
 		all = append(all, def)
 	}
 	all = append(all, own...)
-	problems := slices.Concat(c.broken(), duplicates(own), unknownUses(&document{definitions: all, defaults: c.admin.defaults}, all))
+	unknown := unknownUses(&document{definitions: all, defaults: c.admin.defaults}, all)
+	problems := slices.Concat(c.fileProblems(), duplicates(own), unknown)
 	for _, def := range own {
 		_, err := c.project(def)
 		problems = append(problems, ProblemsOf(err, def.origin)...)
@@ -28,16 +32,18 @@ func (c *Catalog) Check() []Problem {
 	return InOrder(problems)
 }
 
-// CheckFiles finds every error in files that need not be installed, nor be meant for this host. A file
-// is read as an administrator's unless it is a RepoFile or lies among the user's own. Its
-// `use` may name what its folder defines, and unless it is an administrator's, what is installed.
+// CheckFiles finds every error in files that need not be installed, or even meant for this host.
+//
+// A file is read as an administrator's, unless it is a RepoFile or is in the user's policy folder. Its `use` may name
+// what other files in its folder define. Unless it is an administrator's file, it may also name what is installed.
 func (c *Catalog) CheckFiles(paths []string) []Problem {
 	var problems []Problem
 	folders := map[string][]*definition{}
 	neighbours := map[string][]*definition{}
 	for _, path := range lastOfEach(paths, filepath.Clean) {
-		dir, role := filepath.Dir(path), c.roleOf(path)
-		doc := readDocument(path, role)
+		dir := filepath.Dir(path)
+		role := c.roleOf(path)
+		doc := readFile(path, role).document
 		if _, read := neighbours[dir]; !read {
 			neighbours[dir] = definitionsIn(dir)
 		}
@@ -64,15 +70,10 @@ func (c *Catalog) roleOf(path string) role {
 	return roleAdmin
 }
 
-func readDocument(path string, role role) *document {
-	source, err := readSource(path, 0)
-	return newFile(path, source, err, role).document()
-}
-
 func definitionsIn(dir string) (definitions []*definition) {
 	files, _ := readFolder(dir, roleAdmin) // a folder that cannot be listed defines nothing
 	for _, f := range files {
-		definitions = append(definitions, f.document().definitions...)
+		definitions = append(definitions, f.definitions...)
 	}
 	return definitions
 }
@@ -99,9 +100,9 @@ func unknownUses(doc *document, known []*definition) (problems []Problem) {
 	return problems
 }
 
-// Missing names each path that the project asks for and this host lacks. The planner would stop at the first.
+// Missing reports every path that the project asks for and this host lacks. A start reports only the first.
 func (p *Policy) Missing() (problems []Problem) {
-	dir := Text{p.Project.Dir, Source{p.Project.Origin, LayerProject}}
+	dir := setting.New(p.Project.Dir, Source{Origin: p.Project.Origin, Layer: LayerProject})
 	for _, path := range slices.Concat([]Text{dir}, p.Filesystem.Read, p.Filesystem.Write, p.Filesystem.Copy) {
 		if _, err := os.Stat(path.Value); errors.Is(err, os.ErrNotExist) && !path.Layer.Optional() {
 			problems = append(problems, Problem{path.Origin, path.Value + " does not exist"})
@@ -110,20 +111,19 @@ func (p *Policy) Missing() (problems []Problem) {
 	return problems
 }
 
-// ProblemsOf lists what an error of this package holds. Any other is one problem, at the given place.
+// ProblemsOf lists the problems in an error from this package. Any other error is one problem at the given origin.
 func ProblemsOf(err error, at plan.Origin) (problems []Problem) {
 	if invalid, ok := errors.AsType[*Problems](err); ok {
 		return invalid.List
 	}
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
+	if refusal, ok := errors.AsType[*ceiling.Refusal](err); ok {
 		for _, excess := range refusal.List {
-			lines := excess.lines()
-			problems = append(problems, Problem{excess.Origin, lines[0] + ": " + lines[2]})
+			problems = append(problems, Problem{excess.Origin, excess.Summary()})
 		}
 		return problems
 	}
 	if err != nil {
-		return []Problem{{at, oneLine(err.Error())}}
+		return []Problem{{at, strings.ReplaceAll(err.Error(), "\n  ", "; ")}}
 	}
 	return nil
 }

@@ -6,19 +6,20 @@ import (
 	"slices"
 
 	"sbx/internal/model/plan"
+	"sbx/internal/model/setting"
 )
 
-// decoder checks nodes against the language, and goes on after an error.
+// decoder checks nodes against the language. It continues after an error, so that all errors are reported at once.
 type decoder struct {
 	*report
 	layer Layer
 }
 
-// fields says what a block may hold.
+// fields maps each attribute or block that a block may contain to its decoding function.
 type fields map[string]func(node)
 
 func (d decoder) source(n node) Source {
-	return Source{plan.Origin{File: d.file, Line: n.line}, d.layer}
+	return Source{Origin: plan.Origin{File: d.file, Line: n.line}, Layer: d.layer}
 }
 
 func (d decoder) each(nodes []node, known fields) {
@@ -26,12 +27,12 @@ func (d decoder) each(nodes []node, known fields) {
 		if decode := known[n.name]; decode != nil {
 			decode(n)
 		} else {
-			d.add(n.line, "%.60q is unknown here%s", n.name, unknownName(n.name, slices.Sorted(maps.Keys(known))))
+			d.add(n.line, "%.60q is unknown here%s", n.name, unknownNameHint(n.name, slices.Sorted(maps.Keys(known))))
 		}
 	}
 }
 
-func unknownName(name string, known []string) string {
+func unknownNameHint(name string, known []string) string {
 	switch name {
 	case "read", "write", "copy", "hide", "reveal", "protect", "unprotect":
 		if slices.Contains(known, "filesystem") {
@@ -47,14 +48,14 @@ func unknownName(name string, known []string) string {
 	return suggest(name, known)
 }
 
-// is reports whether the node has the wanted kind, and says so if it has not.
-func (d decoder) is(n node, name string, want kind) bool {
+// expect reports whether the node has the wanted kind, and records a problem if it does not.
+func (d decoder) expect(n node, name string, want kind) bool {
 	switch {
-	case n.kind == want || n.kind == kindWrong:
+	case n.kind == want || n.kind == kindInvalid:
 	case want == kindBlock:
 		d.add(n.line, "%s is a block: write %s { ... } with no =", name, name)
 	case n.kind == kindBlock:
-		d.add(n.line, "%s is no block: write %s = and then %s", name, name, want)
+		d.add(n.line, "%s is not a block: write %s = and then %s", name, name, want)
 	case want == kindList && n.kind == kindString:
 		d.add(n.line, "%s needs a list: write [%.100q]", name, n.text)
 	default:
@@ -65,7 +66,7 @@ func (d decoder) is(n node, name string, want kind) bool {
 
 // block decodes a block that has no name.
 func (d decoder) block(n node, known fields) {
-	if !d.is(n, n.name, kindBlock) {
+	if !d.expect(n, n.name, kindBlock) {
 		return
 	}
 	if len(n.labels) > 0 {
@@ -74,9 +75,9 @@ func (d decoder) block(n node, known fields) {
 	d.each(n.items, known)
 }
 
-// named decodes a block that has a name, and returns the name.
-func (d decoder) named(n node, check func(string) (string, error), known fields) string {
-	if !d.is(n, n.name, kindBlock) {
+// namedBlock decodes a block that has a name, and returns the name.
+func (d decoder) namedBlock(n node, check func(string) (string, error), known fields) string {
+	if !d.expect(n, n.name, kindBlock) {
 		return ""
 	}
 	d.each(n.items, known)
@@ -91,14 +92,14 @@ func (d decoder) named(n node, check func(string) (string, error), known fields)
 	return name
 }
 
-// literal is a type of value: how it is written, and how its text is checked.
+// literal is a type of value: its HCL kind, and the function that parses its text.
 type literal[T any] struct {
 	kind  kind
 	parse func(string) (T, error)
 }
 
 func (l literal[T]) decode(d decoder, name string, n node) (Value[T], bool) {
-	if !d.is(n, name, l.kind) {
+	if !d.expect(n, name, l.kind) {
 		return Value[T]{}, false
 	}
 	value, err := l.parse(n.text)
@@ -106,14 +107,14 @@ func (l literal[T]) decode(d decoder, name string, n node) (Value[T], bool) {
 		d.add(n.line, "%v", err)
 		return Value[T]{}, false
 	}
-	return Value[T]{value, d.source(n)}, true
+	return setting.New(value, d.source(n)), true
 }
 
 // one decodes an attribute with a single value.
 func (l literal[T]) one(d decoder, into *Value[T]) func(node) {
 	return func(n node) {
 		if into.IsSet() {
-			d.add(n.line, "%s is set on line %d already", n.name, into.Origin.Line)
+			d.add(n.line, "%s is already set on line %d", n.name, into.Origin.Line)
 		}
 		*into, _ = l.decode(d, n.name, n)
 	}
@@ -122,10 +123,9 @@ func (l literal[T]) one(d decoder, into *Value[T]) func(node) {
 // list decodes an attribute with a list of values.
 func (l literal[T]) list(d decoder, into *[]Value[T]) func(node) {
 	return func(n node) {
-		if !d.is(n, n.name, kindList) {
+		if !d.expect(n, n.name, kindList) {
 			return
 		}
-		*into = slices.Grow(*into, len(n.items))
 		name := "an entry of " + n.name
 		for _, item := range n.items {
 			if value, ok := l.decode(d, name, item); ok {
@@ -135,7 +135,7 @@ func (l literal[T]) list(d decoder, into *[]Value[T]) func(node) {
 	}
 }
 
-// oneOf is a string from a closed list.
+// oneOf is a string from a fixed list.
 func oneOf[T ~string](what string, choices ...T) literal[T] {
 	return literal[T]{kindString, func(s string) (T, error) {
 		if !slices.Contains(choices, T(s)) {

@@ -1,10 +1,12 @@
 package policies
 
 import (
-	"slices"
+	"fmt"
 	"strings"
 
 	"sbx/internal/model/plan"
+	"sbx/internal/model/setting"
+	"sbx/policies/ceiling"
 )
 
 // The blocks that define a name.
@@ -14,7 +16,7 @@ const (
 	blockAgent   = "agent"
 )
 
-// role is whose file it is, which decides the blocks that it may hold.
+// role says who a file belongs to, which decides what blocks it may contain.
 type role int
 
 const (
@@ -28,7 +30,7 @@ const (
 type document struct {
 	definitions []*definition
 	defaults    []Settings
-	ceilings    []ceiling
+	ceilings    []ceiling.Ceiling
 	proxy       Text
 	noProxy     []Text
 	problems    []Problem
@@ -55,7 +57,11 @@ func decode(nodes []node, r *report, role role) *document {
 	define := func(layer Layer) func(node) {
 		return func(n node) { doc.definitions = append(doc.definitions, decoder{r, layer}.definition(n, role)) }
 	}
-	known := fields{blockProject: define(LayerProject), blockPreset: define(LayerPreset), blockAgent: define(LayerAgent)}
+	known := fields{
+		blockProject: define(LayerProject),
+		blockPreset:  define(LayerPreset),
+		blockAgent:   define(LayerAgent),
+	}
 	switch role {
 	case roleAdmin:
 		doc.addAdminFields(decoder{r, LayerAdmin}, known)
@@ -76,7 +82,9 @@ func (doc *document) addAdminFields(d decoder, known fields) {
 		d.block(n, d.settingsFields(&settings))
 		doc.defaults = append(doc.defaults, settings)
 	}
-	known["ceiling"] = func(n node) { doc.ceilings = append(doc.ceilings, decoder{d.report, LayerCeiling}.ceiling(n)) }
+	known["ceiling"] = func(n node) {
+		doc.ceilings = append(doc.ceilings, decoder{d.report, setting.LayerCeiling}.ceiling(n))
+	}
 	known["gateway"] = func(n node) {
 		d.block(n, fields{
 			"proxy":    stringOf(parseProxy).one(d, &doc.proxy),
@@ -100,7 +108,7 @@ func (d decoder) definition(n node, role role) *definition {
 	switch n.name {
 	case blockProject:
 		known["dir"] = stringOf(parseDir).one(d, &def.dir)
-		if n.kind == kindBlock && !slices.ContainsFunc(n.items, func(item node) bool { return item.name == "dir" }) {
+		if _, hasDir := n.child("dir"); n.kind == kindBlock && !hasDir {
 			d.add(n.line, `a project needs its directory: add dir = "~/..."`)
 		}
 	case blockPreset:
@@ -110,20 +118,23 @@ func (d decoder) definition(n node, role role) *definition {
 		known["setup"] = plainText().one(d, &def.setup)
 		known["settings"] = func(n node) { def.files = append(def.files, d.settingsFile(n)) }
 		known["login"] = func(n node) {
-			d.block(n, fields{"files": stringOf(parsePath).list(d, &def.loginFiles), "hint": plainText().one(d, &def.loginHint)})
+			d.block(n, fields{
+				"files": stringOf(parsePath).list(d, &def.loginFiles),
+				"hint":  plainText().one(d, &def.loginHint),
+			})
 		}
 	}
-	def.name = d.named(n, parseName, known)
+	def.name = d.namedBlock(n, ParseName, known)
 	return def
 }
 
 func (d decoder) settingsFile(n node) SettingsFile {
 	var omit []Text
-	path := d.named(n, parsePath, fields{"omit": plainText().list(d, &omit)})
+	path := d.namedBlock(n, parsePath, fields{"omit": plainText().list(d, &omit)})
 	return SettingsFile{path, Values(omit), d.source(n)}
 }
 
-// command takes a list of words, or a string that is a program alone.
+// command accepts a list of words, or a string that is just the name of a program.
 func (d decoder) command(n node, into *[]Text) {
 	if n.kind == kindString {
 		if words := strings.Fields(n.text); len(words) > 1 {
@@ -137,15 +148,21 @@ func (d decoder) command(n node, into *[]Text) {
 	}
 }
 
-// key tells definitions apart. Presets and agents share their names, since `use` takes both.
-func (def *definition) key() declaration { return declaration{def.block == blockProject, def.name} }
+// definitionKey identifies a definition. Presets and agents share one namespace, because `use` accepts both.
+type definitionKey struct {
+	project bool
+	name    string
+}
 
-// duplicates finds the names that are defined twice among files of one owner.
+func (def *definition) key() definitionKey { return definitionKey{def.block == blockProject, def.name} }
+
+// duplicates finds the names that are defined twice in the files of one owner.
 func duplicates(definitions []*definition) (problems []Problem) {
-	first := map[declaration]*definition{}
+	first := map[definitionKey]*definition{}
 	for _, def := range definitions {
 		if earlier := first[def.key()]; earlier != nil && def.name != "" {
-			problems = append(problems, Problem{def.origin, "the " + earlier.block + " " + def.name + " is defined at " + earlier.origin.String() + " already"})
+			message := fmt.Sprintf("the %s %s is already defined at %s", earlier.block, def.name, earlier.origin)
+			problems = append(problems, Problem{def.origin, message})
 		} else {
 			first[def.key()] = def
 		}

@@ -28,7 +28,11 @@ func TestTheExamplesDoWhatTheySay(t *testing.T) {
 	wantHosts := func(name string, hosts ...string) {
 		t.Helper()
 		allowed := Values(must(merge(name)).Network.Allow)
-		wantList(t, slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return slices.Contains(allowed, host) }))
+		for _, host := range hosts {
+			if !slices.Contains(allowed, host) {
+				t.Errorf("%s does not allow %s", name, host)
+			}
+		}
 	}
 	wantHosts("shop", "api.stripe.com", "registry.npmjs.org", "api.anthropic.com")
 	m.admin = example("team.hcl")

@@ -3,165 +3,157 @@ package policies
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
-	"sync"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 
 	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 )
 
-const extension = ".hcl"
+// Extension ends the name of every policy file.
+const Extension = ".hcl"
 
-// file is a policy file. It is read at once, and parsed and decoded only on demand.
+// file is a policy file that has been read, parsed and decoded.
 type file struct {
 	path   string
 	source string
-	// declared and sure are what declarations finds.
-	declared []declaration
-	sure     bool
-	nodes    func() []node
-	document func() *document
+	nodes  []node
+	*document
 }
 
-func newFile(path, source string, unread error, role role) *file {
-	f := &file{path: path, source: source}
-	f.declared, f.sure = declarations(source)
+// newFile decodes a file. If it could not be read, readErr becomes its only problem.
+func newFile(path, source string, readErr error, role role) *file {
 	r := &report{file: path}
-	f.nodes = sync.OnceValue(func() []node {
-		if unread != nil {
-			r.add(0, "%v", unread)
-		}
-		return parse(source, r)
-	})
-	f.document = sync.OnceValue(func() *document { return decode(f.nodes(), r, role) })
-	return f
+	if readErr != nil {
+		r.add(0, "%v", readErr)
+	}
+	nodes := parse(source, r)
+	return &file{path, source, nodes, decode(nodes, r, role)}
 }
 
-// policyNames lists a folder's policy files in name order, without the
-// leftovers of package managers and editors. A missing folder has none.
-func policyNames(dir string) ([]string, error) {
+func readFile(path string, role role) *file {
+	source, err := readSource(path, 0)
+	return newFile(path, source, err, role)
+}
+
+// readFolder reads a folder's policy files in name order. It skips the temporary files and backups of editors and
+// package managers. A missing folder has no files.
+func readFolder(dir string, role role) ([]*file, error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, checkAbsent(dir)
-	} else if err != nil {
+		return nil, checkNotDangling(dir)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot read the policy: %w", err)
 	}
-	var names []string
+	var files []*file
 	for _, entry := range entries {
-		if name := entry.Name(); strings.HasSuffix(name, extension) && name[0] != '.' && name[0] != '#' {
-			names = append(names, name)
+		name := entry.Name()
+		if !strings.HasSuffix(name, Extension) || name[0] == '.' || name[0] == '#' {
+			continue
 		}
+		path := filepath.Join(dir, name)
+		source, err := readSource(path, 0)
+		// A file that was removed after the listing is skipped, but a dangling symlink is a broken file.
+		if errors.Is(err, fs.ErrNotExist) && !isSymlink(path) {
+			continue
+		}
+		files = append(files, newFile(path, source, err, role))
 	}
-	return names, nil
+	return files, nil
 }
 
-// checkAbsent tells a folder that is not there from one behind a dangling symlink, as to a share that is not mounted.
-func checkAbsent(dir string) error {
-	info, err := os.Lstat(dir)
+// checkNotDangling fails if a missing folder is behind a dangling symlink, such as one to a share that is not mounted.
+func checkNotDangling(dir string) error {
+	_, err := os.Lstat(dir)
 	if parent := filepath.Dir(dir); err != nil && parent != dir {
-		return checkAbsent(parent)
+		return checkNotDangling(parent)
 	}
-	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
-		if _, err := os.Stat(dir); err != nil {
-			return fail.New(fail.InvalidPolicy, "cannot read the policy: %s is a symlink that leads nowhere", dir).
-				WithHint("restore the folder that it names, or remove the symlink")
-		}
+	if _, err := os.Stat(dir); err != nil && isSymlink(dir) {
+		return fail.New(fail.InvalidPolicy, "cannot read the policy: %s is a symlink whose target is missing", dir).
+			WithHint("restore the target, or remove the symlink")
 	}
 	return nil
 }
 
-// readFolder reads a folder's policy files, and many of them side by side.
-func readFolder(dir string, role role) ([]*file, error) {
-	const share = 50
-	names, err := policyNames(dir)
-	if len(names) == 0 {
-		return nil, err
-	}
-	files := make([]*file, len(names))
-	folder, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+func isSymlink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
+}
+
+// ReadSource returns the text of a policy file.
+func ReadSource(path string) (string, error) {
+	source, err := readSource(path, 0)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the policy: %s: %w", dir, err)
+		return "", invalidPolicy(Problem{plan.Origin{File: path}, err.Error()})
 	}
-	defer func() { _ = unix.Close(folder) }()
-	read := func(from int) {
-		for i := from; i < min(from+share, len(names)); i++ {
-			files[i] = readListed(folder, filepath.Join(dir, names[i]), role)
-		}
-	}
-	var others sync.WaitGroup
-	for from := share; from < len(names); from += share {
-		others.Go(func() { read(from) })
-	}
-	read(0)
-	others.Wait()
-	return slices.DeleteFunc(files, func(f *file) bool { return f == nil }), nil
+	return source, nil
 }
 
-// readListed returns nil for a file that has been removed meanwhile. A dangling symlink is a broken file.
-func readListed(folder int, path string, role role) *file {
-	source, unread := readSourceAt(folder, filepath.Base(path), 0)
-	if errors.Is(unread, fs.ErrNotExist) {
-		if _, err := os.Readlink(path); err != nil {
-			return nil
-		}
-	}
-	return newFile(path, source, unread, role)
-}
-
+// readSource reads a regular file of at most maxFileSize bytes. It does not block on a FIFO.
+// Its errors leave out the path, because they are reported as problems of that file.
 func readSource(path string, flags int) (string, error) {
-	return readSourceAt(unix.AT_FDCWD, path, flags)
-}
-
-// readSourceAt reads a plain file within the limit on size. It never waits on a
-// pipe, and makes four system calls, since a start reads every file of the user's.
-func readSourceAt(folder int, path string, flags int) (string, error) {
-	var stat unix.Stat_t
-	fd, err := unix.Openat(folder, path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK|unix.O_NOCTTY|flags, 0)
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY|flags, 0)
 	if err != nil {
-		return "", fmt.Errorf("cannot read the file: %w", err)
+		return "", readError(err)
 	}
-	defer func() { _ = unix.Close(fd) }()
-	switch err := unix.Fstat(fd, &stat); {
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return "", readError(err)
+	}
+	if !info.Mode().IsRegular() {
+		return "", errors.New("this is not a regular file")
+	}
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	switch {
 	case err != nil:
-		return "", fmt.Errorf("cannot read the file: %w", err)
-	case stat.Mode&unix.S_IFMT != unix.S_IFREG:
-		return "", errors.New("this is not a plain file")
-	case stat.Size > maxFileSize:
-		return "", errors.New("the file is larger than 1 MiB")
-	}
-	data := make([]byte, stat.Size)
-	for done := 0; done < len(data); {
-		n, err := unix.Read(fd, data[done:])
-		if err != nil {
-			return "", fmt.Errorf("cannot read the file: %w", err)
-		} else if n == 0 {
-			return "", errors.New("the file changed while it was read")
-		}
-		done += n
+		return "", readError(err)
+	case len(data) > maxFileSize:
+		return "", errTooLarge
+	case int64(len(data)) < info.Size():
+		return "", errors.New("the file changed while it was being read")
 	}
 	return string(data), nil
 }
 
-// defines returns what the file defines under a name, and the file's problems if it is one that does.
-// Where its syntax is broken, it counts as defining what it seems to, and its own base name.
-func (f *file) defines(want declaration) (found []*definition, problems []Problem) {
-	doc := f.document()
-	for _, def := range doc.definitions {
+func readError(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot read the file: %w", err)
+}
+
+// lookup returns the file's definitions of a name, and the file's problems if they may affect that name.
+func (f *file) lookup(want definitionKey) (found []*definition, problems []Problem) {
+	for _, def := range f.definitions {
 		if def.key() == want {
 			found = append(found, def)
 		}
 	}
-	if len(found) > 0 || slices.Contains(f.declared, want) || (len(f.declared) == 0 && f.stem() == want.name) {
-		problems = doc.problems
+	if len(f.problems) > 0 && (len(found) > 0 || f.seemsToDefine(want)) {
+		problems = f.problems
 	}
 	return found, problems
 }
 
-func (f *file) stem() string {
-	return strings.TrimSuffix(filepath.Base(f.path), extension)
+// blockHeader matches the first line of a project, preset or agent block.
+var blockHeader = regexp.MustCompile(`(?m)(?:^\x{feff}?|\*/)[ \t]*(project|preset|agent)[ \t"]*([\w.-]*)`)
+
+// seemsToDefine guesses whether a broken file was meant to define a name, so that a broken agent stops the start
+// instead of falling back to the built-in one. HCL's parser cannot tell: after an unclosed quote, it loses the rest
+// of the file. A file with no block header at all is taken to define its own base name.
+func (f *file) seemsToDefine(want definitionKey) bool {
+	headers := blockHeader.FindAllStringSubmatch(f.source, -1)
+	for _, header := range headers {
+		if want == (definitionKey{project: header[1] == blockProject, name: header[2]}) {
+			return true
+		}
+	}
+	return len(headers) == 0 && filepath.Base(f.path) == want.name+Extension
 }

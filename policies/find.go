@@ -14,13 +14,14 @@ import (
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/model/setting"
 	"sbx/internal/model/text"
 )
 
-// IsPath reports whether a PROJECT on the command line is a path, and not a name.
+// IsPath reports whether a PROJECT on the command line is a path rather than a name.
 func IsPath(arg string) bool { return arg == "." || arg == ".." || strings.Contains(arg, "/") }
 
-// Find takes a name, or a path if arg is "." or holds a slash.
+// Find returns the project for a PROJECT on the command line, which is a name or a path.
 func (c *Catalog) Find(arg string) (Project, error) {
 	if IsPath(arg) {
 		return c.findPath(arg)
@@ -29,7 +30,7 @@ func (c *Catalog) Find(arg string) (Project, error) {
 }
 
 func (c *Catalog) findName(name string) (Project, error) {
-	found, problems := c.lookup(declaration{project: true, name: name})
+	found, problems := c.lookup(definitionKey{project: true, name: name})
 	if len(problems) > 0 {
 		return Project{}, invalidPolicy(problems...)
 	}
@@ -37,13 +38,26 @@ func (c *Catalog) findName(name string) (Project, error) {
 		return c.project(found[0])
 	}
 	missing := fail.New(fail.NotFound, "there is no project %.80q%s", name, didYouMean(name, c.names(blockProject)))
-	if problems := c.broken(); len(problems) > 0 {
+	if problems := c.fileProblems(); len(problems) > 0 {
 		return Project{}, invalid(missing.Cause+"\n  it may be in a file that is broken:", problems)
 	}
 	if info, err := os.Stat(filepath.Join(c.caller.Cwd, name)); err == nil && info.IsDir() && name != "" {
 		return Project{}, missing.WithHint("for the directory, write %s", text.Shell("./"+name))
 	}
-	return Project{}, missing.WithHint("run `sbxctl init` in its directory, or give a path such as `.`; `sbxctl projects` lists the names")
+	return Project{}, missing.WithHint(
+		"run `sbxctl init` in its directory, or give a path such as `.`; `sbxctl projects` lists the names")
+}
+
+// DirOf returns the dir attribute of the project with this name, as written. It is unset if there is no such project.
+func (c *Catalog) DirOf(name string) (Text, error) {
+	found, problems := c.lookup(definitionKey{project: true, name: name})
+	switch {
+	case len(problems) > 0:
+		return Text{}, invalidPolicy(problems...)
+	case len(found) == 0:
+		return Text{}, nil
+	}
+	return found[0].dir, nil
 }
 
 // RealDir resolves a directory that is named on the command line.
@@ -58,7 +72,7 @@ func (c *Catalog) RealDir(arg string) (string, error) {
 	return dir, nil
 }
 
-// argumentPath leaves $NAME alone: the shell has had its turn.
+// argumentPath makes a command-line path absolute. It leaves $NAME alone, because the shell has expanded variables.
 func (c *Catalog) argumentPath(arg string) string {
 	switch {
 	case arg == "~" || strings.HasPrefix(arg, "~/"):
@@ -69,86 +83,98 @@ func (c *Catalog) argumentPath(arg string) string {
 	return c.caller.Cwd + "/" + arg
 }
 
+// findPath returns the project that is registered for the directory or for its nearest parent.
 func (c *Catalog) findPath(arg string) (Project, error) {
 	dir, err := c.RealDir(arg)
 	if err != nil {
 		return Project{}, err
 	}
-	var above []fileID
-	for at := dir; at != "/"; at = filepath.Dir(at) {
-		id, _ := identify(at)
-		above = append(above, id)
-	}
-	registered := c.registrations(above...)
-	for _, id := range above {
-		if names := registered[id]; len(names) == 1 {
+	registered := c.namesByDir()
+	for parent := dir; parent != "/"; parent = filepath.Dir(parent) {
+		id, _ := identify(parent)
+		names := registered[id]
+		if len(names) == 1 {
 			return c.findName(names[0])
-		} else if len(names) > 1 {
-			return Project{}, fail.New(fail.InvalidPolicy, "%s belongs to the projects %s", dir, inWords(names, "and")).WithHint("give the name in place of the path")
+		}
+		if len(names) > 1 {
+			list := setting.QuoteList(names, "and")
+			return Project{}, fail.New(fail.InvalidPolicy, "%s belongs to the projects %s", dir, list).
+				WithHint("give the name instead of the path")
 		}
 	}
-	if problems := c.broken(); len(problems) > 0 {
-		return Project{}, invalid("cannot tell whether "+text.Line(dir)+" is a project's directory while a policy file is broken", problems)
+	if problems := c.fileProblems(); len(problems) > 0 {
+		summary := "cannot tell whether " + text.Line(dir) + " is a project's directory while a policy file is broken"
+		return Project{}, invalid(summary, problems)
 	}
-	return unregistered(dir), nil
+	return Unregistered(dir), nil
+}
+
+// NamesAt lists the projects that are registered for exactly this directory.
+func (c *Catalog) NamesAt(dir string) []string {
+	id, _ := identify(dir)
+	return c.namesByDir()[id]
 }
 
 type fileID struct{ device, inode uint64 }
 
-func identify(path string) (fileID, bool) {
+func identify(path string) (id fileID, exists bool) {
 	var stat unix.Stat_t
 	err := unix.Stat(path, &stat)
 	return fileID{stat.Dev, stat.Ino}, err == nil
 }
 
-// registrations maps each wanted directory to its projects: the administrator's if
-// it has any, else the user's. It decodes no file, so it takes in those with a wrong value.
-func (c *Catalog) registrations(wanted ...fileID) map[fileID][]string {
-	locate := func(written string) (fileID, bool) {
-		dir, err := c.expander("").path(written)
-		id, exists := identify(dir)
-		return id, err == nil && isRooted(written) && exists && slices.Contains(wanted, id)
-	}
-	users, admins := map[fileID][]string{}, map[fileID][]string{}
-	note := func(into map[fileID][]string, name, written string) {
-		if id, ok := locate(written); ok && !slices.Contains(into[id], name) {
+// namesByDir maps each registered directory to the names of its projects: the administrator's if there are any,
+// otherwise the user's. It reads the syntax tree rather than the definitions, to include projects that have errors.
+func (c *Catalog) namesByDir() map[fileID][]string {
+	register := func(into map[fileID][]string, name, dirAttribute string) {
+		dir, err := c.expander("").Path(dirAttribute)
+		if err != nil || !setting.IsRooted(dirAttribute) {
+			return
+		}
+		if id, exists := identify(dir); exists && !slices.Contains(into[id], name) {
 			into[id] = append(into[id], name)
 		}
 	}
+	names := map[fileID][]string{}
 	for _, f := range c.files {
-		if dirs, sure := directories(f.source); sure && !slices.ContainsFunc(dirs, func(dir string) bool { _, ok := locate(dir); return ok }) {
-			continue
-		}
-		for _, n := range f.nodes() {
-			at := slices.IndexFunc(n.items, func(item node) bool { return item.name == "dir" })
-			if n.name == blockProject && len(n.labels) == 1 && at >= 0 && c.admin.definitions[declaration{true, n.labels[0]}] == nil {
-				note(users, n.labels[0], n.items[at].text)
+		for _, n := range f.nodes {
+			dir, hasDir := n.child("dir")
+			if n.name != blockProject || len(n.labels) != 1 || !hasDir {
+				continue
+			}
+			if c.admin.definitions[definitionKey{project: true, name: n.labels[0]}] == nil {
+				register(names, n.labels[0], dir.text)
 			}
 		}
 	}
+	adminNames := map[fileID][]string{}
 	for _, def := range c.admin.definitions {
-		note(admins, def.name, def.dir.Value)
+		register(adminNames, def.name, def.dir.Value)
 	}
-	for id, names := range admins {
-		users[id] = slices.Sorted(slices.Values(names))
+	for id, list := range adminNames {
+		names[id] = slices.Sorted(slices.Values(list))
 	}
-	return users
+	return names
 }
 
-// unregistered gives a directory a key that no name and no other directory has.
-func unregistered(dir string) Project {
-	name, sum := NameFor(dir), sha256.Sum256([]byte(dir))
-	return Project{Name: name, Key: name + "@" + hex.EncodeToString(sum[:8]), Dir: dir, Origin: plan.Origin{File: "the command line"}}
+// Unregistered returns the project for a real directory that no policy file defines. Its key differs from every
+// project name, and from the key of every other directory.
+func Unregistered(dir string) Project {
+	name := NameFor(dir)
+	sum := sha256.Sum256([]byte(dir))
+	key := name + "@" + hex.EncodeToString(sum[:8])
+	return Project{Name: name, Key: key, Dir: dir, Origin: plan.Origin{File: "the command line"}}
 }
 
-// NameFor makes a project's name from a directory's.
+// NameFor derives a valid project name from the name of a directory.
 func NameFor(dir string) string {
-	const longest = 48
-	unaccented := slices.DeleteFunc([]rune(norm.NFD.String(filepath.Base(dir))), func(r rune) bool { return unicode.Is(unicode.Mn, r) })
-	words := strings.FieldsFunc(string(unaccented), func(r rune) bool { return r > 'z' || (r != '.' && !isWordByte(byte(r))) })
+	const maxLength = 48
+	decomposed := []rune(norm.NFD.String(filepath.Base(dir)))
+	unaccented := slices.DeleteFunc(decomposed, func(r rune) bool { return unicode.Is(unicode.Mn, r) })
+	words := strings.FieldsFunc(string(unaccented), func(r rune) bool { return r != '.' && !isWordChar(r) })
 	name := strings.TrimLeft(strings.Join(words, "-"), ".-")
 	if name == "" {
 		return blockProject
 	}
-	return name[:min(len(name), longest)]
+	return name[:min(len(name), maxLength)]
 }

@@ -11,7 +11,7 @@ import (
 	"sbx/internal/model/fail"
 )
 
-// machine is a user's home, with the administrator's policy as text.
+// machine is a user's home in a temporary folder, plus the text of the administrator's policy.
 type machine struct {
 	t     testing.TB
 	home  string
@@ -93,7 +93,7 @@ func (m *machine) merged(run Run) *Policy {
 	return p
 }
 
-// lines is what is not built in, as "setting value", with the home as ~.
+// lines formats the entries that are not built in as "setting value", with the home written as ~.
 func (m *machine) lines(entries []Entry) (lines []string) {
 	for _, e := range entries {
 		if e.Layer != LayerBuiltin {

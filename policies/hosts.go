@@ -12,7 +12,7 @@ import (
 	"sbx/internal/model/hostrule"
 )
 
-// ParseHost reads a host as a user typed it, and returns it as hostrule writes it.
+// ParseHost parses a host as a user typed it, and returns it in hostrule's canonical form.
 func ParseHost(s string) (string, error) {
 	rule, err := hostrule.Parse(toASCII(s))
 	if err == nil {
@@ -61,22 +61,16 @@ func hostOfURL(s string) string {
 	return rule.String()
 }
 
-// parseNamedHost is for the hosts whose TLS is opened, which needs a name to make a certificate for.
+// parseNamedHost is for hosts whose TLS the gateway terminates. It needs a name to issue a certificate for.
 func parseNamedHost(s string) (string, error) {
 	host, err := ParseHost(s)
 	if err != nil {
 		return "", err
 	}
-	if name := ruleOf(host).Name; name == "" || name == "*" {
-		return "", fmt.Errorf("%q cannot stand here: write a name or *.name", s)
+	if rule, _ := hostrule.Parse(host); rule.Name == "" || rule.Name == "*" {
+		return "", fmt.Errorf("%q is not allowed here: write a name or *.name", s)
 	}
 	return host, nil
-}
-
-// ruleOf is for a host that has been checked. Any other matches nothing.
-func ruleOf(host string) hostrule.Rule {
-	rule, _ := hostrule.Parse(host)
-	return rule
 }
 
 func parseRequestPath(s string) (string, error) {
@@ -89,7 +83,8 @@ func parseRequestPath(s string) (string, error) {
 func parseProxy(s string) (string, error) {
 	address, err := url.Parse(s)
 	if err != nil || address.Hostname() == "" || (address.Scheme != "http" && address.Scheme != "https") {
-		return "", fmt.Errorf("the proxy is not a URL such as %q", "http://proxy.example:3128") // its text may hold a password
+		// The message does not quote the value, which may contain a password.
+		return "", fmt.Errorf("the proxy is not a URL such as %q", "http://proxy.example:3128")
 	}
 	return s, nil
 }

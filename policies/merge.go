@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"sbx/internal/model/plan"
+	"sbx/internal/model/setting"
+	"sbx/policies/ceiling"
 )
 
 // Merge returns the effective policy, with the ceilings applied.
@@ -17,33 +19,31 @@ func (c *Catalog) Merge(project Project, run Run) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.layers(repo, run)
-	m.judge.backend(run.Backend)
-	m.judge.projectDir(project.Dir, project.Origin)
+	m.addLayers(repo, run)
+	m.checker.Backend(run.Backend)
+	m.checker.ProjectDir(project.Dir, project.Origin)
 	return m.finish()
 }
 
-// Baseline is what a project gets that sets nothing, wherever it lies.
+// Baseline returns the policy of a project that sets nothing, regardless of its directory.
 func (c *Catalog) Baseline(run Run) (*Policy, error) {
 	m, err := c.newMerger(Project{Dir: "PROJECT"})
 	if err != nil {
 		return nil, err
 	}
-	m.layers(&Repository{}, run)
+	m.addLayers(&Repository{}, run)
 	return m.finish()
 }
-
-// Denied lists the paths that the ceilings keep out of every sandbox.
-func (p *Policy) Denied() []string { return deniedPaths(p.ceilings) }
 
 // merger builds one Policy, layer by layer.
 type merger struct {
 	catalog  *Catalog
 	policy   *Policy
-	judge    *judge
+	checker  *ceiling.Checker
 	applied  map[*definition]bool
 	problems []Problem
-	// asWritten is for showing what a layer may bring, also with a variable that is not set today.
+	// asWritten skips path expansion and ceilings, to show all that a layer could add. That includes paths with a
+	// variable that is not set now.
 	asWritten bool
 }
 
@@ -55,17 +55,18 @@ func (c *Catalog) newMerger(project Project) (*merger, error) {
 	return &merger{
 		catalog: c,
 		policy:  &Policy{Project: project, Agents: []Agent{}, Untrusted: []Entry{}, ceilings: ceilings},
-		judge:   &judge{ceilings: ceilings, resolve: true},
+		checker: &ceiling.Checker{Set: ceilings, ResolveSymlinks: true},
 		applied: map[*definition]bool{},
 	}, nil
 }
 
-func (m *merger) layers(repo *Repository, run Run) {
+// addLayers merges every layer in order, and sets repo.Widens.
+func (m *merger) addLayers(repo *Repository, run Run) {
 	var own Settings
 	if def := m.policy.Project.definition; def != nil {
 		own = def.settings
 	}
-	uses := m.defaults()
+	uses := m.addDefaults()
 	if repo.Trusted {
 		uses = append(uses, repo.settings.Use...)
 	}
@@ -76,23 +77,24 @@ func (m *merger) layers(repo *Repository, run Run) {
 		m.policy.Agent = m.agent(run.Command)
 	}
 	narrower, wider := repo.settings.split(&m.policy.Settings)
-	if repo.Widens = wider.Entries(); repo.Trusted {
+	repo.Widens = wider.Entries()
+	if repo.Trusted {
 		m.add(repo.settings)
 	} else {
 		m.add(narrower)
 		m.policy.Untrusted = repo.Widens
 	}
 	m.add(own)
-	m.flags(run)
+	m.addFlags(run)
 }
 
-// defaults adds the first two layers, and returns what they use.
-func (m *merger) defaults() []Text {
-	m.policy.Network.Mode = Value[plan.Mode]{plan.ModeAllowlist, builtIn()}
+// addDefaults adds the built-in defaults and the administrator's, and returns the presets that they use.
+func (m *merger) addDefaults() []Text {
+	m.policy.Network.Mode = setting.New(plan.ModeAllowlist, builtinSource)
 	doc := builtin(builtinDefaults)
 	m.problems = append(m.problems, doc.problems...)
 	for _, settings := range doc.defaults {
-		m.judge.alwaysPassed = append(m.judge.alwaysPassed, settings.Env.Pass...)
+		m.checker.AlwaysPassed = append(m.checker.AlwaysPassed, settings.Env.Pass...)
 		m.add(settings)
 	}
 	for _, settings := range m.catalog.admin.defaults {
@@ -101,14 +103,14 @@ func (m *merger) defaults() []Text {
 	return slices.Clone(m.policy.Use)
 }
 
-func builtIn() Source { return Source{plan.Origin{File: "built in"}, LayerBuiltin} }
+var builtinSource = Source{Origin: plan.Origin{File: "built in"}, Layer: LayerBuiltin}
 
 // agentOf returns the definitions of the agent that a command names, or nil.
 func (m *merger) agentOf(command string) []*definition {
 	if !ValidName(command) {
 		return nil
 	}
-	found, problems := m.catalog.lookup(declaration{name: command})
+	found, problems := m.catalog.lookup(definitionKey{name: command})
 	m.problems = append(m.problems, problems...)
 	if len(found) == 0 || found[0].block != blockAgent {
 		return nil
@@ -116,12 +118,13 @@ func (m *merger) agentOf(command string) []*definition {
 	return found
 }
 
-// useAll applies the presets, and then the agents, but for the command's own, which comes last.
-func (m *merger) useAll(uses []Text, last []*definition) {
+// useAll applies the presets, and then the agents. It skips the command's own agent, which the caller applies last.
+func (m *merger) useAll(uses []Text, commandAgent []*definition) {
 	var agents [][]*definition
 	for _, use := range uses {
-		switch found := m.resolve(use); {
-		case len(found) == 0 || (last != nil && use.Value == last[0].name):
+		found := m.resolve(use)
+		switch {
+		case len(found) == 0 || (commandAgent != nil && use.Value == commandAgent[0].name):
 		case found[0].block == blockAgent:
 			agents = append(agents, found)
 		default:
@@ -133,8 +136,9 @@ func (m *merger) useAll(uses []Text, last []*definition) {
 	}
 }
 
+// resolve looks up an entry of `use`, and records a problem if it names nothing.
 func (m *merger) resolve(use Text) []*definition {
-	found, problems := m.catalog.lookup(declaration{name: use.Value})
+	found, problems := m.catalog.lookup(definitionKey{name: use.Value})
 	m.problems = append(m.problems, problems...)
 	if len(found) == 0 && len(problems) == 0 {
 		m.problems = append(m.problems, unknownUse(use, m.catalog.names(blockPreset, blockAgent)))
@@ -146,8 +150,8 @@ func unknownUse(use Text, known []string) Problem {
 	return Problem{use.Origin, fmt.Sprintf("there is no preset or agent %q%s", use.Value, didYouMean(use.Value, known))}
 }
 
-// apply adds a preset or an agent once, after what it uses. found is as lookup
-// returns it: a definition that uses its own name extends the built-in one.
+// apply adds a preset or an agent once, after whatever it uses. found is a result of lookup. A definition that uses
+// its own name extends the next one in found, such as the built-in one.
 func (m *merger) apply(found []*definition) {
 	if len(found) == 0 || m.applied[found[0]] {
 		return
@@ -167,36 +171,39 @@ func (m *merger) apply(found []*definition) {
 	}
 }
 
-// add leaves out what is above a ceiling before it can replace a value that is not.
+// add merges one layer. Optional values above a ceiling are dropped first, so that they cannot replace permitted ones.
 func (m *merger) add(layer Settings) {
 	if !m.asWritten {
 		var problems []Problem
-		layer, problems = m.catalog.expander(m.policy.Project.Dir).settings(layer)
+		layer, problems = layer.expandPaths(m.catalog.expander(m.policy.Project.Dir))
 		m.problems = append(m.problems, problems...)
-		m.judge.trim(&layer)
+		m.checker.OptionalOnly = true
+		layer.restrict(m.checker)
+		m.checker.OptionalOnly = false
 	}
 	m.policy.overlay(layer)
 }
 
+// finish checks the merged settings against the ceilings, and lets the ceilings fill in what is unset.
 func (m *merger) finish() (*Policy, error) {
 	if len(m.problems) > 0 {
 		return nil, invalidPolicy(m.problems...)
 	}
-	p, j := m.policy, m.judge
-	p.compact()
-	j.settle(&p.Settings)
-	if err := j.refusal(); err != nil {
+	p := m.policy
+	p.deduplicate()
+	p.restrict(m.checker)
+	if err := m.checker.Err(); err != nil {
 		return nil, err
 	}
-	if len(p.ceilings) > 0 {
-		p.compact() // parts of two wildcards may be the same
+	p.deduplicate() // two wildcards may have been narrowed to the same host
+	if !p.Network.Mode.IsSet() {
+		p.Network.Mode = p.ceilings.FallbackMode()
 	}
-	p.LeftOut, p.WouldRefuse = lastOfEach(j.leftOut, Excess.String), lastOfEach(j.reported, Excess.String)
-	p.AlwaysHide, p.AlwaysProtect = []Text{}, []Text{{RepoFile, builtIn()}}
-	for _, c := range p.ceilings {
-		if !c.reportOnly {
-			p.AlwaysHide, p.AlwaysProtect = append(p.AlwaysHide, c.hide...), append(p.AlwaysProtect, c.protect...)
-		}
-	}
+	p.ceilings.LowerLimits(&p.Limits)
+	p.LeftOut = lastOfEach(m.checker.LeftOut, Excess.String)
+	p.WouldRefuse = lastOfEach(m.checker.WouldRefuse, Excess.String)
+	hide, protect := p.ceilings.Patterns()
+	p.AlwaysHide = append([]Text{}, hide...)
+	p.AlwaysProtect = append([]Text{setting.New(RepoFile, builtinSource)}, protect...)
 	return p, nil
 }

@@ -22,7 +22,8 @@ func TestLaterLayersWin(t *testing.T) {
 	m.demo(`use = ["bot", "tools"]` + layer("project"))
 	m.trust()
 	p := m.merged(Run{Allow: []string{"flag.example"}, Env: []string{"WHO=flag"}})
-	wantList(t, Values(p.Network.Allow), "admin.example", "preset.example", "agent.example", "repo.example", "project.example", "flag.example")
+	wantList(t, Values(p.Network.Allow),
+		"admin.example", "preset.example", "agent.example", "repo.example", "project.example", "flag.example")
 	if set := p.Env.Set[len(p.Env.Set)-1]; set.Value != "flag" || set.Origin.File != "--env" {
 		t.Errorf("WHO is %+v", set)
 	}
@@ -33,7 +34,14 @@ func TestLaterLayersWin(t *testing.T) {
 
 func TestAnAgentAppliesOnlyToItsCommand(t *testing.T) {
 	m := newMachine(t)
-	m.policy("more", "agent \"bot\" {\ncommand = [\"node\", \"bot.js\"]\nsetup = <<-END\r\n  echo $${A}\r\n  END\r\nsecret \"K\" { hosts = [\"a.example\"] }\n}\npreset \"tools\" { nested = true }")
+	m.policy("more", strings.ReplaceAll(`agent "bot" {
+  command = ["node", "bot.js"]
+  setup = <<-END
+    echo $${A}
+    END
+  secret "K" { hosts = ["a.example"] }
+}
+preset "tools" { nested = true }`, "\n", "\r\n"))
 	m.demo(`secret "K" { as = "file" }`)
 	p := m.merged(Run{Command: "bot"})
 	wantList(t, append(p.Agent.Command, p.Agent.Setup), "node", "bot.js", "echo ${A}\n")
@@ -55,7 +63,11 @@ func TestAUserReplacesOrExtendsABuiltInAgent(t *testing.T) {
 
 func TestPresetsMayUseEachOtherAndLackVariables(t *testing.T) {
 	m := newMachine(t)
-	m.policy("more", "preset \"a\" { use = [\"b\"] }\npreset \"b\" {\nuse = [\"a\"]\nfilesystem { read = [\"$UNSET/x\", \"/b\"] }\n}")
+	m.policy("more", `preset "a" { use = ["b"] }
+preset "b" {
+  use = ["a"]
+  filesystem { read = ["$UNSET/x", "/b"] }
+}`)
 	m.demo(`use = ["a"]`)
 	wantList(t, m.lines(m.merged(Run{}).Entries()), "use b", "use a", "filesystem.read /b")
 }
@@ -66,7 +78,8 @@ func TestFlagsAreRelativeToTheCaller(t *testing.T) {
 	wantList(t, m.lines(m.merged(Run{Read: []string{"$x", "~/y/"}, Env: []string{"A", "B=c=d"}}).Entries()),
 		"filesystem.read ~/src/$x", "filesystem.read ~/y", "env.pass A", "env.set B=c=d")
 	_, err := m.merge(Run{Allow: []string{"https://a.example/"}, Env: []string{"=x"}, Publish: []uint16{0}})
-	wantError(t, err, fail.InvalidPolicy, `--allow: this is a URL, not a host: write "a.example"`, "--env: ", "--publish: ")
+	wantError(t, err, fail.InvalidPolicy,
+		`--allow: this is a URL, not a host: write "a.example"`, "--env: ", "--publish: ")
 }
 
 func TestAPathTakesTheNearestProject(t *testing.T) {
@@ -75,7 +88,9 @@ func TestAPathTakesTheNearestProject(t *testing.T) {
 	m.write("src/demo/sub/deep/x", "")
 	m.policy("sub", `project "sub" { dir = "~/link/sub" }`)
 	check(t, os.Symlink("src/demo", m.path("link")))
-	for arg, want := range map[string]string{"./demo": "demo", "demo/": "demo", "../link": "demo", "demo/sub/deep": "sub", "~/link/sub": "sub"} {
+	for arg, want := range map[string]string{
+		"./demo": "demo", "demo/": "demo", "../link": "demo", "demo/sub/deep": "sub", "~/link/sub": "sub",
+	} {
 		if project := must(m.catalog().Find(arg)); project.Key != want {
 			t.Errorf("%s is %s, not %s", arg, project.Key, want)
 		}
@@ -88,7 +103,8 @@ func TestAPathTakesTheNearestProject(t *testing.T) {
 func TestDirectoriesOfOneNameShareNoKey(t *testing.T) {
 	m := newMachine(t)
 	seen := map[string]bool{}
-	for _, dir := range []string{"a/app", "b/app", "a/.my app!", "a/\xff", "a/" + strings.Repeat("x", 200), "a/@default"} {
+	long := strings.Repeat("x", 200)
+	for _, dir := range []string{"a/app", "b/app", "a/.my app!", "a/\xff", "a/" + long, "a/@default"} {
 		m.write(dir+"/x", "")
 		project := must(m.catalog().Find(m.path(dir)))
 		if seen[project.Key] || !plan.ValidKey(project.Key) || ValidName(project.Key) || !ValidName(project.Name) {
@@ -99,7 +115,11 @@ func TestDirectoriesOfOneNameShareNoKey(t *testing.T) {
 }
 
 func TestABrokenFileStopsOnlyWhatItDefines(t *testing.T) {
-	for _, broken := range []string{"project \"other\" {\n dir = \"~/other\"\n", "project \"other\" {\n dir = \"~/other\"\n x = 1\n}", "\xff\xfe"} {
+	for _, broken := range []string{
+		"project \"other\" {\n dir = \"~/other\"\n",
+		"project \"other\" {\n dir = \"~/other\"\n x = 1\n}",
+		"\xff\xfe",
+	} {
 		m := newMachine(t)
 		m.demo("")
 		m.write("other/x", "")
@@ -114,12 +134,19 @@ func TestABrokenFileStopsOnlyWhatItDefines(t *testing.T) {
 }
 
 func TestABrokenAgentDoesNotFallBackToTheBuiltInOne(t *testing.T) {
-	m := newMachine(t)
-	m.demo("")
-	m.policy("agents", `agent "claude" {`)
-	m.merged(Run{Command: "ls"})
-	_, err := m.merge(Run{Command: "claude"})
-	wantError(t, err, fail.InvalidPolicy, "agents.hcl:1")
+	for _, broken := range []string{
+		`agent "claude" {`,
+		byteOrderMark + `agent claude {`,
+		`/* mine */ agent "claude" "twice" {}`,
+		"preset \"unclosed {}\r\n\tagent \"claude\" {}",
+	} {
+		m := newMachine(t)
+		m.demo("")
+		m.policy("agents", broken)
+		m.merged(Run{Command: "ls"})
+		_, err := m.merge(Run{Command: "claude"})
+		wantError(t, err, fail.InvalidPolicy, "agents.hcl:1")
+	}
 }
 
 func TestANameIsDefinedOnce(t *testing.T) {
@@ -131,15 +158,16 @@ func TestANameIsDefinedOnce(t *testing.T) {
 	m.merged(Run{})
 	m.policy("twice", `project "demo" { dir = "/x" }`)
 	_, err := m.merge(Run{})
-	wantError(t, err, fail.InvalidPolicy, "twice.hcl:1", "demo.hcl:1 already")
+	wantError(t, err, fail.InvalidPolicy, "twice.hcl:1", "already defined at", "demo.hcl:1")
 }
 
 func TestTheAdministratorsProjectWins(t *testing.T) {
 	m := newMachine(t)
 	m.demo("nested = true")
 	m.admin = `project "demo" { dir = "~/src/demo" }`
-	if m.merged(Run{}).Nested.Value || must(m.catalog().Find("./demo")).Origin.File != "admin.hcl" {
-		t.Error("the user's project counts")
+	project := must(m.catalog().Find("./demo"))
+	if m.merged(Run{}).Nested.Value || project.Origin.File != "admin.hcl" || !project.FromAdmin {
+		t.Error("the user's project took precedence")
 	}
 }
 
@@ -147,7 +175,8 @@ func TestEachOfManyProjectsIsFound(t *testing.T) {
 	m := newMachine(t)
 	const many = 120
 	for i := range many {
-		m.policy(fmt.Sprint("file", i), fmt.Sprintf(`project "p%d" { dir = %q }`, i, filepath.Dir(m.write(fmt.Sprint("d", i, "/x"), ""))))
+		dir := filepath.Dir(m.write(fmt.Sprint("d", i, "/x"), ""))
+		m.policy(fmt.Sprint("file", i), fmt.Sprintf(`project "p%d" { dir = %q }`, i, dir))
 	}
 	catalog := m.catalog()
 	for i := range many {
@@ -163,11 +192,21 @@ func TestTheDigestFollowsValuesAndNotLayout(t *testing.T) {
 		return m.merged(Run{}).Digest()
 	}
 	const allow = `network { allow = ["a.example"] }`
-	if first := digest(allow); first != digest("# moved\n"+allow) || first == digest("") || first == digest(`network { deny = ["a.example"] }`) {
+	first := digest(allow)
+	if first != digest("# moved\n"+allow) {
+		t.Error("the digest depends on the layout")
+	}
+	if first == digest("") || first == digest(`network { deny = ["a.example"] }`) {
 		t.Error("the digest does not follow the policy")
 	}
 }
 
-func TestANameIsMadeFromADirectorys(t *testing.T) {
-	wantList(t, []string{NameFor("/a/café app"), NameFor("/a/.dotfiles"), NameFor("/a/日本"), NameFor("/a/my-app.js")}, "cafe-app", "dotfiles", "project", "my-app.js")
+func TestNameForDerivesAValidName(t *testing.T) {
+	for dir, want := range map[string]string{
+		"/a/café app": "cafe-app", "/a/.dotfiles": "dotfiles", "/a/日本": "project", "/a/my-app.js": "my-app.js",
+	} {
+		if got := NameFor(dir); got != want {
+			t.Errorf("NameFor(%q) = %q, want %q", dir, got, want)
+		}
+	}
 }

@@ -2,27 +2,27 @@ package policies
 
 import "slices"
 
-// overlay puts a later layer over s. Lists add up, and a single value replaces.
+// overlay merges a later layer into s. Lists are appended, and single values are replaced.
 func (s *Settings) overlay(later Settings) {
 	s.Use = append(s.Use, later.Use...)
-	mine, theirs := s.textLists(), later.textLists()
-	for i, list := range mine {
-		*list.values = append(*list.values, *theirs[i].values...)
+	laterLists := later.textLists()
+	for i, list := range s.textLists() {
+		*list.values = append(*list.values, *laterLists[i].values...)
 	}
 	s.Network.Publish = append(s.Network.Publish, later.Network.Publish...)
 	s.Network.HostPorts = append(s.Network.HostPorts, later.Network.HostPorts...)
 	s.Network.HTTP = append(s.Network.HTTP, later.Network.HTTP...)
 	s.Env.Set = append(s.Env.Set, later.Env.Set...)
 	s.Secrets = append(s.Secrets, later.Secrets...)
-	replace(&s.Nested, later.Nested)
-	replace(&s.Network.Mode, later.Network.Mode)
-	replace(&s.Limits.Memory, later.Limits.Memory)
-	replace(&s.Limits.CPUs, later.Limits.CPUs)
-	replace(&s.Limits.Tasks, later.Limits.Tasks)
-	replace(&s.Limits.Runtime, later.Limits.Runtime)
+	override(&s.Nested, later.Nested)
+	override(&s.Network.Mode, later.Network.Mode)
+	override(&s.Limits.Memory, later.Limits.Memory)
+	override(&s.Limits.CPUs, later.Limits.CPUs)
+	override(&s.Limits.Tasks, later.Limits.Tasks)
+	override(&s.Limits.Runtime, later.Limits.Runtime)
 }
 
-func replace[T any](value *Value[T], later Value[T]) {
+func override[T any](value *Value[T], later Value[T]) {
 	if later.IsSet() {
 		*value = later
 	}
@@ -34,7 +34,8 @@ type textList struct {
 }
 
 func (s *Settings) textLists() []textList {
-	f, n := &s.Filesystem, &s.Network
+	f := &s.Filesystem
+	n := &s.Network
 	return []textList{
 		{"filesystem.read", &f.Read}, {"filesystem.write", &f.Write}, {"filesystem.copy", &f.Copy},
 		{"filesystem.hide", &f.Hide}, {"filesystem.reveal", &f.Reveal},
@@ -44,8 +45,8 @@ func (s *Settings) textLists() []textList {
 	}
 }
 
-// compact leaves the last of each value, variable and secret, so that its source is the latest layer that asks for it.
-func (s *Settings) compact() {
+// deduplicate keeps the last of each value, variable and secret, so that its source is the latest layer that sets it.
+func (s *Settings) deduplicate() {
 	s.Use = lastOfEach(s.Use, valueOf)
 	for _, list := range s.textLists() {
 		*list.values = lastOfEach(*list.values, valueOf)
@@ -59,11 +60,13 @@ func (s *Settings) compact() {
 
 func valueOf[T any](v Value[T]) T { return v.Value }
 
-// lastOfEach never returns nil, since JSON has an array for each list.
+// lastOfEach keeps the last item with each key. It never returns nil, so that an empty list is [] in JSON.
 func lastOfEach[T any, K comparable](list []T, key func(T) K) []T {
-	kept, seen := make([]T, 0, len(list)), make(map[K]struct{}, len(list))
+	kept := make([]T, 0, len(list))
+	seen := map[K]bool{}
 	for _, item := range slices.Backward(list) {
-		if seen[key(item)] = struct{}{}; len(seen) > len(kept) {
+		if k := key(item); !seen[k] {
+			seen[k] = true
 			kept = append(kept, item)
 		}
 	}

@@ -1,11 +1,6 @@
 package policies
 
-import (
-	"os"
-	"slices"
-
-	"github.com/bmatcuk/doublestar/v4"
-)
+import "iter"
 
 // Preset is what using one preset adds, with the presets that it uses in turn.
 type Preset struct {
@@ -13,7 +8,7 @@ type Preset struct {
 	Settings
 }
 
-// Presets lists the presets that can be used, by name. Their paths are expanded
+// Presets lists the presets that can be used, sorted by name. Their paths are expanded
 // for the project, and what is above a ceiling is left out.
 func (c *Catalog) Presets(project Project) (presets []Preset) {
 	for _, name := range c.names(blockPreset) {
@@ -21,27 +16,29 @@ func (c *Catalog) Presets(project Project) (presets []Preset) {
 		if err != nil {
 			return nil
 		}
-		if m.apply(m.resolve(Text{Value: name})); len(m.problems) == 0 {
-			m.policy.compact()
+		m.apply(m.resolve(Text{Value: name}))
+		if len(m.problems) == 0 {
+			m.policy.deduplicate()
 			presets = append(presets, Preset{name, m.policy.Settings})
 		}
 	}
 	return presets
 }
 
-// suggested names the presets whose `detect` matches a name at the top of dir.
-func (c *Catalog) suggested(dir string) (names []string) {
-	entries, _ := os.ReadDir(dir) // a folder that cannot be listed suggests nothing
-	present := func(pattern Text) bool {
-		return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return doublestar.MatchUnvalidated(pattern.Value, e.Name()) })
-	}
-	for _, preset := range c.all(blockPreset) {
-		// One that extends a built-in preset is detected as that is.
-		if slices.ContainsFunc(preset.detect, present) || slices.ContainsFunc(builtin(preset.name).definitions, func(def *definition) bool {
-			return len(preset.detect) == 0 && slices.ContainsFunc(def.detect, present)
-		}) {
-			names = append(names, preset.name)
+// DetectPatterns yields the name of each preset, in order, with the patterns that make `sbxctl init` choose it.
+// A preset without patterns inherits those of the built-in preset of the same name.
+func (c *Catalog) DetectPatterns() iter.Seq2[string, []string] {
+	return func(yield func(string, []string) bool) {
+		for _, preset := range c.all(blockPreset) {
+			patterns := preset.detect
+			if len(patterns) == 0 {
+				for _, def := range builtin(preset.name).definitions {
+					patterns = def.detect
+				}
+			}
+			if !yield(preset.name, Values(patterns)) {
+				return
+			}
 		}
 	}
-	return names
 }

@@ -10,10 +10,11 @@ import (
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/model/setting"
 	"sbx/internal/model/text"
 )
 
-// maxProblems bounds what one file reports: past it, the file is no policy at all.
+// maxProblems limits the errors reported for one file. A file with more is probably not a policy at all.
 const maxProblems = 100
 
 // Problem is one error in a policy.
@@ -31,15 +32,16 @@ type report struct {
 }
 
 func (r *report) add(line int, format string, args ...any) {
+	origin := plan.Origin{File: r.file, Line: line}
 	switch {
 	case len(r.problems) < maxProblems:
-		r.problems = append(r.problems, Problem{plan.Origin{File: r.file, Line: line}, fmt.Sprintf(format, args...)})
+		r.problems = append(r.problems, Problem{origin, fmt.Sprintf(format, args...)})
 	case len(r.problems) == maxProblems:
-		r.problems = append(r.problems, Problem{plan.Origin{File: r.file, Line: line}, "there are more errors from here on"})
+		r.problems = append(r.problems, Problem{origin, "there are more errors from here on"})
 	}
 }
 
-// InOrder sorts problems by place, and drops those that were found twice.
+// InOrder sorts problems by file and line, and removes duplicates.
 func InOrder(problems []Problem) []Problem {
 	sorted := slices.Clone(problems)
 	slices.SortFunc(sorted, func(a, b Problem) int {
@@ -48,7 +50,7 @@ func InOrder(problems []Problem) []Problem {
 	return slices.Compact(sorted)
 }
 
-// Problems is the error of a policy that is not valid. It wraps a fail.Error.
+// Problems is the error for a policy that is not valid. It wraps a fail.Error.
 type Problems struct {
 	List    []Problem
 	failure *fail.Error
@@ -64,21 +66,24 @@ func invalid(summary string, problems []Problem) error {
 	for _, problem := range problems {
 		cause.WriteString("\n  " + problem.String())
 	}
-	return &Problems{problems, fail.New(fail.InvalidPolicy, "%s", cause.String()).WithHint("mend that, then run `sbxctl check`")}
+	failure := fail.New(fail.InvalidPolicy, "%s", cause.String()).WithHint("fix that, then run `sbxctl check`")
+	return &Problems{problems, failure}
 }
 
 func invalidPolicy(problems ...Problem) error { return invalid("the policy is not valid", problems) }
 
-// didYouMean returns the end of a message: the choice that is nearest to a wrong word, if any is near.
+// didYouMean returns a suffix for a message that suggests the closest choice, or nothing if none is close.
 func didYouMean(word string, choices []string) string {
-	const longest = 128
-	if len(word) > longest {
+	const maxLength = 128
+	if len(word) > maxLength {
 		return ""
 	}
-	best, distance := "", min(len(word)/3+1, 3)+1
+	best := ""
+	distance := min(len(word)/3+1, 3) + 1
 	for _, choice := range choices {
 		if d := levenshtein.Distance(strings.ToLower(word), strings.ToLower(choice), nil); d < distance {
-			best, distance = choice, d
+			best = choice
+			distance = d
 		}
 	}
 	if best == "" {
@@ -87,29 +92,7 @@ func didYouMean(word string, choices []string) string {
 	return fmt.Sprintf("; did you mean %q?", best)
 }
 
-// suggest is didYouMean, but lists the choices if none is near.
+// suggest is like didYouMean, but lists the choices if none is close.
 func suggest(word string, choices []string) string {
-	return cmp.Or(didYouMean(word, choices), "; write "+inWords(choices, "or"))
+	return cmp.Or(didYouMean(word, choices), "; write "+setting.QuoteList(choices, "or"))
 }
-
-// inWords quotes and joins a list for a sentence, and cuts a long one short.
-func inWords(list []string, conjunction string) string {
-	const most = 12
-	if len(list) == 0 {
-		return "none"
-	}
-	var words []string
-	for _, item := range list[:min(len(list), most)] {
-		words = append(words, fmt.Sprintf("%q", item))
-	}
-	if len(list) > most {
-		words = append(words, fmt.Sprintf("%d more", len(list)-most))
-	}
-	last := len(words) - 1
-	if last == 0 {
-		return words[0]
-	}
-	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
-}
-
-func oneLine(message string) string { return strings.ReplaceAll(message, "\n  ", "; ") }

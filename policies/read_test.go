@@ -2,7 +2,6 @@ package policies
 
 import (
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -71,7 +70,8 @@ func TestEverySettingIsRead(t *testing.T) {
 		"filesystem.reveal .env.test", "filesystem.protect Makefile", "filesystem.unprotect .vscode",
 		"network.mode none", "network.allow pypi.org", "network.allow *.example.com", "network.allow github.com:22",
 		"network.allow 10.0.0.0/8:443", "network.allow xn--bcher-kva.example",
-		"network.deny gist.github.com", "network.quiet telemetry.example", `network.http api.github.com GET "/repos/acme/**"`,
+		"network.deny gist.github.com", "network.quiet telemetry.example",
+		`network.http api.github.com GET "/repos/acme/**"`,
 		"network.publish 3000", "network.host_ports 5432", "network.host_sockets /run/postgresql/.s.PGSQL.5432",
 		"env.pass EDITOR", "env.set NODE_ENV=development", "env.set PORT=80",
 		"secret PLAIN as env", "secret FILE as file",
@@ -83,30 +83,30 @@ func TestEverySettingIsRead(t *testing.T) {
 func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
 	clean := withEverything(t, strings.Clone)
 	for name, pairs := range map[string][]string{
-		"CRLF":            {"\n", "\r\n"},
-		"BOM":             {`project "demo"`, byteOrderMark + `project "demo"`},
-		"tabs":            {"  ", "\t"},
-		"trailing commas": {`"]`, `",]`},
-		"trailing slash":  {`~/notes"`, `~/notes/"`, `demo"` + "\n", `demo/"` + "\n", `"secrets"`, `"./secrets/"`},
-		"upper case":      {"pypi.org", "PyPI.ORG.", "bücher", "BÜCHER"},
-		"units":           {"1.5G", "1536 MiB", "1d8h", "32h"},
-		"block comments":  {"network {", "network /* c */ {", `project "`, `project /* c */ "`},
-		"bare name":       {`project "demo"`, `project demo`},
-		"escapes":         {`project "demo"`, `project "d\u0065mo"`},
-		"no final end":    {"8h\"\n}\n}\n", "8h\"\n}\n}"},
+		"CRLF":             {"\n", "\r\n"},
+		"BOM":              {`project "demo"`, byteOrderMark + `project "demo"`},
+		"tabs":             {"  ", "\t"},
+		"trailing commas":  {`"]`, `",]`},
+		"trailing slash":   {`~/notes"`, `~/notes/"`, `demo"` + "\n", `demo/"` + "\n", `"secrets"`, `"./secrets/"`},
+		"upper case":       {"pypi.org", "PyPI.ORG.", "bücher", "BÜCHER"},
+		"units":            {"1.5G", "1536 MiB", "1d8h", "32h"},
+		"block comments":   {"network {", "network /* c */ {", `project "`, `project /* c */ "`},
+		"bare name":        {`project "demo"`, `project demo`},
+		"escapes":          {`project "demo"`, `project "d\u0065mo"`},
+		"no final newline": {"8h\"\n}\n}\n", "8h\"\n}\n}"},
 	} {
-		t.Run(name, func(t *testing.T) { wantList(t, withEverything(t, strings.NewReplacer(pairs...).Replace), clean...) })
+		t.Run(name, func(t *testing.T) {
+			wantList(t, withEverything(t, strings.NewReplacer(pairs...).Replace), clean...)
+		})
 	}
 }
 
 func TestPathsKeepTheirBytes(t *testing.T) {
 	const decomposed = "/srv/cafe\u0301 50%"
-	for _, comment := range []string{"", "/* for HCL's parser */"} {
-		m := newMachine(t)
-		m.env["HOME"] = m.home
-		m.demo(comment + ` filesystem { read = ["` + decomposed + `", "$HOME/x", "/a$b"] }`)
-		wantList(t, Values(m.merged(Run{}).Filesystem.Read), decomposed, m.path("x"), "/a$b")
-	}
+	m := newMachine(t)
+	m.env["HOME"] = m.home
+	m.demo(`filesystem { read = ["` + decomposed + `", "$HOME/x", "/a$b"] }`)
+	wantList(t, Values(m.merged(Run{}).Filesystem.Read), decomposed, m.path("x"), "/a$b")
 }
 
 func TestErrorsNameTheirCause(t *testing.T) {
@@ -136,7 +136,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		`limits { memory = "8" }`:                             `such as "512M"`,
 		`limits { tasks = 0 }`:                                "not a number of tasks",
 		`limits { cpus = -1 }`:                                "negative",
-		`limits { runtime = "8" }`:                            "not a time",
+		`limits { runtime = "8" }`:                            "not a duration",
 		`env { pass = ["A*B"] }`:                              "* only at the end",
 		`secret "A" { as = "inject" }`:                        "needs hosts",
 		`secret "A" { hosts = ["*"] }`:                        "write a name",
@@ -156,7 +156,14 @@ func TestErrorsNameTheirCause(t *testing.T) {
 
 func TestAllErrorsShowAtOnce(t *testing.T) {
 	m := newMachine(t)
-	m.demo("nestd = true\nnetwork {\nallow = [\n\"a b\",\n\"c d\"]\nhttp \"a.example\" { methods = [] }\n}\nlimits { cpus = \"x\" }")
+	m.demo(`nestd = true
+network {
+  allow = [
+    "a b",
+    "c d"]
+  http "a.example" { methods = [] }
+}
+limits { cpus = "x" }`)
 	_, err := m.merge(Run{})
 	wantError(t, err, fail.InvalidPolicy, "hcl:3:", "hcl:6:", "hcl:7:", "hcl:8: methods is empty", "hcl:10:")
 }
@@ -169,8 +176,8 @@ func TestLimitsAreCheckedBeforeParsing(t *testing.T) {
 		"use = " + many("[}"):                  "deeper than 32",
 		many("a {\n"):                          "deeper than 32",
 		"use = " + many(`"${`):                 "deeper than 32",
-		"use = " + many("!") + "true":          "full of operators",
-		`use = "` + many("%{if a}") + `"`:      "full of operators",
+		"use = " + many("!") + "true":          "too many operators",
+		`use = "` + many("%{if a}") + `"`:      "too many operators",
 		"use = " + many("9"):                   "too long",
 		many("x {}\n"):                         "more errors from here on",
 	} {
@@ -181,17 +188,17 @@ func TestLimitsAreCheckedBeforeParsing(t *testing.T) {
 	}
 }
 
-func TestAPipeIsNotWaitedFor(t *testing.T) {
+func TestReadingAPipeDoesNotBlock(t *testing.T) {
 	m := newMachine(t)
 	m.demo("")
 	check(t, unix.Mkfifo(m.path("src/demo/"+RepoFile), 0o600))
 	_, err := m.merge(Run{})
-	wantError(t, err, fail.InvalidPolicy, "not a plain file")
+	wantError(t, err, fail.InvalidPolicy, "not a regular file")
 }
 
 func TestEachBuiltinDefinesItsOwnName(t *testing.T) {
 	for _, entry := range must(builtinFiles.ReadDir("builtin")) {
-		name := strings.TrimSuffix(entry.Name(), extension)
+		name := strings.TrimSuffix(entry.Name(), Extension)
 		doc := builtin(name)
 		if problems := slices.Concat(doc.problems, unknownUses(doc, nil)); len(problems) > 0 {
 			t.Error(problems)
@@ -202,31 +209,29 @@ func TestEachBuiltinDefinesItsOwnName(t *testing.T) {
 	}
 }
 
-// FuzzParse wants no crash, the plain parser to agree with HCL's, and no definition to escape the index.
+// FuzzParse checks that no input crashes the decoder, that each problem is on a line of the file, and that a
+// broken file still stops every name that it defines.
 func FuzzParse(f *testing.F) {
 	f.Add("project \"a\" {\n dir = \"/a\" // c\n" + everything + "\n}")
 	f.Add("ceiling \"c\" {\n network { allow = [\n\"a.example\", # c\n] }\n}\ngateway {}\n")
-	f.Add("agent \"a\" {\n setup = <<-END\n  echo $x $${y}\n    z\n\n  END\n env { set = {\n A = \"$\"\n B = true, } }\n}\n")
+	f.Add("agent \"a\" {\n setup = <<-END\n  echo $x $${y}\n    z\n\n  END\n" +
+		" env { set = {\n A = \"$\"\n B = true, } }\n}\n")
 	f.Add("a = <<-E\n  $x %\n    y\n E\nb = [<<-E\nz\nE\n]\n")
 	f.Add("project \"p\" { dir = \"/d\" }\n")
 	for _, entry := range must(builtinFiles.ReadDir("builtin")) {
 		f.Add(string(must(builtinFiles.ReadFile("builtin/" + entry.Name()))))
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		c := NewCatalog(&Admin{}, Caller{})
-		c.include(newFile("f", source, nil, roleAdmin))
-		for _, def := range c.files[0].document().definitions {
-			if ValidName(def.name) && len(c.index[def.key()])+len(c.unsure) == 0 {
-				t.Errorf("%s is not in the index", def.name)
-			}
-			if dirs, sure := directories(source); sure && def.dir.IsSet() && !slices.Contains(dirs, def.dir.Value) {
-				t.Errorf("%s is not among %q", def.dir.Value, dirs)
+		parsed := newFile("f", source, nil, roleAdmin)
+		for _, problem := range parsed.problems {
+			if problem.Line < 0 || problem.Line > strings.Count(source, "\n")+1 {
+				t.Errorf("there is no such line: %v", problem)
 			}
 		}
-		r := &report{}
-		if plain, ok := parsePlain(source); ok && checkEncoding(source, r) {
-			if full := parseFully(source, r); len(r.problems) > 0 || !reflect.DeepEqual(plain, full) {
-				t.Errorf("plain: %+v\nHCL:   %+v\n%v", plain, full, r.problems)
+		for _, def := range parsed.definitions {
+			found, problems := parsed.lookup(def.key())
+			if !slices.Contains(found, def) || len(problems) != len(parsed.problems) {
+				t.Errorf("looking up %q gives %v and %v", def.name, found, problems)
 			}
 		}
 	})

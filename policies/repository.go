@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -13,6 +12,7 @@ import (
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/model/setting"
 	"sbx/internal/model/text"
 )
 
@@ -23,17 +23,17 @@ const RepoFile = plan.RepoFile
 type Repository struct {
 	File    string
 	Trusted bool
-	// Widens lists what applies only while the file is trusted, for any one command.
+	// Widens lists what applies only while the file is trusted, for at least one command.
 	Widens []Entry
 	// Brings lists what comes with the presets and agents that the file uses.
 	Brings []Entry
+	// The file is trusted while TrustFile contains Fingerprint, a hash of the directory and the file's content.
+	TrustFile, Fingerprint string
 
 	settings Settings
-	// The file is trusted while the file at sealPath holds seal.
-	sealPath, seal string
 }
 
-// Repository reads the project's RepoFile, to show and to trust.
+// Repository reads the project's RepoFile, and works out what trusting it would change.
 func (c *Catalog) Repository(project Project) (*Repository, error) {
 	repo, err := c.readRepository(project)
 	if err != nil {
@@ -46,24 +46,27 @@ func (c *Catalog) Repository(project Project) (*Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	// What the file uses must not hide what it sets itself.
-	asCloned := *repo
-	asCloned.Trusted = false
-	m.layers(&asCloned, Run{})
-	m.policy.Settings, m.asWritten = Settings{}, true
+	// Merge the file as untrusted, so that the presets it uses do not mask the values that it sets itself.
+	untrusted := *repo
+	untrusted.Trusted = false
+	m.addLayers(&untrusted, Run{})
+	m.policy.Settings = Settings{}
+	m.asWritten = true
 	m.useAll(repo.settings.Use, nil)
 	repo.Brings = m.policy.Entries()
 	if len(m.problems) > 0 {
 		return nil, invalidPolicy(m.problems...)
 	}
-	// An agent's own mode or limit may be narrower than the file's. A broken agent stops only its own start.
+	// An agent's own mode or limit may be narrower than the file's, so try each agent. Problems are ignored here,
+	// because a broken agent stops only its own start.
 	widens := map[Entry]bool{}
 	for _, command := range append(c.Agents(), "") {
-		if m, err = c.newMerger(project); err != nil {
+		m, err := c.newMerger(project)
+		if err != nil {
 			return nil, err
 		}
-		m.layers(&asCloned, Run{Command: command})
-		for _, e := range asCloned.Widens {
+		m.addLayers(&untrusted, Run{Command: command})
+		for _, e := range untrusted.Widens {
 			widens[e] = true
 		}
 	}
@@ -71,18 +74,10 @@ func (c *Catalog) Repository(project Project) (*Repository, error) {
 	return repo, nil
 }
 
-// Trust accepts the content that was read, whatever the file holds by now.
-func (r *Repository) Trust() error {
-	if err := os.MkdirAll(filepath.Dir(r.sealPath), 0o700); err != nil {
-		return fmt.Errorf("cannot record the trust: %w", err)
-	}
-	return replaceFile(r.sealPath, r.seal)
-}
-
 // readRepository returns an empty Repository if there is no file.
 func (c *Catalog) readRepository(project Project) (*Repository, error) {
 	path := filepath.Join(project.Dir, RepoFile)
-	// A symlink would let a cloned repository have any file of the user's read, and quoted in an error.
+	// With a symlink, a cloned repository could make sbx read any of the user's files and quote it in an error.
 	source, err := readSource(path, unix.O_NOFOLLOW)
 	switch {
 	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
@@ -90,39 +85,42 @@ func (c *Catalog) readRepository(project Project) (*Repository, error) {
 	case errors.Is(err, unix.ELOOP):
 		err = errors.New("a repository's policy cannot be a symlink")
 	}
-	doc := newFile(path, source, err, roleRepo).document()
+	doc := newFile(path, source, err, roleRepo)
 	if len(doc.problems) > 0 {
 		return nil, invalidPolicy(doc.problems...)
 	}
 	repo := &Repository{
-		File:     path,
-		sealPath: filepath.Join(c.caller.Places.Project(project.Key), "trust"),
-		seal:     fmt.Sprintf("sbx-trust 1 %x\n", sha256.Sum256([]byte(project.Dir+"\x00"+source))),
+		File:        path,
+		TrustFile:   filepath.Join(c.caller.Places.Project(project.Key), "trust"),
+		Fingerprint: fmt.Sprintf("sbx-trust 1 %x\n", sha256.Sum256([]byte(project.Dir+"\x00"+source))),
 	}
 	if len(doc.definitions) > 0 {
 		repo.settings = doc.definitions[0].settings
 	}
-	stored, _ := readSource(repo.sealPath, 0) // what cannot be read is no trust
-	repo.Trusted = stored == repo.seal
+	stored, _ := readSource(repo.TrustFile, 0) // if it cannot be read, the file is not trusted
+	repo.Trusted = stored == repo.Fingerprint
 	return repo, nil
 }
 
-// split parts what narrows the policy so far from all the rest. Only what is
-// named here narrows, so a later addition to the language needs trust.
-func (s Settings) split(sofar *Settings) (narrower, wider Settings) {
+// split separates the settings that narrow the current policy from all others. Only the settings named here count as
+// narrowing, so any setting that is later added to the language needs trust by default.
+func (s Settings) split(current *Settings) (narrower, wider Settings) {
 	wider = s
-	// Hiding a file outside the project can switch a protection off, as with an agent's managed settings.
+	// Hiding a file outside the project can turn off a protection, such as an agent's managed settings.
 	moveInside(&wider.Filesystem.Hide, &narrower.Filesystem.Hide)
 	moveInside(&wider.Filesystem.Protect, &narrower.Filesystem.Protect)
-	narrower.Network.Deny, wider.Network.Deny = s.Network.Deny, nil
-	narrower.Network.Quiet, wider.Network.Quiet = s.Network.Quiet, nil
+	narrower.Network.Deny = s.Network.Deny
+	narrower.Network.Quiet = s.Network.Quiet
+	wider.Network.Deny = nil
+	wider.Network.Quiet = nil
 	modes := []plan.Mode{plan.ModeNone, plan.ModeAllowlist, plan.ModeHost}
-	moveIf(slices.Index(modes, s.Network.Mode.Value) <= slices.Index(modes, sofar.Network.Mode.Value), &wider.Network.Mode, &narrower.Network.Mode)
+	modeNarrows := slices.Index(modes, s.Network.Mode.Value) <= slices.Index(modes, current.Network.Mode.Value)
+	moveIf(modeNarrows, &wider.Network.Mode, &narrower.Network.Mode)
 	moveIf(!s.Nested.Value, &wider.Nested, &narrower.Nested)
-	moveLower(sofar.Limits.Memory, &wider.Limits.Memory, &narrower.Limits.Memory)
-	moveLower(sofar.Limits.CPUs, &wider.Limits.CPUs, &narrower.Limits.CPUs)
-	moveLower(sofar.Limits.Tasks, &wider.Limits.Tasks, &narrower.Limits.Tasks)
-	moveLower(sofar.Limits.Runtime, &wider.Limits.Runtime, &narrower.Limits.Runtime)
+	moveLower(current.Limits.Memory, &wider.Limits.Memory, &narrower.Limits.Memory)
+	moveLower(current.Limits.CPUs, &wider.Limits.CPUs, &narrower.Limits.CPUs)
+	moveLower(current.Limits.Tasks, &wider.Limits.Tasks, &narrower.Limits.Tasks)
+	moveLower(current.Limits.Runtime, &wider.Limits.Runtime, &narrower.Limits.Runtime)
 	return narrower, wider
 }
 
@@ -130,7 +128,7 @@ func moveInside(from, to *[]Text) {
 	all := *from
 	*from = nil
 	for _, pattern := range all {
-		if staysInside(pattern.Value) {
+		if setting.InsideProject(pattern.Value) {
 			*to = append(*to, pattern)
 		} else {
 			*from = append(*from, pattern)
@@ -140,23 +138,25 @@ func moveInside(from, to *[]Text) {
 
 func moveIf[T any](condition bool, from, to *Value[T]) {
 	if condition {
-		*to, *from = *from, Value[T]{}
+		*to = *from
+		*from = Value[T]{}
 	}
 }
 
-func moveLower[T cmp.Ordered](sofar Value[T], from, to *Value[T]) {
-	moveIf(!sofar.IsSet() || from.Value <= sofar.Value, from, to)
+func moveLower[T cmp.Ordered](current Value[T], from, to *Value[T]) {
+	moveIf(!current.IsSet() || from.Value <= current.Value, from, to)
 }
 
-// Notes is what to tell the user at a start.
+// Notes returns the messages to show the user at a start.
 func (p *Policy) Notes() []string {
 	if len(p.Untrusted) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s is not trusted, so only what it narrows applies; `sbxctl trust %s` shows the rest", RepoFile, p.Project.Argument())}
+	const format = "%s is not trusted, so only its restrictions apply; `sbxctl trust %s` shows the rest"
+	return []string{fmt.Sprintf(format, RepoFile, p.Project.Argument())}
 }
 
-// Argument is how to name the project on a command line, quoted for a shell.
+// Argument returns the project as a command-line argument, quoted for a shell.
 func (p Project) Argument() string {
 	if p.Registered {
 		return p.Name

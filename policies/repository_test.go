@@ -2,6 +2,7 @@ package policies
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"sbx/internal/model/fail"
@@ -12,7 +13,12 @@ func (m *machine) repository() *Repository {
 	return must(catalog.Repository(must(catalog.Find("demo"))))
 }
 
-func (m *machine) trust() { check(m.t, m.repository().Trust()) }
+// accept does what edit.Trust does. That package cannot be imported here.
+func (m *machine) accept(repo *Repository) {
+	m.write(must(filepath.Rel(m.home, repo.TrustFile)), repo.Fingerprint)
+}
+
+func (m *machine) trust() { m.accept(m.repository()) }
 
 func TestAnUntrustedRepositoryOnlyNarrows(t *testing.T) {
 	m := newMachine(t)
@@ -22,7 +28,8 @@ func TestAnUntrustedRepositoryOnlyNarrows(t *testing.T) {
 	m.demo("")
 	m.write("src/demo/"+RepoFile, "project {\n"+everything+"\n}")
 	p := m.merged(Run{})
-	wantList(t, m.lines(p.Entries()), "filesystem.hide secrets", "filesystem.hide **/*.pem", "filesystem.protect Makefile",
+	wantList(t, m.lines(p.Entries()),
+		"filesystem.hide secrets", "filesystem.hide **/*.pem", "filesystem.protect Makefile",
 		"network.mode none", "network.deny gist.github.com", "network.quiet telemetry.example",
 		"limits.memory 1.5G", "limits.cpus 4", "limits.tasks 100", "limits.runtime 32h")
 	if len(p.Notes()) != 1 {
@@ -31,8 +38,9 @@ func TestAnUntrustedRepositoryOnlyNarrows(t *testing.T) {
 	shown := m.lines(m.repository().Widens)
 	m.trust()
 	trusted := m.merged(Run{})
-	// All that trust adds was shown, but for the host of the preset that was.
-	if added := len(trusted.Entries()) - len(p.Entries()); added != len(shown) || trusted.Limits.Tasks.Value != 4096 || len(trusted.Notes()) > 0 {
+	// Trust adds as many values as were shown: the preset's host is one more, and the replaced limit one fewer.
+	added := len(trusted.Entries()) - len(p.Entries())
+	if added != len(shown) || trusted.Limits.Tasks.Value != 4096 || len(trusted.Notes()) > 0 {
 		t.Errorf("trust added %d values, and showed %q", added, shown)
 	}
 }
@@ -43,7 +51,7 @@ func TestTrustIsForTheContentThatWasShown(t *testing.T) {
 	m.write("src/demo/"+RepoFile, "project { nested = true }")
 	shown := m.repository()
 	m.write("src/demo/"+RepoFile, "project {\nnested = true\nnetwork { mode = \"host\" }\n}")
-	check(t, shown.Trust())
+	m.accept(shown)
 	wantList(t, m.lines(m.merged(Run{}).Entries()))
 	m.write("src/demo/"+RepoFile, "project { nested = true }")
 	wantList(t, m.lines(m.merged(Run{}).Entries()), "nested true")
@@ -71,7 +79,13 @@ func TestARepositoryHoldsOneNamelessProject(t *testing.T) {
 func TestWhatWidensForOneAgentIsShown(t *testing.T) {
 	m := newMachine(t)
 	m.demo("")
-	m.write("src/demo/"+RepoFile, "project {\nnetwork { mode = \"allowlist\" }\nlimits {\nmemory = \"64G\"\ntasks = 10\n}\n}")
+	m.write("src/demo/"+RepoFile, `project {
+  network { mode = "allowlist" }
+  limits {
+    memory = "64G"
+    tasks  = 10
+  }
+}`)
 	wantList(t, m.lines(m.repository().Widens))
 	m.policy("agents", `agent "offline" {
   command = ["true"]

@@ -3,9 +3,11 @@ package policies
 import (
 	"errors"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"sbx/internal/model/plan"
+	"sbx/internal/model/setting"
 )
 
 // Run is what the command line adds to a project.
@@ -20,16 +22,16 @@ type Run struct {
 	Publish, HostPorts []uint16
 }
 
-func flagSource(flag string) Source { return Source{plan.Origin{File: flag}, LayerFlag} }
+func flagSource(flag string) Source { return Source{Origin: plan.Origin{File: flag}, Layer: LayerFlag} }
 
-func (m *merger) flags(run Run) {
+func (m *merger) addFlags(run Run) {
 	path := func(arg string) (string, error) {
 		if arg == "" {
 			return "", errors.New("a path cannot be empty")
 		}
 		return parsePath(filepath.Clean(m.catalog.argumentPath(arg)))
 	}
-	port := func(port uint16) (uint16, error) { return parsePort(describe("", port)) }
+	port := func(port uint16) (uint16, error) { return parsePort(strconv.Itoa(int(port))) }
 	var s Settings
 	s.Filesystem.Read = flagValues(m, "--read", run.Read, path)
 	s.Filesystem.Write = flagValues(m, "--write", run.Write, path)
@@ -54,7 +56,7 @@ func flagValues[T any](m *merger, flag string, args []T, parse func(T) (T, error
 		if value, err := parse(arg); err != nil {
 			m.problems = append(m.problems, Problem{plan.Origin{File: flag}, err.Error()})
 		} else {
-			values = append(values, Value[T]{value, flagSource(flag)})
+			values = append(values, setting.New(value, flagSource(flag)))
 		}
 	}
 	return values

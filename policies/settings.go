@@ -8,10 +8,10 @@ import (
 	"sbx/internal/model/plan"
 )
 
-// settingsFields is what a project, a preset, an agent and defaults have in common.
+// settingsFields returns the fields that projects, presets, agents and defaults have in common.
 func (d decoder) settingsFields(s *Settings) fields {
 	return fields{
-		"use":        stringOf(parseName).list(d, &s.Use),
+		"use":        stringOf(ParseName).list(d, &s.Use),
 		"nested":     boolean().one(d, &s.Nested),
 		"filesystem": func(n node) { d.filesystem(n, &s.Filesystem) },
 		"network":    func(n node) { d.network(n, &s.Network) },
@@ -22,7 +22,8 @@ func (d decoder) settingsFields(s *Settings) fields {
 }
 
 func (d decoder) filesystem(n node, f *Filesystem) {
-	path, pattern := stringOf(parsePath), stringOf(parsePattern)
+	path := stringOf(parsePath)
+	pattern := stringOf(parsePattern)
 	d.block(n, fields{
 		"read":      path.list(d, &f.Read),
 		"write":     path.list(d, &f.Write),
@@ -50,18 +51,18 @@ func (d decoder) network(n node, network *Network) {
 
 func (d decoder) http(n node) HTTP {
 	var methods, paths []Text
-	host := d.named(n, parseNamedHost, fields{
+	host := d.namedBlock(n, parseNamedHost, fields{
 		"methods": d.notEmpty(stringOf(parseMethod).list(d, &methods)),
 		"paths":   d.notEmpty(stringOf(parseRequestPath).list(d, &paths)),
 	})
 	return HTTP{Host: host, Methods: Values(methods), Paths: Values(paths), Source: d.source(n)}
 }
 
-// notEmpty is for a list that reads like "nothing" when it is empty, and would mean "anything".
+// notEmpty refuses an empty list where it would look like "nothing" but mean "anything".
 func (d decoder) notEmpty(decode func(node)) func(node) {
 	return func(n node) {
 		if n.kind == kindList && len(n.items) == 0 {
-			d.add(n.line, "%s is empty: leave it out to set no bound", n.name)
+			d.add(n.line, "%s is empty: leave it out for no restriction", n.name)
 		}
 		decode(n)
 	}
@@ -75,7 +76,7 @@ func (d decoder) env(n node, env *Env) {
 }
 
 func (d decoder) variables(n node) (set []Variable) {
-	if !d.is(n, n.name, kindMap) {
+	if !d.expect(n, n.name, kindMap) {
 		return nil
 	}
 	for _, item := range n.items {
@@ -99,8 +100,8 @@ func (d decoder) secret(n node, secrets *[]Secret) {
 		hosts          []Text
 		header, prefix Text
 	)
-	before := len(d.problems)
-	name := d.named(n, parseVariable, fields{
+	problemsBefore := len(d.problems)
+	name := d.namedBlock(n, parseVariable, fields{
 		"as":     delivery().one(d, &as),
 		"hosts":  stringOf(parseNamedHost).list(d, &hosts),
 		"header": stringOf(parseHeader).one(d, &header),
@@ -108,13 +109,15 @@ func (d decoder) secret(n node, secrets *[]Secret) {
 	})
 	secret := Secret{Name: name, As: cmp.Or(as.Value, plan.AsEnv), Hosts: Values(hosts), Source: d.source(n)}
 	if as.Value == plan.AsInject || len(hosts) > 0 || header.IsSet() || prefix.IsSet() {
-		secret.As, secret.Header, secret.Prefix = plan.AsInject, cmp.Or(header.Value, "Authorization"), prefix.Value
+		secret.As = plan.AsInject
+		secret.Header = cmp.Or(header.Value, "Authorization")
+		secret.Prefix = prefix.Value
 		if !header.IsSet() && !prefix.IsSet() {
 			secret.Prefix = "Bearer "
 		}
 	}
 	switch {
-	case len(d.problems) > before:
+	case len(d.problems) > problemsBefore: // more messages would only repeat those
 	case as.IsSet() && as.Value != secret.As:
 		d.add(as.Origin.Line, `hosts, header and prefix are for as = "inject", not %q`, as.Value)
 	case secret.As == plan.AsInject && len(hosts) == 0:

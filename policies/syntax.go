@@ -13,7 +13,7 @@ import (
 
 const byteOrderMark = "\ufeff"
 
-// kind is the type of a node, as a message names it.
+// kind is the type of a node, in the words that messages use.
 type kind string
 
 const (
@@ -23,8 +23,8 @@ const (
 	kindBool   kind = "true or false"
 	kindList   kind = "a list"
 	kindMap    kind = "a map"
-	// kindWrong stands for a value that has been reported already.
-	kindWrong kind = "wrong"
+	// kindInvalid marks a value whose error has already been reported.
+	kindInvalid kind = "invalid"
 )
 
 // node is a block or a literal value.
@@ -38,41 +38,25 @@ type node struct {
 	items  []node
 }
 
-// parse returns the top-level nodes of a file, or nothing if its syntax is broken.
+// child returns the first attribute or block with this name.
+func (n node) child(name string) (node, bool) {
+	for _, item := range n.items {
+		if item.name == name {
+			return item, true
+		}
+	}
+	return node{}, false
+}
+
+// parse returns the top-level nodes of a file, or nothing if its syntax is invalid.
 func parse(source string, r *report) []node {
-	source = strings.ReplaceAll(strings.TrimPrefix(source, byteOrderMark), "\r\n", "\n")
-	if !checkEncoding(source, r) {
+	if len(source) > maxFileSize {
+		r.add(0, "%v", errTooLarge)
 		return nil
 	}
-	if nodes, ok := parsePlain(source); ok {
-		return nodes
-	}
-	return parseFully(source, r)
-}
-
-func checkEncoding(source string, r *report) bool {
-	if utf8.ValidString(source) && !strings.Contains(source, "\x00") && !strings.Contains(source, "\r") {
-		return true
-	}
-	for at, char := range source {
-		var cause string
-		switch {
-		case char == 0, char == utf8.RuneError && !strings.HasPrefix(source[at:], string(utf8.RuneError)):
-			cause = "the file is not UTF-8 text; save it as UTF-8"
-		case char == '\r':
-			cause = "a line ends in CR alone; save the file with LF or CRLF"
-		default:
-			continue
-		}
-		r.add(strings.Count(source[:at], "\n")+1, "%s", cause)
-		return false
-	}
-	return true
-}
-
-func parseFully(source string, r *report) []node {
-	data := []byte(source + "\n") // a heredoc's last line needs its end
-	if !checkTokens(data, r) {
+	source = strings.ReplaceAll(strings.TrimPrefix(source, byteOrderMark), "\r\n", "\n")
+	data := []byte(source + "\n") // a heredoc on the last line needs a final newline
+	if !checkEncoding(source, r) || !checkTokens(data, r) {
 		return nil
 	}
 	parsed, diagnostics := hclsyntax.ParseConfig(data, r.file, hcl.InitialPos)
@@ -91,13 +75,31 @@ func parseFully(source string, r *report) []node {
 	return converter{data, r}.body(body)
 }
 
-// syntaxMessage names the cause where a word processor or a web page is the likely one.
+func checkEncoding(source string, r *report) bool {
+	for at, char := range source {
+		var cause string
+		switch {
+		case char == 0, char == utf8.RuneError && !strings.HasPrefix(source[at:], string(utf8.RuneError)):
+			cause = "the file is not UTF-8 text; save it as UTF-8"
+		case char == '\r':
+			cause = "a line ends in CR alone; save the file with LF or CRLF"
+		default:
+			continue
+		}
+		r.add(strings.Count(source[:at], "\n")+1, "%s", cause)
+		return false
+	}
+	return true
+}
+
+// syntaxMessage explains errors that come from pasting text from a word processor, a web page or a terminal. For
+// any other error it returns HCL's own message.
 func syntaxMessage(d *hcl.Diagnostic, line string) string {
 	switch {
 	case strings.ContainsAny(line, "“”"):
 		return `this line has curly quotes; write plain ones: "`
 	case strings.Contains(line, "\x1b"):
-		return "this line has a terminal's colour codes; take them out"
+		return "this line has terminal colour codes; remove them"
 	case strings.ContainsAny(line, "\u00a0\u200b\ufeff"):
 		return "this line has a no-break or invisible space; write a plain one"
 	}
@@ -118,7 +120,13 @@ func (c converter) body(body *hclsyntax.Body) []node {
 		nodes = append(nodes, value)
 	}
 	for _, block := range body.Blocks {
-		nodes = append(nodes, node{kind: kindBlock, line: block.TypeRange.Start.Line, name: block.Type, labels: block.Labels, items: c.body(block.Body)})
+		nodes = append(nodes, node{
+			kind:   kindBlock,
+			line:   block.TypeRange.Start.Line,
+			name:   block.Type,
+			labels: block.Labels,
+			items:  c.body(block.Body),
+		})
 	}
 	slices.SortStableFunc(nodes, func(a, b node) int { return cmp.Compare(a.line, b.line) })
 	return nodes
@@ -144,17 +152,22 @@ func (c converter) value(expression hclsyntax.Expression) node {
 		return n
 	case *hclsyntax.TemplateExpr:
 		if text, ok := literalText(e, raw); ok {
-			n.kind, n.text = kindString, text
+			n.kind = kindString
+			n.text = text
 			return n
 		}
 	case *hclsyntax.LiteralValueExpr:
-		if n.text = string(raw); !e.Val.IsNull() {
-			n.kind = map[bool]kind{true: kindBool, false: kindNumber}[e.Val.Type() == cty.Bool]
+		if !e.Val.IsNull() {
+			n.text = string(raw)
+			n.kind = kindNumber
+			if e.Val.Type() == cty.Bool {
+				n.kind = kindBool
+			}
 			return n
 		}
 	}
 	c.add(n.line, "%s", notLiteral(expression, string(raw)))
-	return node{kind: kindWrong, line: n.line}
+	return node{kind: kindInvalid, line: n.line}
 }
 
 func (c converter) key(expression hclsyntax.Expression) string {
@@ -168,8 +181,8 @@ func (c converter) key(expression hclsyntax.Expression) string {
 	return c.value(key.Wrapped).text
 }
 
-// literalText takes a quoted string from the source, since HCL's value has its
-// accents normalised and might name another file.
+// literalText returns the text of a template that has no interpolation. It takes a quoted string from the source,
+// because HCL normalizes the Unicode in its values, and a normalized path might name a different file.
 func literalText(template *hclsyntax.TemplateExpr, raw []byte) (string, bool) {
 	var joined strings.Builder
 	for _, part := range template.Parts {
@@ -182,21 +195,22 @@ func literalText(template *hclsyntax.TemplateExpr, raw []byte) (string, bool) {
 	if len(raw) < 2 || raw[0] != '"' {
 		return joined.String(), true
 	}
-	text, diagnostics := hclsyntax.ParseStringLiteralToken(hclsyntax.Token{Type: hclsyntax.TokenQuotedLit, Bytes: raw[1 : len(raw)-1]})
+	token := hclsyntax.Token{Type: hclsyntax.TokenQuotedLit, Bytes: raw[1 : len(raw)-1]}
+	text, diagnostics := hclsyntax.ParseStringLiteralToken(token)
 	return text, !diagnostics.HasErrors()
 }
 
 func notLiteral(expression hclsyntax.Expression, raw string) string {
-	const longest = 100
+	const maxQuoted = 100
 	switch expression.(type) {
 	case *hclsyntax.TemplateExpr, *hclsyntax.TemplateWrapExpr:
 		return "${...} and %{...} are not evaluated; start a path with $NAME, or write $${ and %%{ to keep the text"
 	case *hclsyntax.ScopeTraversalExpr:
-		if len(raw) < longest {
+		if len(raw) < maxQuoted {
 			return `text needs quotes: "` + raw + `"`
 		}
 	case *hclsyntax.UnaryOpExpr:
-		return "no value of a policy is negative"
+		return "a value in a policy cannot be negative"
 	}
 	return "a policy holds literal values only: no functions, operators, loops or null"
 }

@@ -14,6 +14,7 @@ import (
 	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
 	"sbx/policies"
+	"sbx/policies/edit"
 )
 
 func init() { commands = append(commands, (*app).allowCommand) }
@@ -54,7 +55,7 @@ func (a *app) allow(arg string, typed []string, once bool) error {
 		return err
 	}
 	if !once {
-		file, err := catalog.Add(project, policies.Additions{Allow: hosts})
+		file, err := edit.Add(catalog, project, edit.Additions{Allow: hosts})
 		if err != nil {
 			return err
 		}

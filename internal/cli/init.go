@@ -10,6 +10,7 @@ import (
 	"sbx/internal/model/fail"
 	"sbx/internal/model/text"
 	"sbx/policies"
+	"sbx/policies/edit"
 )
 
 func init() { commands = append(commands, (*app).initCommand) }
@@ -38,7 +39,7 @@ func (a *app) initProject(dir, name string) error {
 	if err != nil {
 		return err
 	}
-	made, err := catalog.Init(dir, name)
+	made, err := edit.Init(catalog, dir, name)
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func (a *app) initProject(dir, name string) error {
 }
 
 // noteFormerState explains a login or a key that would seem to be lost, or to come from nowhere.
-func (a *app) noteFormerState(made policies.Created) {
+func (a *app) noteFormerState(made edit.Created) {
 	places, _ := a.places() // the catalog has found them
 	if _, err := os.Stat(places.ProjectHome(made.FormerKey)); err == nil {
 		a.note("the project gets a new home and secrets of its own; the home of earlier starts by path stays in %s", places.ProjectHome(made.FormerKey))

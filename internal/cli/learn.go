@@ -14,6 +14,7 @@ import (
 	"sbx/internal/model/text"
 	"sbx/internal/planner"
 	"sbx/policies"
+	"sbx/policies/edit"
 )
 
 // tracePatience bounds the wait for the end of the trace, once the sandbox has ended.
@@ -92,7 +93,7 @@ func (l *learning) propose(b backend.Backend, id, arg string, trace *learn.Trace
 }
 
 func (l *learning) offer(catalog *policies.Catalog, project policies.Project, lines learn.Lines) error {
-	if err := project.CheckEditable(); err != nil {
+	if err := edit.CheckEditable(project); err != nil {
 		return err
 	}
 	file := text.Line(project.Origin.File)
@@ -100,7 +101,7 @@ func (l *learning) offer(catalog *policies.Catalog, project policies.Project, li
 		l.hint("if you trust them, add them to %s", file)
 		return nil
 	}
-	if _, err := catalog.Add(project, policies.Additions(lines)); err != nil {
+	if _, err := edit.Add(catalog, project, edit.Additions(lines)); err != nil {
 		return err
 	}
 	l.note("added to %s", file)

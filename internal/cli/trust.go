@@ -10,6 +10,7 @@ import (
 	"sbx/internal/model/fail"
 	"sbx/internal/model/text"
 	"sbx/policies"
+	"sbx/policies/edit"
 )
 
 func init() { commands = append(commands, (*app).trustCommand) }
@@ -50,7 +51,7 @@ func (a *app) trust(arg string, yes bool) error {
 			return err
 		}
 	}
-	if err := repo.Trust(); err != nil {
+	if err := edit.Trust(repo); err != nil {
 		return err
 	}
 	fmt.Fprintln(a.stdout, "It is trusted, until it changes.")

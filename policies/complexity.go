@@ -1,6 +1,8 @@
 package policies
 
 import (
+	"errors"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
@@ -9,14 +11,17 @@ import (
 const (
 	maxFileSize = 1 << 20
 	maxNesting  = 32
-	// Operators make HCL's parser recurse with no bracket, and a long number takes it minutes.
+	// Operators make HCL's parser recurse without any brackets, and it takes minutes to parse a very long number.
 	maxOperators = 256
 	maxDigits    = 32
 )
 
-// checkTokens refuses what would be too deep or too slow for HCL's parser. Its scanner does not recurse.
+var errTooLarge = errors.New("the file is larger than 1 MiB")
+
+// checkTokens refuses a file that would be too deep or too slow for HCL's parser. It uses only HCL's scanner, which
+// does not recurse.
 func checkTokens(source []byte, r *report) bool {
-	tokens, _ := hclsyntax.LexConfig(source, r.file, hcl.InitialPos) // the parser reports the same
+	tokens, _ := hclsyntax.LexConfig(source, r.file, hcl.InitialPos) // the parser reports the same errors
 	var open []hclsyntax.TokenType
 	operators := 0
 	for _, token := range tokens {
@@ -32,7 +37,7 @@ func checkTokens(source []byte, r *report) bool {
 		case len(open) > maxNesting:
 			r.add(line, "the file is nested deeper than %d levels", maxNesting)
 		case operators > maxOperators:
-			r.add(line, "the file is full of operators, and a policy holds literal values only")
+			r.add(line, "the file has too many operators; a policy holds literal values only")
 		case token.Type == hclsyntax.TokenNumberLit && len(token.Bytes) > maxDigits:
 			r.add(line, "this number is too long")
 		default:
@@ -58,10 +63,11 @@ func closerOf(t hclsyntax.TokenType) (hclsyntax.TokenType, bool) {
 	}
 }
 
-// isOperator counts a template's directive too: %{if} nests with its braces closed.
+// isOperator includes template directives, because %{if} nests even though its braces are closed.
 func isOperator(t hclsyntax.TokenType) bool {
 	switch t {
-	case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenStar, hclsyntax.TokenTemplateControl:
+	case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenStar,
+		hclsyntax.TokenTemplateControl:
 		return true
 	default:
 		return false

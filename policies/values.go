@@ -31,34 +31,35 @@ func delivery() literal[plan.Delivery] {
 
 func parseText(s string) (string, error) {
 	if strings.Contains(s, "\x00") {
-		return "", errors.New("text cannot hold a NUL")
+		return "", errors.New("text cannot contain a NUL")
 	}
 	return s, nil
 }
 
 // ValidName reports whether s can name a project, a preset or an agent.
 func ValidName(s string) bool {
-	const longest = 64
-	return plan.ValidKey(s) && len(s) <= longest && s[0] != '-' && !strings.Contains(s, "@")
+	const maxLength = 64
+	return plan.ValidKey(s) && len(s) <= maxLength && s[0] != '-' && !strings.Contains(s, "@")
 }
 
-func parseName(s string) (string, error) {
+// ParseName is like ValidName, but returns an error that explains the rule.
+func ParseName(s string) (string, error) {
 	if !ValidName(s) {
-		return s, fmt.Errorf("%.80q is not a name: use up to 64 letters, digits and . _ -, and start with no . or -", s)
+		return s, fmt.Errorf("%.80q is not a name: use up to 64 letters, digits and . _ -, with no . or - first", s)
 	}
 	return s, nil
 }
 
 func parseVariable(s string) (string, error) {
 	if !plan.ValidName(s) {
-		return "", fmt.Errorf("%.80q is not the name of a variable: use letters, digits and _", s)
+		return "", fmt.Errorf("%.80q is not a variable name: use letters, digits and _", s)
 	}
 	return s, nil
 }
 
 func parseVariablePattern(s string) (string, error) {
 	if s != "*" && !plan.ValidName(strings.TrimSuffix(s, "*")) {
-		return "", fmt.Errorf("%.80q is not the name of a variable: use letters, digits and _, and * only at the end", s)
+		return "", fmt.Errorf("%.80q is not a variable name: use letters, digits and _, and * only at the end", s)
 	}
 	return s, nil
 }
@@ -102,25 +103,31 @@ func parseMemory(s string) (uint64, error) {
 
 // parseRuntime reads Go's durations, after an optional number of days.
 func parseRuntime(s string) (time.Duration, error) {
-	wrong := fmt.Errorf(`%.40q is not a time: write 1s or more, such as "90m", "8h" or "2d12h"`, s)
+	invalid := fmt.Errorf(`%.40q is not a duration: write 1s or more, such as "90m", "8h" or "2d12h"`, s)
 	s = strings.ReplaceAll(s, " ", "")
-	var whole time.Duration
-	if days, rest, found := strings.Cut(s, "d"); found {
-		n, err := strconv.ParseUint(days, 10, 16)
+	var days time.Duration
+	if count, rest, found := strings.Cut(s, "d"); found {
+		n, err := strconv.ParseUint(count, 10, 16)
 		if err != nil {
-			return 0, wrong
+			return 0, invalid
 		}
-		whole, s = time.Duration(n)*24*time.Hour, "0s"+rest
+		days = time.Duration(n) * 24 * time.Hour
+		s = "0s" + rest
 	}
 	rest, err := time.ParseDuration(s)
-	if err != nil || whole+rest < time.Second {
-		return 0, wrong
+	if err != nil || days+rest < time.Second {
+		return 0, invalid
 	}
-	return whole + rest, nil
+	return days + rest, nil
+}
+
+// isWordChar matches ASCII letters, digits and the underscore.
+func isWordChar(r rune) bool {
+	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '_'
 }
 
 func isToken(s string) bool {
-	return s != "" && strings.IndexFunc(s, func(r rune) bool { return r > 'z' || (r != '-' && !isWordByte(byte(r))) }) < 0
+	return s != "" && !strings.ContainsFunc(s, func(r rune) bool { return r != '-' && !isWordChar(r) })
 }
 
 func parseMethod(s string) (string, error) {
@@ -137,13 +144,9 @@ func parseHeader(s string) (string, error) {
 	return s, nil
 }
 
-func isPrintable(s string) bool {
-	return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' })
-}
-
 func parsePrefix(s string) (string, error) {
-	if !isPrintable(s) {
-		return "", errors.New("a prefix holds printable ASCII only")
+	if strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return "", errors.New("a prefix can contain only printable ASCII")
 	}
 	return s, nil
 }

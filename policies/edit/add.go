@@ -1,0 +1,138 @@
+// Package edit writes policy files: it creates a project's file, adds entries to it, and records trust in a
+// repository's file. It always runs as the user. sbxd must not link it.
+package edit
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/host/atomicfile"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/text"
+	"sbx/policies"
+)
+
+// Additions is what Add puts into a project's block. Paths are absolute.
+type Additions struct {
+	Allow, Read, Write, Use []string
+	HostPorts               []uint16
+}
+
+// Add edits the file that defines the project, and returns its path. It keeps comments and layout, skips entries that
+// are already there, and refuses those that are above a ceiling.
+func Add(catalog *policies.Catalog, project policies.Project, more Additions) (file string, err error) {
+	if err := CheckEditable(project); err != nil {
+		return "", err
+	}
+	flags := policies.Run{Read: more.Read, Write: more.Write, Allow: more.Allow, HostPorts: more.HostPorts}
+	wanted, err := catalog.CheckAdditions(project, flags, more.Use)
+	if err != nil {
+		return "", err
+	}
+	// The file may be a symlink into a dotfiles repository. Edit its target, so that the link stays.
+	target, err := filepath.EvalSymlinks(project.Origin.File)
+	if err != nil {
+		return "", fmt.Errorf("cannot edit the policy: %w", err)
+	}
+	lock, err := lockDir(filepath.Dir(target))
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	return project.Origin.File, rewrite(catalog, target, project, wanted)
+}
+
+// CheckEditable explains why Add cannot change the project's policy, and what to do instead.
+func CheckEditable(project policies.Project) error {
+	switch {
+	case !project.Registered:
+		return fail.New(fail.NotFound, "%s has no policy file to add to", project.Dir).
+			WithHint("write one with `sbxctl init --dir %s`", text.Shell(project.Dir))
+	case project.FromAdmin:
+		return fail.New(fail.Denied, "the project %s is the administrator's, at %s", project.Name, project.Origin).
+			WithHint("ask for the change there; for one run, use `sbxctl allow --once` or the flags of `sbxctl start`")
+	}
+	return nil
+}
+
+// lockDir serializes edits until the result is closed. The file itself cannot hold the lock, because it is replaced.
+func lockDir(path string) (*os.File, error) {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot edit the policy: %w", err)
+	}
+	for {
+		// Other errors are ignored: on a file system without locks, each edit is still atomic.
+		if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX); !errors.Is(err, unix.EINTR) {
+			return dir, nil
+		}
+	}
+}
+
+// rewrite reads the file again, because it may have changed while the user was being prompted.
+func rewrite(catalog *policies.Catalog, path string, project policies.Project, wanted *policies.Settings) error {
+	source, err := policies.ReadSource(path)
+	if err != nil {
+		return err
+	}
+	present, err := catalog.ProjectSettings(project, path, source)
+	if err != nil {
+		return err
+	}
+	edited := source
+	for _, change := range insertions(wanted, present, catalog.Places().Home) {
+		edited, err = change.apply(edited, project.Name)
+		if err != nil {
+			return fmt.Errorf("cannot edit %s, which is unchanged: %w", path, err)
+		}
+	}
+	if edited == source {
+		return nil
+	}
+	if _, err := catalog.ProjectSettings(project, path, edited); err != nil {
+		return fmt.Errorf("cannot edit %s, which is unchanged: %w", path, err)
+	}
+	if err := unix.Access(path, unix.W_OK); err != nil {
+		return fail.New(fail.Failed, "cannot write %s: %v", path, err).
+			WithHint("make the change where the file comes from, or make it writable")
+	}
+	return replaceFile(path, edited)
+}
+
+// insertions returns the edits that add what is wanted and not yet present.
+func insertions(wanted, present *policies.Settings, home string) []insertion {
+	path := func(path string) string { return quotePath(home, path) }
+	port := func(port uint16) string { return strconv.Itoa(int(port)) }
+	return []insertion{
+		{"", "use", missing(wanted.Use, present.Use, quote)},
+		{"filesystem", "read", missing(wanted.Filesystem.Read, present.Filesystem.Read, path)},
+		{"filesystem", "write", missing(wanted.Filesystem.Write, present.Filesystem.Write, path)},
+		{"network", "allow", missing(wanted.Network.Allow, present.Network.Allow, quote)},
+		{"network", "host_ports", missing(wanted.Network.HostPorts, present.Network.HostPorts, port)},
+	}
+}
+
+func missing[T comparable](wanted, present []policies.Value[T], format func(T) string) (literals []string) {
+	have := policies.Values(present)
+	for _, v := range wanted {
+		if !slices.Contains(have, v.Value) {
+			literals = append(literals, format(v.Value))
+		}
+	}
+	return literals
+}
+
+// replaceFile replaces a file atomically, and keeps its mode and owner.
+func replaceFile(path, content string) error {
+	options := atomicfile.Options{Perm: 0o600, Inherit: true, Durable: true}
+	if err := atomicfile.Write(path, []byte(content), options); err != nil {
+		return fmt.Errorf("cannot write %s, which is unchanged: %w", path, err)
+	}
+	return nil
+}
