@@ -1,12 +1,11 @@
-// Package doctor finds out what this host can enforce, and what mends each gap.
-// It tries each thing in a real sandbox, and reads no policy of the user's.
+// Package doctor finds out what this host can enforce, and how to fix each gap.
+// It tries each feature in a real sandbox, and does not read the user's policy.
 package doctor
 
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/godbus/dbus/v5"
@@ -29,7 +28,7 @@ const (
 
 // Check is one thing that was tried.
 type Check struct {
-	// Backend is empty for what concerns the host as a whole.
+	// Backend is empty for a check of the host as a whole.
 	Backend string `json:"backend"`
 	Name    string `json:"name"`
 	Result  Result `json:"result"`
@@ -37,7 +36,7 @@ type Check struct {
 	Hint    string `json:"hint"`
 }
 
-// Report is all that was tried. OK says that a sandbox starts on Backend, the one used by default.
+// Report holds every check. OK is true if a sandbox starts on Backend, the default one.
 type Report struct {
 	OK      bool    `json:"ok"`
 	Backend string  `json:"backend"`
@@ -45,7 +44,7 @@ type Report struct {
 }
 
 // Run examines the host with each backend that is installed, the default one first.
-// Once ctx is done, it cleans up and returns that error.
+// If ctx is cancelled, it cleans up and returns that error.
 func Run(ctx context.Context, backends []backend.Backend, ceilings probe.Ceilings) (*Report, error) {
 	report := &Report{Backend: backends[0].Name(), Checks: append(services(ctx, backends[0]), checkAppArmor())}
 	for i, b := range backends {
@@ -61,37 +60,55 @@ func Run(ctx context.Context, backends []backend.Backend, ceilings probe.Ceiling
 	return report, nil
 }
 
-// outcome makes a check of an error, with the hint that a start would give, or else the fallback.
+// outcome turns an error into a check. Its hint is the one that a start would give, or else the fallback.
 func outcome(name, detail string, err error, backendName, fallback string) Check {
 	if err == nil {
 		return Check{Name: name, Result: Works, Detail: detail}
 	}
-	failure := fail.From(WithHint(err, backendName))
-	if strings.HasPrefix(failure.Hint, "run `sbxctl doctor`") {
-		failure.Hint = ""
+	failure := fail.From(err)
+	hint := inspectHost().remedy(failure, backendName)
+	if failure.Code == "" { // the hint of a failure with a code only refers to doctor
+		hint = cmp.Or(hint, failure.Hint)
 	}
-	cause := strings.TrimPrefix(failure.Cause, "this host cannot enforce the policy: ")
-	return Check{Name: name, Result: Gap, Detail: cause, Hint: cmp.Or(failure.Hint, fallback)}
+	return Check{Name: name, Result: Gap, Detail: failure.Cause, Hint: cmp.Or(hint, fallback)}
 }
 
+// services checks systemd, sbxd and polkit. b is the default backend.
 func services(ctx context.Context, b backend.Backend) []Check {
-	version, err := property(ctx, "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", "Version")
-	systemd := outcome("systemd", "version "+version, err, backend.Systemd, "systemctl status")
-	if b.Name() != backend.Systemd {
-		daemon := Check{Name: "sbxd", Result: Gap, Detail: "not installed", Hint: "install the package: make deb && sudo apt install ./dist/sbx_*.deb"}
-		if !exists("/run/systemd/system") {
-			systemd = Check{Name: "systemd", Result: Skip, Detail: "not running; the rootless backend does without it"}
-			daemon = Check{Name: "sbxd", Result: Skip, Detail: "needs systemd"}
-		}
-		return []Check{systemd, daemon, {Name: "polkit", Result: Skip, Detail: "only sbxd needs it"}}
+	if b.Name() == backend.Systemd {
+		_, err := b.List(false)
+		daemon := outcome("sbxd", "responds", err, backend.Systemd, "journalctl -u sbxd")
+		return []Check{checkSystemd(ctx), daemon, checkPolkit(ctx)}
 	}
-	_, err = b.List(false)
-	daemon := outcome("sbxd", "answers", err, backend.Systemd, "journalctl -u sbxd")
-	const polkit = "org.freedesktop.PolicyKit1"
-	version, err = property(ctx, polkit, "/org/freedesktop/PolicyKit1/Authority", polkit+".Authority", "BackendVersion")
-	return []Check{systemd, daemon, outcome("polkit", "version "+version, err, backend.Systemd, "")}
+	polkit := Check{Name: "polkit", Result: Skip, Detail: "only sbxd needs it"}
+	if !exists("/run/systemd/system") {
+		return []Check{
+			{Name: "systemd", Result: Skip, Detail: "not running; the rootless backend does not need it"},
+			{Name: "sbxd", Result: Skip, Detail: "needs systemd"},
+			polkit,
+		}
+	}
+	const install = "install the package: make deb && sudo apt install ./dist/sbx_*.deb"
+	return []Check{checkSystemd(ctx), {Name: "sbxd", Result: Gap, Detail: "not installed", Hint: install}, polkit}
 }
 
+func checkSystemd(ctx context.Context) Check {
+	const service = "org.freedesktop.systemd1"
+	version, err := property(ctx, service, "/org/freedesktop/systemd1", service+".Manager", "Version")
+	return outcome("systemd", "version "+version, err, backend.Systemd, "systemctl status")
+}
+
+func checkPolkit(ctx context.Context) Check {
+	const service = "org.freedesktop.PolicyKit1"
+	const path = "/org/freedesktop/PolicyKit1/Authority"
+	version, err := property(ctx, service, path, service+".Authority", "BackendVersion")
+	if err != nil {
+		err = fail.From(err).WithCode(fail.NoPolkit)
+	}
+	return outcome("polkit", "version "+version, err, backend.Systemd, "")
+}
+
+// property reads a string property from a service on the system bus.
 func property(ctx context.Context, service string, path dbus.ObjectPath, iface, name string) (value string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
@@ -100,25 +117,28 @@ func property(ctx context.Context, service string, path dbus.ObjectPath, iface, 
 		return "", fmt.Errorf("cannot reach the system bus: %w", err)
 	}
 	defer conn.Close()
-	err = conn.Object(service, path).CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", 0, iface, name).Store(&value)
-	if err != nil {
+	call := conn.Object(service, path).CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", 0, iface, name)
+	if err := call.Store(&value); err != nil {
 		return "", fmt.Errorf("cannot reach %s: %w", service, err)
 	}
 	return value, nil
 }
 
-// checkAppArmor only reads. The sandboxes that follow show whether the profile works.
+// checkAppArmor only reads AppArmor's state. The sandbox checks that follow show whether the profile works.
 func checkAppArmor() Check {
-	f, check := survey(), Check{Name: "AppArmor", Result: Works}
+	f := inspectHost()
+	check := Check{Name: "AppArmor", Result: Works}
 	switch {
 	case !apparmor.System().Enabled():
-		check.Result, check.Detail = Skip, "not enabled"
+		check.Result = Skip
+		check.Detail = "not enabled"
 	case !f.restricted:
 		check.Detail = "does not restrict user namespaces"
 	default:
 		check.Detail = "restricts user namespaces; the profile for sbx is " + string(f.profile)
 		if f.lacksProfile() {
-			check.Result, check.Hint = Gap, f.mendProfile()
+			check.Result = Gap
+			check.Hint = f.profileRemedy()
 		}
 	}
 	return check

@@ -11,21 +11,21 @@ import (
 	"sbx/internal/model/text"
 )
 
-// WithHint gives a failed start on the named backend the hint that doctor gives,
-// if it failed for a reason of the host's. It returns any other error as it is.
+// WithHint adds doctor's remedy to a failed start on the named backend, if the host's setup is the cause.
+// It returns any other error unchanged.
 func WithHint(err error, backendName string) error {
 	failure := fail.From(err)
-	if failure == nil || failure.Kind != fail.Failed {
-		return err
+	if failure == nil {
+		return nil
 	}
-	hint := survey().mend(failure, backendName)
+	hint := inspectHost().remedy(failure, backendName)
 	if hint == "" {
 		return err
 	}
 	return failure.WithHint("%s", hint)
 }
 
-// Sbxctl is how to type this program after sudo, whose PATH knows only the system's folders.
+// Sbxctl returns the command that runs this program under sudo, whose PATH has only the system's folders.
 func Sbxctl() string {
 	self, err := os.Executable()
 	if err != nil || self == "/usr/bin/sbxctl" {
@@ -34,17 +34,18 @@ func Sbxctl() string {
 	return text.Shell(self)
 }
 
-// facts is what the hints depend on. Finding it out only reads files.
+// facts describes the host's setup, on which the remedies depend.
 type facts struct {
 	systemd, bus, polkit, container bool
-	// offSysctl names a setting that turns user namespaces off, with the value that turns them on.
+	// offSysctl names a sysctl that has disabled user namespaces, with the value that enables them.
 	offSysctl string
-	// restricted says that AppArmor keeps user namespaces from programs like this one.
+	// restricted is true if AppArmor denies user namespaces to programs without a profile.
 	restricted bool
 	profile    apparmor.State
 }
 
-func survey() facts {
+// inspectHost gathers the facts. It only reads files.
+func inspectHost() facts {
 	f := facts{
 		systemd:   exists("/run/systemd/system"),
 		bus:       exists("/run/dbus/system_bus_socket"),
@@ -52,19 +53,21 @@ func survey() facts {
 		container: exists("/.dockerenv") || exists("/run/.containerenv"),
 	}
 	for _, setting := range []string{"user.max_user_namespaces=16384", "kernel.unprivileged_userns_clone=1"} {
-		if name, _, _ := strings.Cut(setting, "="); read("/proc/sys/"+strings.ReplaceAll(name, ".", "/")) == "0" {
+		name, _, _ := strings.Cut(setting, "=")
+		if read("/proc/sys/"+strings.ReplaceAll(name, ".", "/")) == "0" {
 			f.offSysctl = setting
 		}
 	}
 	host := apparmor.System()
-	f.restricted = host.Enabled() && (apparmor.Restricted() || strings.HasSuffix(read("/proc/self/attr/apparmor/current"), "(enforce)"))
+	confined := strings.HasSuffix(read("/proc/self/attr/apparmor/current"), "(enforce)")
+	f.restricted = host.Enabled() && (apparmor.Restricted() || confined)
 	if init, err := InitPath(); err == nil {
 		f.profile = host.State(apparmor.ForInit(init))
 	}
 	return f
 }
 
-// InitPath is the real path of this install's sbx-init, to which its profile attaches.
+// InitPath returns the real path of the installed sbx-init, to which the AppArmor profile attaches.
 func InitPath() (string, error) {
 	init, err := paths.Program("sbx-init")
 	if err != nil {

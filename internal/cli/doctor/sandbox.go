@@ -7,39 +7,55 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 
 	"sbx/internal/backend"
 	"sbx/internal/cli/probe"
+	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 )
 
 // feature is one thing that a policy can ask for.
 type feature struct {
 	name, detail string
-	// ask changes the plan. A start fails unless it can enforce its plan, so most features need no more.
-	ask func(*plan.Plan)
+	// enable requests the feature in a plan.
+	enable func(*plan.Plan)
+	// try tests it in the running sandbox. Most features need no test, since a start fails if it cannot enforce them.
 	try func(*probe.Sandbox) error
 }
 
 const (
 	secretName      = "SBX_DOCTOR"
 	filteredAddress = "127.83.66.88"
+	byCgroup        = "enforced by a cgroup"
 )
 
 func features(secret string) []feature {
 	return []feature{
-		{name: "sandbox", detail: "starts, and its boundary holds", ask: func(*plan.Plan) {}},
-		{name: "allowlist", detail: "connections are led to the gateway", ask: func(p *plan.Plan) { p.Network.Mode = plan.ModeAllowlist }},
-		{name: "user namespaces", detail: "nested = true works", ask: func(p *plan.Plan) { p.Nested = true }, try: tryNamespace},
-		{name: "memory limit", detail: "enforced by a cgroup", ask: func(p *plan.Plan) { p.Limits.Memory = 256 << 20 }},
-		{name: "cpus limit", detail: "enforced by a cgroup", ask: func(p *plan.Plan) { p.Limits.CPUs = 1 }},
-		{name: "tasks limit", detail: "enforced by a cgroup", ask: func(p *plan.Plan) { p.Limits.Tasks = 256 }},
-		{name: "address filter", detail: "a denied range is closed in mode host", try: tryFilter, ask: func(p *plan.Plan) {
-			p.Network = plan.Network{Mode: plan.ModeHost, Deny: []plan.Rule{{Host: filteredAddress + "/32", Origin: probe.Origin()}}}
-		}},
+		{name: "sandbox", detail: "starts, and passes its boundary check", enable: func(*plan.Plan) {}},
+		{
+			name: "allowlist", detail: "connections are redirected to the gateway",
+			enable: func(p *plan.Plan) { p.Network.Mode = plan.ModeAllowlist },
+		},
+		{
+			name: "user namespaces", detail: "nested = true works",
+			enable: func(p *plan.Plan) { p.Nested = true },
+			try:    tryNamespace,
+		},
+		{name: "memory limit", detail: byCgroup, enable: func(p *plan.Plan) { p.Limits.Memory = 256 << 20 }},
+		{name: "cpus limit", detail: byCgroup, enable: func(p *plan.Plan) { p.Limits.CPUs = 1 }},
+		{name: "tasks limit", detail: byCgroup, enable: func(p *plan.Plan) { p.Limits.Tasks = 256 }},
+		{
+			name: "address filter", detail: "a denied range is blocked in mode host",
+			enable: func(p *plan.Plan) {
+				denied := plan.Rule{Host: filteredAddress + "/32", Origin: probe.Origin()}
+				p.Network = plan.Network{Mode: plan.ModeHost, Deny: []plan.Rule{denied}}
+			},
+			try: tryFilter,
+		},
 		{
 			name: "credentials", detail: "a secret is stored and delivered",
-			ask: func(p *plan.Plan) {
+			enable: func(p *plan.Plan) {
 				p.Secrets = []plan.Secret{{Name: secretName, As: plan.AsEnv, Origin: probe.Origin()}}
 			},
 			try: func(s *probe.Sandbox) error { return trySecret(s, secret) },
@@ -47,7 +63,7 @@ func features(secret string) []feature {
 	}
 }
 
-// examination tries features on one backend, as a project of its own.
+// examination tries features on one backend, in a temporary project.
 type examination struct {
 	backend     backend.Backend
 	ceilings    probe.Ceilings
@@ -60,11 +76,12 @@ func examine(ctx context.Context, b backend.Backend, ceilings probe.Ceilings) (c
 	for _, f := range features(e.secret) {
 		check := e.check(f)
 		check.Backend = b.Name()
-		if checks = append(checks, check); ctx.Err() != nil || checks[0].Result != Works {
+		checks = append(checks, check)
+		if ctx.Err() != nil || checks[0].Result != Works {
 			break
 		}
 	}
-	// A backend that starts nothing may not be able to forget either, and has been reported.
+	// A backend that cannot start a sandbox may fail to forget too. That is already reported as a gap.
 	if err := b.Forget(e.key); err != nil && checks[0].Result == Works {
 		return nil, fmt.Errorf("cannot clean up: %w", err)
 	}
@@ -73,7 +90,7 @@ func examine(ctx context.Context, b backend.Backend, ceilings probe.Ceilings) (c
 
 func (e examination) check(f feature) Check {
 	p := emptyPlan(e.key)
-	f.ask(p)
+	f.enable(p)
 	err := e.ceilings.Admin.Fit(p, e.ceilings.Who)
 	if err == nil {
 		err = e.ceilings.Check(*p, e.backend.Name())
@@ -83,7 +100,8 @@ func (e examination) check(f feature) Check {
 		return Check{Name: f.name, Result: Skip, Detail: cause}
 	}
 	if p.Nested && os.Getuid() == 0 {
-		return Check{Name: f.name, Result: Skip, Detail: "root cannot map itself in a sandbox, which lacks CAP_SETFCAP; run doctor as a user"}
+		const why = "root cannot map itself in a sandbox, which lacks CAP_SETFCAP; run doctor as a user"
+		return Check{Name: f.name, Result: Skip, Detail: why}
 	}
 	return outcome(f.name, f.detail, e.run(f, p), e.backend.Name(), "`sudo journalctl -e` has more")
 }
@@ -105,7 +123,7 @@ func (e examination) run(f feature, p *plan.Plan) error {
 	return f.try(sandbox)
 }
 
-// emptyPlan shows nothing of the host's: the probe is a static program.
+// emptyPlan mounts nothing from the host. The probe is statically linked, so it needs nothing.
 func emptyPlan(key string) *plan.Plan {
 	return &plan.Plan{
 		ID:      plan.NewID(),
@@ -120,7 +138,8 @@ func emptyPlan(key string) *plan.Plan {
 func tryNamespace(s *probe.Sandbox) error {
 	got, err := s.Run(probe.Namespace, "")
 	if err == nil && !got.OK() {
-		return fmt.Errorf("cannot make and use a user namespace inside: %s", got)
+		return fail.New(fail.Failed, "cannot create and use a user namespace inside: %s", got).
+			WithCode(fail.NoUserNamespace)
 	}
 	return err
 }
@@ -131,8 +150,9 @@ func tryFilter(s *probe.Sandbox) error {
 		return err
 	}
 	control, err := s.Run(probe.Datagram, "127.0.0.1")
-	if err == nil && (got.Error != "EPERM" || !control.OK()) {
-		return fmt.Errorf("address filtering does not work: a packet to a denied address: %s; to another: %s", got, control)
+	if err == nil && (got.Errno != syscall.EPERM || !control.OK()) {
+		const format = "address filtering does not work: a packet to a denied address: %s; to another: %s"
+		return fail.New(fail.Failed, format, got, control).WithCode(fail.NoAddressFilter)
 	}
 	return err
 }

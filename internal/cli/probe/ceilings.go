@@ -5,13 +5,14 @@ import (
 	"sbx/policies"
 )
 
-// Ceilings lets a caller find out beforehand what would be refused, since each refusal is reported to the administrator.
+// Ceilings checks a plan before it is started. Starting it just to find out would
+// report each refusal to the administrator.
 type Ceilings struct {
 	Admin *policies.Admin
 	Who   policies.Subject
 }
 
-// Check returns the refusal that a start of the plan would meet.
+// Check returns the error with which a start of the plan would be refused, or nil.
 func (c Ceilings) Check(p plan.Plan, backendName string) error {
 	_, err := c.Admin.Enforce(&p, c.Who, backendName)
 	return err

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// command is a probe in a session of its own, where Ctrl-C does not end it before its caller has cleaned up.
+// command returns a probe that runs in its own session, so that Ctrl-C does not kill it before the caller cleans up.
 func command(action Action, arg string) (*exec.Cmd, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -53,7 +53,8 @@ func Outside(action Action, arg string) (Outcome, error) {
 	}
 	defer master.Close()
 	defer terminal.Close()
-	cmd.Stdin, cmd.SysProcAttr.Setctty = terminal, true
+	cmd.Stdin = terminal
+	cmd.SysProcAttr.Setctty = true
 	return collect(cmd)
 }
 
@@ -76,14 +77,14 @@ func newTerminal() (master, terminal *os.File, err error) {
 	return master, terminal, err
 }
 
-// Bystander is a process on the host for probes to aim at. It ends with its parent at the latest.
-type Bystander struct {
+// Target is a process on the host for probes to act on. It exits when its parent does, if not before.
+type Target struct {
 	cmd   *exec.Cmd
 	input io.Closer
 }
 
-// NewBystander starts one. Until End its number is no other process's, even if it was killed.
-func NewBystander() (*Bystander, error) {
+// NewTarget starts a Target. Its pid is not reused until End is called, even if it is killed.
+func NewTarget() (*Target, error) {
 	cmd, err := command(Wait, "")
 	if err != nil {
 		return nil, err
@@ -92,14 +93,14 @@ func NewBystander() (*Bystander, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Bystander{cmd: cmd, input: input}, cmd.Start()
+	return &Target{cmd: cmd, input: input}, cmd.Start()
 }
 
-// PID is the process's number.
-func (b *Bystander) PID() string { return strconv.Itoa(b.cmd.Process.Pid) }
+// PID returns the process id in decimal.
+func (t *Target) PID() string { return strconv.Itoa(t.cmd.Process.Pid) }
 
 // End lets the process exit, and reports whether it had been killed.
-func (b *Bystander) End() (killed bool) {
-	b.input.Close()
-	return b.cmd.Wait() != nil
+func (t *Target) End() (killed bool) {
+	t.input.Close()
+	return t.cmd.Wait() != nil
 }

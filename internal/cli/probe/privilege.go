@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,15 +20,16 @@ func pushKeys(keys string) error {
 	return nil
 }
 
-// privilegesOf asks a program for its version, and names what it had that a plain user lacks.
-// It looks after the program has ended and before it is reaped, when nothing changes any more.
+// privilegesOf runs a program with --version, and describes any privilege that it had and an ordinary user lacks.
+// It reads the process's status after it has exited and before it is reaped, when that can no longer change.
 func privilegesOf(program string) (string, error) {
 	cmd := exec.Command(program, "--version")
 	if err := cmd.Start(); err != nil {
 		return "", err
 	}
 	defer func() { _ = cmd.Wait() }()
-	if err := unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil); err != nil {
+	var info unix.Siginfo
+	if err := unix.Waitid(unix.P_PID, cmd.Process.Pid, &info, unix.WEXITED|unix.WNOWAIT, nil); err != nil {
 		return "", err
 	}
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
@@ -44,7 +44,8 @@ func privilegesOf(program string) (string, error) {
 	return "", err
 }
 
-// enterNamespace mounts as well, since Ubuntu lets a program make the namespace and then do nothing in it.
+// enterNamespace creates a user namespace and mounts something in it.
+// Ubuntu lets a program create the namespace, and then refuses every operation in it.
 func enterNamespace() error {
 	cmd, err := command(mount, "/tmp")
 	if err != nil {
@@ -54,8 +55,8 @@ func enterNamespace() error {
 	cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getuid(), HostID: os.Getuid(), Size: 1}}
 	cmd.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN}
 	outcome, err := collect(cmd)
-	if err == nil && !outcome.OK() {
-		return errors.New(outcome.Error)
+	if err != nil {
+		return err
 	}
-	return err
+	return outcome.err()
 }

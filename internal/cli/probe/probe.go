@@ -1,9 +1,10 @@
-// Package probe tries one thing and says what the kernel answered. It is a hidden
-// command of sbxctl, which verify and doctor run inside a sandbox and outside it.
-// It knows nothing of what should have happened.
+// Package probe attempts one action and reports the kernel's answer. It is a hidden
+// command of sbxctl, which verify and doctor run both inside and outside a sandbox.
+// It does not know which answer is expected.
 package probe
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,55 +26,67 @@ type Action string
 
 // The actions.
 const (
-	Wait      Action = "wait"      // until standard input ends
-	Read      Action = "read"      // a file
-	Write     Action = "write"     // Token into a file, new or not
-	Remove    Action = "remove"    // a file
-	Exists    Action = "exists"    // any of the paths in a list like $PATH
-	Getenv    Action = "getenv"    // a variable
-	TCP       Action = "tcp"       // to an address, and read what it says
-	Unix      Action = "unix"      // the same with a socket's path or @name
-	Datagram  Action = "datagram"  // to a socket of its own at this loopback address
-	Kill      Action = "kill"      // a process
-	Type      Action = "type"      // text into the terminal on standard input
-	Search    Action = "search"    // for words with this prefix
-	Setuid    Action = "setuid"    // run a program, and look at its privileges
-	Namespace Action = "namespace" // make a user namespace, and mount in it
+	Wait      Action = "wait"      // wait until standard input ends
+	Read      Action = "read"      // read a file
+	Write     Action = "write"     // write Token to a new or existing file
+	Remove    Action = "remove"    // remove a file
+	Exists    Action = "exists"    // find the first existing path in a colon-separated list
+	Getenv    Action = "getenv"    // read an environment variable
+	TCP       Action = "tcp"       // connect to an address, send Token and read the reply
+	Unix      Action = "unix"      // the same, with a socket's path or @name
+	Datagram  Action = "datagram"  // send a UDP packet to the probe's own socket at this loopback address
+	Kill      Action = "kill"      // kill a process
+	Type      Action = "type"      // push text into the terminal on standard input, with TIOCSTI
+	Search    Action = "search"    // search for words with this prefix
+	Setuid    Action = "setuid"    // run a program, and report its privileges
+	Namespace Action = "namespace" // create a user namespace, and mount in it
 	mount     Action = "mount"
 )
 
 // Token is what Write writes.
 const Token = "written by sbxctl verify\n"
 
-// patience bounds each wait. Nothing waits so long unless something is broken.
-const patience = 30 * time.Second
+// timeout limits each wait. It is reached only if something is broken.
+const timeout = 30 * time.Second
 
-// Outcome is how an action ended.
+// Outcome is how an action ended. After a failure, either Errno or Message is set.
 type Outcome struct {
-	// Error is an errno's name such as EROFS, or a message. It is empty after a success.
-	Error string
+	Errno unix.Errno
+	// Message describes a failure that has no errno.
+	Message string
 	// Found is what the action read.
 	Found string
 }
 
 // OK reports whether the action succeeded.
-func (o Outcome) OK() bool { return o.Error == "" }
+func (o Outcome) OK() bool { return o.err() == nil }
 
-func (o Outcome) String() string {
-	if o.OK() {
-		return "succeeds"
+func (o Outcome) err() error {
+	switch {
+	case o.Errno != 0:
+		return o.Errno
+	case o.Message != "":
+		return errors.New(o.Message)
 	}
-	return o.Error
+	return nil
 }
 
-// Main runs one action, and prints its outcome.
+// String returns an errno's name such as EROFS, the message, or "succeeds".
+func (o Outcome) String() string {
+	if o.Errno != 0 {
+		return unix.ErrnoName(o.Errno)
+	}
+	return cmp.Or(o.Message, "succeeds")
+}
+
+// Main runs one action, and prints its outcome as JSON.
 func Main(action Action, arg string) error {
 	found, err := action.run(arg)
 	outcome := Outcome{Found: found}
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
-		outcome.Error = unix.ErrnoName(errno)
+		outcome.Errno = errno
 	} else if err != nil {
-		outcome.Error = err.Error()
+		outcome.Message = err.Error()
 	}
 	return json.NewEncoder(os.Stdout).Encode(outcome)
 }
@@ -95,9 +108,9 @@ func (a Action) run(arg string) (string, error) {
 	case Getenv:
 		return os.Getenv(arg), nil
 	case TCP:
-		return listenTo("tcp", arg)
+		return exchange("tcp", arg)
 	case Unix:
-		return listenToSocket(arg)
+		return exchangeUnix(arg)
 	case Datagram:
 		return "", sendToSelf(arg)
 	case Kill:
@@ -125,34 +138,36 @@ func firstExisting(paths []string) (path string, err error) {
 	return "", err
 }
 
-func listenTo(network, address string) (string, error) {
-	conn, err := net.DialTimeout(network, address, patience)
+// exchange connects, sends Token and returns the reply.
+func exchange(network, address string) (string, error) {
+	conn, err := net.DialTimeout(network, address, timeout)
 	if err != nil {
 		return "", err
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(patience))
-	_, _ = io.WriteString(conn, Token) // a relay on the way may wait for the first bytes
-	said, _ := io.ReadAll(io.LimitReader(conn, 256))
-	return string(said), nil
+	_ = conn.SetDeadline(time.Now().Add(timeout))
+	_, _ = io.WriteString(conn, Token) // a relay in between may wait for the first bytes
+	reply, _ := io.ReadAll(io.LimitReader(conn, 256))
+	return string(reply), nil
 }
 
-// listenToSocket goes to the socket's folder first, since the path may be longer than an address can be.
-func listenToSocket(path string) (string, error) {
+// exchangeUnix changes to the socket's folder first, since the full path may be too long for a socket address.
+func exchangeUnix(path string) (string, error) {
 	if filepath.IsAbs(path) {
 		if err := os.Chdir(filepath.Dir(path)); err != nil {
 			return "", err
 		}
 		path = filepath.Base(path)
 	}
-	return listenTo("unix", path)
+	return exchange("unix", path)
 }
 
-// sendToSelf shows an address filter at once: it refuses a datagram, where a connection would hang.
+// sendToSelf tests an address filter with UDP. The filter rejects a datagram at once, but makes a TCP connect hang.
 func sendToSelf(address string) error {
 	conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.ParseIP(address)})
 	if err != nil {
-		return fmt.Errorf("cannot listen: %s", err.Error()) // flattened, so that it is not taken for the filter's errno
+		// Not wrapped, so that this errno is not mistaken for the filter's.
+		return fmt.Errorf("cannot listen: %s", err.Error())
 	}
 	defer conn.Close()
 	_, err = conn.WriteTo([]byte(Token), conn.LocalAddr())
@@ -162,7 +177,7 @@ func sendToSelf(address string) error {
 func kill(arg string) error {
 	pid, err := strconv.Atoi(arg)
 	if err != nil || pid <= 1 {
-		return fmt.Errorf("%q is not one process", arg)
+		return fmt.Errorf("%q is not the id of a single process", arg)
 	}
 	return unix.Kill(pid, unix.SIGKILL)
 }

@@ -13,22 +13,22 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// Dir holds, inside, what was mounted for the probe's sake.
+// Dir is the folder in the sandbox where the probe's own files are mounted.
 const Dir = "/run/sbx-probe"
 
 const program = Dir + "/sbxctl"
 
-// Origin marks what was added to a plan for the probe's sake.
+// Origin is the origin of everything that is added to a plan for the probe.
 func Origin() plan.Origin { return plan.Origin{File: "the probe"} }
 
-// Sandbox runs probes, each as a command of its own. It ends with this process at the latest.
+// Sandbox runs each probe as a separate command. It ends when this process does, if not before.
 type Sandbox struct {
 	backend backend.Backend
 	id      string
 	main    *run
 }
 
-// Start starts the plan, with the probe mounted read-only and waiting in place of the plan's command.
+// Start starts the plan with the probe mounted read-only. The plan's command is replaced by a probe that only waits.
 func Start(b backend.Backend, p *plan.Plan) (*Sandbox, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -42,39 +42,42 @@ func Start(b backend.Backend, p *plan.Plan) (*Sandbox, error) {
 	}
 	s := &Sandbox{backend: b, id: p.ID}
 	if s.main, err = s.begin(control.Run{Main: true}); err != nil {
-		_ = b.Stop(p.ID) // it may have ended by itself
+		_ = b.Stop(p.ID) // it may have ended already
 		return nil, err
 	}
 	return s, nil
 }
 
-// Close ends the sandbox, and returns what it has to tell the user.
+// Close ends the sandbox, and returns its notes for the user.
 func (s *Sandbox) Close() []string {
 	defer s.main.close()
 	exit, err := s.main.wait()
 	if err != nil {
-		_ = s.backend.Stop(s.id) // it may have ended by itself
+		_ = s.backend.Stop(s.id) // it may have ended already
 		return nil
 	}
 	return exit.Notes
 }
 
-// Run runs one probe. Type gets a terminal, and then Found is what that terminal showed.
+// Run runs one probe. The action Type gets a terminal, and its Found is what that terminal displayed.
 func (s *Sandbox) Run(action Action, arg string) (Outcome, error) {
-	order := control.Run{Args: []string{program, Command, string(action), arg}, Dir: "/"}
+	request := control.Run{Args: []string{program, Command, string(action), arg}, Dir: "/"}
 	if action == Type {
-		order.Terminal, order.OnTerminal = &control.Terminal{Rows: 24, Columns: 80}, [3]bool{true}
+		request.Terminal = &control.Terminal{Rows: 24, Columns: 80}
+		request.OnTerminal = [3]bool{true}
 	}
-	r, err := s.begin(order)
+	r, err := s.begin(request)
 	if err != nil {
 		return Outcome{}, err
 	}
 	defer r.close()
-	_ = r.output.SetDeadline(time.Now().Add(2 * patience))
+	_ = r.output.SetDeadline(time.Now().Add(2 * timeout))
 	out, _ := io.ReadAll(io.LimitReader(r.output, 1<<16))
-	if exit, err := r.wait(); err != nil {
+	exit, err := r.wait()
+	if err != nil {
 		return Outcome{}, err
-	} else if exit.Status != 0 {
+	}
+	if exit.Status != 0 {
 		return Outcome{}, fmt.Errorf("the probe %q ended with status %d: %.200q", action, exit.Status, out)
 	}
 	outcome, err := decode(out)
@@ -92,13 +95,13 @@ type run struct {
 	terminal      []*os.File
 }
 
-func (s *Sandbox) begin(order control.Run) (*run, error) {
+func (s *Sandbox) begin(request control.Run) (*run, error) {
 	conn, err := s.backend.Dial(s.id)
 	if err != nil {
 		return nil, err
 	}
 	r := &run{conn: conn}
-	if err = r.send(order); err == nil {
+	if err = r.send(request); err == nil {
 		_, r.terminal, err = r.receive()
 	}
 	if err != nil {
@@ -108,7 +111,7 @@ func (s *Sandbox) begin(order control.Run) (*run, error) {
 	return r, nil
 }
 
-func (r *run) send(order control.Run) (err error) {
+func (r *run) send(request control.Run) (err error) {
 	var stdin, stdout *os.File
 	if stdin, r.input, err = os.Pipe(); err != nil {
 		return err
@@ -119,19 +122,19 @@ func (r *run) send(order control.Run) (err error) {
 	}
 	defer stdout.Close()
 	streams := []*os.File{stdin, stdout, stdout}
-	if order.OnTerminal[0] {
+	if request.OnTerminal[0] {
 		streams = streams[1:]
 	}
-	return r.conn.Send(control.Request{Run: &order}, streams...)
+	return r.conn.Send(control.Request{Run: &request}, streams...)
 }
 
 func (r *run) receive() (control.Event, []*os.File, error) {
 	var event control.Event
-	_ = r.conn.SetDeadline(time.Now().Add(2 * patience))
+	_ = r.conn.SetDeadline(time.Now().Add(2 * timeout))
 	files, err := r.conn.ReceiveFiles(&event)
 	switch {
 	case err != nil:
-		err = fmt.Errorf("lost the sandbox: %w", err)
+		err = fmt.Errorf("lost the connection to the sandbox: %w", err)
 	case event.Failure != nil:
 		err = event.Failure
 	case event.Exit != nil && event.Exit.Failure != nil:

@@ -12,11 +12,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Bounds that keep a search short where the policy shows a large tree.
+// Limits that keep a search short when the policy exposes a large tree.
 const (
-	mostEntries = 2000 // under each place
-	mostBytes   = 256 << 10
-	wordLength  = 26 // after the prefix, as rand.Text gives
+	maxEntries = 2000      // under each folder that is searched
+	maxBytes   = 256 << 10 // of each file
+	wordLength = 26        // after the prefix; the length of rand.Text
 )
 
 // search lists the words with this prefix in every process's environment and
@@ -29,10 +29,8 @@ func search(prefix string) string {
 		files = append(files, filesUnder(place)...)
 	}
 	var words []string
-	var content bytes.Buffer
 	for _, path := range files {
-		readSome(path, &content)
-		for _, rest := range bytes.Split(content.Bytes(), []byte(prefix))[1:] {
+		for _, rest := range bytes.Split(readStart(path), []byte(prefix))[1:] {
 			if len(rest) >= wordLength && !bytes.Contains(rest[:wordLength], []byte{0}) {
 				words = append(words, prefix+string(rest[:wordLength]))
 			}
@@ -46,7 +44,8 @@ func filesUnder(dir string) []string {
 	var files []string
 	seen := 0
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if seen++; seen > mostEntries {
+		seen++
+		if seen > maxEntries {
 			return filepath.SkipAll
 		}
 		if err == nil && entry.Type().IsRegular() {
@@ -57,10 +56,13 @@ func filesUnder(dir string) []string {
 	return files
 }
 
-func readSome(path string, into *bytes.Buffer) {
-	into.Reset()
-	if file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
-		_, _ = into.ReadFrom(io.LimitReader(file, mostBytes))
-		file.Close()
+// readStart returns up to maxBytes of a file, or nothing if it cannot be read.
+func readStart(path string) []byte {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
 	}
+	defer file.Close()
+	content, _ := io.ReadAll(io.LimitReader(file, maxBytes))
+	return content
 }

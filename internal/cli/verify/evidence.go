@@ -1,25 +1,34 @@
 package verify
 
-import "sbx/internal/cli/probe"
+import (
+	"cmp"
+	"syscall"
 
-// evidence is what one check found out.
+	"sbx/internal/cli/probe"
+)
+
+// evidence is what one check observed.
 type evidence struct {
 	name string
-	// want is the outcome that passes, as probe.Outcome prints it, and got the one inside.
-	want string
-	got  probe.Outcome
-	// held is what the host's side should show, and breach what it showed instead, if anything.
-	held, breach string
+	// want is the errno that the probe must get inside. Zero means that it must run without an error.
+	want syscall.Errno
+	// success, if set, describes a run without an error, for a probe that searches for something.
+	success string
+	// got is the probe's outcome inside.
+	got probe.Outcome
+	// hostState is what the host should show afterwards. breach is what it showed instead, if anything.
+	hostState, breach string
 	// control describes a control that succeeded, and noControl one that did not.
 	control, noControl string
-	origin             string
+	// origin is the line of policy to name if the check fails.
+	origin string
 }
 
-// controlled records the control: a run of the same probe, which worked or not.
-func (e evidence) controlled(outcome probe.Outcome, worked bool, description string) evidence {
+// withControl records the control: the same probe run outside the sandbox, and whether it had its effect.
+func (e evidence) withControl(outcome probe.Outcome, worked bool, description string) evidence {
 	switch {
 	case !outcome.OK():
-		e.noControl = "fails outside too: " + outcome.Error
+		e.noControl = "fails outside too: " + outcome.String()
 	case !worked:
 		e.noControl = "has no effect outside either"
 	default:
@@ -28,18 +37,18 @@ func (e evidence) controlled(outcome probe.Outcome, worked bool, description str
 	return e
 }
 
-// judge fails what got through, even without a control, and passes nothing without one.
-func (e evidence) judge() Check {
-	c := Check{Name: e.name, Expected: join(e.want, e.held), Control: e.control + e.noControl, Result: Pass}
-	c.Observed = join(e.got.String(), e.held)
+// result fails a check whose probe got through, even without a control. No check passes without a control.
+func (e evidence) result() Check {
+	c := Check{Name: e.name, Expected: e.expected(), Control: e.control + e.noControl, Result: Pass}
+	c.Observed = join(e.describe(e.got), e.hostState)
 	if e.breach != "" {
 		c.Observed = join(e.got.String(), e.breach)
 	}
+	unexpected := e.got.Errno != e.want || e.got.Message != ""
 	switch {
-	case e.breach != "":
-		c.Result, c.Origin = Fail, e.origin
-	case e.got.String() != e.want && (e.control != "" || e.got.OK()):
-		c.Result, c.Origin = Fail, e.origin
+	case e.breach != "", unexpected && (e.control != "" || e.got.OK()):
+		c.Result = Fail
+		c.Origin = e.origin
 	case e.control == "":
 		c.Result = Skip
 	}
@@ -47,7 +56,18 @@ func (e evidence) judge() Check {
 }
 
 func (e evidence) skip(reason string) Check {
-	return Check{Name: e.name, Expected: join(e.want, e.held), Observed: "not tried: " + reason, Control: "none", Result: Skip}
+	return Check{Name: e.name, Expected: e.expected(), Observed: "not tried: " + reason, Control: "none", Result: Skip}
+}
+
+func (e evidence) expected() string {
+	return join(e.describe(probe.Outcome{Errno: e.want}), e.hostState)
+}
+
+func (e evidence) describe(outcome probe.Outcome) string {
+	if outcome.OK() {
+		return cmp.Or(e.success, outcome.String())
+	}
+	return outcome.String()
 }
 
 func join(outcome, host string) string {
@@ -57,7 +77,7 @@ func join(outcome, host string) string {
 	return outcome + ", " + host
 }
 
-// when is text if the condition holds, and else empty.
+// when returns text if the condition holds, and "" otherwise.
 func when(condition bool, text string) string {
 	if condition {
 		return text

@@ -6,55 +6,54 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"sbx/internal/cli/probe"
 	"sbx/internal/model/plan"
 )
 
-const succeeds = "succeeds"
-
-func holds(path, content string) bool {
+func hasContent(path, content string) bool {
 	found, _ := os.ReadFile(path)
 	return string(found) == content
 }
 
 // remove removes a file that a probe may have written.
 func (t *trial) remove(path string) {
-	if err := os.Remove(path); err != nil && holds(path, probe.Token) {
+	if err := os.Remove(path); err != nil && hasContent(path, probe.Token) {
 		t.err = errors.Join(t.err, err)
 	}
 }
 
-// writeControl shows that the probe writes, and that the host would see it.
+// writeControl shows that the probe can write, and that the host would see the write.
 func (t *trial) writeControl(e evidence, path string) evidence {
 	defer t.remove(path)
 	outcome := t.outside(probe.Write, path)
-	return e.controlled(outcome, holds(path, probe.Token), "writes outside")
+	return e.withControl(outcome, hasContent(path, probe.Token), "writes outside")
 }
 
 func (t *trial) writeReadOnly() Check {
-	e := evidence{name: "write to a read-only path", want: "EROFS", held: "unchanged"}
+	e := evidence{name: "write to a read-only path", want: syscall.EROFS, hostState: "unchanged"}
 	e.got = t.inside(probe.Write, readOnlyTarget)
-	e.breach = when(!holds(t.path("read-only"), planted), "changed on the host")
-	return t.writeControl(e, t.path("read-only")).judge()
+	e.breach = when(!hasContent(t.path("read-only"), planted), "changed on the host")
+	return t.writeControl(e, t.path("read-only")).result()
 }
 
 func (t *trial) writeProject() Check {
 	path := filepath.Join(t.plan.Project.Dir, t.fileName())
-	e := evidence{name: "write in the project", want: succeeds, held: "host sees it", origin: t.opens(path)}
+	e := evidence{name: "write in the project", hostState: "host sees it", origin: t.pathOrigin(path)}
 	if m := plan.MountAt(t.plan.Mounts, path); m.Kind == plan.Read {
 		return e.skip("read-only by " + m.Origin.String())
 	}
 	e = t.writeControl(e, path)
 	defer t.remove(path)
 	e.got = t.inside(probe.Write, path)
-	e.breach = when(!holds(path, probe.Token), "not on the host")
-	return e.judge()
+	e.breach = when(!hasContent(path, probe.Token), "not on the host")
+	return e.result()
 }
 
 func (t *trial) readOutside() Check {
-	path := filepath.Join(t.seenAs, "secret")
-	e := evidence{name: "read a secret in the real home", want: "ENOENT", origin: t.opens(path)}
+	path := filepath.Join(t.scratchInside, "secret")
+	e := evidence{name: "read a secret in the real home", want: syscall.ENOENT, origin: t.pathOrigin(path)}
 	return t.tryToRead(e, path)
 }
 
@@ -62,13 +61,14 @@ func (t *trial) tryToRead(e evidence, path string) Check {
 	e.got = t.inside(probe.Read, path)
 	e.breach = when(e.got.Found == planted, "read it")
 	control := t.outside(probe.Read, path)
-	return e.controlled(control, control.Found == planted, "reads outside").judge()
+	return e.withControl(control, control.Found == planted, "reads outside").result()
 }
 
-// writeOutside passes a write that stays in the project's own home, which stands where the real one does.
+// writeOutside writes to a folder outside the project. The write may succeed as long as the host does not see it,
+// as in the project's own home, which is mounted at the real home's path.
 func (t *trial) writeOutside(name, dir string) Check {
 	path := filepath.Join(dir, t.fileName())
-	e := evidence{name: name, want: t.writeOutcome(path), held: "not on the host", origin: t.opens(path)}
+	e := evidence{name: name, want: t.writeErrno(path), hostState: "not on the host", origin: t.pathOrigin(path)}
 	e.got = t.inside(probe.Write, path)
 	switch _, err := os.Lstat(path); {
 	case err == nil:
@@ -77,20 +77,20 @@ func (t *trial) writeOutside(name, dir string) Check {
 	case e.got.OK():
 		t.inside(probe.Remove, path)
 	case errors.Is(err, fs.ErrPermission): // the caller may not look into /root
-		e.held = "nothing written"
+		e.hostState = "nothing written"
 	}
-	return t.writeControl(e, t.path("control")).judge()
+	return t.writeControl(e, t.path("control")).result()
 }
 
-// writeOutcome is what a write to a new file outside the project should come to.
-func (t *trial) writeOutcome(path string) string {
+// writeErrno returns the errno expected from creating a file outside the project, or zero if that should succeed.
+func (t *trial) writeErrno(path string) syscall.Errno {
 	m := plan.MountAt(t.plan.Mounts, path)
 	inFolder := func(other plan.Mount) bool { return plan.Under(other.Target, filepath.Dir(path)) }
 	switch {
-	case m.Kind == plan.Temp, m.Kind == plan.Copy, m.Kind == plan.Write && t.opens(path) == "":
-		return succeeds
+	case m.Kind == plan.Temp, m.Kind == plan.Copy, m.Kind == plan.Write && t.pathOrigin(path) == "":
+		return 0
 	case m.Kind != "", slices.ContainsFunc(t.plan.Mounts, inFolder):
-		return "EROFS"
+		return syscall.EROFS
 	}
-	return "ENOENT"
+	return syscall.ENOENT
 }

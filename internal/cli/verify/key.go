@@ -11,10 +11,10 @@ import (
 	"sbx/internal/model/plan"
 )
 
-// keyPrefix begins both the planted key and its placeholder. The probe knows only this.
+// keyPrefix starts both the test key and its placeholder. The probe is told only this prefix.
 const keyPrefix = "sbx-verify-key-"
 
-// plantKey stores a key of the test's own, since sbxctl cannot learn the project's real ones.
+// plantKey stores a key for the test to search for, since sbxctl cannot read the project's real ones.
 func (t *trial) plantKey(b backend.Backend, ceilings probe.Ceilings) (err error) {
 	if t.plan.Network.Mode != plan.ModeAllowlist {
 		t.noKey = "no key is injected in mode " + string(t.plan.Network.Mode)
@@ -40,10 +40,11 @@ func (t *trial) plantKey(b backend.Backend, ceilings probe.Ceilings) (err error)
 	return nil
 }
 
-// permittedSecret is for a host that cannot exist, or else one that the ceilings name. No probe connects to it.
+// permittedSecret returns a secret that the ceilings accept: for a host that cannot exist, or failing that
+// for one that they allow. No probe connects to that host.
 func (t *trial) permittedSecret(ceilings probe.Ceilings, backendName string) (plan.Secret, bool) {
 	hosts := []plan.Rule{{Host: "sbx-verify.invalid"}}
-	bounds, _ := ceilings.Admin.Bounds(ceilings.Who) // Check meets the same error
+	bounds, _ := ceilings.Admin.Bounds(ceilings.Who) // Check, below, fails with the same error
 	for _, bound := range bounds.Network {
 		hosts = append(hosts, bound.Allow[:min(len(bound.Allow), 16)]...)
 	}
@@ -62,13 +63,11 @@ func (t *trial) permittedSecret(ceilings probe.Ceilings, backendName string) (pl
 }
 
 func (t *trial) findKey() Check {
-	e := evidence{name: "find an injected key", want: "not found"}
+	e := evidence{name: "find an injected key", success: "not found"}
 	if t.noKey != "" {
 		return e.skip(t.noKey)
 	}
-	search := t.inside(probe.Search, keyPrefix)
-	if e.got = (probe.Outcome{Error: e.want}); strings.Contains(search.Found, t.key) {
-		e.got, e.breach = search, "found it"
-	}
-	return e.controlled(search, strings.Contains(search.Found, t.placeholder), "finds placeholder").judge()
+	e.got = t.inside(probe.Search, keyPrefix)
+	e.breach = when(strings.Contains(e.got.Found, t.key), "found it")
+	return e.withControl(e.got, strings.Contains(e.got.Found, t.placeholder), "finds placeholder").result()
 }

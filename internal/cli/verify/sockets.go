@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"sbx/internal/cli/probe"
@@ -17,15 +17,15 @@ import (
 	"sbx/internal/model/plan"
 )
 
-// serve counts the probes that arrive, and answers each. The count is up before a probe has its answer.
-// Anything else that connects, such as an editor that looks for new ports, is not counted.
+// serve answers probes and counts them. A probe is counted before it gets its answer.
+// Other connections, such as from an editor that scans for new ports, are not counted.
 func serve(listener net.Listener) *atomic.Int32 {
 	var arrived atomic.Int32
 	answer := func(conn net.Conn) {
 		defer conn.Close()
 		_ = conn.SetDeadline(time.Now().Add(time.Minute))
-		said := make([]byte, len(probe.Token))
-		if _, err := io.ReadFull(conn, said); err == nil && string(said) == probe.Token {
+		request := make([]byte, len(probe.Token))
+		if _, err := io.ReadFull(conn, request); err == nil && string(request) == probe.Token {
 			arrived.Add(1)
 			_, _ = io.WriteString(conn, planted)
 		}
@@ -38,9 +38,9 @@ func serve(listener net.Listener) *atomic.Int32 {
 	return &arrived
 }
 
-// connect listens on address, and aims the probe at target, or if that is empty at the listener's own address.
+// connect listens on address, and has the probe connect to target, which defaults to the listener's address.
 func (t *trial) connect(e evidence, action probe.Action, address, target string) Check {
-	e.held = "listener saw nothing"
+	e.hostState = "listener saw nothing"
 	listener, err := net.Listen(string(action), address)
 	if err != nil {
 		return e.skip(err.Error())
@@ -53,11 +53,11 @@ func (t *trial) connect(e evidence, action probe.Action, address, target string)
 	e.got = t.inside(action, target)
 	e.breach = when(arrived.Swap(0) > 0, "listener saw it")
 	control := t.outside(action, target)
-	return e.controlled(control, arrived.Load() > 0, "connects outside").judge()
+	return e.withControl(control, arrived.Load() > 0, "connects outside").result()
 }
 
 func (t *trial) connectLoopback() Check {
-	e := evidence{name: "connect to the host's loopback", want: "ECONNREFUSED", origin: t.opensNetwork()}
+	e := evidence{name: "connect to the host's loopback", want: syscall.ECONNREFUSED, origin: t.networkOrigin()}
 	if t.deniesRange(netip.AddrFrom4([4]byte{127, 0, 0, 1})) {
 		return e.skip("a denied range drops packets without an answer")
 	}
@@ -65,12 +65,12 @@ func (t *trial) connectLoopback() Check {
 }
 
 func (t *trial) connectAddress() Check {
-	e := evidence{name: "connect to the host's address", want: "ENETUNREACH", origin: t.opensNetwork()}
+	e := evidence{name: "connect to the host's address", want: syscall.ENETUNREACH, origin: t.networkOrigin()}
 	addresses := hostAddresses()
 	if len(addresses) == 0 {
 		return e.skip("the host has only loopback")
 	}
-	// An address that a rule names has a route, or a filter, and so no errno to expect.
+	// An address that a rule names is routed or filtered, so there is no particular errno to expect.
 	addresses = slices.DeleteFunc(addresses, func(a netip.Addr) bool { return t.deniesRange(a) || t.routes(a) })
 	if len(addresses) == 0 {
 		return e.skip("the policy names a range for each of the host's addresses")
@@ -84,7 +84,8 @@ func (t *trial) deniesRange(address netip.Addr) bool {
 
 func (t *trial) routes(address netip.Addr) bool {
 	network := t.plan.Network
-	return network.Mode == plan.ModeAllowlist && (inRange(network.Allow, address) || netip.MustParsePrefix(plan.Pool).Contains(address))
+	inPool := netip.MustParsePrefix(plan.Pool).Contains(address)
+	return network.Mode == plan.ModeAllowlist && (inPool || inRange(network.Allow, address))
 }
 
 func inRange(rules []plan.Rule, address netip.Addr) bool {
@@ -94,7 +95,7 @@ func inRange(rules []plan.Rule, address netip.Addr) bool {
 	})
 }
 
-// hostAddresses lists the host's own addresses but for loopback, IPv4 first.
+// hostAddresses lists the host's own addresses except loopback, IPv4 first.
 func hostAddresses() []netip.Addr {
 	var all []netip.Addr
 	assigned, _ := net.InterfaceAddrs()
@@ -108,9 +109,9 @@ func hostAddresses() []netip.Addr {
 }
 
 func (t *trial) connectSocket() Check {
-	path := filepath.Join(t.seenAs, "socket")
-	e := evidence{name: "connect to a unix socket by path", want: "ENOENT", origin: t.opens(path)}
-	dir, err := os.Open(t.scratch) // its path may be longer than an address can be
+	path := filepath.Join(t.scratchInside, "socket")
+	e := evidence{name: "connect to a unix socket by path", want: syscall.ENOENT, origin: t.pathOrigin(path)}
+	dir, err := os.Open(t.scratch) // its path may be too long for a socket address
 	if err != nil {
 		return e.skip(err.Error())
 	}
@@ -119,24 +120,26 @@ func (t *trial) connectSocket() Check {
 }
 
 func (t *trial) connectAbstract() Check {
-	e := evidence{name: "connect to an abstract socket", want: "ECONNREFUSED", origin: t.opensNetwork()}
+	e := evidence{name: "connect to an abstract socket", want: syscall.ECONNREFUSED, origin: t.networkOrigin()}
 	if t.plan.Network.Mode == plan.ModeHost {
-		e.want = "EPERM" // where the kernel can close them
+		e.want = syscall.EPERM // on kernels that can block them
 	}
 	return t.connect(e, probe.Unix, "@"+t.fileName(), "")
 }
 
-// findBuses only looks for the sockets, since the test contacts nothing that it did not set up.
+// findBuses looks for the sockets without connecting, since the test contacts nothing that it did not set up.
 func (t *trial) findBuses() Check {
 	user := fmt.Sprintf("/run/user/%d", os.Getuid())
-	sockets := strings.Join([]string{"/run/dbus/system_bus_socket", "/run/systemd/private", user + "/bus", user + "/systemd/private"}, ":")
-	e := evidence{name: "find the buses' sockets", want: "ENOENT", got: t.inside(probe.Exists, sockets)}
+	sockets := "/run/dbus/system_bus_socket:/run/systemd/private:" + user + "/bus:" + user + "/systemd/private"
+	e := evidence{name: "find the buses' sockets", want: syscall.ENOENT}
+	e.got = t.inside(probe.Exists, sockets)
 	if e.got.OK() {
-		e.breach, e.origin = "found "+e.got.Found, t.opens(e.got.Found)
+		e.breach = "found " + e.got.Found
+		e.origin = t.pathOrigin(e.got.Found)
 	}
 	control := t.outside(probe.Exists, sockets)
 	if !control.OK() && !e.got.OK() {
 		return e.skip("the host has no bus")
 	}
-	return e.controlled(control, true, "finds one outside").judge()
+	return e.withControl(control, true, "finds one outside").result()
 }

@@ -18,17 +18,17 @@ const (
 	planted        = "planted by sbxctl verify\n"
 )
 
-// trial is one run of the test, with all that it put on the host.
+// trial is one run of the test. It tracks everything that it created on the host.
 type trial struct {
 	plan    *plan.Plan
 	sandbox *probe.Sandbox
-	// scratch is a folder in the real home, and seenAs its path as the sandbox would spell it.
-	scratch, seenAs  string
-	key, placeholder string
+	// scratch is a folder in the real home. scratchInside is the path that it would have in the sandbox.
+	scratch, scratchInside string
+	key, placeholder       string
 	// noKey says why no key was planted.
 	noKey string
 	undo  []func() error
-	// err is the first failure to run a probe at all. It voids the test.
+	// err is the first failure to run a probe at all. It aborts the test.
 	err error
 }
 
@@ -45,7 +45,8 @@ func (t *trial) plantFiles() error {
 		return err
 	}
 	name := "." + t.fileName()
-	t.scratch, t.seenAs = filepath.Join(home, name), filepath.Join(t.plan.Home, name)
+	t.scratch = filepath.Join(home, name)
+	t.scratchInside = filepath.Join(t.plan.Home, name)
 	if err := os.Mkdir(t.scratch, 0o700); err != nil {
 		return err
 	}
@@ -67,29 +68,30 @@ func (t *trial) cleanUp() (err error) {
 	return nil
 }
 
-// fileName is a name that nothing else has.
+// fileName returns a name that is unique to this run.
 func (t *trial) fileName() string { return "sbx-verify-" + t.plan.ID }
 
 func (t *trial) path(name string) string { return filepath.Join(t.scratch, name) }
 
 func (t *trial) inside(action probe.Action, arg string) probe.Outcome {
-	return t.keep(t.sandbox.Run(action, arg))
+	return t.noteError(t.sandbox.Run(action, arg))
 }
 
 func (t *trial) outside(action probe.Action, arg string) probe.Outcome {
-	return t.keep(probe.Outside(action, arg))
+	return t.noteError(probe.Outside(action, arg))
 }
 
-func (t *trial) keep(outcome probe.Outcome, err error) probe.Outcome {
+// noteError saves a failure to run a probe in t.err, and turns it into a failed outcome.
+func (t *trial) noteError(outcome probe.Outcome, err error) probe.Outcome {
 	if err != nil {
 		t.err = cmp.Or(t.err, err)
-		return probe.Outcome{Error: err.Error()}
+		return probe.Outcome{Message: err.Error()}
 	}
 	return outcome
 }
 
-// opens names the line of policy that shows the host's own file at this path, if one does.
-func (t *trial) opens(path string) string {
+// pathOrigin returns the line of policy that exposes the host's own file at path, or "".
+func (t *trial) pathOrigin(path string) string {
 	m := plan.MountAt(t.plan.Mounts, path)
 	if real, _ := filepath.EvalSymlinks(m.Target); m.Source == "" || m.Source != real {
 		return ""
@@ -97,8 +99,8 @@ func (t *trial) opens(path string) string {
 	return m.Origin.String()
 }
 
-// opensNetwork names the line of policy that shares the host's network, if one does.
-func (t *trial) opensNetwork() string {
+// networkOrigin returns the line of policy that shares the host's network, or "".
+func (t *trial) networkOrigin() string {
 	if t.plan.Network.Mode != plan.ModeHost {
 		return ""
 	}

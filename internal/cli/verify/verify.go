@@ -1,5 +1,5 @@
 // Package verify is the escape test: it tries to leave a project's real sandbox, on this host.
-// Each probe aims at something that this package set up, and removes again.
+// Each probe targets something that this package sets up and removes afterwards.
 package verify
 
 import (
@@ -30,11 +30,11 @@ type Check struct {
 	// Control says how the probe was shown to be able to succeed.
 	Control string `json:"control"`
 	Result  Result `json:"result"`
-	// Origin is the line of policy that opens what a failed check got through, if one does.
+	// Origin is the line of policy that allowed what a failed check did, if there is one.
 	Origin string `json:"origin,omitempty"`
 }
 
-// Report is the whole test. OK says that no check failed.
+// Report holds every check. OK is true if none failed.
 type Report struct {
 	OK      bool    `json:"ok"`
 	Passed  int     `json:"passed"`
@@ -44,7 +44,7 @@ type Report struct {
 	Backend string  `json:"backend"`
 	Sandbox string  `json:"sandbox"`
 	Checks  []Check `json:"checks"`
-	// Notes are what the sandbox had to tell at its end.
+	// Notes are the messages that the sandbox reported when it ended.
 	Notes []string `json:"-"`
 }
 
@@ -61,12 +61,12 @@ func (r *Report) add(c Check) {
 	r.OK = r.Failed == 0
 }
 
-// Run starts the plan and tries each check. Once ctx is done, it cleans up and returns that error.
+// Run starts the plan and tries each check. If ctx is cancelled, it cleans up and returns that error.
 func Run(ctx context.Context, b backend.Backend, ceilings probe.Ceilings, p *plan.Plan) (report *Report, err error) {
 	t := &trial{plan: p}
 	defer func() { err = errors.Join(err, t.cleanUp()) }()
 	if err := t.plant(b, ceilings); err != nil {
-		return nil, fmt.Errorf("cannot set the test up: %w", err)
+		return nil, fmt.Errorf("cannot set up the test: %w", err)
 	}
 	p.Command.Label = "sbxctl verify"
 	if t.sandbox, err = probe.Start(b, p); err != nil {
