@@ -1,4 +1,4 @@
-// Command sbx-watch is `sbxctl watch`, which executes it with HOME set.
+// Command sbx-watch implements `sbxctl watch`, which executes it with HOME set.
 package main
 
 import (
@@ -37,7 +37,7 @@ func main() {
 	}
 }
 
-// serve opens no browser, since the address would then stand in a command line.
+// serve does not open a browser, since that would put the address and its token in a command line.
 func serve(board *watch.Board) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -46,6 +46,6 @@ func serve(board *watch.Board) error {
 		return err
 	}
 	fmt.Println(server.URL())
-	fmt.Fprintln(os.Stderr, "sbxctl: open this address in your browser, and keep it to yourself; Ctrl-C ends the page")
+	fmt.Fprintln(os.Stderr, "sbxctl: open this address in your browser, and do not share it; Ctrl-C stops the server")
 	return server.Serve(ctx)
 }

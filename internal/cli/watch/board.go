@@ -18,12 +18,12 @@ import (
 const (
 	// Interval is how often a view should be taken.
 	Interval = time.Second
-	// Reading every record costs more than reading the running ones, so it is done less often.
+	// Reading the records of ended sandboxes costs more than reading the running ones, so it is done less often.
 	endedInterval = 5 * time.Second
 	maxEnded      = 8
 )
 
-// Board keeps up with the sandboxes. Several goroutines may use it.
+// Board tracks the user's sandboxes. It is safe for concurrent use.
 type Board struct {
 	places paths.User
 
@@ -39,13 +39,13 @@ type source struct {
 	endedAt        time.Time
 }
 
-// run is a record and where it is kept.
+// run is a record and the backend that it came from.
 type run struct {
 	record.Record
 	backend backend.Backend
 }
 
-// NewBoard reads nothing yet.
+// NewBoard returns an empty Board. Refresh fills it.
 func NewBoard(places paths.User, backends ...backend.Backend) *Board {
 	b := &Board{places: places, histories: map[string]*history{}}
 	for _, each := range backends {
@@ -54,8 +54,9 @@ func NewBoard(places paths.User, backends ...backend.Backend) *Board {
 	return b
 }
 
-// Look reads what is new. A backend that fails is a problem in the view, beside the others' sandboxes.
-func (b *Board) Look(now time.Time) View {
+// Refresh reads what has changed and returns the current view.
+// If a backend fails, the view lists that under Problems and still has the other backends' sandboxes.
+func (b *Board) Refresh(now time.Time) View {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	view := View{Time: now, Sandboxes: []Sandbox{}, Questions: []Question{}, Problems: []string{}}
@@ -87,7 +88,8 @@ func (s *source) list(now time.Time) error {
 	if err != nil {
 		return err
 	}
-	if now.Sub(s.endedAt) < endedInterval && slices.EqualFunc(running, s.running, func(a, b record.Record) bool { return a.ID == b.ID }) {
+	unchanged := slices.EqualFunc(running, s.running, func(a, b record.Record) bool { return a.ID == b.ID })
+	if unchanged && now.Sub(s.endedAt) < endedInterval {
 		s.running = running
 		return nil
 	}
@@ -95,7 +97,8 @@ func (s *source) list(now time.Time) error {
 	if err != nil {
 		return err
 	}
-	s.running, s.ended, s.endedAt = nil, nil, now
+	s.running, s.ended = nil, nil
+	s.endedAt = now
 	for _, r := range all {
 		if r.State == record.Running {
 			s.running = append(s.running, r)
@@ -106,7 +109,7 @@ func (s *source) list(now time.Time) error {
 	return nil
 }
 
-// runs returns those to show, in the order of View.Sandboxes.
+// runs returns the runs to show, in the order of View.Sandboxes.
 func (b *Board) runs() []run {
 	var running, ended []run
 	for _, s := range b.sources {
@@ -134,7 +137,7 @@ func (b *Board) follow(r run, now time.Time) error {
 		b.histories[r.ID] = newHistory()
 	}
 	h := b.histories[r.ID]
-	if h.whole {
+	if h.complete {
 		return nil
 	}
 	log, err := r.backend.Log(r.ID, h.offset)
@@ -142,22 +145,35 @@ func (b *Board) follow(r run, now time.Time) error {
 	if r.State == record.Running {
 		h.sample(r.CPUUsec, now)
 	} else {
-		h.whole, h.asked, h.cpu = err == nil && len(log) == 0, nil, nil
+		h.complete = err == nil && len(log) == 0
+		h.asked = nil
+		h.cpu = nil
 	}
 	return err
 }
 
 func (b *Board) describe(r run, now time.Time) Sandbox {
 	s := Sandbox{
-		ID: text.Line(r.ID), Project: text.Line(r.Project), Dir: text.Line(r.Dir), Command: text.Line(r.Command), User: text.Line(r.User),
-		Backend: text.Line(r.Backend), Network: text.Line(r.Network), Running: r.State == record.Running, State: text.Line(state(r.Record)),
-		Ask: r.Ask, Review: r.Review, Held: slices.Contains(review.Pending(b.places, r.ProjectKey), r.ID), From: r.Started,
+		ID:      text.Line(r.ID),
+		Project: text.Line(r.Project),
+		Dir:     text.Line(r.Dir),
+		Command: text.Line(r.Command),
+		User:    text.Line(r.User),
+		Backend: text.Line(r.Backend),
+		Network: text.Line(r.Network),
+		Running: r.State == record.Running,
+		State:   text.Line(state(r.Record)),
+		Ask:     r.Ask,
+		Review:  r.Review,
+		Held:    slices.Contains(review.Pending(b.places, r.ProjectKey), r.ID),
+		From:    r.Started,
 	}
 	end := r.end(r.Started)
 	if s.Running {
-		end, s.Memory = now, text.Size(r.Memory)
+		end = now
+		s.Memory = text.Size(r.Memory)
 	}
-	s.Age = span(end.Sub(r.Started))
+	s.Age = formatDuration(end.Sub(r.Started))
 	b.histories[r.ID].fill(&s, end)
 	return s
 }
@@ -176,8 +192,11 @@ func (b *Board) questions(runs []run, now time.Time) []Question {
 	questions := make([]Question, len(asked))
 	for i, entry := range asked {
 		questions[i] = Question{
-			ID: entry.Question, Sandbox: entry.Sandbox, Project: text.Line(projects[entry.Sandbox]), Host: text.Line(wanted(entry)),
-			Left: int((record.QuestionTime - now.Sub(entry.Time)).Seconds()),
+			ID:      entry.Question,
+			Sandbox: entry.Sandbox,
+			Project: text.Line(projects[entry.Sandbox]),
+			Host:    text.Line(hostToAllow(entry)),
+			Left:    int((record.QuestionTime - now.Sub(entry.Time)).Seconds()),
 		}
 	}
 	return questions
@@ -199,7 +218,7 @@ func state(r record.Record) string {
 	return r.State
 }
 
-func span(d time.Duration) string {
+func formatDuration(d time.Duration) string {
 	switch seconds := max(int(d.Seconds()), 0); {
 	case seconds < 60:
 		return fmt.Sprintf("%ds", seconds)

@@ -11,14 +11,14 @@ const maxDiff = 1 << 20
 
 var errFull = errors.New("the diff is too long")
 
-// Diff is the patch of what is held for a sandbox.
+// Diff is a sandbox's held changes as a patch.
 type Diff struct {
 	Patch string `json:"patch"`
-	// Cut says that the patch goes on.
+	// Cut is true if the patch was truncated.
 	Cut bool `json:"cut"`
 }
 
-// Diff returns as much of the held changes as a page can show.
+// Diff returns a sandbox's held changes, truncated to what a page can show.
 func (b *Board) Diff(id string) (Diff, error) {
 	r, err := b.find(id, nil)
 	if err != nil {

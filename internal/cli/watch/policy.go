@@ -3,11 +3,11 @@ package watch
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 
+	"sbx/internal/backend"
+	"sbx/internal/cli/allow"
 	"sbx/internal/host/account"
-	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/text"
 	"sbx/internal/planner"
@@ -17,7 +17,7 @@ import (
 // Policy is the effective policy of a sandbox's project, as it is now.
 type Policy struct {
 	Entries []Entry `json:"entries"`
-	// Differs says that the sandbox was started with another.
+	// Differs is true if the sandbox was started with a different policy.
 	Differs bool `json:"differs"`
 }
 
@@ -28,13 +28,13 @@ type Entry struct {
 	Origin  string `json:"origin"`
 }
 
-// Policy explains the policy of a sandbox's project, with its agent if it runs one.
+// Policy returns the effective policy of a sandbox's project, including its agent's if it runs one.
 func (b *Board) Policy(id string) (Policy, error) {
 	r, err := b.find(id, nil)
 	if err != nil {
 		return Policy{}, err
 	}
-	project, _, err := b.locate(r)
+	project, err := b.locate(r)
 	if err != nil {
 		return Policy{}, err
 	}
@@ -45,65 +45,71 @@ func (b *Board) Policy(id string) (Policy, error) {
 	}
 	policy := Policy{Entries: []Entry{}, Differs: merged.Digest() != r.PolicyDigest}
 	entries := merged.Entries()
-	for _, pattern := range merged.AlwaysHide {
-		entries = append(entries, policies.Entry{Setting: "always hidden", Value: pattern.Value, Source: pattern.Source})
+	addPatterns := func(setting string, patterns []policies.Text) {
+		for _, pattern := range patterns {
+			entries = append(entries, policies.Entry{Setting: setting, Value: pattern.Value, Source: pattern.Source})
+		}
 	}
-	for _, pattern := range merged.AlwaysProtect {
-		entries = append(entries, policies.Entry{Setting: "always protected", Value: pattern.Value, Source: pattern.Source})
-	}
+	addPatterns("always hidden", merged.AlwaysHide)
+	addPatterns("always protected", merged.AlwaysProtect)
 	for _, e := range entries {
-		policy.Entries = append(policy.Entries, Entry{e.Setting, b.brief(e.Value), b.brief(e.Origin.String())})
+		policy.Entries = append(policy.Entries, Entry{e.Setting, b.shorten(e.Value), b.shorten(e.Origin.String())})
 	}
 	return policy, nil
 }
 
-func (b *Board) brief(s string) string {
+func (b *Board) shorten(s string) string {
 	if rest, ok := strings.CutPrefix(s, b.places.Home+"/"); ok {
 		s = "~/" + rest
 	}
 	return text.Line(s)
 }
 
-// allowAlways runs `sbxctl allow`, which also reaches the project's other sandboxes.
+// allowAlways does what `sbxctl allow` does: it adds host to the project's policy and to all its running sandboxes.
 func (b *Board) allowAlways(r run, host string) error {
-	_, arg, err := b.locate(r)
-	if err == nil {
-		err = sbxctl("allow", "--", arg, host)
-	}
+	project, hosts, err := b.addToPolicy(r, host)
 	if err != nil {
 		return fmt.Errorf("%s was not added to the policy: %w", host, err)
+	}
+	var backends []backend.Backend
+	for _, s := range b.sources {
+		backends = append(backends, s.Backend)
+	}
+	if _, err := allow.InRunning(backends, project, hosts); err != nil {
+		return fmt.Errorf("%s was added to the policy, but not to every running sandbox: %w", host, err)
 	}
 	return nil
 }
 
-// locate finds a sandbox's project, and what to call it. Its name may be another
-// project's by now, or a folder's that no policy names, so the key decides.
-func (b *Board) locate(r run) (project *planner.Located, arg string, err error) {
-	if int(r.UID) != os.Getuid() {
-		return nil, "", fail.New(fail.Denied, "the policy of %s belongs to %s", r.Project, r.User)
+// addToPolicy returns the project and the host in canonical form.
+func (b *Board) addToPolicy(r run, host string) (policies.Project, []string, error) {
+	located, err := b.locate(r)
+	if err != nil {
+		return policies.Project{}, nil, err
 	}
-	for _, arg := range []string{r.Project, r.Dir} {
-		project, err = planner.Locate(planner.Request{Project: arg, Cwd: "/", Env: os.Environ(), User: account.Current, Places: b.places})
-		if err == nil && project.Project.Key == r.ProjectKey {
-			return project, arg, nil
-		}
-	}
+	hosts, err := allow.Check(located.Catalog, located.Defined, []string{host})
 	if err == nil {
-		err = fail.New(fail.NotFound, "%s is no longer the project in %s", r.Project, r.Dir).WithHint("see `sbxctl projects`")
+		_, err = located.Catalog.Add(located.Defined, policies.Additions{Allow: hosts})
 	}
-	return nil, "", err
+	return located.Defined, hosts, err
 }
 
-// sbxctl runs a command, and returns its message as a failure.
-func sbxctl(args ...string) error {
-	program, err := paths.Program("sbxctl")
+// locate finds a sandbox's project. The name in the record may belong to another project
+// by now, or be that of a folder with no policy, so the result must have the record's key.
+func (b *Board) locate(r run) (project *planner.Located, err error) {
+	if int(r.UID) != os.Getuid() {
+		return nil, fail.New(fail.Denied, "the policy of %s belongs to %s", r.Project, r.User)
+	}
+	for _, arg := range []string{r.Project, r.Dir} {
+		request := planner.Request{Project: arg, Cwd: "/", Env: os.Environ(), User: account.Current, Places: b.places}
+		project, err = planner.Locate(request)
+		if err == nil && project.Project.Key == r.ProjectKey {
+			return project, nil
+		}
+	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	message, err := exec.Command(program, args...).CombinedOutput()
-	if err != nil && len(message) > 0 {
-		cause, hint, _ := strings.Cut(strings.TrimSpace(string(message)), "\nhint: ")
-		return &fail.Error{Kind: fail.Failed, Cause: strings.TrimPrefix(cause, "sbxctl: "), Hint: hint}
-	}
-	return err
+	return nil, fail.New(fail.NotFound, "%s is no longer the project in %s", r.Project, r.Dir).
+		WithHint("see `sbxctl projects`")
 }

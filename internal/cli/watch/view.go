@@ -4,15 +4,15 @@ package watch
 
 import "time"
 
-// Slots is the number of columns of a timeline, and the most samples that are kept of CPU use.
+// Slots is the number of columns in a timeline, and the number of CPU samples that are kept.
 const Slots = 60
 
-// View is all that there is to show at one moment. Its strings went through text.Line.
+// View is everything to show at one moment. Its strings have been escaped with text.Line.
 type View struct {
 	Time time.Time `json:"time"`
 	// Sandboxes holds the running ones, oldest first, and then a few that ended, newest first.
 	Sandboxes []Sandbox `json:"sandboxes"`
-	// Questions are in the order in which they were put.
+	// Questions are in the order in which they were asked.
 	Questions []Question `json:"questions"`
 	// Problems says what could not be read.
 	Problems []string `json:"problems"`
@@ -32,7 +32,7 @@ type Sandbox struct {
 	State  string `json:"state"`
 	Ask    bool   `json:"ask"`
 	Review bool   `json:"review"`
-	// Held says that changes wait for apply or discard.
+	// Held is true if there are changes to apply or discard.
 	Held bool   `json:"held"`
 	Age  string `json:"age"`
 
@@ -43,7 +43,7 @@ type Sandbox struct {
 	Allowed int `json:"allowed"`
 	// Denied leaves out quiet hosts.
 	Denied int `json:"denied"`
-	// Hosts are in the order in which they were first seen, so that no row moves under a hand.
+	// Hosts are in the order in which they were first seen, so that no row moves while the user picks it.
 	Hosts []Host `json:"hosts"`
 	// MoreHosts counts the older ones that are left out.
 	MoreHosts int `json:"more_hosts"`
@@ -62,7 +62,7 @@ type Host struct {
 	// Rule is the reason for the latest decision.
 	Rule  string `json:"rule"`
 	Quiet bool   `json:"quiet"`
-	// Suggest is what Board.Allow takes to lift the denial, if that would help.
+	// Suggest is the rule to pass to Board.Allow to allow the host, or "" if no rule would.
 	Suggest string `json:"suggest"`
 	Marks   []Mark `json:"marks"`
 }

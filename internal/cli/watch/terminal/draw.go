@@ -14,7 +14,7 @@ import (
 	"sbx/internal/model/text"
 )
 
-// The terminal's own colours suit its background, whatever that is.
+// These use the terminal's own palette, which suits both light and dark backgrounds.
 var (
 	plain  = lipgloss.NewStyle()
 	strong = plain.Bold(true)
@@ -27,7 +27,7 @@ var (
 
 const maxQuestions = 4
 
-// View gives the questions and the keys their room first, and shares the rest between the two lists.
+// View reserves space for the questions and the key help first, and shares the rest between the two lists.
 func (m *model) View() tea.View {
 	top, bottom := slices.Concat(m.heading(), m.questions()), m.footer()
 	room := m.height - len(top) - len(bottom)
@@ -39,7 +39,8 @@ func (m *model) View() tea.View {
 		lines[i] = clip(line, m.width)
 	}
 	view := tea.NewView(strings.Join(lines, "\n"))
-	view.AltScreen, view.WindowTitle = true, "sbx watch"
+	view.AltScreen = true
+	view.WindowTitle = "sbx watch"
 	if waiting := len(m.view.Questions); waiting > 0 {
 		view.WindowTitle = fmt.Sprintf("(%d) sbx watch", waiting)
 	}
@@ -60,15 +61,17 @@ func (m *model) heading() []string {
 	return append(lines, "")
 }
 
-// questions never cuts a host's name, whose end says whose it is.
+// questions wraps the selected question instead of truncating it, since the end of a host name says who owns it.
 func (m *model) questions() (lines []string) {
-	all, chosen := m.view.Questions, indexOf(m.view.Questions, m.question)
+	all := m.view.Questions
 	if len(all) == 0 {
 		return nil
 	}
+	chosen := indexOf(all, m.question)
 	from, to := window(len(all), chosen, maxQuestions)
 	for i, q := range all[from:to] {
-		line := fmt.Sprintf("%s wants %s  %s", clip(q.Project, 24), strong.Render(q.Host), faint.Render(fmt.Sprintf("denied in %ds", q.Left)))
+		countdown := faint.Render(fmt.Sprintf("denied in %ds", q.Left))
+		line := fmt.Sprintf("%s wants %s  %s", clip(q.Project, 24), strong.Render(q.Host), countdown)
 		if from+i == chosen {
 			lines = append(lines, m.wrap(urgent.Render("? ")+line)...)
 		} else {
@@ -87,19 +90,27 @@ func (m *model) sandboxes(room int) []string {
 		return []string{"No sandboxes yet. Start one with: sbxctl start --ask PROJECT"}
 	}
 	t := table{columns: []column{
-		{title: "PROJECT", most: 24}, {title: "ID", spare: 1}, {title: "COMMAND", most: 20, spare: 2}, {title: "STATE"},
-		{title: "TIME", right: true, spare: 3}, {title: "CPU", right: true}, {title: "MEMORY", right: true},
-		{title: "ALLOWED", right: true}, {title: "DENIED", right: true},
+		{title: "PROJECT", maxWidth: 24},
+		{title: "ID", dropOrder: 1},
+		{title: "COMMAND", maxWidth: 20, dropOrder: 2},
+		{title: "STATE"},
+		{title: "TIME", right: true, dropOrder: 3},
+		{title: "CPU", right: true},
+		{title: "MEMORY", right: true},
+		{title: "ALLOWED", right: true},
+		{title: "DENIED", right: true},
 	}}
 	for _, s := range m.view.Sandboxes {
-		state, cpu := faint.Render(s.State), ""
+		state := faint.Render(s.State)
+		cpu := ""
 		if s.Running {
 			state = good.Render(s.State)
 		}
 		if len(s.CPU) > 0 {
 			cpu = fmt.Sprintf("%.0f%%", s.CPU[len(s.CPU)-1])
 		}
-		t.rows = append(t.rows, []string{s.Project, s.ID, s.Command, state, s.Age, cpu, s.Memory, count(s.Allowed, plain), count(s.Denied, bad)})
+		allowed, denied := count(s.Allowed, plain), count(s.Denied, bad)
+		t.rows = append(t.rows, []string{s.Project, s.ID, s.Command, state, s.Age, cpu, s.Memory, allowed, denied})
 	}
 	return t.draw(m.width, room, m.sandboxIndex(), !m.onHosts)
 }
@@ -113,11 +124,15 @@ func (m *model) hosts(room int) []string {
 		return []string{"", faint.Render("  No connections in the log. The network mode is " + s.Network + ".")}
 	}
 	t := table{columns: []column{
-		{title: "HOST", most: max(m.width-42, 20), keepEnd: true}, {title: "ALLOWED", right: true}, {title: "DENIED", right: true},
-		{title: "SINCE THE START", spare: 1}, {title: "RULE", most: 30, spare: 2},
+		{title: "HOST", maxWidth: max(m.width-42, 20), keepEnd: true},
+		{title: "ALLOWED", right: true},
+		{title: "DENIED", right: true},
+		{title: "SINCE THE START", dropOrder: 1},
+		{title: "RULE", maxWidth: 30, dropOrder: 2},
 	}}
 	for _, h := range s.Hosts {
-		t.rows = append(t.rows, []string{h.Name, count(h.Allowed, plain), count(h.Denied, bad), timeline(h.Marks, s.Now), faint.Render(h.Rule)})
+		allowed, denied := count(h.Allowed, plain), count(h.Denied, bad)
+		t.rows = append(t.rows, []string{h.Name, allowed, denied, timeline(h.Marks, s.Now), faint.Render(h.Rule)})
 	}
 	chosen := -1
 	if m.onHosts {
@@ -126,7 +141,7 @@ func (m *model) hosts(room int) []string {
 	return append([]string{""}, t.draw(m.width, room-1, chosen, true)...)
 }
 
-// timeline draws three slots to a cell. The shapes differ, so that it reads without colour.
+// timeline draws three slots per cell. Allowed and denied have different shapes, so it is readable without colour.
 func timeline(marks []watch.Mark, now int) string {
 	cells := slices.Repeat([]string{" "}, watch.Slots/3)
 	for i := range now/3 + 1 {
@@ -146,14 +161,16 @@ func timeline(marks []watch.Mark, now int) string {
 func (m *model) footer() []string {
 	status := m.status.done
 	if failure := fail.From(m.status.err); failure != nil {
-		if status = bad.Render(text.Block(failure.Cause)); failure.Hint != "" {
+		status = bad.Render(text.Block(failure.Cause))
+		if failure.Hint != "" {
 			status += "\n" + keyCap.Render("hint: ") + text.Block(failure.Hint)
 		}
 	}
 	if m.confirm != nil {
 		return m.wrap(urgent.Render(m.confirm.prompt) + "\n" + keys("y", "yes", "n", "no"))
 	}
-	return m.wrap(status + "\n" + keys("↑↓", "select", "tab", "hosts", "w", "allow for this run", "W", "always", "s", "stop", "q", "quit"))
+	help := keys("↑↓", "select", "tab", "hosts", "w", "allow for this run", "W", "always", "s", "stop", "q", "quit")
+	return m.wrap(status + "\n" + help)
 }
 
 func (m *model) wrap(s string) []string { return strings.Split(lipgloss.Wrap(s, m.width, ""), "\n") }

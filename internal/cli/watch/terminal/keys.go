@@ -12,7 +12,8 @@ import (
 
 func (m *model) press(key string) tea.Cmd {
 	waiting := m.confirm
-	m.confirm, m.status = nil, outcome{}
+	m.confirm = nil
+	m.status = outcome{}
 	switch {
 	case key == "ctrl+c":
 		return tea.Quit
@@ -34,10 +35,12 @@ func (m *model) press(key string) tea.Cmd {
 		m.switchList()
 	case "n":
 		if all := m.view.Questions; len(all) > 0 {
-			m.question, m.settled = all[(indexOf(all, m.question)+1)%len(all)], time.Time{}
+			m.question = all[(indexOf(all, m.question)+1)%len(all)]
+			m.ignoreUntil = time.Time{}
 		}
 	case "o", "r", "a", "d":
-		return m.answer(map[string]watch.Reply{"o": watch.Once, "r": watch.Run, "a": watch.Always, "d": watch.Deny}[key])
+		replies := map[string]watch.Reply{"o": watch.Once, "r": watch.Run, "a": watch.Always, "d": watch.Deny}
+		return m.answer(replies[key])
 	case "w", "W":
 		m.allow(map[string]watch.Reply{"w": watch.Run, "W": watch.Always}[key])
 	case "s":
@@ -58,10 +61,11 @@ func (m *model) move(by int) {
 	}
 }
 
-// switchList goes between the sandboxes and the hosts, where it starts on the newest that could be allowed.
+// switchList switches between the sandbox list and the host list. It selects the newest host that could be allowed.
 func (m *model) switchList() {
 	hosts := m.selected().Hosts
-	if m.onHosts = !m.onHosts && len(hosts) > 0; !m.onHosts {
+	m.onHosts = !m.onHosts && len(hosts) > 0
+	if !m.onHosts {
 		return
 	}
 	m.host = hosts[0].Name
@@ -74,11 +78,11 @@ func (m *model) switchList() {
 
 func (m *model) answer(reply watch.Reply) tea.Cmd {
 	q := m.question
-	if q.ID == "" || time.Now().Before(m.settled) {
+	if q.ID == "" || time.Now().Before(m.ignoreUntil) {
 		return nil
 	}
 	m.answered = append(m.answered, q)
-	m.view.Questions = slices.DeleteFunc(m.view.Questions, func(other watch.Question) bool { return indexOf(m.answered, other) >= 0 })
+	m.view.Questions = slices.DeleteFunc(m.view.Questions, m.isAnswered)
 	m.keepQuestion()
 	return (&action{done: reply.Done(q.Host), do: func() error {
 		_, err := m.board.Answer(q.Sandbox, q.ID, reply)
@@ -92,12 +96,16 @@ func (m *model) allow(reply watch.Reply) {
 	}
 	s, i := m.selected(), m.hostIndex()
 	if i < 0 || s.Hosts[i].Suggest == "" {
-		m.status.done = "Select a denied host that an allow would let through."
+		m.status.done = "Select a denied host that can be allowed."
 		return
 	}
 	host := s.Hosts[i].Suggest
+	scope := "for this run"
+	if reply == watch.Always {
+		scope = "in the policy of " + s.Project
+	}
 	m.confirm = &action{
-		prompt: fmt.Sprintf("Allow %s %s?", host, map[watch.Reply]string{watch.Run: "for this run", watch.Always: "in the policy of " + s.Project}[reply]),
+		prompt: fmt.Sprintf("Allow %s %s?", host, scope),
 		done:   reply.Done(host),
 		do:     func() error { return m.board.Allow(s.ID, host, reply) },
 	}

@@ -11,12 +11,13 @@ const gap = 2
 
 type column struct {
 	title string
-	// most bounds the width, unless it is zero. keepEnd cuts a longer cell at its start.
-	most    int
+	// maxWidth limits the width, unless it is zero.
+	maxWidth int
+	// keepEnd truncates a long cell at its start instead of its end.
 	keepEnd bool
 	right   bool
-	// spare columns go when the terminal is narrow, the highest first.
-	spare int
+	// Columns with a dropOrder are dropped when the terminal is narrow, the highest first.
+	dropOrder int
 }
 
 type table struct {
@@ -36,7 +37,8 @@ func (t table) draw(width, height, chosen int, active bool) []string {
 	for i := from; i < to; i++ {
 		marker := "  "
 		if i == chosen {
-			if marker = faint.Render("> "); active {
+			marker = faint.Render("> ")
+			if active {
 				marker = keyCap.Render("> ")
 			}
 		}
@@ -45,22 +47,24 @@ func (t table) draw(width, height, chosen int, active bool) []string {
 	return lines
 }
 
-// widths gives a column that does not fit the width zero.
+// widths returns each column's width, which is zero for a dropped column.
 func (t table) widths(room int) []int {
-	widths, total := make([]int, len(t.columns)), -gap
+	widths := make([]int, len(t.columns))
+	total := -gap
 	for i, c := range t.columns {
 		widths[i] = len(c.title)
 		for _, row := range t.rows {
 			widths[i] = max(widths[i], ansi.StringWidth(row[i]))
 		}
-		if c.most > 0 {
-			widths[i] = min(widths[i], c.most)
+		if c.maxWidth > 0 {
+			widths[i] = min(widths[i], c.maxWidth)
 		}
 		total += widths[i] + gap
 	}
-	for spare := len(t.columns); spare > 0 && total > room; spare-- {
-		if i := slices.IndexFunc(t.columns, func(c column) bool { return c.spare == spare }); i >= 0 {
-			total, widths[i] = total-widths[i]-gap, 0
+	for order := len(t.columns); order > 0 && total > room; order-- {
+		if i := slices.IndexFunc(t.columns, func(c column) bool { return c.dropOrder == order }); i >= 0 {
+			total -= widths[i] + gap
+			widths[i] = 0
 		}
 	}
 	return widths
@@ -87,7 +91,7 @@ func (t table) line(row []string, widths []int) string {
 
 func clip(s string, width int) string { return ansi.Truncate(s, width, "…") }
 
-// window returns the part of a list that fits in room and has the chosen item. With none chosen, it is the end.
+// window returns the range of a list that fits in room and includes the chosen item, or the last if none is chosen.
 func window(length, chosen, room int) (from, to int) {
 	room = max(room, 1)
 	if chosen < 0 {

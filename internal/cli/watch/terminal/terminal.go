@@ -11,9 +11,9 @@ import (
 	"sbx/internal/cli/watch"
 )
 
-// settleTime is how long keys do not answer after one question took another's place,
-// so that a key meant for the first does not allow the second.
-const settleTime = 700 * time.Millisecond
+// answerDelay is how long answer keys are ignored after one question replaces another,
+// so that a key meant for the first does not answer the second.
+const answerDelay = 700 * time.Millisecond
 
 // Run shows the board until the user quits.
 func Run(board *watch.Board) error {
@@ -24,7 +24,7 @@ func Run(board *watch.Board) error {
 	return err
 }
 
-// model holds selections by name, never by position, since the lists change under them.
+// model tracks selections by name, not by position, since the lists keep changing.
 type model struct {
 	board         *watch.Board
 	view          watch.View
@@ -34,15 +34,16 @@ type model struct {
 	host     string
 	onHosts  bool
 	question watch.Question
-	settled  time.Time
-	// answered holds the questions whose answer is still on its way to the log.
+	// ignoreUntil is the end of the current answerDelay.
+	ignoreUntil time.Time
+	// answered holds the questions whose answer has not appeared in the log yet.
 	answered []watch.Question
-	// confirm is an action that waits for y.
+	// confirm is an action that waits for the user to press y.
 	confirm *action
 	status  outcome
 }
 
-// action is something to do to the board, in the background.
+// action is an operation on the board that runs in the background.
 type action struct {
 	prompt, done string
 	do           func() error
@@ -54,7 +55,7 @@ type outcome struct {
 }
 
 func (m *model) Init() tea.Cmd {
-	return func() tea.Msg { return m.board.Look(time.Now()) }
+	return func() tea.Msg { return m.board.Refresh(time.Now()) }
 }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
@@ -64,12 +65,14 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.KeyPressMsg:
 		return m, m.press(msg.String())
 	case outcome:
-		if m.status = msg; msg.err != nil {
+		m.status = msg
+		if msg.err != nil {
 			m.answered = nil
 		}
 	case watch.View:
-		next := tea.Tick(watch.Interval, func(now time.Time) tea.Msg { return m.board.Look(now) })
-		if m.show(msg) {
+		next := tea.Tick(watch.Interval, func(now time.Time) tea.Msg { return m.board.Refresh(now) })
+		newQuestion := m.show(msg)
+		if newQuestion {
 			return m, tea.Batch(next, tea.Raw("\a"))
 		}
 		return m, next
@@ -77,11 +80,13 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return m, nil
 }
 
-// show takes a new view, and reports whether it has a new question.
+// show switches to a new view, and reports whether it has a new question.
 func (m *model) show(view watch.View) bool {
-	m.answered = slices.DeleteFunc(m.answered, func(q watch.Question) bool { return indexOf(view.Questions, q) < 0 })
-	view.Questions = slices.DeleteFunc(view.Questions, func(q watch.Question) bool { return indexOf(m.answered, q) >= 0 })
-	news := slices.ContainsFunc(view.Questions, func(q watch.Question) bool { return indexOf(m.view.Questions, q) < 0 })
+	isClosed := func(q watch.Question) bool { return indexOf(view.Questions, q) < 0 }
+	isNew := func(q watch.Question) bool { return indexOf(m.view.Questions, q) < 0 }
+	m.answered = slices.DeleteFunc(m.answered, isClosed)
+	view.Questions = slices.DeleteFunc(view.Questions, m.isAnswered)
+	hasNew := slices.ContainsFunc(view.Questions, isNew)
 	m.view = view
 	if m.sandboxIndex() < 0 {
 		m.onHosts = false
@@ -91,8 +96,10 @@ func (m *model) show(view watch.View) bool {
 		m.move(0)
 	}
 	m.keepQuestion()
-	return news
+	return hasNew
 }
+
+func (m *model) isAnswered(q watch.Question) bool { return indexOf(m.answered, q) >= 0 }
 
 // keepQuestion moves on to the oldest question once the selected one is gone.
 func (m *model) keepQuestion() {
@@ -100,15 +107,18 @@ func (m *model) keepQuestion() {
 		return
 	}
 	if m.question.ID != "" {
-		m.settled = time.Now().Add(settleTime)
+		m.ignoreUntil = time.Now().Add(answerDelay)
 	}
-	if m.question = (watch.Question{}); len(m.view.Questions) > 0 {
+	m.question = watch.Question{}
+	if len(m.view.Questions) > 0 {
 		m.question = m.view.Questions[0]
 	}
 }
 
 func indexOf(questions []watch.Question, q watch.Question) int {
-	return slices.IndexFunc(questions, func(other watch.Question) bool { return other.ID == q.ID && other.Sandbox == q.Sandbox })
+	return slices.IndexFunc(questions, func(other watch.Question) bool {
+		return other.ID == q.ID && other.Sandbox == q.Sandbox
+	})
 }
 
 func (m *model) sandboxIndex() int {

@@ -15,20 +15,24 @@ func question(id string) watch.Question {
 	return watch.Question{ID: id, Sandbox: "s0", Project: "demo", Host: id + ".example"}
 }
 
-func TestAKeyNeverAnswersAQuestionThatJustTookAnothersPlace(t *testing.T) {
+func TestAKeyNeverAnswersAQuestionThatJustReplacedAnother(t *testing.T) {
 	m := &model{}
 	m.show(watch.View{Questions: []watch.Question{question("first"), question("second")}})
 	m.show(watch.View{Questions: []watch.Question{question("second")}})
-	if m.settled.IsZero() {
-		t.Fatal("the view does not wait")
+	if m.ignoreUntil.IsZero() {
+		t.Fatal("there is no delay")
 	}
-	if m.settled = time.Now().Add(time.Hour); m.press("a") != nil {
-		t.Error("answered before the view had settled")
+	m.ignoreUntil = time.Now().Add(time.Hour)
+	if cmd := m.press("a"); cmd != nil {
+		t.Error("answered during the delay")
 	}
-	if m.settled = (time.Time{}); m.press("a") == nil || len(m.answered) != 1 || m.answered[0].ID != "second" {
+	m.ignoreUntil = time.Time{}
+	cmd := m.press("a")
+	if cmd == nil || len(m.answered) != 1 || m.answered[0].ID != "second" {
 		t.Errorf("answered %v", m.answered)
 	}
-	if m.show(watch.View{Questions: []watch.Question{question("second")}}) || len(m.view.Questions) != 0 {
+	hasNew := m.show(watch.View{Questions: []watch.Question{question("second")}})
+	if hasNew || len(m.view.Questions) != 0 {
 		t.Error("an answered question came back")
 	}
 }
@@ -50,9 +54,11 @@ func TestTheViewFitsEveryWindowAndShowsTheWholeHostInQuestion(t *testing.T) {
 	long := strings.Repeat("github.com.", 10) + "evil"
 	view := watch.View{Questions: []watch.Question{question(long), question("b")}}
 	for i := range 30 {
-		s := watch.Sandbox{ID: fmt.Sprint("s", i), Project: strings.Repeat("日本", i), Running: true, Now: watch.Slots - 1}
+		project := strings.Repeat("日本", i)
+		s := watch.Sandbox{ID: fmt.Sprint("s", i), Project: project, Running: true, Now: watch.Slots - 1}
 		for j := range 30 {
-			s.Hosts = append(s.Hosts, watch.Host{Name: fmt.Sprint(j, long), Marks: []watch.Mark{{Slot: 2 * j, Denied: j % 2}}})
+			marks := []watch.Mark{{Slot: 2 * j, Denied: j % 2}}
+			s.Hosts = append(s.Hosts, watch.Host{Name: fmt.Sprint(j, long), Marks: marks})
 		}
 		view.Sandboxes = append(view.Sandboxes, s)
 	}
@@ -66,7 +72,9 @@ func TestTheViewFitsEveryWindowAndShowsTheWholeHostInQuestion(t *testing.T) {
 				t.Errorf("%v: too wide: %s", size, line)
 			}
 		}
-		if m.width >= 40 && (strings.Count(screen, "\n") != m.height-1 || !strings.Contains(strings.ReplaceAll(screen, "\n", ""), long+".example")) {
+		fillsWindow := strings.Count(screen, "\n") == m.height-1
+		showsHost := strings.Contains(strings.ReplaceAll(screen, "\n", ""), long+".example")
+		if m.width >= 40 && (!fillsWindow || !showsHost) {
 			t.Errorf("%v:\n%s", size, screen)
 		}
 	}

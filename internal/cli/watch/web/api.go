@@ -10,19 +10,25 @@ import (
 	"sbx/internal/model/text"
 )
 
-const maxOrder = 4 << 10
+const maxBody = 4 << 10
 
-// order is the body of a POST.
-type order struct {
+// actionRequest is the body of a POST.
+type actionRequest struct {
 	Question string      `json:"question"`
 	Host     string      `json:"host"`
 	Reply    watch.Reply `json:"reply"`
 }
 
-// views streams a view a line. A hidden tab's timers slow down to one a minute, but it still reads a stream.
+// views streams one view per line. The page cannot poll instead, since a hidden tab's timers fire only once a minute.
 func (s *Server) views(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/x-ndjson")
-	for json.NewEncoder(w).Encode(s.board.Look(time.Now())) == nil && http.NewResponseController(w).Flush() == nil {
+	for {
+		if err := json.NewEncoder(w).Encode(s.board.Refresh(time.Now())); err != nil {
+			return
+		}
+		if err := http.NewResponseController(w).Flush(); err != nil {
+			return
+		}
 		select {
 		case <-r.Context().Done():
 			return
@@ -31,37 +37,39 @@ func (s *Server) views(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) answer(id string, o order) (string, error) {
-	host, err := s.board.Answer(id, o.Question, o.Reply)
-	return o.Reply.Done(host), err
+func (s *Server) answer(id string, request actionRequest) (string, error) {
+	host, err := s.board.Answer(id, request.Question, request.Reply)
+	return request.Reply.Done(host), err
 }
 
-func (s *Server) allow(id string, o order) (string, error) {
-	return o.Reply.Done(o.Host), s.board.Allow(id, o.Host, o.Reply)
+func (s *Server) allow(id string, request actionRequest) (string, error) {
+	return request.Reply.Done(request.Host), s.board.Allow(id, request.Host, request.Reply)
 }
 
-func (s *Server) stop(id string, _ order) (string, error) { return "Stopped.", s.board.Stop(id) }
+func (s *Server) stop(id string, _ actionRequest) (string, error) {
+	return "Stopped.", s.board.Stop(id)
+}
 
-func reader[T any](read func(id string) (T, error)) http.HandlerFunc {
+func getHandler[T any](read func(id string) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		value, err := read(r.PathValue("id"))
 		respond(w, value, err)
 	}
 }
 
-func actor(act func(id string, o order) (done string, err error)) http.HandlerFunc {
+func postHandler(act func(id string, request actionRequest) (done string, err error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		var o order
-		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOrder)).Decode(&o); err != nil {
+		var request actionRequest
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&request); err != nil {
 			http.Error(w, "cannot read the request: "+err.Error(), http.StatusBadRequest)
 			return
 		}
-		done, err := act(r.PathValue("id"), o)
+		done, err := act(r.PathValue("id"), request)
 		respond(w, map[string]string{"done": text.Line(done)}, err)
 	}
 }
 
-// respond sends a failure as the text that sbxctl would print.
+// respond sends value as JSON, or an error as the text that sbxctl would print.
 func respond(w http.ResponseWriter, value any, err error) {
 	failure := fail.From(err)
 	if failure == nil {
@@ -69,10 +77,11 @@ func respond(w http.ResponseWriter, value any, err error) {
 		_ = json.NewEncoder(w).Encode(value)
 		return
 	}
-	message, status := failure.Cause, http.StatusConflict
+	message := failure.Cause
 	if failure.Hint != "" {
 		message += "\nhint: " + failure.Hint
 	}
+	status := http.StatusConflict
 	if failure.Kind == fail.NotFound {
 		status = http.StatusNotFound
 	}

@@ -47,13 +47,15 @@ func TestEachRequestNeedsItsHostOriginAndToken(t *testing.T) {
 	} {
 		method, path, _ := strings.Cut(c.request, " ")
 		request, _ := http.NewRequestWithContext(t.Context(), method, "http://"+own+path, strings.NewReader("{}"))
-		request.Host, request.Header = c.host, http.Header{"Origin": {c.origin}, "Authorization": {"Bearer " + c.token}}
+		request.Host = c.host
+		request.Header = http.Header{"Origin": {c.origin}, "Authorization": {"Bearer " + c.token}}
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {
 			t.Fatal(err)
 		}
 		response.Body.Close()
-		if response.StatusCode != c.want || !strings.HasPrefix(response.Header.Get("Content-Security-Policy"), "default-src 'none'") {
+		csp := response.Header.Get("Content-Security-Policy")
+		if response.StatusCode != c.want || !strings.HasPrefix(csp, "default-src 'none'") {
 			t.Errorf("%+v: got %s, %v", c, response.Status, response.Header)
 		}
 	}

@@ -1,6 +1,6 @@
 import { toast } from "./dom.js";
 
-// The token leaves the address bar, and stays with this tab and this port.
+// Move the token from the address bar to session storage, which belongs to this tab and this port.
 if (location.hash.length > 1) {
   sessionStorage.setItem("token", location.hash.slice(1));
   history.replaceState(null, "", "/");
@@ -18,13 +18,14 @@ export async function read(id, what) {
   return (await call(`sandboxes/${encodeURIComponent(id)}/${what}`)).json();
 }
 
-// act tells the user how it went, and keeps the buttons from a second click meanwhile.
-export async function act(id, what, order, buttons) {
+// act sends an action and shows its result. The buttons are disabled meanwhile, to prevent a second click.
+export async function act(id, what, body, buttons) {
   buttons.forEach((button) => (button.disabled = true));
   try {
-    const response = await call(`sandboxes/${encodeURIComponent(id)}/${what}`, { method: "POST", body: JSON.stringify(order) });
+    const options = { method: "POST", body: JSON.stringify(body) };
+    const response = await call(`sandboxes/${encodeURIComponent(id)}/${what}`, options);
     toast((await response.json()).done);
-    await new Promise((resolve) => setTimeout(resolve, 1500)); // until a view shows the outcome
+    await new Promise((resolve) => setTimeout(resolve, 1500)); // until the next view shows the result
   } catch (error) {
     toast(error.message, true);
   }
@@ -34,7 +35,10 @@ export async function act(id, what, order, buttons) {
 // follow calls show with each view, until the stream ends.
 export async function follow(show) {
   const reader = (await call("views")).body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+  let rest = "";
+  for (;;) {
+    const chunk = await reader.read();
+    if (chunk.done) return;
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     if (lines.length) show(JSON.parse(lines.at(-1)));

@@ -1,5 +1,5 @@
 import { act } from "./api.js";
-import { $, el, fill, settle, sync } from "./dom.js";
+import { $, el, fill, ignoreClicks, sync } from "./dom.js";
 
 const slots = 60;
 
@@ -9,13 +9,17 @@ export function showConnections(sandbox) {
   const list = $("#hosts");
   const same = list.dataset.sandbox === sandbox.id;
   list.dataset.sandbox = sandbox.id;
-  if (sync(list, "host", hosts, (host) => `${sandbox.id} ${host.name}`, (row, host) => showHost(row, host, sandbox)) && same) settle(list);
+  const keyOf = (host) => `${sandbox.id} ${host.name}`;
+  const moved = sync(list, "host", hosts, keyOf, (row, host) => showHost(row, host, sandbox));
+  if (moved && same) ignoreClicks(list);
   $("#connections .heads").hidden = !hosts.length;
   fill($("#connections"), { from: clock(sandbox, 0), to: clock(sandbox, slots), hostsNote: note(sandbox, hosts) });
 }
 
 function note(sandbox, hosts) {
-  if (sandbox.more_hosts) return `${sandbox.more_hosts} older hosts are left out. See them with: sbxctl log ${sandbox.id}`;
+  if (sandbox.more_hosts) {
+    return `${sandbox.more_hosts} older hosts are left out. See them with: sbxctl log ${sandbox.id}`;
+  }
   if (hosts.length) return "";
   if (sandbox.network === "host") return "This sandbox shares the host's network, so its connections are not logged.";
   return sandbox.hosts.length ? "Nothing was denied." : "No connections.";
@@ -41,7 +45,7 @@ function showHost(row, host, sandbox) {
   };
 }
 
-// Allowed connections rise from the line and denied ones hang from it, so colour is not the only sign.
+// Allowed connections are drawn above the line and denied ones below it, so colour is not the only difference.
 function showTimeline(timeline, host, sandbox) {
   timeline.style.setProperty("--now", `${(100 * (sandbox.now + 1)) / slots}%`);
   const drawn = JSON.stringify([sandbox.step, host.marks]);

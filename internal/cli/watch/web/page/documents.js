@@ -1,4 +1,4 @@
-// The two tabs that are read when they are opened: the policy, and the held changes.
+// The two tabs that are loaded when they are opened: the policy, and the held changes.
 import { read } from "./api.js";
 import { $, el } from "./dom.js";
 
@@ -20,15 +20,20 @@ async function policy(sandbox) {
   const { entries, differs } = await read(sandbox.id, "policy");
   const groups = new Map();
   for (const entry of entries) groups.set(entry.setting, [...(groups.get(entry.setting) ?? []), entry]);
-  const rows = [...groups].map(([setting, values]) => el("div", "setting", el("h3", "", setting), el("div", "", ...valuesOf(values))));
-  return [note(differs ? "What a start would get now. This run began with other flags, or before an edit." : ""), ...rows];
+  const rows = [...groups].map(([setting, values]) =>
+    el("div", "setting", el("h3", "", setting), el("div", "", ...valuesOf(values))),
+  );
+  const stale = "This is what a new start would get. This run began with other flags, or before an edit.";
+  return [note(differs ? stale : ""), ...rows];
 }
 
-// valuesOf puts neighbours that come from one file on one row.
+// valuesOf puts adjacent entries with the same origin on one row.
 function valuesOf(entries) {
   const rows = [];
   for (const [i, entry] of entries.entries()) {
-    if (entry.origin !== entries[i - 1]?.origin) rows.push(el("div", "values", el("div", ""), el("span", "dim", entry.origin)));
+    if (entry.origin !== entries[i - 1]?.origin) {
+      rows.push(el("div", "values", el("div", ""), el("span", "dim", entry.origin)));
+    }
     rows.at(-1).firstChild.append(code(entry.value));
   }
   return rows;
@@ -36,14 +41,21 @@ function valuesOf(entries) {
 
 async function changes(sandbox) {
   const { patch, cut } = sandbox.held ? await read(sandbox.id, "diff") : { patch: "" };
-  if (!patch) return [note("No changes are held. With ", code("start --review"), " they all wait here; without it, those to protected paths.")];
+  if (!patch) {
+    const rest = " all changes are held; without it, only those to protected paths.";
+    return [note("No changes are held. With ", code("start --review"), rest)];
+  }
   const lines = patch.replace(/\n$/, "").split("\n");
-  const content = [note(sandbox.running ? "When it has ended, take them with " : "Take them with ", code(`sbxctl apply ${sandbox.id}`), ", or drop them with ", code(`sbxctl discard ${sandbox.id}`), ".")];
-  if (cut || lines.length > maxDiffLines) content.push(el("p", "problem", `This is only the start. Read all of it with: sbxctl diff ${sandbox.id}`));
+  const apply = [sandbox.running ? "When the run has ended, apply" : "Apply", " them with "];
+  const discard = [", or delete them with ", code(`sbxctl discard ${sandbox.id}`), "."];
+  const content = [note(...apply, code(`sbxctl apply ${sandbox.id}`), ...discard)];
+  if (cut || lines.length > maxDiffLines) {
+    content.push(el("p", "problem", `This diff is truncated. Read all of it with: sbxctl diff ${sandbox.id}`));
+  }
   return [...content, ...files(lines.slice(0, maxDiffLines))];
 }
 
-// A line of a file's content starts with a space, a plus or a minus, so it cannot pass for a heading.
+// A line of a file's content starts with a space, a plus or a minus, so it cannot be mistaken for a heading.
 function files(lines) {
   const blocks = [];
   let inHunk = false;

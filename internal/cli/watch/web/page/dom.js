@@ -1,4 +1,4 @@
-// All that comes from a sandbox goes into the page as text, through these functions.
+// Everything that comes from a sandbox enters the page as text, through these functions.
 
 export const $ = (selector, root = document) => root.querySelector(selector);
 
@@ -10,7 +10,7 @@ export function el(tag, className, ...children) {
   return element;
 }
 
-// fill sets the elements that have data-text. It leaves alone what is right, so that a selection lasts.
+// fill sets the text of the elements that have data-text. It skips unchanged ones, so that a selection survives.
 export function fill(root, values) {
   for (const [name, value] of Object.entries(values)) {
     const element = $(`[data-text="${name}"]`, root);
@@ -19,7 +19,7 @@ export function fill(root, values) {
 }
 
 // sync keeps one copy of the template for each item, so that focus and clicks survive an update.
-// It reports whether an element that was there has moved.
+// It reports whether an existing element has moved.
 export function sync(parent, template, items, keyOf, update) {
   const keys = items.map(keyOf);
   const before = [...parent.children];
@@ -36,8 +36,8 @@ export function sync(parent, template, items, keyOf, update) {
   return before.some((child, i) => parent.children[i] && parent.children[i] !== child);
 }
 
-// settle takes no clicks for a moment, so that one meant for a button that moved does not hit another.
-export function settle(element) {
+// ignoreClicks disables an element briefly, so that a click meant for a button that moved does not hit another.
+export function ignoreClicks(element) {
   element.inert = true;
   setTimeout(() => (element.inert = false), 700);
 }

@@ -29,7 +29,9 @@ function showProblems(problems) {
 const percent = (sandbox) => (sandbox.cpu.length ? `${Math.round(sandbox.cpu.at(-1))}%` : "");
 
 function showSandbox(button, sandbox) {
-  const facts = sandbox.running ? [sandbox.age, percent(sandbox), sandbox.memory] : [sandbox.state, sandbox.held && "changes held"];
+  const facts = sandbox.running
+    ? [sandbox.age, percent(sandbox), sandbox.memory]
+    : [sandbox.state, sandbox.held && "changes held"];
   const line = [sandbox.command.split(" ")[0].split("/").at(-1), ...facts].filter(Boolean).join(" · ");
   fill(button, { project: sandbox.project, denied: sandbox.denied ? `${sandbox.denied} denied` : "", line });
   button.classList.toggle("running", sandbox.running);
@@ -43,7 +45,8 @@ function showSandbox(button, sandbox) {
 
 function showDetail(sandbox) {
   const flags = [sandbox.ask && "--ask", sandbox.review && "--review"];
-  const facts = [sandbox.id, sandbox.user, sandbox.backend, `network ${sandbox.network}`, ...flags, sandbox.age].filter(Boolean).join(" · ");
+  const parts = [sandbox.id, sandbox.user, sandbox.backend, `network ${sandbox.network}`, ...flags, sandbox.age];
+  const facts = parts.filter(Boolean).join(" · ");
   const { project, state, command, dir, allowed, denied } = sandbox;
   fill($("#detail .title"), { project, state, command, dir, facts });
   fill($("#detail .figures"), { cpu: percent(sandbox) || "–", memory: sandbox.memory || "–", allowed, denied });
@@ -76,7 +79,7 @@ function showTab(sandbox) {
 
 function confirmStop(sandbox) {
   const dialog = $("#confirm");
-  fill(dialog, { text: `Stop ${sandbox.project} (${sandbox.id})? All that runs in it ends.` });
+  fill(dialog, { text: `Stop ${sandbox.project} (${sandbox.id})? Every process in it will be terminated.` });
   dialog.returnValue = "";
   dialog.onclose = () => dialog.returnValue && act(sandbox.id, "stop", {}, [$("#stop")]);
   dialog.showModal();
@@ -85,11 +88,12 @@ function confirmStop(sandbox) {
 $("#filter").onchange = () => show();
 $(".tabs").onclick = ({ target }) => {
   if (!target.dataset.tab) return;
-  [tab, loaded] = [target.dataset.tab, null];
+  tab = target.dataset.tab;
+  loaded = null;
   show();
 };
 
-// The page does not try again: whoever holds the port next should not be sent the token.
+// The page does not reconnect, since that would send the token to whoever binds the port next.
 const ended = "sbxctl watch --web has ended. Run it again, and open the address that it prints.";
 const why = await follow(show).then(() => ended, (error) => (error instanceof TypeError ? ended : error.message));
 showProblems([why]);

@@ -1,5 +1,5 @@
 import { act } from "./api.js";
-import { $, fill, settle, sync } from "./dom.js";
+import { $, fill, ignoreClicks, sync } from "./dom.js";
 
 const questionSeconds = 60;
 const notify = $("#notify");
@@ -10,20 +10,22 @@ notify.onclick = async () => (notify.hidden = (await Notification.requestPermiss
 export function showQuestions(questions) {
   const list = $("#questions");
   const before = list.children.length;
-  if (sync(list, "question", questions, (q) => `${q.sandbox} ${q.id}`, showQuestion)) settle(list);
-  if (list.children.length !== before) settle($("#hosts"));
+  const moved = sync(list, "question", questions, (q) => `${q.sandbox} ${q.id}`, showQuestion);
+  if (moved) ignoreClicks(list);
+  if (list.children.length !== before) ignoreClicks($("#hosts"));
   document.title = questions.length ? `(${questions.length}) sbx watch` : "sbx watch";
 }
 
 function showQuestion(row, question) {
   fill(row, { project: question.project, host: question.host, left: `denied in ${question.left} s` });
-  $(".fuse", row).style.width = `${(100 * question.left) / questionSeconds}%`;
+  $(".countdown", row).style.width = `${(100 * question.left) / questionSeconds}%`;
   if (row.onclick) return;
   row.onclick = ({ target }) => {
     const { reply } = target.dataset;
     if (reply) act(question.sandbox, "answer", { question: question.id, reply }, row.querySelectorAll("button"));
   };
   if (document.hidden && globalThis.Notification?.permission === "granted") {
-    new Notification("A sandbox waits for your answer", { body: question.host, tag: "question" }).onclick = () => focus();
+    const options = { body: question.host, tag: "question" };
+    new Notification("A sandbox is waiting for your answer", options).onclick = () => focus();
   }
 }

@@ -12,7 +12,7 @@ import (
 // Reply is an answer to a question. Run and Always also say for how long Allow allows.
 type Reply string
 
-// The replies. Always is Run, and an entry in the project's policy.
+// The replies. Always does what Run does, and also adds the host to the project's policy.
 const (
 	Once   = Reply(plan.AnswerOnce)
 	Run    = Reply(plan.AnswerRun)
@@ -20,11 +20,15 @@ const (
 	Deny   = Reply(plan.AnswerDeny)
 )
 
-// Done says what the reply did for the host.
+// Done returns the message to show after the reply has been applied to host.
 func (r Reply) Done(host string) string {
-	return fmt.Sprintf(map[Reply]string{
-		Once: "Allowed %s once.", Run: "Allowed %s for this run.", Always: "Allowed %s, and added it to the policy.", Deny: "Denied %s.",
-	}[r], host)
+	formats := map[Reply]string{
+		Once:   "Allowed %s once.",
+		Run:    "Allowed %s for this run.",
+		Always: "Allowed %s, and added it to the policy.",
+		Deny:   "Denied %s.",
+	}
+	return fmt.Sprintf(formats[r], host)
 }
 
 // Answer replies to an open question, and returns the host that it was about.
@@ -34,7 +38,7 @@ func (b *Board) Answer(id, question string, reply Reply) (host string, err error
 	}
 	r, err := b.find(id, func(h *history) {
 		if i := slices.IndexFunc(h.asked, func(e record.Entry) bool { return e.Question == question }); i >= 0 {
-			host = wanted(h.asked[i])
+			host = hostToAllow(h.asked[i])
 		}
 	})
 	switch {
@@ -51,7 +55,7 @@ func (b *Board) Answer(id, question string, reply Reply) (host string, err error
 	return host, b.allowAlways(r, host)
 }
 
-// Allow lets a sandbox reach a host, for this run or always. The backend holds it against the ceilings.
+// Allow lets a sandbox reach a host, for this run or always. The backend checks the host against the ceilings.
 func (b *Board) Allow(id, host string, reply Reply) error {
 	if reply != Run && reply != Always {
 		return fail.New(fail.Failed, "cannot allow a host %.40q", reply).WithHint("allow it for this run, or always")
@@ -69,7 +73,7 @@ func (b *Board) Allow(id, host string, reply Reply) error {
 	if err != nil {
 		return err
 	}
-	_, _ = b.find(id, func(h *history) { h.lifted(host) })
+	_, _ = b.find(id, func(h *history) { h.stopSuggesting(host) })
 	return nil
 }
 
@@ -82,7 +86,7 @@ func (b *Board) Stop(id string) error {
 	return r.backend.Stop(id)
 }
 
-// find returns a sandbox of the last view, and lets visit see its history.
+// find returns a sandbox of the latest view. If visit is not nil, it is called with its history, under the lock.
 func (b *Board) find(id string, visit func(*history)) (run, error) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()

@@ -1,0 +1,89 @@
+// Package allow holds the steps of adding hosts to a project's allowlist, which `sbxctl allow` and `sbxctl watch`
+// share. It prints nothing.
+package allow
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"sbx/internal/backend"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/hostrule"
+	"sbx/internal/model/plan"
+	"sbx/policies"
+)
+
+// Check parses hosts as the user typed them and returns them in canonical form.
+// It fails if adding one to the project's allowlist would have no effect.
+func Check(catalog *policies.Catalog, project policies.Project, typed []string) ([]string, error) {
+	var hosts []string
+	for _, arg := range typed {
+		host, err := policies.ParseHost(arg)
+		if err != nil {
+			return nil, err
+		}
+		hosts = append(hosts, host)
+	}
+	policy, err := catalog.Merge(project, policies.Run{})
+	if err != nil {
+		return nil, err
+	}
+	if mode := policy.Network.Mode; mode.Value != plan.ModeAllowlist {
+		const format = "the project's network mode is %q, which has no allowlist\n  %s sets it"
+		return nil, fail.New(fail.InvalidPolicy, format, mode.Value, mode.Origin).WithHint(`use mode = "allowlist"`)
+	}
+	for _, host := range hosts {
+		if err := checkNotOverridden(policy.Network, host); err != nil {
+			return nil, err
+		}
+	}
+	return hosts, nil
+}
+
+func checkNotOverridden(network policies.Network, host string) error {
+	for _, deny := range network.Deny {
+		if covers(deny.Value, host, hostrule.Rule.Denies) {
+			const format = "cannot allow %s: deny wins over every allow\n  %s denies %s"
+			return fail.New(fail.Denied, format, host, deny.Origin, deny.Value).WithHint("remove it from deny first")
+		}
+	}
+	for _, block := range network.HTTP {
+		if covers(block.Host, host, hostrule.Rule.Allows) {
+			const format = "cannot allow all of %s: its http block wins over allow\n  %s has that block"
+			return fail.New(fail.Denied, format, host, block.Origin).
+				WithHint("add an http block with the methods and paths that you need")
+		}
+	}
+	return nil
+}
+
+// covers reports whether a rule of the policy matches all of host. Package policies has validated both strings.
+func covers(rule, host string, matches func(outer, inner hostrule.Rule) bool) bool {
+	outer, _ := hostrule.Parse(rule)
+	inner, _ := hostrule.Parse(host)
+	return matches(outer, inner)
+}
+
+// InRunning adds hosts to the allowlist of each of the caller's running sandboxes of the project.
+// It returns the ids of the sandboxes that it updated, even if others failed.
+func InRunning(backends []backend.Backend, project policies.Project, hosts []string) ([]string, error) {
+	var updated []string
+	var failures []error
+	for _, b := range backends {
+		runs, err := b.List(false)
+		failures = append(failures, err)
+		for _, run := range runs {
+			ours := run.ProjectKey == project.Key && int(run.UID) == os.Getuid()
+			if !ours || run.Network != string(plan.ModeAllowlist) {
+				continue
+			}
+			if err := b.Allow(run.ID, hosts); err != nil {
+				failures = append(failures, fmt.Errorf("cannot update the sandbox %s: %w", run.ID, err))
+				continue
+			}
+			updated = append(updated, run.ID)
+		}
+	}
+	return updated, errors.Join(failures...)
+}
