@@ -10,37 +10,46 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// DetachKeys is what leaves an attached sandbox running.
+// DetachKeys names the keys that detach from a sandbox and leave it running.
 const DetachKeys = "Ctrl-] then d"
 
 const (
 	escapeKey = 0x1d
-	// checkInterval, in milliseconds, is how often the terminal is looked at while
-	// no signal would tell of a change: in the background, and in a pipeline.
+	// checkInterval is how often, in milliseconds, the terminal's state is polled when no signal would
+	// report a change: while this process is in the background or in a pipeline.
 	checkInterval = 50
 )
 
-// readKeys copies what the user types, and reports whether the user has left. It
-// never blocks in a read, so it takes no key that is meant for whatever runs next.
+// readKeys copies what the user types to the sandbox, and reports whether the user detached or hung up.
+// It never blocks in a read, so it cannot consume a key that is meant for whatever runs next.
 func (t *terminal) readKeys() (left bool) {
-	buffer, fd := make([]byte, 4096), wire.Descriptor(t.input)
+	buffer := make([]byte, 4096)
+	fd := wire.Descriptor(t.input)
 	for {
-		polled, timeout := []unix.PollFd{{Fd: int32(t.wake), Events: unix.POLLIN}, {Fd: int32(fd), Events: unix.POLLIN}}, -1
-		if !t.adjust() {
-			polled[1].Events, timeout = 0, checkInterval
-		} else if t.shared {
+		polled := []unix.PollFd{{Fd: int32(t.wake), Events: unix.POLLIN}, {Fd: int32(fd), Events: unix.POLLIN}}
+		timeout := -1
+		readable := t.updateMode()
+		if !readable {
+			polled[1].Events = 0
+		}
+		if !readable || t.shared {
 			timeout = checkInterval
 		}
 		_, _ = unix.Poll(polled, timeout)
 		if polled[0].Revents != 0 {
-			if _, err := unix.Read(t.wake, buffer[:8]); err != nil || binary.NativeEndian.Uint64(buffer) >= stopReading {
+			_, err := unix.Read(t.wake, buffer[:8])
+			if err != nil || binary.NativeEndian.Uint64(buffer) >= stopReading {
 				return false
 			}
 		}
 		if polled[1].Revents&(unix.POLLHUP|unix.POLLERR|unix.POLLNVAL) != 0 {
 			return true
 		}
-		if polled[1].Revents == 0 || !t.adjust() {
+		if polled[1].Revents == 0 {
+			continue
+		}
+		readable = t.updateMode() // the terminal may have changed hands during the poll
+		if !readable {
 			continue
 		}
 		n, err := unix.Read(fd, buffer)
@@ -49,22 +58,23 @@ func (t *terminal) readKeys() (left bool) {
 		case err != nil:
 			return true
 		case n == 0:
-			_, _ = t.inner.Write([]byte{4}) // Ctrl-D, which the user's terminal has taken
+			_, _ = t.inner.Write([]byte{4}) // Ctrl-D, which the user's terminal turned into an empty read
 		default:
-			keys, detach := t.sift(buffer[:n])
-			if _, _ = t.inner.Write(keys); detach {
+			keys, detach := t.filterDetachKeys(buffer[:n])
+			_, _ = t.inner.Write(keys)
+			if detach {
 				return true
 			}
 		}
 	}
 }
 
-// sift looks for the detach keys. Ctrl-] twice sends it once.
-func (t *terminal) sift(typed []byte) (keys []byte, detach bool) {
+// filterDetachKeys returns the keys to forward, and whether the user asked to detach. Ctrl-] twice forwards it once.
+func (t *terminal) filterDetachKeys(typed []byte) (keys []byte, detach bool) {
 	if !t.detachable {
 		return typed, false
 	}
-	// Agents switch on keyboard protocols in which Ctrl-] is a sequence, and so is letting go of it.
+	// Agents enable keyboard protocols that report pressing and releasing Ctrl-] as escape sequences.
 	for _, sequence := range []string{"\x1b[93;5u", "\x1b[93;5:1u", "\x1b[27;5;93~"} {
 		typed = bytes.ReplaceAll(typed, []byte(sequence), []byte{escapeKey})
 	}

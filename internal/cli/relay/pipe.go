@@ -9,14 +9,14 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// lentSize is how much input is only lent to the command: what it leaves unread
-// of that stays in the caller's pipe. After that it may read ahead, as any buffered program does.
 const (
-	lentSize = 64 << 10
+	// peekSize is how much input is consumed from the caller's pipe only after the command has read it,
+	// so that unread input stays for the next reader. Beyond it the relay reads ahead, like any buffered program.
+	peekSize = 64 << 10
 	pipeSize = 256 << 10
 )
 
-// pipeFeed moves input from the caller's pipe to the sandbox's. All are descriptors.
+// pipeFeed moves input from the caller's pipe to the sandbox's. Its fields are file descriptors.
 type pipeFeed struct{ from, to, stop int }
 
 func (s *session) feedPipe(from, ours *os.File) error {
@@ -24,11 +24,13 @@ func (s *session) feedPipe(from, ours *os.File) error {
 	if err != nil {
 		return os.NewSyscallError("eventfd", err)
 	}
-	feed, done := pipeFeed{wire.Descriptor(from), wire.Descriptor(ours), stop}, make(chan struct{})
+	feed := pipeFeed{wire.Descriptor(from), wire.Descriptor(ours), stop}
+	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		defer ours.Close()
-		if feed.lend() {
+		more := feed.peek()
+		if more {
 			feed.move()
 		}
 	}()
@@ -40,44 +42,50 @@ func (s *session) feedPipe(from, ours *os.File) error {
 	return nil
 }
 
-// await reports whether the descriptor became ready while the command still runs and reads.
+// await waits until fd is ready. It returns false if the command has exited or closed its input.
 func (f pipeFeed) await(fd int, events int16) bool {
 	for {
-		polled := []unix.PollFd{{Fd: int32(f.stop), Events: unix.POLLIN}, {Fd: int32(f.to)}, {Fd: int32(fd), Events: events}}
+		polled := []unix.PollFd{
+			{Fd: int32(f.stop), Events: unix.POLLIN},
+			{Fd: int32(f.to)},
+			{Fd: int32(fd), Events: events},
+		}
 		if _, err := unix.Poll(polled, -1); !errors.Is(err, unix.EINTR) {
 			return err == nil && polled[0].Revents == 0 && polled[1].Revents == 0
 		}
 	}
 }
 
-// lend shows input with tee, and takes from the caller's pipe only what the command has then read.
-func (f pipeFeed) lend() (more bool) {
+// peek copies input with tee(2), and then consumes from the caller's pipe only what the command has read.
+// It reports whether the relay should go on.
+func (f pipeFeed) peek() (more bool) {
 	// With room for one buffer, the pipe is writable exactly when it is empty.
 	page := os.Getpagesize()
 	if _, err := unix.FcntlInt(uintptr(f.to), unix.F_SETPIPE_SZ, page); err != nil {
 		return true
 	}
-	for total := 0; total < lentSize; {
+	for total := 0; total < peekSize; {
 		if !f.await(f.from, unix.POLLIN) || !f.await(f.to, unix.POLLOUT) {
 			return false
 		}
-		shown, err := unix.Tee(f.from, f.to, page, unix.SPLICE_F_NONBLOCK)
+		copied, err := unix.Tee(f.from, f.to, page, unix.SPLICE_F_NONBLOCK)
 		if errors.Is(err, unix.EAGAIN) {
 			continue
-		} else if shown <= 0 {
+		} else if copied <= 0 {
 			return false
 		}
 		more = f.await(f.to, unix.POLLOUT)
-		left, _ := unix.IoctlGetUint32(f.to, unix.TIOCINQ)
-		f.discard(int(shown) - int(left))
-		if total += int(shown); !more {
+		unread, _ := unix.IoctlGetUint32(f.to, unix.TIOCINQ)
+		f.discard(int(copied) - int(unread))
+		total += int(copied)
+		if !more {
 			return false
 		}
 	}
 	return true
 }
 
-// discard uses splice, which need not block even if another process has read the input meanwhile.
+// discard drops count bytes of input. Unlike read, splice does not block if another process has taken them meanwhile.
 func (f pipeFeed) discard(count int) {
 	if null, err := unix.Open(os.DevNull, unix.O_WRONLY|unix.O_CLOEXEC, 0); err == nil {
 		defer unix.Close(null)
@@ -85,10 +93,12 @@ func (f pipeFeed) discard(count int) {
 	}
 }
 
+// move forwards the rest of the input.
 func (f pipeFeed) move() {
 	_, _ = unix.FcntlInt(uintptr(f.to), unix.F_SETPIPE_SZ, pipeSize)
 	for f.await(f.from, unix.POLLIN) && f.await(f.to, unix.POLLOUT) {
-		if moved, err := unix.Splice(f.from, nil, f.to, nil, pipeSize, unix.SPLICE_F_NONBLOCK); moved <= 0 && !errors.Is(err, unix.EAGAIN) {
+		moved, err := unix.Splice(f.from, nil, f.to, nil, pipeSize, unix.SPLICE_F_NONBLOCK)
+		if moved <= 0 && !errors.Is(err, unix.EAGAIN) {
 			return
 		}
 	}

@@ -15,25 +15,27 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// Streams is what a command is connected to. A stream that is nil is empty, or discards.
+// Streams is what a command is connected to. A nil input is empty, and a nil output is discarded.
 type Streams struct {
 	In, Out, Err *os.File
 	// Extra holds pipes for descriptors 3 and up. Run closes them once they are sent.
 	Extra []*os.File
-	// Signals passes this process's signals on to the command, and stops when that stops. One session of a process can have them.
+	// Signals forwards this process's signals to the command, and suspends this process when the command is suspended.
+	// Only one session at a time may set it.
 	Signals bool
 }
 
-// ErrDetached is how Attach ends when the user types the keys for it, or leaves in another way.
+// ErrDetached is returned by Attach when the user types DetachKeys, closes the terminal or sends a signal.
 var ErrDetached = errors.New("detached")
 
 // Run runs a command over a new control connection, and returns how it ended.
-// If a stream is a terminal, the command gets a new one like it.
+// If a stream is a terminal, the command gets a new pseudo-terminal with the same size and modes.
 func Run(conn *wire.Conn, run control.Run, streams Streams) (exit *control.Exit, err error) {
 	s := newSession(conn, streams)
 	defer func() {
-		if s.close(); s.lost.Load() != nil {
-			exit, err = nil, fmt.Errorf("the command's output is cut short: %w", *s.lost.Load())
+		s.close()
+		if lost := s.outputErr.Load(); lost != nil {
+			exit, err = nil, fmt.Errorf("the command's output is incomplete: %w", *lost)
 		}
 	}()
 	pipes, err := s.connectStreams(&run, streams)
@@ -52,7 +54,8 @@ func Run(conn *wire.Conn, run control.Run, streams Streams) (exit *control.Exit,
 func Attach(conn *wire.Conn, streams Streams, accepted func()) (*control.Exit, error) {
 	s := newSession(conn, streams)
 	defer s.close()
-	s.terminal, s.accepted = newTerminal(streams), accepted
+	s.accepted = accepted
+	s.terminal = newTerminal(streams)
 	s.terminal.detachable = true
 	if err := conn.Send(control.Request{Attach: s.terminal.size()}); err != nil {
 		return nil, err
@@ -65,18 +68,18 @@ type session struct {
 	signals  <-chan os.Signal
 	terminal *terminal
 	accepted func()
-	// theirs holds the sandbox's ends of the pipes that were made here.
+	// theirs holds the sandbox's ends of the pipes that were created here.
 	theirs []*os.File
-	// finishers run after the command's end, to deliver what is under way.
+	// finishers run after the command has exited, to deliver data that is still in flight.
 	finishers []func()
-	// lost is why output could not be delivered, which the command may never have noticed.
-	lost atomic.Pointer[error]
+	// outputErr is why output could not be delivered. The command itself may not have noticed.
+	outputErr atomic.Pointer[error]
 }
 
 func newSession(conn *wire.Conn, streams Streams) *session {
 	s := &session{conn: conn}
 	if streams.Signals {
-		s.signals = takeSignals()
+		s.signals = catchSignals()
 	}
 	return s
 }
@@ -87,39 +90,42 @@ func (s *session) close() {
 		s.terminal.close()
 	}
 	if s.signals != nil {
-		go releaseSignals() // which takes longer than most finishers
+		releaseSignals()
 	}
-	for _, finish := range s.finishers { // last, since a slow reader holds them up
+	for _, finish := range s.finishers { // last, since a slow reader blocks them
 		finish()
 	}
 }
 
-type arrival struct {
+// message is an event from the sandbox, with the descriptors that came with it.
+type message struct {
 	control.Event
 	files []*os.File
 }
 
-func (s *session) receive() <-chan arrival {
-	arrivals := make(chan arrival, 4)
+func (s *session) receive() <-chan message {
+	messages := make(chan message, 4)
 	go func() {
-		defer close(arrivals)
+		defer close(messages)
 		for {
-			var next arrival
+			var next message
 			var err error
 			if next.files, err = s.conn.ReceiveFiles(&next.Event); err != nil {
 				return
 			}
-			if arrivals <- next; next.Exit != nil || next.Failure != nil {
+			messages <- next
+			if next.Exit != nil || next.Failure != nil {
 				return
 			}
 		}
 	}()
-	return arrivals
+	return messages
 }
 
 func (s *session) wait() (*control.Exit, error) {
 	var left <-chan struct{}
-	for arrivals := s.receive(); ; {
+	messages := s.receive()
+	for {
 		select {
 		case number := <-s.signals:
 			if s.attached() && number != unix.SIGWINCH {
@@ -131,7 +137,7 @@ func (s *session) wait() (*control.Exit, error) {
 				return nil, ErrDetached
 			}
 			s.forward(unix.SIGHUP)
-		case event, open := <-arrivals:
+		case event, open := <-messages:
 			switch {
 			case !open:
 				return &control.Exit{Status: launch.StatusKilled, Reason: control.ReasonKilled}, nil
@@ -139,7 +145,7 @@ func (s *session) wait() (*control.Exit, error) {
 				return nil, event.Failure
 			case event.Exit != nil:
 				if s.terminal != nil {
-					s.terminal.tidied = event.Exit.Status <= 128 && event.Exit.Reason == control.ReasonExit
+					s.terminal.cleanExit = event.Exit.Status <= 128 && event.Exit.Reason == control.ReasonExit
 				}
 				return event.Exit, nil
 			case event.Stopped:
@@ -164,7 +170,7 @@ func (s *session) forward(received os.Signal) {
 			_ = s.conn.Send(control.Order{Resize: s.terminal.size()})
 		}
 	case unix.SIGHUP:
-		_ = s.conn.CloseWrite() // the sandbox takes it as a hang-up, and says how it ended
+		_ = s.conn.CloseWrite() // the sandbox treats this as a hang-up, and can still report how the command ended
 	default:
 		_ = s.conn.Send(control.Order{Signal: int(number)})
 	}

@@ -12,15 +12,16 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// plain hides a file's ReadFrom and WriteTo, which would try splice and its kin on terminals and sockets.
+// plain hides a file's ReadFrom and WriteTo, with which io.Copy would try splice or sendfile on terminals and sockets.
 type plain struct{ io.ReadWriter }
 
 // connectStreams decides how each standard stream reaches the command, and returns the pipes to send.
-// No descriptor of the caller's goes in, not even a pipe: through /proc the command could open
-// it again the other way, and write to the script that the host's shell is reading from it.
+// None of the caller's descriptors is passed in, not even a pipe. The command could reopen it for
+// writing through /proc, and so append to a script that a shell on the host is reading from that pipe.
 func (s *session) connectStreams(run *control.Run, streams Streams) (pipes []*os.File, err error) {
 	if t := newTerminal(streams); t.device != nil {
-		s.terminal, run.Terminal = t, t.describe()
+		s.terminal = t
+		run.Terminal = t.describe()
 	}
 	for i, file := range []*os.File{streams.In, streams.Out, streams.Err} {
 		var pipe *os.File
@@ -49,7 +50,7 @@ func sameFile(a, b *os.File) bool {
 	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
-// newPipe makes a pipe whose end for the sandbox blocks, as programs expect.
+// newPipe creates a pipe. The sandbox's end is blocking, as programs expect, and ours is not.
 func (s *session) newPipe(theirEnd int) (ours, theirs *os.File, err error) {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
@@ -82,7 +83,8 @@ func (s *session) feed(from *os.File) (*os.File, error) {
 	return theirs, nil
 }
 
-// feedFile leaves the file's offset after what the command read, as `while read` over a file needs.
+// feedFile forwards a regular file, and then sets its offset to just after what the command read.
+// A `while read` loop over the file depends on that.
 func (s *session) feedFile(from, ours, theirs *os.File) error {
 	offset, _ := from.Seek(0, io.SeekCurrent)
 	unread, err := unix.FcntlInt(uintptr(wire.Descriptor(theirs)), unix.F_DUPFD_CLOEXEC, 0)
@@ -115,17 +117,18 @@ func (s *session) collect(to *os.File) (*os.File, error) {
 	if to == nil {
 		sink = io.Discard
 	}
-	// If the file takes no more, the pipe closes, so that the command stops writing.
+	// After a failed write the pipe is closed, so that the command stops writing.
 	s.finishers = append(s.finishers, pump(ours, sink, func(err error) {
-		if ours.Close(); err != nil && !errors.Is(err, unix.EPIPE) {
-			s.lost.Store(&err)
+		ours.Close()
+		if err != nil && !errors.Is(err, unix.EPIPE) {
+			s.outputErr.Store(&err)
 		}
 	}))
 	return theirs, nil
 }
 
-// pump copies until finish is called, which then delivers what has been written
-// so far. It does not wait for the end, since a process left behind may hold that off.
+// pump copies in the background until finish is called, which delivers what has been written so far.
+// It does not wait for end of file, since a background process may keep the pipe open.
 func pump(from *os.File, to io.Writer, stopped func(writeErr error)) (finish func()) {
 	done := make(chan struct{})
 	go func() {
@@ -153,8 +156,8 @@ func pump(from *os.File, to io.Writer, stopped func(writeErr error)) (finish fun
 }
 
 func drain(fd int, to io.Writer, buffer []byte) error {
-	const most = 2 << 20 // more than a pipe holds
-	for total := 0; total < most; {
+	const limit = 2 << 20 // more than a pipe holds
+	for total := 0; total < limit; {
 		n, _ := unix.Read(fd, buffer)
 		if n <= 0 {
 			break

@@ -20,17 +20,17 @@ func (s *session) suspend() {
 	s.forward(unix.SIGCONT)
 }
 
-// stop returns when the process is continued, or at once if no shell could do that.
-// A raw terminal sends no signal for Ctrl-Z. The rest of the job, such as a script
-// that runs this process, must then be stopped from here, or the shell would wait for ever.
+// stop suspends this process, and returns when it is continued, or at once if no shell could continue it.
+// A raw terminal sends no signal for Ctrl-Z. In that case wholeJob must be set to stop the rest of the job too,
+// such as a script that runs this process. Otherwise the shell would wait forever.
 func stop(wholeJob bool) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	previous := setStopAction(action{ignore})
+	previous := setStopAction(action{sigIgnore})
 	if wholeJob {
 		_ = unix.Kill(0, unix.SIGTSTP)
 	}
-	setStopAction(action{byDefault})
+	setStopAction(action{sigDefault})
 	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGTSTP)
 	setStopAction(previous)
 }
@@ -38,14 +38,16 @@ func stop(wholeJob bool) {
 // action is a struct sigaction, whose first field is the handler.
 type action [4]uint64
 
+// SIG_DFL and SIG_IGN.
 const (
-	byDefault = 0
-	ignore    = 1
+	sigDefault = 0
+	sigIgnore  = 1
 )
 
-// setStopAction goes past the runtime, which offers no way back to SIGTSTP's default action.
+// setStopAction calls sigaction directly, because the Go runtime offers no way to restore SIGTSTP's default action.
 func setStopAction(next action) (previous action) {
 	const maskSize = 8
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGTSTP), uintptr(unsafe.Pointer(&next)), uintptr(unsafe.Pointer(&previous)), maskSize, 0, 0)
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGTSTP),
+		uintptr(unsafe.Pointer(&next)), uintptr(unsafe.Pointer(&previous)), maskSize, 0, 0)
 	return previous
 }

@@ -16,12 +16,12 @@ type terminal struct {
 	// device is the user's terminal. input is the same, or nil if standard input is something else.
 	device, input *os.File
 	original      *unix.Termios
-	// shared says that standard output goes to another program, such as a pager,
-	// which needs the terminal as it is. It is then raw only while the command wants that.
+	// shared is true if standard output goes to another program, such as a pager, that also uses the terminal.
+	// The terminal is then raw only while the command asks for that.
 	shared     bool
 	detachable bool
-	// tidied says that the command ended by itself, and so has put the screen in order.
-	tidied bool
+	// cleanExit is true if the command exited on its own, and so has restored the screen.
+	cleanExit bool
 
 	inner    *os.File
 	screen   screen
@@ -42,12 +42,13 @@ func newTerminal(streams Streams) *terminal {
 		}
 	}
 	if t.is(streams.In) {
-		t.input, t.shared = streams.In, !t.is(streams.Out)
+		t.input = streams.In
+		t.shared = !t.is(streams.Out)
 	}
 	return t
 }
 
-// is asks for the device, since /dev/tty is another name for the same terminal.
+// is reports whether file is this terminal. It compares device numbers, since /dev/tty is an alias.
 func (t *terminal) is(file *os.File) bool {
 	ours, errOurs := unix.IoctlGetUint32(t.fd(), unix.TIOCGDEV)
 	theirs, errTheirs := unix.IoctlGetUint32(wire.Descriptor(file), unix.TIOCGDEV)
@@ -64,35 +65,42 @@ func (t *terminal) size() *control.Terminal {
 	return &control.Terminal{Rows: size.Row, Columns: size.Col, Width: size.Xpixel, Height: size.Ypixel}
 }
 
+// describe returns the size and modes for the sandbox's terminal.
 func (t *terminal) describe() *control.Terminal {
-	like, modes := t.size(), t.original
+	inner := t.size()
 	if !t.foreground() {
-		return like // the modes are those of the shell's line editor
+		return inner // the current modes belong to the shell's line editor
 	}
-	like.Modes = &control.Modes{Input: modes.Iflag, Output: modes.Oflag, Control: modes.Cflag, Local: modes.Lflag, Characters: modes.Cc[:]}
+	modes := t.original
+	inner.Modes = &control.Modes{
+		Input: modes.Iflag, Output: modes.Oflag, Control: modes.Cflag, Local: modes.Lflag, Characters: modes.Cc[:],
+	}
 	if t.input == nil || t.shared {
-		like.Modes.Output &^= unix.OPOST // the user's terminal does that
+		inner.Modes.Output &^= unix.OPOST // the user's terminal does the output processing
 	}
-	if t.shared { // a pager may have been the first to change the modes
-		like.Modes.Input, like.Modes.Local = modes.Iflag|unix.ICRNL, modes.Lflag|unix.ICANON|unix.ECHO
+	if t.shared { // a pager may already have changed the modes
+		inner.Modes.Input |= unix.ICRNL
+		inner.Modes.Local |= unix.ICANON | unix.ECHO
 	}
-	return like
+	return inner
 }
 
-// foreground is also true of a terminal that is not this process's controlling one.
+// foreground reports whether this process is in the foreground, or the terminal is not its controlling one.
 func (t *terminal) foreground() bool {
 	group, err := unix.IoctlGetUint32(t.fd(), unix.TIOCGPGRP)
 	return err != nil || int(group) == unix.Getpgrp()
 }
 
-// start takes over the sandbox's end. The channel tells that the user has left.
+// start begins relaying to and from the sandbox's terminal. The channel receives when the user detaches or hangs up.
 func (t *terminal) start(inner *os.File, resized func()) <-chan struct{} {
 	defer inner.Close()
 	fd, _ := unix.FcntlInt(uintptr(wire.Descriptor(inner)), unix.F_DUPFD_CLOEXEC, 0)
 	_ = unix.SetNonblock(fd, true)
-	t.inner, t.resized, t.screen.out = os.NewFile(uintptr(fd), "terminal"), resized, t.device
+	t.inner = os.NewFile(uintptr(fd), "terminal")
+	t.resized = resized
+	t.screen.out = t.device
 	left := make(chan struct{}, 2)
-	t.adjust()
+	t.updateMode()
 	t.finish = pump(t.inner, &t.screen, func(err error) {
 		if err != nil {
 			left <- struct{}{}
@@ -101,7 +109,8 @@ func (t *terminal) start(inner *os.File, resized func()) <-chan struct{} {
 	if t.input != nil {
 		t.wake, _ = unix.Eventfd(0, unix.EFD_CLOEXEC)
 		t.reading.Go(func() {
-			if t.readKeys() {
+			userLeft := t.readKeys()
+			if userLeft {
 				left <- struct{}{}
 			}
 		})
@@ -109,8 +118,8 @@ func (t *terminal) start(inner *os.File, resized func()) <-chan struct{} {
 	return left
 }
 
-// adjust puts the user's terminal into the mode that is due, and reports whether it may be read.
-func (t *terminal) adjust() bool {
+// updateMode switches the user's terminal in or out of raw mode as needed, and reports whether it may be read.
+func (t *terminal) updateMode() bool {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if t.input == nil || !t.foreground() || t.takenByPager() {
@@ -120,7 +129,7 @@ func (t *terminal) adjust() bool {
 	return true
 }
 
-// takenByPager reports whether a later program of the pipeline reads single keys. They are all its own then.
+// takenByPager reports whether a later program in the pipeline reads single keys. If so, all input is left to it.
 func (t *terminal) takenByPager() bool {
 	if !t.shared || t.isRaw {
 		return false
@@ -134,8 +143,9 @@ func (t *terminal) setRaw(raw bool) {
 		return
 	}
 	modes := *t.original
-	if t.isRaw = raw; raw {
-		// What it was at the start may have been the line editor's, if that was in the background.
+	t.isRaw = raw
+	if raw {
+		// If this process started in the background, the saved modes may be those of the shell's line editor.
 		if now, err := unix.IoctlGetTermios(t.fd(), unix.TCGETS); err == nil {
 			t.original, modes = now, *now
 		}
@@ -150,8 +160,8 @@ func (t *terminal) setRaw(raw bool) {
 	_ = unix.IoctlSetTermios(t.fd(), unix.TCSETS, &modes)
 }
 
-// commandWantsKeys reports whether the command has switched off lines or echo. While it
-// has not, EXTPROC tells its terminal that the user's has done the editing and echoing.
+// commandWantsKeys reports whether the command has turned off canonical mode or echo. As long as it has not,
+// this sets EXTPROC on its terminal, because the user's terminal already does the line editing and echoing.
 func (t *terminal) commandWantsKeys() bool {
 	const lines = unix.ICANON | unix.ECHO
 	modes, err := unix.IoctlGetTermios(wire.Descriptor(t.inner), unix.TCGETS)
@@ -166,21 +176,26 @@ func (t *terminal) commandWantsKeys() bool {
 	return wants
 }
 
+// whileRestored runs work with the user's terminal in its original modes.
 func (t *terminal) whileRestored(work func(wasRaw bool)) {
 	t.mutex.Lock()
 	wasRaw := t.isRaw
 	t.setRaw(false)
 	work(wasRaw)
 	t.mutex.Unlock()
-	if t.inner != nil && !t.adjust() && t.input != nil {
-		t.poke(1) // after `bg`, the reader must go back to looking
+	if t.inner == nil {
+		return
+	}
+	readable := t.updateMode()
+	if !readable && t.input != nil {
+		t.wakeReader(1) // after `bg`, readKeys must go back to polling
 	}
 }
 
-// stopReading is the value for poke that ends readKeys. Any other only wakes it.
+// stopReading is the value for wakeReader that ends readKeys. Any other only wakes it.
 const stopReading = 1 << 32
 
-func (t *terminal) poke(value uint64) {
+func (t *terminal) wakeReader(value uint64) {
 	_, _ = unix.Write(t.wake, binary.NativeEndian.AppendUint64(nil, value))
 }
 
@@ -191,11 +206,11 @@ func (t *terminal) close() {
 	t.finish()
 	t.inner.Close()
 	if t.input != nil {
-		t.poke(stopReading)
+		t.wakeReader(stopReading)
 		t.reading.Wait()
 		unix.Close(t.wake)
 	}
-	if !t.tidied {
+	if !t.cleanExit {
 		t.screen.reset()
 	}
 	t.setRaw(false)

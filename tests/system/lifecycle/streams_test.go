@@ -48,7 +48,7 @@ func TestFilesOnStandardStreamsWorkAsOutside(t *testing.T) {
 		u.Sh(`{ ` + start(u) + `sh -c 'read line'; cat; } < lines`).Prints("2\n3")
 		u.Sh(`{ read -r _; ` + start(u) + `sh -c 'cat > /dev/null; echo 12345 > /dev/stdin'; cat; } < lines`).Prints("2\n3")
 		u.Sh(`mkfifo in.fifo out.fifo; echo named > in.fifo & ` + start(u) + `cat < in.fifo > out.fifo & cat out.fifo; wait`).Prints("named")
-		u.Sh(start(u)+"echo lost > /dev/full").Exits(125).Has("cut short", "no space")
+		u.Sh(start(u)+"echo lost > /dev/full").Exits(125).Has("output is incomplete", "no space")
 	})
 }
 
