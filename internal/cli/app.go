@@ -19,19 +19,25 @@ import (
 	"sbx/internal/model/text"
 )
 
-// app is what every command shares.
+// app is the state that all commands share.
 type app struct {
 	stdout, stderr io.Writer
-	// user looks the caller up, once.
+	// user returns the caller's account. It is looked up on first use.
 	user func() (account.User, error)
-	bus  func() *systemd.Client
+	// bus returns the client of sbxd.
+	bus func() *systemd.Client
 }
 
 func newApp() *app {
-	return &app{stdout: os.Stdout, stderr: os.Stderr, user: sync.OnceValues(account.Current), bus: sync.OnceValue(systemd.New)}
+	return &app{
+		stdout: os.Stdout,
+		stderr: os.Stderr,
+		user:   sync.OnceValues(account.Current),
+		bus:    sync.OnceValue(systemd.New),
+	}
 }
 
-// places follows $HOME, as the user's other tools do.
+// places returns the caller's configuration and state directories. Like other tools, it prefers $HOME to passwd.
 func (a *app) places() (paths.User, error) {
 	home := os.Getenv("HOME")
 	if !filepath.IsAbs(home) {
@@ -42,14 +48,15 @@ func (a *app) places() (paths.User, error) {
 		home = user.Home
 	}
 	if !filepath.IsAbs(home) {
-		return paths.User{}, fail.New(fail.Failed, "cannot find your home").WithHint("set HOME")
+		return paths.User{}, fail.New(fail.Failed, "cannot find your home directory").WithHint("set HOME")
 	}
 	return paths.ForUser(home, os.Getenv), nil
 }
 
-// note tells the user something on standard error.
+// note prints a message on standard error, with control characters escaped.
 func (a *app) note(format string, args ...any) {
-	message := strings.ReplaceAll(text.Block(fmt.Sprintf(format, args...)), "\nhint:", "\n"+paint(a.stderr, cyan, "hint:"))
+	message := text.Block(fmt.Sprintf(format, args...))
+	message = strings.ReplaceAll(message, "\nhint:", "\n"+paint(a.stderr, cyan, "hint:"))
 	fmt.Fprintf(a.stderr, "%s %s\n", paint(a.stderr, bold, "sbxctl:"), message)
 }
 
@@ -71,7 +78,7 @@ func (a *app) printJSON(v any) error {
 	return encoder.Encode(v)
 }
 
-// printTable aligns rows, and keeps each cell's text from acting on the terminal.
+// printTable prints rows in aligned columns, with control characters escaped.
 func (a *app) printTable(rows [][]string) error {
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
@@ -90,7 +97,7 @@ const (
 	cyan = "36"
 )
 
-// paint colours s if it goes to a terminal that wants colour.
+// paint colours s if the writer is a terminal and the user has not turned colour off.
 func paint(to io.Writer, style, s string) string {
 	file, ok := to.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {

@@ -19,7 +19,7 @@ func init() { commands = append(commands, (*app).apparmorCommand) }
 
 func (a *app) apparmorCommand() *cobra.Command {
 	var hostBwrap bool
-	// action gives each command the real path of sbx-init, to which the profile attaches.
+	// action builds a command whose function gets the real path of sbx-init, to which the profile attaches.
 	action := func(use, short string, run func(host apparmor.Host, init string) error) *cobra.Command {
 		return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
 			init, err := doctor.InitPath()
@@ -29,13 +29,17 @@ func (a *app) apparmorCommand() *cobra.Command {
 			return run(apparmor.System(), init)
 		}}
 	}
-	install := action("install", "Write and load the profile for sbx-init", func(host apparmor.Host, init string) error {
+	install := action("install", "Write and load sbx-init's profile", func(host apparmor.Host, init string) error {
 		return a.installProfiles(host, init, hostBwrap)
 	})
-	install.Flags().BoolVar(&hostBwrap, "host-bwrap", false, "also let /usr/bin/bwrap make user namespaces, for every user and outside sbx")
+	install.Flags().BoolVar(&hostBwrap, "host-bwrap", false,
+		"also let /usr/bin/bwrap create user namespaces, for every user and outside sbx")
 	cmd := action("apparmor", "Manage the AppArmor profiles that Ubuntu 24.04 and later need", a.printProfiles)
-	cmd.AddCommand(action("status", "Show what this host restricts, and the profiles", a.printProfiles),
-		install, action("remove", "Unload and delete the profiles that sbx wrote", a.removeProfiles))
+	cmd.AddCommand(
+		action("status", "Show what this host restricts, and the state of the profiles", a.printProfiles),
+		install,
+		action("remove", "Unload and delete the profiles that sbx wrote", a.removeProfiles),
+	)
 	return cmd
 }
 
@@ -46,15 +50,17 @@ func (a *app) printProfiles(host apparmor.Host, init string) error {
 		}
 		return no
 	}
+	parser := either(host.KnowsUserns(), "supports the userns rule", "too old for the userns rule")
+	namespaces := either(apparmor.Restricted(), "only for programs with a profile", "not restricted by AppArmor")
 	rows := [][]string{
 		{"AppArmor", either(host.Enabled(), "enabled", "not enabled")},
-		{"user namespaces", either(apparmor.Restricted(), "only for programs with a profile", "not restricted by AppArmor")},
-		{"parser", either(host.Parser == "", "not installed", either(host.KnowsUserns(), "knows the userns rule", "too old for the userns rule"))},
+		{"user namespaces", namespaces},
+		{"parser", either(host.Parser == "", "not installed", parser)},
 	}
 	for _, profile := range []apparmor.Profile{apparmor.ForInit(init), apparmor.ForBwrap(init)} {
 		state := "profile " + profile.Name + ": " + string(host.State(profile))
 		if rival := host.Rival(profile); rival != "" {
-			state += "; " + rival + " attaches there"
+			state += "; " + rival + " attaches to the same program"
 		}
 		rows = append(rows, []string{profile.Program, state})
 	}
@@ -64,17 +70,19 @@ func (a *app) printProfiles(host apparmor.Host, init string) error {
 func (a *app) installProfiles(host apparmor.Host, init string, hostBwrap bool) error {
 	if !host.KnowsUserns() {
 		if apparmor.Restricted() && host.Enabled() {
-			return fail.New(fail.Failed, "cannot install the profile: this host needs it, but has no parser that knows the userns rule").
+			return fail.New(fail.Failed, "this host needs the profile, but has no parser for its userns rule").
 				WithHint("install AppArmor 4 or later: sudo apt install apparmor")
 		}
-		_, err := fmt.Fprintln(a.stdout, "nothing to install: this host has no AppArmor that knows the userns rule")
+		_, err := fmt.Fprintln(a.stdout, "nothing to install: this host has no AppArmor that supports the userns rule")
 		return err
 	}
-	profiles, flag := []apparmor.Profile{apparmor.ForInit(init)}, ""
+	profiles := []apparmor.Profile{apparmor.ForInit(init)}
+	action := "install"
 	if hostBwrap {
-		profiles, flag = append(profiles, apparmor.ForBwrap(init)), " --host-bwrap"
+		profiles = append(profiles, apparmor.ForBwrap(init))
+		action += " --host-bwrap"
 	}
-	if err := needRoot("install" + flag); err != nil {
+	if err := needRoot(action); err != nil {
 		return err
 	}
 	for _, profile := range profiles {
@@ -83,20 +91,21 @@ func (a *app) installProfiles(host apparmor.Host, init string, hostBwrap bool) e
 		}
 	}
 	if !onlyRootWrites(init) {
-		a.note("whoever can replace %s can now make user namespaces with any program", init)
+		a.note("anyone who can replace %s can now create user namespaces with any program", init)
 	}
 	return nil
 }
 
 func (a *app) installProfile(host apparmor.Host, profile apparmor.Profile) error {
 	if host.Disabled(profile) {
-		a.note("the profile %s is turned off, and stays so until %s is deleted", profile.Name, host.DisableLink(profile))
+		a.note("the profile %s stays disabled until you delete %s", profile.Name, host.DisableLink(profile))
 		return nil
 	}
 	if err := host.Install(profile); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(a.stdout, "wrote %s for %s: %s\n", host.File(profile), text.Line(profile.Program), host.State(profile))
+	program := text.Line(profile.Program)
+	_, err := fmt.Fprintf(a.stdout, "wrote %s for %s: %s\n", host.File(profile), program, host.State(profile))
 	return err
 }
 
@@ -106,9 +115,11 @@ func (a *app) removeProfiles(host apparmor.Host, init string) error {
 	}
 	report := ""
 	for _, profile := range []apparmor.Profile{apparmor.ForInit(init), apparmor.ForBwrap(init)} {
-		if removed, err := host.Remove(profile); err != nil {
+		removed, err := host.Remove(profile)
+		if err != nil {
 			return err
-		} else if removed {
+		}
+		if removed {
 			report += "removed " + host.File(profile) + "\n"
 		}
 	}
@@ -120,13 +131,18 @@ func needRoot(action string) error {
 	if os.Geteuid() == 0 {
 		return nil
 	}
-	return fail.New(fail.Denied, "only root can change AppArmor's profiles").WithHint("sudo %s apparmor %s", doctor.Sbxctl(), action)
+	return fail.New(fail.Denied, "only root can change AppArmor profiles").
+		WithHint("sudo %s apparmor %s", doctor.Sbxctl(), action)
 }
 
+// onlyRootWrites reports whether root alone can replace path or any directory above it.
 func onlyRootWrites(path string) bool {
 	for ; path != "/"; path = filepath.Dir(path) {
 		var info syscall.Stat_t
-		if syscall.Stat(path, &info) != nil || info.Uid != 0 || (info.Mode&0o022 != 0 && info.Mode&syscall.S_ISVTX == 0) {
+		if syscall.Stat(path, &info) != nil || info.Uid != 0 {
+			return false
+		}
+		if info.Mode&0o022 != 0 && info.Mode&syscall.S_ISVTX == 0 {
 			return false
 		}
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,17 +22,18 @@ func applyCommand(a *app) *cobra.Command {
 	var branch string
 	cmd := &cobra.Command{
 		Use:   "apply [--overwrite | --branch NAME] SANDBOX [PATH...]",
-		Short: "Make the changes that were held real",
-		Long: "Make the changes that were held real: those at or below each PATH, or else all of them.\n" +
-			"A protected path is applied only when it is named. If a file has changed on the host too,\n" +
-			"nothing is written. If apply is cut short, run it again.",
+		Short: "Write held changes to the host",
+		Long: `Write held changes to the host: those at or below each PATH, or all of them if you name none.
+
+A protected path is applied only if you name it. If a file has also changed on the host, nothing
+is written. If apply is interrupted, run it again.`,
 		DisableFlagsInUseLine: true,
 		Args:                  cobra.MinimumNArgs(1),
 		ValidArgsFunction:     a.completeSandboxes(true),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			asBranch := cmd.Flags().Changed("branch")
 			if asBranch && len(args) > 1 {
-				return usageError{errors.New("--branch takes whole commits, and no PATH")}
+				return usageError{errors.New("--branch applies whole commits, so it takes no PATH")}
 			}
 			return a.onHeld(args[0], review.Open, func(held *review.Held, r record.Record) error {
 				if !asBranch {
@@ -40,14 +42,15 @@ func applyCommand(a *app) *cobra.Command {
 				err := held.ApplyAsBranch(branch)
 				if err == nil {
 					a.note("the branch %s has the commits of %s", branch, r.ID)
-					a.hint("what it did not commit is still held; `sbxctl discard %s` drops that", r.ID)
+					a.hint("uncommitted changes are still held; `sbxctl discard %s` drops them", r.ID)
 				}
 				return err
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "in a conflict, take the sandbox's version and save yours outside the project")
-	cmd.Flags().StringVar(&branch, "branch", "", "take only the commits, as a new branch of this `NAME`")
+	cmd.Flags().BoolVar(&overwrite, "overwrite", false,
+		"in a conflict, use the sandbox's version and save yours outside the project")
+	cmd.Flags().StringVar(&branch, "branch", "", "apply only the commits, as a new branch called `NAME`")
 	cmd.MarkFlagsMutuallyExclusive("overwrite", "branch")
 	return cmd
 }
@@ -55,8 +58,10 @@ func applyCommand(a *app) *cobra.Command {
 func (a *app) apply(held *review.Held, r record.Record, args []string, overwrite bool) error {
 	named := make([]string, len(args))
 	for i, arg := range args {
-		if named[i] = heldPath(held, arg); named[i] == "" {
-			return fail.New(fail.NotFound, "%s holds no change at %q", r.ID, arg).WithHint("see `sbxctl diff --stat %s`", r.ID)
+		named[i] = heldPath(held, arg)
+		if named[i] == "" {
+			return fail.New(fail.NotFound, "%s holds no change at %q", r.ID, arg).
+				WithHint("see `sbxctl diff --stat %s`", r.ID)
 		}
 	}
 	nothing := len(held.Items) == 0
@@ -78,22 +83,25 @@ func (a *app) apply(held *review.Held, r record.Record, args []string, overwrite
 		a.note("the changes to %s are still held", text.Count(done.Left, "file"))
 	}
 	if len(done.Protected) > 0 {
-		a.note("still held, since a protected path is applied only when it is named: %s", held.Names(done.Protected))
-		a.hint("read `sbxctl diff %[1]s`, then: sbxctl apply %[1]s %s", r.ID, text.Line(text.Shell(held.Rel(done.Protected[0]))))
+		a.note("still held, because a protected path is applied only if you name it: %s", held.Names(done.Protected))
+		example := text.Line(text.Shell(held.Rel(done.Protected[0])))
+		a.hint("read `sbxctl diff %[1]s`, then: sbxctl apply %[1]s %s", r.ID, example)
 	}
 	return nil
 }
 
-// heldPath takes a relative PATH from the working directory, or else from the project, as messages give it.
+// heldPath resolves a PATH argument to a path with a held change, or returns "". A relative path may be
+// relative to the working directory or to the project, since messages print paths in the second form.
 func heldPath(held *review.Held, arg string) string {
 	cwd := realPath(".")
-	tries := []string{filepath.Join(cwd, arg), filepath.Join(held.Dir(), arg)}
+	candidates := []string{filepath.Join(cwd, arg), filepath.Join(held.Dir(), arg)}
 	if filepath.IsAbs(arg) {
-		tries = []string{filepath.Clean(arg), filepath.Join(realPath(filepath.Dir(arg)), filepath.Base(arg)), realPath(arg)}
+		inRealParent := filepath.Join(realPath(filepath.Dir(arg)), filepath.Base(arg))
+		candidates = []string{filepath.Clean(arg), inRealParent, realPath(arg)}
 	} else if !plan.Under(cwd, held.Dir()) && !strings.HasPrefix(arg, "..") {
-		tries[0], tries[1] = tries[1], tries[0]
+		slices.Reverse(candidates)
 	}
-	for _, path := range tries {
+	for _, path := range candidates {
 		if arg != "" && held.Has(path) {
 			return path
 		}
@@ -101,7 +109,7 @@ func heldPath(held *review.Held, arg string) string {
 	return ""
 }
 
-// realPath follows the symlinks in a path that exists.
+// realPath makes path absolute and, if it exists, resolves its symlinks.
 func realPath(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute

@@ -20,7 +20,7 @@ func (a *app) attachCommand() *cobra.Command {
 		Use:   "attach SANDBOX",
 		Short: "Connect to the terminal of a detached sandbox",
 		Long: "Connect to the terminal of a sandbox that was started with --detach, and replay its recent output.\n" +
-			relay.DetachKeys + " detaches again, and leaves it running.",
+			"Press " + relay.DetachKeys + " to detach again and leave it running.",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeSandboxes(false),
 		RunE:              func(_ *cobra.Command, args []string) error { return a.attach(args[0]) },
@@ -38,7 +38,7 @@ func (a *app) attach(sandbox string) error {
 	exit, err := relay.Attach(conn, ownStreams(), func() { a.note("attached; %s detaches", relay.DetachKeys) })
 	if errors.Is(err, relay.ErrDetached) {
 		fmt.Fprintln(a.stderr)
-		a.note("detached; `sbxctl attach %s` comes back", text.Shell(sandbox))
+		a.note("detached; `sbxctl attach %s` reconnects", text.Shell(sandbox))
 		return nil
 	} else if err != nil {
 		return err

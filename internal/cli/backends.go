@@ -16,10 +16,11 @@ import (
 
 func backendFlag(cmd *cobra.Command, value *string) {
 	cmd.Flags().StringVar(value, "backend", "", "systemd or rootless (default systemd where sbxd is installed)")
-	_ = cmd.RegisterFlagCompletionFunc("backend", cobra.FixedCompletions([]string{backend.Systemd, backend.Rootless}, cobra.ShellCompDirectiveNoFileComp))
+	names := []string{backend.Systemd, backend.Rootless}
+	_ = cmd.RegisterFlagCompletionFunc("backend", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// backend returns the backend that --backend names. There is no falling back from one that fails.
+// backend returns the backend that --backend names, or the default. If it fails later, there is no fallback.
 func (a *app) backend(flag string) (backend.Backend, error) {
 	switch {
 	case flag != "" && flag != backend.Systemd && flag != backend.Rootless:
@@ -35,11 +36,12 @@ func (a *app) backend(flag string) (backend.Backend, error) {
 		return nil, err
 	}
 	b := rootless.New(places)
-	b.User, b.Note = a.user, a.note
+	b.User = a.user
+	b.Note = a.note
 	return b, nil
 }
 
-// backends returns those that this host has.
+// backends returns the backends available on this host, the default first.
 func (a *app) backends() ([]backend.Backend, error) {
 	own, err := a.backend(backend.Rootless)
 	if err != nil {
@@ -57,9 +59,12 @@ func (a *app) request(project string, b backend.Backend) (planner.Request, error
 	umask := unix.Umask(0o077)
 	unix.Umask(umask)
 	cwd, _ := os.Getwd()
-	request := planner.Request{Project: project, Cwd: cwd, Env: os.Environ(), Umask: uint32(umask), User: a.user, Places: places}
+	request := planner.Request{
+		Project: project, Cwd: cwd, Env: os.Environ(), Umask: uint32(umask), User: a.user, Places: places,
+	}
 	if b != nil {
-		request.Backend, request.Stored = b.Name(), b.Secrets
+		request.Backend = b.Name()
+		request.Stored = b.Secrets
 	}
 	return request, err
 }

@@ -14,7 +14,7 @@ import (
 
 func (a *app) caller() (policies.Caller, error) {
 	places, err := a.places()
-	cwd, _ := os.Getwd() // only a relative path needs it, and then fails with its own message
+	cwd, _ := os.Getwd() // only needed for a relative path, which then reports its own error
 	return policies.Caller{Places: places, Cwd: cwd, Getenv: os.Getenv, Subject: a.subject}, err
 }
 
@@ -52,18 +52,19 @@ func (a *app) findProject(arg string) (*policies.Catalog, policies.Project, erro
 	return catalog, project, err
 }
 
-// dryRun plans a start, with no backend, and creates nothing.
+// dryRun plans a start without a backend and without creating anything.
 func (a *app) dryRun(project string, command ...string) (*planner.Result, error) {
 	request, err := a.request(project, nil)
 	if err != nil {
 		return nil, err
 	}
-	request.Command, request.DryRun = command, true
+	request.Command = command
+	request.DryRun = true
 	return planner.Build(request)
 }
 
 // completeProjects completes PROJECT: a name, or a directory once the word looks like a path.
-func (a *app) completeProjects(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+func (a *app) completeProjects(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	if policies.IsPath(typed) {
 		return nil, cobra.ShellCompDirectiveFilterDirs
 	}
@@ -75,19 +76,24 @@ func (a *app) completeProjects(_ *cobra.Command, _ []string, typed string) ([]co
 	})
 }
 
-func (a *app) completeAgents(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+func (a *app) completeAgents(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return a.complete(typed, (*policies.Catalog).Agents)
 }
 
-func (a *app) complete(typed string, names func(*policies.Catalog) []string) ([]cobra.Completion, cobra.ShellCompDirective) {
+func (a *app) complete(typed string, names func(*policies.Catalog) []string) ([]string, cobra.ShellCompDirective) {
 	catalog, err := a.catalog()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return slices.DeleteFunc(names(catalog), func(name string) bool { return !strings.HasPrefix(name, typed) }), cobra.ShellCompDirectiveNoFileComp
+	return startingWith(typed, names(catalog)), cobra.ShellCompDirectiveNoFileComp
 }
 
-// byPosition completes each argument in its own way, and none after the last.
+// startingWith filters words in place.
+func startingWith(prefix string, words []string) []string {
+	return slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, prefix) })
+}
+
+// byPosition completes the Nth argument with the Nth function, and offers nothing after the last.
 func byPosition(each ...cobra.CompletionFunc) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		if len(args) >= len(each) {

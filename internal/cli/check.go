@@ -21,9 +21,10 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [--json] [PROJECT | FILE...]",
 		Short: "Show every error in the policy",
-		Long: "Show every error in the policy: in all of it, in what one project needs, or in the given files.\n" +
-			"Files need not be installed, and are not held against this host. No daemon is needed.",
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		Long: `Show every error in the whole policy, in the part that one project uses, or in the given files.
+
+The files do not have to be installed, and are not checked against this host. No daemon is needed.`,
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 			names, _ := byPosition(a.completeProjects)(cmd, args, typed)
 			return names, cobra.ShellCompDirectiveDefault
 		},
@@ -71,7 +72,7 @@ func (a *app) check(args []string) ([]policies.Problem, error) {
 	return policies.InOrder(problems), nil
 }
 
-// withRestOfFiles adds what a start finds only once these problems are mended.
+// withRestOfFiles adds the other problems in the same files, which a start would report only after these are fixed.
 func withRestOfFiles(problems []policies.Problem, catalog *policies.Catalog) []policies.Problem {
 	rest := slices.DeleteFunc(catalog.Check(), func(other policies.Problem) bool {
 		return !slices.ContainsFunc(problems, func(p policies.Problem) bool { return p.File == other.File })
@@ -79,9 +80,10 @@ func withRestOfFiles(problems []policies.Problem, catalog *policies.Catalog) []p
 	return policies.InOrder(append(rest, problems...))
 }
 
-// isFile tells FILE from PROJECT. A project's name wins over a file of that name in the working directory.
+// isFile reports whether arg is a FILE rather than a PROJECT. A project's name wins over a file of the same name.
 func isFile(arg string, catalog *policies.Catalog) bool {
-	if catalog != nil && slices.ContainsFunc(catalog.Projects(), func(p policies.Project) bool { return p.Name == arg }) {
+	isNamed := func(p policies.Project) bool { return p.Name == arg }
+	if catalog != nil && slices.ContainsFunc(catalog.Projects(), isNamed) {
 		return false
 	}
 	if info, err := os.Stat(arg); err == nil {

@@ -1,5 +1,5 @@
-// Package cli is sbxctl: its commands, and the words that a user reads.
-// It does no work that a backend or a sandbox depends on.
+// Package cli implements the commands of sbxctl and formats their output.
+// No backend or sandbox depends on it.
 package cli
 
 import (
@@ -15,25 +15,25 @@ import (
 // Version is set by the build.
 var Version = "devel"
 
-// Exit statuses of sbxctl's own.
+// sbxctl's own exit statuses.
 const (
 	statusFailed  = 1
 	statusUsage   = 2
-	statusRefused = 125 // start and exec, whose other statuses are the command's
+	statusRefused = 125 // for start and exec, which otherwise exit with the command's status
 )
 
-// runsCommand is the annotation of the commands that exit with a sandboxed command's status.
+// runsCommand annotates the commands that exit with a sandboxed command's status.
 const runsCommand = "runs-command"
 
-// commands holds what each file of this package adds in its init.
+// commands holds the constructor of each command. Every command's file appends to it in init.
 var commands []func(*app) *cobra.Command
 
-// exitStatus ends sbxctl with no further message.
+// exitStatus is an error that makes sbxctl exit with this status and print nothing more.
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-// usageError is wrong usage that a command finds itself.
+// usageError is a mistake in the command line that cobra's own checks do not catch.
 type usageError struct{ error }
 
 // Root returns the tree of commands.
@@ -42,7 +42,7 @@ func Root() *cobra.Command { return newApp().root() }
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "sbxctl",
-		Short:         "Give a coding agent a free hand in one project, and nothing else",
+		Short:         "Run a coding agent in a sandbox that is limited to one project",
 		Version:       Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -57,10 +57,10 @@ func (a *app) root() *cobra.Command {
 func Main() int {
 	a := newApp()
 	root := a.root()
-	understood := false
+	parsed := false // whether cobra accepted the command line
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := cmd.ValidateFlagGroups()
-		understood = err == nil
+		parsed = err == nil
 		return err
 	}
 	root.SetArgs(os.Args[1:])
@@ -71,8 +71,9 @@ func Main() int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	failure, status := fail.From(err), statusFailed
-	if _, wrong := errors.AsType[usageError](err); wrong || !understood {
+	failure := fail.From(err)
+	status := statusFailed
+	if _, isUsage := errors.AsType[usageError](err); isUsage || !parsed {
 		status = statusUsage
 		failure.Hint = fmt.Sprintf("see `%s --help`", cmd.CommandPath())
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,9 +21,11 @@ func (a *app) cpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "cp FILE... SANDBOX",
 		Short: "Copy files into a sandbox's /tmp",
-		Long:  "Copy files, such as a screenshot or a log, into a running sandbox's /tmp, and print their paths there. No file is replaced.",
-		Args:  cobra.MinimumNArgs(2),
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) (sandboxes []cobra.Completion, _ cobra.ShellCompDirective) {
+		Long: `Copy files, such as a screenshot or a log, into a running sandbox's /tmp, and print their paths
+there. Existing files are never replaced.`,
+		Args: cobra.MinimumNArgs(2),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			var sandboxes []string
 			if len(args) > 0 {
 				sandboxes, _ = a.completeSandboxes(false)(cmd, nil, typed)
 			}
@@ -41,7 +44,8 @@ func (a *app) cpCommand() *cobra.Command {
 	}
 }
 
-// put sends the content through a pipe, so that the sandbox gets no descriptor of the file.
+// put copies one file and returns its path inside. The content goes through a pipe,
+// so that the sandbox never gets a descriptor of the host's file.
 func (a *app) put(name, sandbox string) (string, error) {
 	file, err := os.Open(name)
 	if err != nil {
@@ -49,7 +53,8 @@ func (a *app) put(name, sandbox string) (string, error) {
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return "", fail.New(fail.Failed, "it is a folder").WithHint("name its files, or start with `--read %s`", text.Shell(name))
+		return "", fail.New(fail.Failed, "it is a folder").
+			WithHint("name its files, or start with `--read %s`", text.Shell(name))
 	}
 	conn, err := a.dial(sandbox)
 	if err != nil {
@@ -61,15 +66,15 @@ func (a *app) put(name, sandbox string) (string, error) {
 		return "", err
 	}
 	err = conn.Send(control.Request{Put: filepath.Base(name)}, theirs)
-	if theirs.Close(); err == nil {
+	theirs.Close()
+	if err == nil {
 		_, err = io.Copy(ours, file)
 	}
 	ours.Close()
 	var event control.Event
-	if answerErr := conn.Receive(&event); event.Failure != nil {
+	replyErr := conn.Receive(&event)
+	if event.Failure != nil {
 		return "", event.Failure
-	} else if err == nil {
-		err = answerErr
 	}
-	return event.Path, err
+	return event.Path, cmp.Or(err, replyErr)
 }

@@ -9,10 +9,10 @@ import (
 	"sbx/internal/model/text"
 )
 
-// mostDenialsNamed keeps the note to a few lines.
-const mostDenialsNamed = 8
+// maxDenialsListed keeps the summary to a few lines.
+const maxDenialsListed = 8
 
-// noteDenials says, at the end of a run, what the network policy refused and how to allow it.
+// noteDenials prints, at the end of a run, which hosts the network policy denied and how to allow them.
 func (a *app) noteDenials(b backend.Backend, id, project string) {
 	data, err := b.Log(id, 0)
 	if err != nil {
@@ -24,18 +24,18 @@ func (a *app) noteDenials(b backend.Backend, id, project string) {
 	if len(denied) == 0 {
 		return
 	}
-	named := strings.Join(denied[:min(len(denied), mostDenialsNamed)], ", ")
-	if len(denied) > mostDenialsNamed {
+	named := strings.Join(denied[:min(len(denied), maxDenialsListed)], ", ")
+	if len(denied) > maxDenialsListed {
 		named += " and more"
 	}
 	a.note("the network policy denied %s; see `sbxctl log --denied %s`", text.Line(named), id)
 	if len(suggested) > 0 {
-		words := append([]string{"sbxctl", "allow", project}, suggested[:min(len(suggested), mostDenialsNamed)]...)
+		words := append([]string{"sbxctl", "allow", project}, suggested[:min(len(suggested), maxDenialsListed)]...)
 		a.hint("if you trust them: %s", text.Line(text.Shell(words...)))
 	}
 }
 
-// summarizeDenials lists the hosts that were denied, and what would allow them. It
+// summarizeDenials lists the hosts that were denied, and the rules that would allow them. It
 // leaves out quiet hosts, and names that the user allowed later in the run.
 func summarizeDenials(entries []record.Entry) (denied, suggested []string) {
 	allowedLater := map[string]bool{}

@@ -18,7 +18,8 @@ func TestDenialsAreSummarized(t *testing.T) {
 		{Kind: "tls", Decision: record.Allow, Host: "later.test", Port: 443},
 		{Kind: "dns", Decision: record.Deny, Host: "a.test", Suggest: "a.test"},
 	})
-	if got, want := fmt.Sprint(denied, suggested), "[a.test later.test:22 ceiling.test] [a.test later.test:22]"; got != want {
+	const want = "[a.test later.test:22 ceiling.test] [a.test later.test:22]"
+	if got := fmt.Sprint(denied, suggested); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

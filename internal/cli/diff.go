@@ -16,10 +16,12 @@ func diffCommand(a *app) *cobra.Command {
 	var stat bool
 	cmd := &cobra.Command{
 		Use:   "diff [--stat] SANDBOX",
-		Short: "Show the changes that were held",
-		Long: "Show the changes that were held, during a run or after it: all that a run with --review wrote,\n" +
-			"or else what the project's runs wrote to protected paths. Those come first, marked PROTECTED.\n" +
-			"Into a pipe or a file, it is a patch that `git apply` takes.",
+		Short: "Show held changes",
+		Long: `Show held changes, during a run or after it. For a run with --review, that is everything it wrote.
+Otherwise it is what the project's runs wrote to protected paths. Protected paths come first,
+marked PROTECTED.
+
+When the output is a pipe or a file, it is a patch for "git apply".`,
 		DisableFlagsInUseLine: true,
 		Args:                  cobra.ExactArgs(1),
 		ValidArgsFunction:     a.completeSandboxes(true),
@@ -36,7 +38,7 @@ func diffCommand(a *app) *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&stat, "stat", false, "one line for each file")
+	cmd.Flags().BoolVar(&stat, "stat", false, "print one line for each file")
 	return cmd
 }
 

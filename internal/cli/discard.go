@@ -12,9 +12,9 @@ func init() { commands = append(commands, discardCommand) }
 func discardCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "discard SANDBOX",
-		Short: "Drop the changes that were held",
-		Long: "Drop the layer of a run with --review. For any other run, drop all that the project's runs\n" +
-			"wrote to protected paths, and the files that were moved aside.",
+		Short: "Delete held changes",
+		Long: `Delete held changes. For a run with --review, that is everything it wrote. For any other run, it is
+everything that the project's runs wrote to protected paths, and the files that were moved aside.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeSandboxes(true),
 		RunE: func(_ *cobra.Command, args []string) error {

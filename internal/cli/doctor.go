@@ -18,9 +18,11 @@ func (a *app) doctorCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor [--json]",
-		Short: "Try what this host can enforce, and say what mends each gap",
-		Long: "Try what this host can enforce, in real sandboxes, and say what mends each gap.\n" +
-			"It exits 1 if no sandbox starts on the default backend. Any other gap stops only a policy that needs it.",
+		Short: "Check what this host can enforce, and show how to fix each gap",
+		Long: `Check what this host can enforce by starting real sandboxes, and show how to fix each gap.
+
+The exit status is 1 if no sandbox starts on the default backend. Any other gap only stops
+policies that need the missing feature.`,
 		Args:                  cobra.NoArgs,
 		DisableFlagsInUseLine: true,
 		RunE: func(*cobra.Command, []string) error {
@@ -69,7 +71,8 @@ func (a *app) printDiagnosis(report *doctor.Report) error {
 		if check.Result == doctor.Gap {
 			result = "GAP"
 		}
-		fmt.Fprintf(table, "  %s\t%s\t%s\n", result, check.Name, text.Line(strings.Join(strings.Fields(check.Detail), " ")))
+		detail := text.Line(strings.Join(strings.Fields(check.Detail), " "))
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", result, check.Name, detail)
 		if check.Hint != "" {
 			fmt.Fprintf(table, "\t\thint: %s\n", text.Line(check.Hint))
 		}

@@ -21,9 +21,9 @@ func ownStreams() relay.Streams {
 	return relay.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Signals: true}
 }
 
-// reportExit says why a command ended, unless it did so by itself.
+// reportExit explains why a command ended, unless it exited on its own, and prints the sandbox's notes.
 func (a *app) reportExit(exit *control.Exit, limits plan.Limits) {
-	bound := func(value string, known bool) string {
+	of := func(value string, known bool) string {
 		if known {
 			return " of " + value
 		}
@@ -33,10 +33,12 @@ func (a *app) reportExit(exit *control.Exit, limits plan.Limits) {
 	case exit.Failure != nil:
 		a.report(exit.Failure)
 	case exit.Reason == control.ReasonMemory:
-		a.note("the command was killed: the sandbox reached its memory limit%s", bound(text.Size(limits.Memory), limits.Memory > 0))
+		limit := of(text.Size(limits.Memory), limits.Memory > 0)
+		a.note("the command was killed: the sandbox reached its memory limit%s", limit)
 		a.hint("raise `memory` in the policy's `limits`")
 	case exit.Reason == control.ReasonRuntime:
-		a.note("the sandbox was ended: it reached its runtime limit%s", bound(limits.Runtime.String(), limits.Runtime > 0))
+		limit := of(limits.Runtime.String(), limits.Runtime > 0)
+		a.note("the sandbox was stopped: it reached its runtime limit%s", limit)
 		a.hint("raise `runtime` in the policy's `limits`")
 	case exit.Reason == control.ReasonStopped, exit.Reason == control.ReasonKilled:
 		a.note("the sandbox was %s", exit.Reason)
@@ -48,14 +50,17 @@ func (a *app) reportExit(exit *control.Exit, limits plan.Limits) {
 
 func (a *app) execCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:                   "exec SANDBOX COMMAND [ARG...]",
-		Short:                 "Run another command in a running sandbox",
-		Long:                  "Run another command in a running sandbox, with the same files, variables and network. The exit statuses are those of start.",
+		Use:   "exec SANDBOX COMMAND [ARG...]",
+		Short: "Run another command in a running sandbox",
+		Long: `Run another command in a running sandbox, with the same files, variables and network.
+The exit statuses are the same as for start.`,
 		Args:                  cobra.MinimumNArgs(2),
 		Annotations:           map[string]string{runsCommand: ""},
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     a.completeSandboxes(false),
-		RunE:                  func(_ *cobra.Command, args []string) error { return a.exec(args[0], dropDashes(args[1:])) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.exec(args[0], dropDashes(args[1:]))
+		},
 	}
 	cmd.Flags().SetInterspersed(false)
 	return cmd
@@ -63,7 +68,7 @@ func (a *app) execCommand() *cobra.Command {
 
 func (a *app) exec(sandbox string, command []string) error {
 	if len(command) == 0 {
-		return usageError{errors.New("there is no command")}
+		return usageError{errors.New("no command was given")}
 	}
 	conn, err := a.dial(sandbox)
 	if err != nil {

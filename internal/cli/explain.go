@@ -26,8 +26,10 @@ func (a *app) explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [--json | --unit | --bwrap] [--user NAME] PROJECT [AGENT]",
 		Short: "Show the effective policy, and where each line came from",
-		Long: "Show the effective policy, and the file and line that each value came from. It needs no daemon and creates nothing.\n" +
-			"With --user, PROJECT may be left out, to see what that user gets in any project.",
+		Long: `Show the effective policy, and the file and line that each value came from. This needs no daemon
+and creates nothing.
+
+With --user you can leave out PROJECT, to see what that user gets in any project.`,
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: byPosition(a.completeProjects, a.completeAgents),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -42,7 +44,7 @@ func (a *app) explainCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&flags.json, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&flags.unit, "unit", false, "print the sandbox's systemd unit")
-	cmd.Flags().BoolVar(&flags.bwrap, "bwrap", false, "print a bubblewrap script that comes as near as it can")
+	cmd.Flags().BoolVar(&flags.bwrap, "bwrap", false, "print a bubblewrap script that approximates the sandbox")
 	cmd.Flags().StringVar(&flags.user, "user", "", "show what the user `NAME` gets")
 	cmd.MarkFlagsMutuallyExclusive("json", "unit", "bwrap")
 	return cmd
@@ -55,7 +57,7 @@ type explanation struct {
 	Ceilings       []policies.Ceiling `json:"ceilings"`
 	DefaultHide    []string           `json:"default_hide"`
 	DefaultProtect []string           `json:"default_protect"`
-	// Mounts is empty where no start could be planned.
+	// Mounts is empty if the start would be refused.
 	Mounts []plan.Mount `json:"mounts"`
 	Notes  []string     `json:"notes"`
 }
@@ -74,16 +76,17 @@ func (a *app) explain(flags explainFlags, arg string, agent []string) error {
 	case refused == nil && (flags.unit || flags.bwrap):
 		return a.printPlan(result.Plan, flags)
 	case refused == nil:
-		e.Mounts, e.Notes = result.Plan.Mounts, append(e.Notes, result.Notes...)
+		e.Mounts = result.Plan.Mounts
+		e.Notes = append(e.Notes, result.Notes...)
 	case flags.unit || flags.bwrap:
 		return refused
 	default:
-		e.Notes = append(e.Notes, fmt.Sprintf("it cannot start as it is: %v", refused))
+		e.Notes = append(e.Notes, fmt.Sprintf("a start would fail: %v", refused))
 	}
 	return a.printExplanation(e, flags.json)
 }
 
-// explainProject explains any project if arg is empty.
+// explainProject explains the named project or, if arg is empty, the policy that every project starts from.
 func explainProject(catalog *policies.Catalog, arg string, agent []string) (*explanation, error) {
 	var run policies.Run
 	if len(agent) > 0 {
@@ -98,8 +101,13 @@ func explainProject(catalog *policies.Catalog, arg string, agent []string) (*exp
 	}
 	ceilings, err := catalog.Ceilings()
 	return &explanation{
-		Policy: policy, Digest: policy.Digest(), Ceilings: ceilings, DefaultHide: guard.DefaultHide, DefaultProtect: guard.DefaultProtect,
-		Mounts: []plan.Mount{}, Notes: append([]string{}, cautions(policy)...),
+		Policy:         policy,
+		Digest:         policy.Digest(),
+		Ceilings:       ceilings,
+		DefaultHide:    guard.DefaultHide,
+		DefaultProtect: guard.DefaultProtect,
+		Mounts:         []plan.Mount{},
+		Notes:          append([]string{}, cautions(policy)...),
 	}, err
 }
 
@@ -114,7 +122,8 @@ func mergeFor(catalog *policies.Catalog, arg string, run policies.Run) (*policie
 	return catalog.Merge(project, run)
 }
 
-// printPlan applies the ceilings as a backend would, since they add limits and masks.
+// printPlan prints the unit or the bubblewrap script. It first applies the ceilings as a backend would,
+// because they add limits and masks.
 func (a *app) printPlan(p *plan.Plan, flags explainFlags) error {
 	admin, err := policies.LoadAdmin(paths.AdminPolicy)
 	if err != nil {

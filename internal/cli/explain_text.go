@@ -13,16 +13,17 @@ import (
 	"sbx/policies"
 )
 
-// cautions says what the policy opens that its lines do not show.
+// cautions warns of settings that open more than their names suggest.
 func cautions(p *policies.Policy) (notes []string) {
 	if p.Network.Mode.Value == plan.ModeHost {
-		notes = append(notes, `mode "host" opens all that this machine reaches: the internet, your local network and VPN, cloud metadata, `+
-			"every service on localhost, and the host's abstract sockets where the kernel cannot close them. No allowlist applies, "+
-			"and of deny only addresses and ranges do")
+		notes = append(notes, `mode "host" opens everything that this machine can reach: the internet, `+
+			"your local network and VPN, cloud metadata, every service on localhost, and the host's abstract sockets "+
+			"if the kernel cannot block them. The allowlist does not apply, "+
+			"and deny applies only to addresses and ranges")
 	}
 	if p.Nested.Value {
-		notes = append(notes, "nested = true weakens protect: with a user namespace of its own, a program can move a protected folder aside. "+
-			"It also opens more of the kernel")
+		notes = append(notes, "nested = true weakens protect: a program in its own user namespace can move "+
+			"a protected folder aside. It also exposes more of the kernel")
 	}
 	return notes
 }
@@ -33,7 +34,7 @@ func (a *app) printExplanation(e *explanation, asJSON bool) error {
 	}
 	err := errors.Join(
 		a.printSection("", append(e.heading(), e.settings()...)),
-		a.printSection("Added by sbx", append(e.alsoVisible(), e.guarded()...)),
+		a.printSection("Added by sbx", append(e.alsoVisible(), e.defaultRules()...)),
 	)
 	for _, c := range e.Ceilings {
 		title := fmt.Sprintf("Ceiling %q, %s", c.Name, c.Origin)
@@ -58,17 +59,18 @@ func (a *app) printExplanation(e *explanation, asJSON bool) error {
 	)
 }
 
-// printSection keeps one long value from pushing every origin off the screen.
+// printSection uses fixed column widths, so that one long value does not push every origin off the screen.
 func (a *app) printSection(title string, rows [][]string) error {
 	const settingWidth, valueWidth = 21, 44
 	if title != "" && len(rows) > 0 {
 		fmt.Fprintf(a.stdout, "\n%s\n", paint(a.stdout, bold, text.Line(title)+":"))
 	}
-	places, _ := a.places() // the catalog has found them
+	places, _ := a.places() // cannot fail once the catalog has loaded
 	for _, row := range rows {
 		row = append(row, "", "")
-		row[2] = paths.Shorten(places.Home, row[2])
-		line := fmt.Sprintf("%-*s %-*s  %s", settingWidth, text.Line(row[0]), valueWidth, text.Line(row[1]), text.Line(row[2]))
+		setting, value := text.Line(row[0]), text.Line(row[1])
+		origin := text.Line(paths.Shorten(places.Home, row[2]))
+		line := fmt.Sprintf("%-*s %-*s  %s", settingWidth, setting, valueWidth, value, origin)
 		if _, err := fmt.Fprintln(a.stdout, strings.TrimRight(line, " ")); err != nil {
 			return err
 		}
@@ -78,7 +80,8 @@ func (a *app) printSection(title string, rows [][]string) error {
 
 func (e *explanation) heading() (rows [][]string) {
 	if project := e.Project; project.Name != "" {
-		rows = [][]string{{"project", project.Name, project.Origin.String()}, {"dir", project.Dir, project.Origin.String()}}
+		origin := project.Origin.String()
+		rows = [][]string{{"project", project.Name, origin}, {"dir", project.Dir, origin}}
 	}
 	for _, agent := range e.Agents {
 		rows = append(rows, []string{"agent", agent.Name + ": " + text.Shell(agent.Command...), agent.Origin.String()})
@@ -90,9 +93,10 @@ func (e *explanation) heading() (rows [][]string) {
 }
 
 func (e *explanation) settings() [][]string {
+	pathSettings := []string{"filesystem.read", "filesystem.write", "filesystem.copy", "network.host_sockets"}
 	entries := e.Entries()
 	for i, entry := range entries {
-		if entry.Layer.Optional() && slices.Contains([]string{"filesystem.read", "filesystem.write", "filesystem.copy", "network.host_sockets"}, entry.Setting) {
+		if entry.Layer.Optional() && slices.Contains(pathSettings, entry.Setting) {
 			entries[i].Value += skipped(entry.Value)
 		}
 	}
@@ -106,18 +110,20 @@ func skipped(path string) string {
 	return ""
 }
 
-// alsoVisible lists the host's paths that the planner adds by itself, but for the system's settings and its own files.
+// alsoVisible lists the host paths that the planner mounts without a line of policy.
+// It leaves out system configuration and sbx's own files.
 func (e *explanation) alsoVisible() (rows [][]string) {
+	omitted := []string{"/etc", "/sys", "/var/lib", "/run/sbx-git", e.Project.Dir}
 	for _, m := range e.Mounts {
-		system := slices.ContainsFunc([]string{"/etc", "/sys", "/var/lib", "/run/sbx-git"}, func(dir string) bool { return plan.Under(m.Target, dir) })
-		if (m.Kind == plan.Read || m.Kind == plan.Write) && m.Origin.Line == 0 && !system && !plan.Under(m.Target, e.Project.Dir) {
+		isBind := m.Kind == plan.Read || m.Kind == plan.Write
+		if isBind && m.Origin.Line == 0 && !plan.UnderAny(m.Target, omitted) {
 			rows = append(rows, []string{string(m.Kind), m.Source, m.Origin.String()})
 		}
 	}
 	return rows
 }
 
-func (e *explanation) guarded() [][]string {
+func (e *explanation) defaultRules() [][]string {
 	return [][]string{
 		{"hide", strings.Join(e.DefaultHide, " "), "default"},
 		{"protect", "git's hooks and configuration, " + strings.Join(e.DefaultProtect, " "), "default"},
@@ -125,7 +131,7 @@ func (e *explanation) guarded() [][]string {
 	}
 }
 
-// entryRows has a row for each value, but the variables of one line share theirs.
+// entryRows returns a row for each entry, except that env.pass entries from the same line share one.
 func entryRows(entries []policies.Entry) (rows [][]string) {
 	for i, e := range entries {
 		if i > 0 && e.Setting == "env.pass" && e.Setting == entries[i-1].Setting && e.Origin == entries[i-1].Origin {
@@ -139,7 +145,8 @@ func entryRows(entries []policies.Entry) (rows [][]string) {
 
 func excessRows(excesses []policies.Excess) (rows [][]string) {
 	for _, e := range excesses {
-		rows = append(rows, []string{e.Setting, e.Value, fmt.Sprintf("%s; ceiling %q, %s", e.Origin, e.Ceiling, e.Limit)})
+		origin := fmt.Sprintf("%s; ceiling %q, %s", e.Origin, e.Ceiling, e.Limit)
+		rows = append(rows, []string{e.Setting, e.Value, origin})
 	}
 	return rows
 }

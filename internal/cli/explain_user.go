@@ -16,7 +16,7 @@ import (
 	"sbx/policies"
 )
 
-// explainFor is `explain --user`.
+// explainFor implements `explain --user`.
 func (a *app) explainFor(flags explainFlags, args []string) error {
 	user, err := account.ByName(flags.user)
 	if err != nil {
@@ -38,7 +38,7 @@ func (a *app) explainFor(flags explainFlags, args []string) error {
 		return err
 	}
 	unset := func(string) string { return "" }
-	cwd, _ := os.Getwd() // only a relative path needs it
+	cwd, _ := os.Getwd() // only needed for a relative path
 	catalog := policies.NewCatalog(admin, policies.Caller{
 		Places: paths.ForUser(user.Home, unset), Cwd: cwd, Getenv: unset,
 		Subject: func() (policies.Subject, error) {
@@ -51,27 +51,30 @@ func (a *app) explainFor(flags explainFlags, args []string) error {
 	}
 	e, err := explainProject(catalog, project, agent)
 	if fail.Is(err, fail.NotFound) {
-		return fail.From(err).WithHint("only root can see the projects and agents of %s's own: use sudo", user.Name)
+		return fail.From(err).WithHint("only root can see %s's own projects and agents: use sudo", user.Name)
 	} else if err != nil {
 		return err
 	}
-	e.Notes = append(e.Notes, fmt.Sprintf("%s's own policy files are not part of this; for those, run it as root with a PROJECT", user.Name))
+	const format = "%s's own policy files are not included; to include them, run this as root with a PROJECT"
+	e.Notes = append(e.Notes, fmt.Sprintf(format, user.Name))
 	return a.printExplanation(e, flags.json)
 }
 
-// explainAs runs explain as the user, since root reads no policy of a user's.
-// The user can take that process over, so it gets no terminal, and its output is escaped.
+// explainAs runs explain again as the user, so that root never parses a user's policy files.
+// The user can take control of that process, so it gets no terminal, and its output is escaped.
 func (a *app) explainAs(user account.User, groups []uint32, flags explainFlags, args []string) error {
 	project := args[0]
 	if policies.IsPath(project) && project[0] != '~' {
-		project, _ = filepath.Abs(project) // if it fails, the empty name is not found
+		project, _ = filepath.Abs(project) // on failure the name is empty, and is reported as not found
 	}
 	words := []string{"explain", fmt.Sprint("--", flags.format()), "--", project}
 	cmd := exec.Command("/proc/self/exe", append(words, args[1:]...)...)
 	var stdout, stderr bytes.Buffer
-	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", &stdout, &stderr
+	cmd.Dir = "/"
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.Env = []string{"HOME=" + user.Home, "PATH=/usr/local/bin:/usr/bin:/bin"}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: groups}}
+	credential := &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: groups}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: credential}
 	err := cmd.Run()
 	fmt.Fprint(a.stdout, text.Block(stdout.String()))
 	fmt.Fprint(a.stderr, text.Block(stderr.String()))

@@ -27,13 +27,13 @@ func (a *app) forgetCommand() *cobra.Command {
 		Use:   "forget [--yes] PROJECT",
 		Short: "Remove a project's home, secrets and records",
 		Long: "Remove a project's own home, secrets, records and held changes, on both backends.\n" +
-			"Its directory and its policy stay.",
+			"The project's directory and its policy are kept.",
 		Args:                  cobra.ExactArgs(1),
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     byPosition(a.completeProjects),
 		RunE:                  func(_ *cobra.Command, args []string) error { return a.forget(args[0], yes) },
 	}
-	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask for confirmation")
 	return cmd
 }
 
@@ -50,7 +50,8 @@ func (a *app) forget(project string, yes bool) error {
 	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(running, func(r run) bool { return r.ProjectKey == key && r.UID == uint32(os.Getuid()) }); i >= 0 {
+	ofProject := func(r run) bool { return r.ProjectKey == key && r.UID == uint32(os.Getuid()) }
+	if i := slices.IndexFunc(running, ofProject); i >= 0 {
 		return fail.New(fail.Failed, "%s is running", project).WithHint("`sbxctl stop %s` first", running[i].ID)
 	}
 	if !yes {
@@ -62,10 +63,11 @@ func (a *app) forget(project string, yes bool) error {
 	for _, b := range backends {
 		err = errors.Join(err, b.Forget(key))
 	}
-	return errors.Join(err, review.Forget(places, key), safefs.Plain.RemoveAll(filepath.Join(paths.Real(places.Project("")), key)))
+	state := filepath.Join(paths.Real(places.Project("")), key)
+	return errors.Join(err, review.Forget(places, key), safefs.Plain.RemoveAll(state))
 }
 
-// keyToForget also takes a project whose policy has been deleted already.
+// keyToForget returns the project's key, even if its policy file has already been deleted.
 func (a *app) keyToForget(places paths.User, project string) (string, error) {
 	located, err := a.locate(project)
 	if err == nil {
@@ -82,9 +84,10 @@ func (a *app) confirmForget(places paths.User, project, key string) error {
 		a.note("changes that were never applied will be lost: see `sbxctl diff %s`", pending[0])
 	}
 	if !term.IsTerminal(0) {
-		return fail.New(fail.Failed, "this removes the home, secrets and records of %s for good", project).WithHint("add --yes")
+		return fail.New(fail.Failed, "this permanently removes the home, secrets and records of %s", project).
+			WithHint("add --yes")
 	}
-	if !a.agrees(fmt.Sprintf("Remove the home, secrets and records of %s for good?", project)) {
+	if !a.confirm(fmt.Sprintf("Permanently remove the home, secrets and records of %s?", project)) {
 		return errors.New("nothing was removed")
 	}
 	return nil

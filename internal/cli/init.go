@@ -24,7 +24,9 @@ func (a *app) initCommand() *cobra.Command {
 			"The project is named after the directory, unless you give a NAME.",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(_ *cobra.Command, args []string) error { return a.initProject(dir, strings.Join(args, "")) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.initProject(dir, strings.Join(args, ""))
+		},
 	}
 	cmd.Flags().StringVar(&dir, "dir", ".", "the project's directory")
 	_ = cmd.MarkFlagDirname("dir") // the flag exists
@@ -33,7 +35,8 @@ func (a *app) initCommand() *cobra.Command {
 
 func (a *app) initProject(dir, name string) error {
 	if policies.IsPath(name) {
-		return fail.New(fail.Failed, "%s is a path, not a name", name).WithHint("run `sbxctl init --dir %s`", text.Shell(name))
+		return fail.New(fail.Failed, "%s is a path, not a name", name).
+			WithHint("run `sbxctl init --dir %s`", text.Shell(name))
 	}
 	catalog, err := a.catalog()
 	if err != nil {
@@ -47,7 +50,8 @@ func (a *app) initProject(dir, name string) error {
 	if len(made.Presets) > 0 {
 		fmt.Fprintf(a.stdout, "Presets: %s\n", strings.Join(made.Presets, ", "))
 	}
-	fmt.Fprintf(a.stdout, "Next: `sbxctl start %s AGENT`, with one of %s; or with no AGENT, for a shell\n", made.Name, strings.Join(catalog.Agents(), ", "))
+	fmt.Fprintf(a.stdout, "Next: `sbxctl start %s AGENT`, where AGENT is one of %s. Leave it out for a shell.\n",
+		made.Name, strings.Join(catalog.Agents(), ", "))
 	a.noteFormerState(made)
 	if _, err := a.dryRun(made.Name); err != nil {
 		a.note("it cannot start yet: %v", err)
@@ -55,13 +59,17 @@ func (a *app) initProject(dir, name string) error {
 	return nil
 }
 
-// noteFormerState explains a login or a key that would seem to be lost, or to come from nowhere.
+// noteFormerState warns if the new project leaves an earlier home behind or inherits one.
+// Otherwise a login or a key would seem to vanish, or to appear from nowhere.
 func (a *app) noteFormerState(made edit.Created) {
-	places, _ := a.places() // the catalog has found them
-	if _, err := os.Stat(places.ProjectHome(made.FormerKey)); err == nil {
-		a.note("the project gets a new home and secrets of its own; the home of earlier starts by path stays in %s", places.ProjectHome(made.FormerKey))
+	places, _ := a.places() // cannot fail once the catalog has loaded
+	formerHome := places.ProjectHome(made.FormerKey)
+	if _, err := os.Stat(formerHome); err == nil {
+		a.note("the project gets a new home and its own secrets; the home of earlier starts by path stays in %s",
+			formerHome)
 	}
 	if _, err := os.Stat(places.ProjectHome(made.Name)); err == nil {
-		a.note("the project takes over the home and secrets of an earlier one named %s; `sbxctl forget %[1]s` removes them", made.Name)
+		a.note("the project takes over the home and secrets of an earlier one named %s; "+
+			"`sbxctl forget %[1]s` removes them", made.Name)
 	}
 }

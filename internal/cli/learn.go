@@ -17,10 +17,10 @@ import (
 	"sbx/policies/edit"
 )
 
-// tracePatience bounds the wait for the end of the trace, once the sandbox has ended.
-const tracePatience = 5 * time.Second
+// traceTimeout limits the wait for the end of the trace after the sandbox has ended.
+const traceTimeout = 5 * time.Second
 
-// learning is a run under --learn. Its methods do nothing on nil.
+// learning is the state of a run with --learn. extra and finish may be called on nil, and then do nothing.
 type learning struct {
 	*app
 	plan           *plan.Plan
@@ -28,10 +28,10 @@ type learning struct {
 	trace          chan *learn.Trace
 }
 
-// startLearning puts the plan's command under the tracer.
+// startLearning wraps the plan's command in strace and starts reading the trace.
 func (a *app) startLearning(result *planner.Result) (*learning, error) {
 	if result.Plan.Detach {
-		return nil, usageError{errors.New("--learn reports when the command ends, so it cannot go with --detach")}
+		return nil, usageError{errors.New("--learn reports when the command ends, so it cannot be used with --detach")}
 	}
 	tracer, err := learn.Tracer()
 	if err != nil {
@@ -39,7 +39,7 @@ func (a *app) startLearning(result *planner.Result) (*learning, error) {
 	}
 	l := &learning{app: a, plan: result.Plan, trace: make(chan *learn.Trace, 1)}
 	if l.reader, l.writer, err = os.Pipe(); err != nil {
-		return nil, fmt.Errorf("cannot make a pipe for the trace: %w", err)
+		return nil, fmt.Errorf("cannot create a pipe for the trace: %w", err)
 	}
 	l.plan.Command.Args = learn.Wrap(tracer, l.plan.Command.Args)
 	go func() { l.trace <- learn.ReadTrace(l.reader, l.plan) }()
@@ -54,14 +54,14 @@ func (l *learning) extra() []*os.File {
 	return []*os.File{l.writer}
 }
 
-// finish reports what the run lacked. The project is as the user typed it.
-// A failure here is told, and leaves the command's exit status as it is.
+// finish reports what the run was denied. project is the PROJECT argument as the user typed it.
+// A failure here is printed, but does not change the exit status.
 func (l *learning) finish(b backend.Backend, id, project string) {
 	if l == nil {
 		return
 	}
 	_ = l.writer.Close()
-	_ = l.reader.SetReadDeadline(time.Now().Add(tracePatience))
+	_ = l.reader.SetReadDeadline(time.Now().Add(traceTimeout))
 	trace := <-l.trace
 	_ = l.reader.Close()
 	if err := l.propose(b, id, project, trace); err != nil {
@@ -86,7 +86,8 @@ func (l *learning) propose(b backend.Backend, id, arg string, trace *learn.Trace
 	run.Log, _ = record.ParseLog(log)
 	run.Consult(catalog, project)
 	report := learn.Propose(run, trace)
-	if l.print(report); report.Empty() {
+	l.print(report)
+	if report.Empty() {
 		return nil
 	}
 	return l.offer(catalog, project, report.Lines)
@@ -97,7 +98,7 @@ func (l *learning) offer(catalog *policies.Catalog, project policies.Project, li
 		return err
 	}
 	file := text.Line(project.Origin.File)
-	if !l.agrees(fmt.Sprintf("Add them to %s?", file)) {
+	if !l.confirm(fmt.Sprintf("Add them to %s?", file)) {
 		l.hint("if you trust them, add them to %s", file)
 		return nil
 	}
@@ -113,14 +114,15 @@ func (l *learning) print(report learn.Report) {
 		l.note("the command also tried these, which sbx does not propose:")
 	}
 	for _, w := range report.Warnings {
-		fmt.Fprintf(l.stderr, "  %s %s: %s\n", paint(l.stderr, bold, "warning:"), text.Line(w.Subject), text.Line(w.Why))
+		label := paint(l.stderr, bold, "warning:")
+		fmt.Fprintf(l.stderr, "  %s %s: %s\n", label, text.Line(w.Subject), text.Line(w.Why))
 	}
 	if report.Empty() {
 		l.note("nothing to add to the policy of %s", text.Line(l.plan.Project.Name))
 	} else {
-		l.note("these lines would let it through:\n\n%s", report.Text(l.plan.Home))
+		l.note("these lines would allow what it tried:\n\n%s", report.Text(l.plan.Home))
 	}
-	if report.Cut {
-		l.note("it tried more than is shown; run it with --learn again for the rest")
+	if report.Truncated {
+		l.note("this report is truncated; run with --learn again to see the rest")
 	}
 }

@@ -31,17 +31,19 @@ func (a *app) withHeld(r record.Record) listed {
 	return listed{r, review.Size(places, r)}
 }
 
-// withLayers adds a stand-in for each run whose changes are still held although its record has gone.
+// withLayers adds a placeholder record for each run that still has held changes but whose record has been pruned.
 func (a *app) withLayers(runs []run) []run {
 	places, err := a.places()
 	if err != nil {
 		return runs
 	}
-	for _, standIn := range review.Records(places) {
-		if !slices.ContainsFunc(runs, func(r run) bool { return r.ID == standIn.ID }) {
+	for _, orphan := range review.Records(places) {
+		if !slices.ContainsFunc(runs, func(r run) bool { return r.ID == orphan.ID }) {
 			user, _ := a.user()
-			standIn.User, standIn.UID, standIn.Namespaces = user.Name, uint32(os.Getuid()), map[string]string{}
-			runs = append(runs, run{Record: standIn})
+			orphan.User = user.Name
+			orphan.UID = uint32(os.Getuid())
+			orphan.Namespaces = map[string]string{}
+			runs = append(runs, run{Record: orphan})
 		}
 	}
 	slices.SortStableFunc(runs, byStart)
@@ -56,7 +58,7 @@ func (a *app) listCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(*cobra.Command, []string) error { return a.list(all, asJSON) },
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "ended ones too, with the size of what is held")
+	cmd.Flags().BoolVar(&all, "all", false, "include ended sandboxes, and show the size of held changes")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
@@ -98,7 +100,8 @@ func listRows(found []listed, all bool) [][]string {
 		if others {
 			cells = append(cells, user)
 		}
-		if cells = append(cells, project, state, age, memory, denials); all {
+		cells = append(cells, project, state, age, memory, denials)
+		if all {
 			cells = append(cells, held)
 		}
 		return append(cells, command)
@@ -109,7 +112,8 @@ func listRows(found []listed, all bool) [][]string {
 		if len(command) > 48 {
 			command = append(command[:45], '.', '.', '.')
 		}
-		rows = append(rows, row(r.ID, r.User, r.Project, state(r.Record), age(r.Started), size(r.Memory), strconv.Itoa(r.Denials), size(uint64(r.Held)), string(command)))
+		rows = append(rows, row(r.ID, r.User, r.Project, state(r.Record), age(r.Started), size(r.Memory),
+			strconv.Itoa(r.Denials), size(uint64(r.Held)), string(command)))
 	}
 	return rows
 }

@@ -17,7 +17,8 @@ import (
 
 func init() { commands = append(commands, (*app).logCommand) }
 
-const followInterval = 250 * time.Millisecond
+// pollInterval is how often a backend is asked again about a running sandbox.
+const pollInterval = 250 * time.Millisecond
 
 type logOptions struct{ denied, follow, json bool }
 
@@ -39,13 +40,13 @@ func (a *app) logCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&options.denied, "denied", false, "show only what was denied")
-	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on until the sandbox ends")
-	cmd.Flags().BoolVar(&options.json, "json", false, "print one object a line")
+	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "keep printing until the sandbox ends")
+	cmd.Flags().BoolVar(&options.json, "json", false, "print one JSON object per line")
 	return cmd
 }
 
 func (a *app) showLog(b backend.Backend, run record.Record, options logOptions) error {
-	// The gateway writes its last counts as the sandbox ends, so look once more after that.
+	// The gateway writes its last counts as the sandbox ends, so read the log once more after that.
 	more := options.follow && run.State == record.Running
 	for offset := int64(0); ; {
 		data, err := b.Log(run.ID, offset)
@@ -61,7 +62,7 @@ func (a *app) showLog(b backend.Backend, run record.Record, options logOptions) 
 			return err
 		}
 		more = run.State == record.Running
-		time.Sleep(followInterval)
+		time.Sleep(pollInterval)
 	}
 }
 
@@ -73,7 +74,7 @@ func (a *app) printEntries(entries []record.Entry, options logOptions) error {
 		case options.denied && entry.Decision != record.Deny:
 		case !options.json:
 			_, err = fmt.Fprintln(a.stdout, text.Line(describeEntry(entry)))
-		case entry.Decision != record.Ask: // programs are promised allow or deny
+		case entry.Decision != record.Ask: // in JSON, the decision is always allow or deny
 			err = encoder.Encode(entry)
 		}
 		if err != nil {
@@ -101,10 +102,11 @@ func describeEntry(entry record.Entry) string {
 	if entry.Error != "" {
 		why = append(why, "failed: "+entry.Error)
 	}
-	return fmt.Sprintf("%s  %-5s  %-4s  %-30s  %s", entry.Time.Local().Format(time.Stamp), entry.Decision, entry.Kind, what, strings.Join(why, ", "))
+	when := entry.Time.Local().Format(time.Stamp)
+	return fmt.Sprintf("%s  %-5s  %-4s  %-30s  %s", when, entry.Decision, entry.Kind, what, strings.Join(why, ", "))
 }
 
-// destination writes where an entry's connection was to go.
+// destination formats an entry's host and port.
 func destination(entry record.Entry) string {
 	if entry.Port == 0 {
 		return entry.Host

@@ -16,12 +16,17 @@ func init() { commands = append(commands, (*app).probeCommand) }
 
 func (a *app) probeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: probe.Command, Hidden: true, DisableFlagParsing: true, Args: cobra.ExactArgs(2),
-		RunE: func(_ *cobra.Command, args []string) error { return probe.Main(probe.Action(args[0]), args[1]) },
+		Use:                probe.Command,
+		Hidden:             true,
+		DisableFlagParsing: true,
+		Args:               cobra.ExactArgs(2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return probe.Main(probe.Action(args[0]), args[1])
+		},
 	}
 }
 
-// untilInterrupted lets a command clean up after Ctrl-C, or when its terminal closes.
+// untilInterrupted returns a context that is cancelled by Ctrl-C, SIGTERM or a hang-up, so that a command can clean up.
 func untilInterrupted() (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 }

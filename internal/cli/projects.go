@@ -31,8 +31,9 @@ func (a *app) listProjects(asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	places, _ := a.places() // the catalog has found them
-	listed, rows := []listedProject{}, [][]string{{"PROJECT", "DIRECTORY", "HOME"}}
+	places, _ := a.places() // cannot fail once the catalog has loaded
+	listed := []listedProject{}
+	rows := [][]string{{"PROJECT", "DIRECTORY", "HOME"}}
 	for _, project := range catalog.Projects() {
 		home := places.ProjectHome(project.Key)
 		listed = append(listed, listedProject{project.Name, project.Dir, home, project.Origin.File})

@@ -11,10 +11,13 @@ import (
 	"golang.org/x/term"
 )
 
-// agrees asks on a terminal only. It first drops what is waiting there: keys that were
-// meant for the command, and replies that the command drew from the terminal.
-func (a *app) agrees(question string) bool {
-	if !term.IsTerminal(unix.Stdin) || !term.IsTerminal(unix.Stderr) || unix.IoctlSetInt(unix.Stdin, unix.TCFLSH, unix.TCIFLUSH) != nil {
+// confirm asks a yes-or-no question. Without a terminal the answer is no. It first discards pending input:
+// keys that were meant for the sandboxed command, and terminal replies that the command may have provoked.
+func (a *app) confirm(question string) bool {
+	if !term.IsTerminal(unix.Stdin) || !term.IsTerminal(unix.Stderr) {
+		return false
+	}
+	if err := unix.IoctlSetInt(unix.Stdin, unix.TCFLSH, unix.TCIFLUSH); err != nil {
 		return false
 	}
 	fmt.Fprintf(a.stderr, "%s [y/N] ", question)

@@ -15,7 +15,7 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// run is a record with the backend that keeps it.
+// run is a record and the backend that it came from.
 type run struct {
 	record.Record
 	backend backend.Backend
@@ -23,7 +23,7 @@ type run struct {
 
 func byStart(x, y run) int { return x.Started.Compare(y.Started) }
 
-// runs gathers records from every backend, oldest first. With an error, it has those of the backends that answered.
+// runs collects records from every backend, oldest first. On an error it still returns those of the other backends.
 func (a *app) runs(list func(backend.Backend) ([]record.Record, error)) (all []run, failure error) {
 	backends, failure := a.backends()
 	for _, b := range backends {
@@ -39,8 +39,8 @@ func (a *app) runs(list func(backend.Backend) ([]record.Record, error)) (all []r
 	return all, failure
 }
 
-// sandbox resolves SANDBOX: an id, a unique prefix of one, or a project. With
-// ended, a project stands for its newest sandbox, else for its one running.
+// sandbox resolves SANDBOX: an id, a unique prefix of one, or a project. If ended is true, ended
+// sandboxes count too and a project means its newest sandbox. Otherwise it means its only running one.
 func (a *app) sandbox(arg string, ended bool) (backend.Backend, record.Record, error) {
 	if b, r, found := a.sandboxByID(arg); found {
 		return b, r, nil
@@ -53,8 +53,9 @@ func (a *app) sandbox(arg string, ended bool) (backend.Backend, record.Record, e
 	case len(matches) > 0 && ended:
 		matches = matches[len(matches)-1:]
 	case len(matches) == 0 && arg != "":
-		if matches = withPrefix(all, arg); len(matches) == 0 && failure == nil {
-			// Only the slower list has the other users' sandboxes that an administrator may see.
+		matches = withPrefix(all, arg)
+		if len(matches) == 0 && failure == nil {
+			// Only List includes the other users' sandboxes that an administrator may see.
 			all, failure = a.runs(func(b backend.Backend) ([]record.Record, error) { return b.List(ended) })
 			matches = withPrefix(all, arg)
 		}
@@ -67,9 +68,11 @@ func (a *app) sandbox(arg string, ended bool) (backend.Backend, record.Record, e
 	case failure != nil:
 		return nil, record.Record{}, failure
 	case ended:
-		return nil, record.Record{}, fail.New(fail.NotFound, "there is no sandbox %q", arg).WithHint("`sbxctl list --all` shows them")
+		return nil, record.Record{}, fail.New(fail.NotFound, "there is no sandbox %q", arg).
+			WithHint("`sbxctl list --all` lists all sandboxes")
 	}
-	return nil, record.Record{}, fail.New(fail.NotFound, "no sandbox %q is running", arg).WithHint("`sbxctl list` shows those that are")
+	return nil, record.Record{}, fail.New(fail.NotFound, "no sandbox %q is running", arg).
+		WithHint("`sbxctl list` lists the running sandboxes")
 }
 
 func withPrefix(all []run, prefix string) []run {
@@ -79,7 +82,7 @@ func withPrefix(all []run, prefix string) []run {
 func (a *app) sandboxByID(id string) (backend.Backend, record.Record, bool) {
 	if plan.ValidID(id) {
 		backends, _ := a.backends()
-		for _, b := range slices.Backward(backends) { // the rootless one answers without a bus
+		for _, b := range slices.Backward(backends) { // rootless first, since it works without the bus
 			if r, err := b.Get(id); err == nil {
 				return b, r, true
 			}
@@ -88,7 +91,7 @@ func (a *app) sandboxByID(id string) (backend.Backend, record.Record, bool) {
 	return nil, record.Record{}, false
 }
 
-// ofProject prefers the caller's own sandboxes, since root sees everyone's.
+// ofProject returns the runs of a project. It prefers the caller's own, since root sees everyone's.
 func (a *app) ofProject(all []run, arg string) ([]run, error) {
 	key := arg
 	if arg == "." || strings.Contains(arg, "/") {
@@ -104,7 +107,8 @@ func (a *app) ofProject(all []run, arg string) ([]run, error) {
 		func(r run) bool { return r.Project == arg && own(r) },
 		func(r run) bool { return r.ProjectKey == key },
 	} {
-		if found := slices.DeleteFunc(slices.Clone(all), func(r run) bool { return !wanted(r) }); len(found) > 0 {
+		found := slices.DeleteFunc(slices.Clone(all), func(r run) bool { return !wanted(r) })
+		if len(found) > 0 {
 			return found, nil
 		}
 	}
@@ -116,10 +120,11 @@ func ambiguous(arg string, matches []run) error {
 	for _, r := range matches[:min(len(matches), 10)] {
 		fmt.Fprintf(&lines, "\n  %s  %s  %s", r.ID, r.Project, r.Command)
 	}
-	return fail.New(fail.Failed, "%q could be any of %d sandboxes%s", arg, len(matches), &lines).WithHint("name one by its id")
+	return fail.New(fail.Failed, "%q could be any of %d sandboxes%s", arg, len(matches), &lines).
+		WithHint("name one by its id")
 }
 
-// dial connects to a running SANDBOX. With a whole id it needs no daemon.
+// dial connects to a running SANDBOX. Given a full id, it works even while sbxd is down.
 func (a *app) dial(arg string) (*wire.Conn, error) {
 	if plan.ValidID(arg) {
 		backends, _ := a.backends()
@@ -137,7 +142,7 @@ func (a *app) dial(arg string) (*wire.Conn, error) {
 	return b.Dial(r.ID)
 }
 
-// completeSandboxes offers the ids and projects of running sandboxes, or of all.
+// completeSandboxes offers the ids and projects of running sandboxes, and of ended ones if ended is true.
 func (a *app) completeSandboxes(ended bool) cobra.CompletionFunc {
 	return func(_ *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		if len(args) > 0 {
@@ -149,6 +154,6 @@ func (a *app) completeSandboxes(ended bool) cobra.CompletionFunc {
 			offered = append(offered, r.Project, cobra.CompletionWithDesc(r.ID, r.Project+": "+r.Command))
 		}
 		slices.Sort(offered)
-		return slices.DeleteFunc(slices.Compact(offered), func(c string) bool { return !strings.HasPrefix(c, typed) }), cobra.ShellCompDirectiveNoFileComp
+		return startingWith(typed, slices.Compact(offered)), cobra.ShellCompDirectiveNoFileComp
 	}
 }

@@ -21,7 +21,7 @@ import (
 
 func init() { commands = append(commands, (*app).secretCommand) }
 
-// owner is whose secrets a command is about. For --default, located is nil.
+// owner is the project whose secrets a command acts on. With --default, located is nil.
 type owner struct {
 	backend backend.Backend
 	key     string
@@ -30,17 +30,20 @@ type owner struct {
 
 func (a *app) secretCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "secret", Short: "Store a project's keys", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return usageError{errors.New("say set, list or rm")} },
+		Use: "secret", Short: "Manage a project's API keys and other secrets", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return usageError{errors.New("expected set, list or rm")} },
 	}
 	cmd.AddCommand(
 		a.secretVerb("set PROJECT NAME", "Store a value, from standard input or a hidden prompt", 1, a.setSecret),
 		a.secretVerb("list PROJECT", "List the names that have a value", 0, a.listSecrets),
-		a.secretVerb("rm PROJECT NAME", "Remove a value", 1, func(o owner, args []string) error { return o.backend.RemoveSecret(o.key, args[0]) }),
+		a.secretVerb("rm PROJECT NAME", "Remove a value", 1, removeSecret),
 	)
 	return cmd
 }
 
+func removeSecret(o owner, args []string) error { return o.backend.RemoveSecret(o.key, args[0]) }
+
+// secretVerb builds a subcommand that takes PROJECT or --default, followed by the given number of names.
 func (a *app) secretVerb(use, short string, names int, verb func(owner, []string) error) *cobra.Command {
 	var flag string
 	var isDefault bool
@@ -61,20 +64,21 @@ func (a *app) secretVerb(use, short string, names int, verb func(owner, []string
 				if o.located, err = a.locate(args[0]); err != nil {
 					return err
 				}
-				o.key, args = o.located.Project.Key, args[1:]
+				o.key = o.located.Project.Key
+				args = args[1:]
 			}
 			return verb(o, args)
 		},
 	}
 	backendFlag(cmd, &flag)
-	cmd.Flags().BoolVar(&isDefault, "default", false, "in place of PROJECT: for projects with no value of their own")
+	cmd.Flags().BoolVar(&isDefault, "default", false, "instead of PROJECT: for projects with no value of their own")
 	return cmd
 }
 
 func (a *app) setSecret(o owner, args []string) error {
 	name, _, hasValue := strings.Cut(args[0], "=")
 	if hasValue {
-		return usageError{errors.New("a value does not belong in a command line, where other users can read it: give only the name")}
+		return usageError{errors.New("give only the name: other users can read a value in a command line")}
 	}
 	if err := store.CheckSecret(o.key, name, []byte("?")); err != nil {
 		return err
@@ -89,7 +93,7 @@ func (a *app) setSecret(o owner, args []string) error {
 	if o.located == nil {
 		a.note("stored %s for every project that has no value of its own", name)
 		if o.located, err = a.locate("/nonexistent"); err != nil {
-			return nil //nolint:nilerr // the value is stored, and the rest is only a courtesy
+			return nil //nolint:nilerr // the value is stored, and the notes below are optional
 		}
 	} else {
 		a.note("stored %s for %s", name, o.located.Project.Name)

@@ -42,13 +42,14 @@ func (a *app) show(sandbox string, asJSON bool) error {
 	rows := [][]string{
 		{"id", r.ID}, {"project", r.Project}, {"directory", r.Dir}, {"command", r.Command}, {"user", r.User},
 		{"state", state(r)}, {"reason", r.Reason}, {"backend", r.Backend}, {"unit", r.Unit}, {"network", r.Network},
-		{"denials", strconv.Itoa(r.Denials)}, {"started", moment(&r.Started)}, {"ended", moment(r.Ended)}, {"pid", strconv.Itoa(r.PID)},
-		{"namespaces", strings.Join(slices.Sorted(maps.Values(r.Namespaces)), " ")}, {"policy digest", r.PolicyDigest},
+		{"denials", strconv.Itoa(r.Denials)}, {"started", timestamp(&r.Started)}, {"ended", timestamp(r.Ended)},
+		{"pid", strconv.Itoa(r.PID)}, {"namespaces", strings.Join(slices.Sorted(maps.Values(r.Namespaces)), " ")},
+		{"policy digest", r.PolicyDigest},
 	}
 	return a.printTable(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
 }
 
-func moment(t *time.Time) string {
+func timestamp(t *time.Time) string {
 	if t == nil || t.IsZero() {
 		return ""
 	}

@@ -36,16 +36,20 @@ func (a *app) startCommand() *cobra.Command {
 		Short: "Run an agent or any command in a new sandbox",
 		Long: `Run an agent or any command in a new sandbox. Without a command, your shell starts.
 
-PROJECT is a name, or a path if it is . or holds a slash. All after it belongs to the command.
-The exit status is the command's: 128+N after signal N, 127 if it is not found, 126 if it
-cannot run, and 125 if sbx refused or failed.`,
-		Example:               "  sbxctl start myproject claude\n  sbxctl start --allow pypi.org . pip download requests",
+PROJECT is a name, or a path if it is . or contains a slash. Everything after it is passed to the
+command.
+
+The exit status is the command's: 128+N after signal N, 127 if it is not found, 126 if it cannot
+run, and 125 if sbx refused or failed.`,
+		Example: `  sbxctl start myproject claude
+  sbxctl start --allow pypi.org . pip download requests`,
 		Args:                  cobra.MinimumNArgs(1),
 		Annotations:           map[string]string{runsCommand: ""},
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     byPosition(a.completeProjects, a.completeAgents),
 		RunE: func(_ *cobra.Command, args []string) (err error) {
-			f.Project, f.Command = args[0], dropDashes(args[1:])
+			f.Project = args[0]
+			f.Command = dropDashes(args[1:])
 			if f.Publish, err = ports(f.publish); err != nil {
 				return err
 			}
@@ -60,16 +64,18 @@ cannot run, and 125 if sbx refused or failed.`,
 	backendFlag(cmd, &f.backend)
 	flags.BoolVar(&f.Detach, "detach", false, "run in the background, and print the sandbox's id")
 	flags.BoolVar(&f.Review, "review", false, "hold every change until you apply it")
-	flags.BoolVar(&f.learn, "learn", false, "note what the command lacks, and propose lines of policy")
-	flags.BoolVar(&f.Ask, "ask", false, "ask in sbxctl watch about hosts outside the allowlist")
+	flags.BoolVar(&f.learn, "learn", false, "record what the command is denied, and propose lines of policy")
+	flags.BoolVar(&f.Ask, "ask", false, "ask in sbxctl watch before denying a host outside the allowlist")
 	flags.BoolVar(&f.quiet, "quiet", false, "print errors and held changes, but no other notes")
-	flags.StringArrayVar(&f.Read, "read", nil, "show `PATH` read-only, for this run")
-	flags.StringArrayVar(&f.Write, "write", nil, "show `PATH` writable, for this run")
-	flags.StringArrayVar(&f.Allow, "allow", nil, "allow `HOST`, for this run")
-	flags.UintSliceVar(&f.publish, "publish", nil, "let the host's localhost:`PORT` reach the sandbox")
-	flags.UintSliceVar(&f.hostPorts, "host-port", nil, "let the sandbox's localhost:`PORT` reach the host")
+	flags.StringArrayVar(&f.Read, "read", nil, "make `PATH` readable for this run")
+	flags.StringArrayVar(&f.Write, "write", nil, "make `PATH` writable for this run")
+	flags.StringArrayVar(&f.Allow, "allow", nil, "allow `HOST` for this run")
+	flags.UintSliceVar(&f.publish, "publish", nil, "forward the host's localhost:`PORT` to the sandbox")
+	flags.UintSliceVar(&f.hostPorts, "host-port", nil, "forward the sandbox's localhost:`PORT` to the host")
 	flags.StringArrayVar(&f.Env, "env", nil, "pass or set a variable: `NAME[=VALUE]`")
-	flags.Lookup("publish").DefValue, flags.Lookup("host-port").DefValue = "", ""
+	// Keep "(default [])" out of the help text.
+	flags.Lookup("publish").DefValue = ""
+	flags.Lookup("host-port").DefValue = ""
 	return cmd
 }
 
@@ -83,7 +89,7 @@ func dropDashes(command []string) []string {
 func ports(numbers []uint) (list []uint16, err error) {
 	for _, number := range numbers {
 		if number == 0 || number > math.MaxUint16 {
-			return nil, usageError{fmt.Errorf("%d is not a port: they go from 1 to 65535", number)}
+			return nil, usageError{fmt.Errorf("%d is not a port: ports go from 1 to 65535", number)}
 		}
 		list = append(list, uint16(number))
 	}
@@ -95,8 +101,12 @@ func (a *app) plan(wanted busapi.PlanRequest, b backend.Backend) (*planner.Resul
 	if err != nil {
 		return nil, err
 	}
-	r.Command, r.Read, r.Write, r.Allow, r.SetEnv = wanted.Command, wanted.Read, wanted.Write, wanted.Allow, wanted.Env
-	r.Publish, r.HostPorts, r.Detach, r.Review, r.Ask = wanted.Publish, wanted.HostPorts, wanted.Detach, wanted.Review, wanted.Ask
+	r.Command = wanted.Command
+	r.Read, r.Write = wanted.Read, wanted.Write
+	r.Allow = wanted.Allow
+	r.SetEnv = wanted.Env
+	r.Publish, r.HostPorts = wanted.Publish, wanted.HostPorts
+	r.Detach, r.Review, r.Ask = wanted.Detach, wanted.Review, wanted.Ask
 	return planner.Build(r)
 }
 
@@ -117,7 +127,7 @@ func (a *app) start(f startFlags) error {
 	if f.Detach {
 		return a.reportDetached(b, result.Plan)
 	}
-	return a.attend(f, b, result.Plan, learner)
+	return a.runInForeground(f, b, result.Plan, learner)
 }
 
 // launch plans a sandbox and has the backend start it.
@@ -137,11 +147,14 @@ func (a *app) launch(f startFlags, b backend.Backend) (result *planner.Result, l
 	return result, learner, nil
 }
 
-// auditRefusal is for a ceiling that refuses before the backend is asked.
+// auditRefusal logs a ceiling's refusal during planning, which the backend never sees.
 func (a *app) auditRefusal(project string, b backend.Backend, err error) {
-	if user, _ := a.user(); fail.Is(err, fail.Denied) {
-		store.AuditRefusal(audit.Refused, record.Record{Project: project, User: user.Name, UID: user.UID, Backend: b.Name()}, err.Error())
+	if !fail.Is(err, fail.Denied) {
+		return
 	}
+	user, _ := a.user()
+	refused := record.Record{Project: project, User: user.Name, UID: user.UID, Backend: b.Name()}
+	store.AuditRefusal(audit.Refused, refused, err.Error())
 }
 
 func (a *app) reportDetached(b backend.Backend, p *plan.Plan) error {
@@ -154,13 +167,13 @@ func (a *app) reportDetached(b backend.Backend, p *plan.Plan) error {
 	return err
 }
 
-// attend runs the sandbox's command on this process's streams.
-func (a *app) attend(f startFlags, b backend.Backend, p *plan.Plan, learner *learning) error {
+// runInForeground runs the sandbox's command with this process's streams, and waits for it.
+func (a *app) runInForeground(f startFlags, b backend.Backend, p *plan.Plan, learner *learning) error {
 	conn, err := b.Dial(p.ID)
 	if err != nil {
 		return err
 	}
-	go a.bus().Release()
+	a.bus().Release()
 	streams := ownStreams()
 	streams.Extra = learner.extra()
 	exit, err := relay.Run(conn, control.Run{Main: true}, streams)
@@ -169,6 +182,8 @@ func (a *app) attend(f startFlags, b backend.Backend, p *plan.Plan, learner *lea
 	}
 	a.reportExit(exit, p.Limits)
 	if exit.Reason == control.ReasonKilled {
+		conn.Close()
+		awaitEnd(b, p.ID)
 		a.noteHeld(b, p.ID)
 	}
 	if exit.UsedGateway && !f.quiet && learner == nil {

@@ -20,13 +20,14 @@ func (a *app) trustCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "trust [--yes] PROJECT",
 		Short: "Accept the repository's own .sbx.hcl as it is now",
-		Long: "Show what the repository's own .sbx.hcl widens, and accept the file as it is now.\n" +
-			"After any change to it, only what it narrows applies until you trust it again.",
+		Long: `Show what extra access the repository's own .sbx.hcl grants, and accept the file as it is now.
+
+If the file changes, only its restrictions apply until you trust it again.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: byPosition(a.completeProjects),
 		RunE:              func(_ *cobra.Command, args []string) error { return a.trust(args[0], yes) },
 	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask for confirmation")
 	return cmd
 }
 
@@ -43,7 +44,7 @@ func (a *app) trust(arg string, yes bool) error {
 		return err
 	}
 	if repo.Trusted {
-		fmt.Fprintln(a.stdout, "It is trusted already.")
+		fmt.Fprintln(a.stdout, "It is already trusted.")
 		return nil
 	}
 	if !yes && len(repo.Widens) > 0 {
@@ -54,7 +55,7 @@ func (a *app) trust(arg string, yes bool) error {
 	if err := edit.Trust(repo); err != nil {
 		return err
 	}
-	fmt.Fprintln(a.stdout, "It is trusted, until it changes.")
+	fmt.Fprintln(a.stdout, "It is trusted until it changes.")
 	return nil
 }
 
@@ -71,7 +72,7 @@ func (a *app) printWidening(repo *policies.Repository) error {
 	if err := a.printTable(rows); err != nil {
 		return err
 	}
-	return a.printSection("What it uses brings", entryRows(repo.Brings))
+	return a.printSection("The presets and agents that it uses add", entryRows(repo.Brings))
 }
 
 func (a *app) askTrust(project policies.Project) error {
@@ -79,7 +80,7 @@ func (a *app) askTrust(project policies.Project) error {
 		return fail.New(fail.Failed, "cannot ask without a terminal, so the file is not trusted").
 			WithHint("if you accept the above, run `sbxctl trust --yes %s`", project.Argument())
 	}
-	if !a.agrees("Trust it?") {
+	if !a.confirm("Trust it?") {
 		return fail.New(fail.Failed, "the file is not trusted")
 	}
 	return nil

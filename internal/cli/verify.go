@@ -21,7 +21,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Use:   "verify [--json] [--backend B] PROJECT",
 		Short: "Try to escape from a project's sandbox, on this host",
 		Long: "Try to escape from a project's sandbox, under its real policy and on this host.\n" +
-			"The test contacts only what it set up itself. It exits 1 if a check fails.",
+			"The test contacts only what it has set up itself. The exit status is 1 if a check fails.",
 		Args:                  cobra.ExactArgs(1),
 		ValidArgsFunction:     byPosition(a.completeProjects),
 		DisableFlagsInUseLine: true,
@@ -33,7 +33,7 @@ func (a *app) verifyCommand() *cobra.Command {
 			if asJSON {
 				err = a.printJSON(report)
 			} else {
-				err = a.printVerdict(report)
+				err = a.printVerification(report)
 			}
 			if err == nil && !report.OK {
 				return exitStatus(statusFailed)
@@ -78,14 +78,15 @@ func (a *app) verify(project, backendName string) (*verify.Report, error) {
 	return report, nil
 }
 
-func (a *app) printVerdict(report *verify.Report) error {
+func (a *app) printVerification(report *verify.Report) error {
 	rows := [][]string{{"RESULT", "PROBE", "OBSERVED", "CONTROL"}}
 	var failures strings.Builder
 	for _, check := range report.Checks {
 		result := string(check.Result)
 		if check.Result == verify.Fail {
 			result = "FAIL"
-			fmt.Fprintf(&failures, "%s: expected %s\n  %s\n", check.Name, check.Expected, text.Line(blame(check.Origin)))
+			cause := text.Line(describeOrigin(check.Origin))
+			fmt.Fprintf(&failures, "%s: expected %s\n  %s\n", check.Name, check.Expected, cause)
 		}
 		rows = append(rows, []string{result, check.Name, check.Observed, check.Control})
 	}
@@ -97,7 +98,7 @@ func (a *app) printVerdict(report *verify.Report) error {
 	return err
 }
 
-func blame(origin string) string {
+func describeOrigin(origin string) string {
 	if origin == "" {
 		return "no line of policy explains this; `sbxctl doctor` checks the host"
 	}

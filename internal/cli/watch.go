@@ -32,10 +32,11 @@ sandbox's policy and held changes. Open the address that is printed.`,
 	return cmd
 }
 
-// watch becomes another program, so that no start pays for loading a terminal library or a web server.
+// watch executes sbx-watch. That is a separate program, so that sbxctl links no terminal UI library or web server.
 func (a *app) watch(web bool) error {
 	if !web && (!term.IsTerminal(syscall.Stdin) || !term.IsTerminal(syscall.Stdout)) {
-		return fail.New(fail.Failed, "watch needs a terminal").WithHint("use `sbxctl watch --web`, or in a script `sbxctl list --json` and `sbxctl log --follow`")
+		return fail.New(fail.Failed, "watch needs a terminal").
+			WithHint("use `sbxctl watch --web`, or in a script `sbxctl list --json` and `sbxctl log --follow`")
 	}
 	places, err := a.places()
 	if err != nil {

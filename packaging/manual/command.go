@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// commandPages has a page for the command and for each below it. More is Markdown for the first of them.
+// commandPages returns a page for the command and for each of its subcommands.
+// more is extra Markdown for the command's own page.
 func commandPages(cmd *cobra.Command, more string) []page {
 	var below []page
 	var list strings.Builder
@@ -19,7 +20,8 @@ func commandPages(cmd *cobra.Command, more string) []page {
 			fmt.Fprintf(&list, "**%s**(1)\n: %s\n\n", pageName(sub), plain(sub.Short))
 		}
 	}
-	usage, seeAlso := cmd.UseLine(), "**sbx-policy**(5), **sbxd**(8)"
+	usage := cmd.UseLine()
+	seeAlso := "**sbx-policy**(5), **sbxd**(8)"
 	if cmd.HasAvailableSubCommands() {
 		usage = cmd.CommandPath() + " COMMAND"
 	}

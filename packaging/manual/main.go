@@ -1,5 +1,5 @@
-// Command manual writes the manual pages and the shells' completions. It is
-// apart from sbxctl so that a start never pays for its imports.
+// Command manual writes the manual pages and the shell completions. It is a separate
+// program so that sbxctl does not link the Markdown converter.
 //
 // From the root of the source: go run ./packaging/manual VERSION DIR
 package main

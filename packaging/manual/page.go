@@ -22,7 +22,12 @@ type page struct {
 
 func allPages(root *cobra.Command) ([]page, error) {
 	text := map[string]string{}
-	for name, path := range map[string]string{"sbxctl": "packaging/manual/sbxctl.md", "sbxd": "packaging/manual/sbxd.md", "policy": "docs/policy.md"} {
+	sources := map[string]string{
+		"sbxctl": "packaging/manual/sbxctl.md",
+		"sbxd":   "packaging/manual/sbxd.md",
+		"policy": "docs/policy.md",
+	}
+	for name, path := range sources {
 		content, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
@@ -40,11 +45,12 @@ func (p page) file() string { return fmt.Sprintf("%s.%d", p.name, p.section) }
 func (p page) roff(version string) []byte {
 	head := fmt.Sprintf("# %s %d %q \"sbx %s\" \"sbx manual\"\n\n## NAME\n\n%s - %s\n\n",
 		strings.ToUpper(p.name), p.section, date().Format(time.DateOnly), version, p.name, p.summary)
-	// Without justification, since long paths and addresses cannot be broken.
-	return []byte(strings.Replace(string(md2man.Render([]byte(head+p.body))), "\n.SH", "\n.ds AD l\n.ad l\n.SH", 1))
+	roff := string(md2man.Render([]byte(head + p.body)))
+	// Turn justification off, since long paths and addresses cannot be broken.
+	return []byte(strings.Replace(roff, "\n.SH", "\n.ds AD l\n.ad l\n.SH", 1))
 }
 
-// date keeps a package's build reproducible.
+// date honours SOURCE_DATE_EPOCH, to keep the package build reproducible.
 func date() time.Time {
 	if epoch, err := strconv.ParseInt(os.Getenv("SOURCE_DATE_EPOCH"), 10, 64); err == nil {
 		return time.Unix(epoch, 0).UTC()
@@ -52,7 +58,7 @@ func date() time.Time {
 	return time.Now()
 }
 
-// fromGuide makes a page's body from a page of docs/, so that the language is described once.
+// fromGuide converts a page of docs/ to a manual page's body, so that the policy language is described only once.
 func fromGuide(guide string) string {
 	replace := func(pattern string, with func(string) string) {
 		guide = regexp.MustCompile(pattern).ReplaceAllStringFunc(guide, with)
@@ -64,7 +70,7 @@ func fromGuide(guide string) string {
 	return guide + "\n## SEE ALSO\n\n**sbxctl**(1), **sbxd**(8), and the guides in /usr/share/doc/sbx.\n"
 }
 
-// tableAsList puts each row under its first cell, since a terminal is too narrow for the guides' tables.
+// tableAsList turns a table into a definition list, since a terminal is too narrow for the guides' tables.
 func tableAsList(table string) string {
 	cells := func(row string) []string { return strings.Split(strings.Trim(row, "| "), " | ") }
 	rows := strings.Split(strings.TrimSpace(table), "\n")

@@ -1,5 +1,5 @@
 // Package bwrap writes a plan as a bash script for bubblewrap. Where bubblewrap
-// cannot do what the plan says, the script gives less, and its header says so.
+// cannot do what the plan says, the script grants less access, and its header says so.
 package bwrap
 
 import (
@@ -21,8 +21,8 @@ type script struct {
 	plan *plan.Plan
 }
 
-// Script returns a script that runs its arguments in the plan's sandbox. A variable
-// that has the same value in this process is printed by name alone, since it may hold a secret.
+// Script returns a script that runs its arguments in the plan's sandbox. A variable that has the
+// same value in this process is passed by name and its value is not printed, since it may hold a secret.
 func Script(p *plan.Plan) string {
 	s := &script{plan: p}
 	s.header()
@@ -47,35 +47,37 @@ func (s *script) line(words ...string) { s.WriteString(quote(words...) + "\n") }
 
 func (s *script) header() {
 	s.WriteString("#!/usr/bin/env bash\n")
-	s.comment("Runs its arguments in a sandbox for the project %s. Needs bubblewrap 0.8 or later.", s.plan.Project.Name)
-	s.comment("Written by `sbxctl explain --bwrap`.")
+	s.comment("Runs its arguments in a sandbox for the project %s.", s.plan.Project.Name)
+	s.comment("Written by `sbxctl explain --bwrap`. Needs bubblewrap 0.8 or later.")
 	s.comment("")
-	s.comment("What this script cannot keep:")
-	for _, loss := range losses(s.plan) {
-		s.comment("  - %s", loss)
+	s.comment("What this script does not support:")
+	for _, limitation := range limitations(s.plan) {
+		s.comment("  - %s", limitation)
 	}
 }
 
-func losses(p *plan.Plan) []string {
+func limitations(p *plan.Plan) []string {
 	var all []string
-	lose := func(applies bool, loss string) {
+	addIf := func(applies bool, limitation string) {
 		if applies {
-			all = append(all, loss)
+			all = append(all, limitation)
 		}
 	}
 	network := p.Network
-	lose(network.Mode == plan.ModeAllowlist, "The allowlist: there is no network at all.")
-	lose(network.Mode == plan.ModeHost, "Denied ranges and closed abstract sockets: the host's network is open as a whole.")
-	lose(len(network.Publish)+len(network.HostPorts)+len(network.HostSockets) > 0, "publish, host_ports and host_sockets: nothing is relayed.")
+	addIf(network.Mode == plan.ModeAllowlist, "The allowlist: there is no network at all.")
+	addIf(network.Mode == plan.ModeHost,
+		"Denied ranges and blocked abstract sockets: the host's whole network is open.")
+	addIf(len(network.Publish)+len(network.HostPorts)+len(network.HostSockets) > 0,
+		"publish, host_ports and host_sockets: nothing is relayed.")
 	for _, secret := range p.Secrets {
-		lose(true, "The secret "+secret.Name+": it is not printed here, and not set inside.")
+		all = append(all, "The secret "+secret.Name+": it is not printed here, and not set inside.")
 	}
-	lose(p.Limits != plan.Limits{}, "limits: there are none.")
-	lose(p.Review, "Review: what would be held is read-only.")
+	addIf(p.Limits != plan.Limits{}, "limits: there are none.")
+	addIf(p.Review, "Review: what would be held is read-only.")
 	return append(all,
-		"Held changes: protected files are read-only. One that newly appears is not caught, nor is a new file hidden.",
-		"The system call filter. In its place the command has no controlling terminal, and so no job control.",
-		"The refusal of symlinks: bubblewrap follows one that was left where a path is mounted.",
+		"Held changes: protected files are read-only. Files that appear later are neither protected nor hidden.",
+		"The system call filter. Instead, the command has no controlling terminal, and so no job control.",
+		"Symlink checks: bubblewrap follows a symlink that was left at a mounted path.",
 		"The run record and the log.")
 }
 
@@ -97,8 +99,9 @@ func (s *script) environment() {
 	s.line("add", "--clearenv")
 	for _, entry := range s.plan.Command.Env {
 		name, value, _ := strings.Cut(entry, "=")
+		isSecret := slices.ContainsFunc(s.plan.Secrets, func(secret plan.Secret) bool { return secret.Name == name })
 		switch {
-		case name == "SBX_ID" || slices.ContainsFunc(s.plan.Secrets, func(secret plan.Secret) bool { return secret.Name == name }):
+		case name == "SBX_ID" || isSecret:
 		case fromCaller(name, value):
 			s.line("pass", name)
 		default:
@@ -114,14 +117,15 @@ func fromCaller(name, value string) bool {
 
 func (s *script) command() {
 	dir := quote(s.plan.Project.Dir)
-	s.section("The command starts where the caller is, if that is in the project.")
-	fmt.Fprintf(s, "case $(pwd -P)/ in\n  %s/*) add --chdir \"$(pwd -P)\" ;;\n  *) add --chdir %s ;;\nesac\n", dir, dir)
+	s.section("The command starts in the caller's directory, if that is in the project.")
+	fmt.Fprintf(s, "case $(pwd -P)/ in\n  %s/*) add --chdir \"$(pwd -P)\" ;;\n", dir)
+	fmt.Fprintf(s, "  *) add --chdir %s ;;\nesac\n", dir)
 	fmt.Fprintf(s, "[ $# -gt 0 ] || set -- %s\n", quote(s.plan.Command.Args...))
 	s.comment("The options go through a descriptor, so that other users do not see the variables.")
 	s.WriteString(`bwrap --args 9 -- "$@" 9< <(printf '%s\0' "${args[@]}")` + "\n")
 }
 
-// quote is like text.Shell, but also escapes what would act on a terminal.
+// quote is like text.Shell, but also escapes control characters.
 func quote(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {

@@ -29,9 +29,11 @@ func has(all []string, words ...string) bool {
 	return strings.Contains("\x00"+strings.Join(all, "\x00"), "\x00"+strings.Join(words, "\x00")+"\x00")
 }
 
-func TestTextStaysText(t *testing.T) {
+func TestSpecialCharactersAreQuoted(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	pieces := []string{"a", " ", "\n", "'", `"`, `\`, "$(exit 9)", "`exit 9`", "*", ")", "\x1b[2J", "\xff", "é", "\u202e", "!", "#"}
+	pieces := []string{
+		"a", " ", "\n", "'", `"`, `\`, "$(exit 9)", "`exit 9`", "*", ")", "\x1b[2J", "\xff", "é", "\u202e", "!", "#",
+	}
 	for range 20 {
 		word := "/"
 		for range 8 {
@@ -44,11 +46,14 @@ func TestTextStaysText(t *testing.T) {
 			Secrets: []plan.Secret{{Name: word}},
 		}
 		got := options(t, p)
-		if !has(got, "--bind", word, word) || !has(got, "--setenv", "SBX_TEST_VALUE", word) || !has(got, "--chdir", word) {
-			t.Errorf("%q arrives as %q", word, got)
+		wanted := [][]string{{"--bind", word, word}, {"--setenv", "SBX_TEST_VALUE", word}, {"--chdir", word}}
+		for _, want := range wanted {
+			if !has(got, want...) {
+				t.Errorf("%q is missing from %q", want, got)
+			}
 		}
 		if script := Script(p); text.Block(script) != script {
-			t.Errorf("%q can act on a terminal", word)
+			t.Errorf("%q leaves control characters in the script", word)
 		}
 	}
 }
@@ -76,9 +81,14 @@ func TestValuesOfTheCallerAreNotPrinted(t *testing.T) {
 	}
 }
 
-func TestCoversFollowTheMountBelowThem(t *testing.T) {
+func TestMasksAndPinsDependOnTheMountBelowThem(t *testing.T) {
 	dir := t.TempDir()
-	if err := errors.Join(os.WriteFile(dir+"/.env", nil, 0o600), os.MkdirAll(dir+"/.git/hooks", 0o700), os.Symlink("/etc", dir+"/link")); err != nil {
+	err := errors.Join(
+		os.WriteFile(dir+"/.env", nil, 0o600),
+		os.MkdirAll(dir+"/.git/hooks", 0o700),
+		os.Symlink("/etc", dir+"/link"),
+	)
+	if err != nil {
 		t.Fatal(err)
 	}
 	got := options(t, &plan.Plan{Mounts: []plan.Mount{
@@ -95,6 +105,6 @@ func TestCoversFollowTheMountBelowThem(t *testing.T) {
 		t.Errorf("a file is not covered: %q", got)
 	}
 	if slices.Contains(got, "/p/missing") || slices.Contains(got, "/r/.git") || slices.Contains(got, "/p/link") {
-		t.Errorf("a cover makes a file, makes one writable or follows a link: %q", got)
+		t.Errorf("a mount creates a file, makes one writable or follows a symlink: %q", got)
 	}
 }

@@ -12,7 +12,8 @@ import (
 
 func (s *script) mounts() {
 	s.section("Files")
-	s.line("add", "--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/tmp", "--perms", "1777", "--tmpfs", "/var/tmp")
+	s.line("add", "--proc", "/proc", "--dev", "/dev")
+	s.line("add", "--perms", "1777", "--tmpfs", "/tmp", "--perms", "1777", "--tmpfs", "/var/tmp")
 	var origin plan.Origin
 	mounts := withoutCopies(s.plan.Mounts)
 	for i, m := range mounts {
@@ -25,7 +26,7 @@ func (s *script) mounts() {
 	s.line("add", "--remount-ro", "/")
 }
 
-// withoutCopies turns the mounts of private copies, which sbx makes anew at each start, into plain covers.
+// withoutCopies replaces the mounts of private copies, which sbx creates at each start, with read-only mounts or masks.
 func withoutCopies(mounts []plan.Mount) []plan.Mount {
 	mounts = slices.Clone(mounts)
 	for i, m := range mounts {
@@ -68,11 +69,11 @@ func (s *script) mount(m plan.Mount, earlier []plan.Mount) {
 	}
 }
 
-// cover writes the mounts that act on what an earlier one shows.
+// cover writes a mount that depends on what an earlier mount put at its target.
 func (s *script) cover(m plan.Mount, earlier []plan.Mount) {
-	source, below := behind(m.Target, earlier)
+	source, below := hostPathAt(m.Target, earlier)
 	switch {
-	case m.Kind == plan.Link && below == plan.Write: // it lasts from one run to the next
+	case m.Kind == plan.Link && below == plan.Write: // the symlink persists between runs
 		fmt.Fprintf(s, "[ -L %s ] || %s\n", quote(source), quote("add", "--symlink", string(m.Data), m.Target))
 	case m.Kind == plan.Link:
 		s.line("add", "--symlink", string(m.Data), m.Target)
@@ -87,14 +88,14 @@ func (s *script) cover(m plan.Mount, earlier []plan.Mount) {
 	}
 }
 
-// behind finds the host's path that the mounts show at target, if any, and the kind of mount that shows it.
-func behind(target string, mounts []plan.Mount) (string, plan.MountKind) {
+// hostPathAt returns the host path that the mounts expose at target, if any, and the kind of mount that exposes it.
+func hostPathAt(target string, mounts []plan.Mount) (string, plan.MountKind) {
 	for i, m := range slices.Backward(mounts) {
 		if m.Kind == plan.Pin || !plan.Under(target, m.Target) {
 			continue
 		}
 		if m.Kind == plan.Redirect {
-			source, _ := behind(target, mounts[:i])
+			source, _ := hostPathAt(target, mounts[:i])
 			return source, plan.Read
 		}
 		if m.Source == "" {

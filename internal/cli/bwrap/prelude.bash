@@ -5,19 +5,19 @@ args=()
 
 add() { args+=("$@"); }
 
-# pass NAME: the caller's variable, if it is set.
+# pass NAME: pass the caller's variable, if it is set.
 pass() { if value=$(printenv "$1"); then add --setenv "$1" "$value"; fi; }
 
-# data OPTION TARGET: a file that holds standard input.
+# data OPTION TARGET: mount a file with the content of standard input.
 data() { cat > "$scratch/${#args[@]}"; add "$1" "$scratch/${#args[@]}" "$2"; }
 
-# copy SOURCE TARGET: a writable copy, dropped at exit.
+# copy SOURCE TARGET: mount a writable copy, which is deleted at exit.
 copy() { cp -RP --preserve=mode "$1" "$scratch/${#args[@]}"; add --bind "$scratch/${#args[@]}" "$2"; }
 
-# pin OPTION SOURCE TARGET: a mount of its own, if the host has SOURCE. A symlink could lead anywhere.
+# pin OPTION SOURCE TARGET: make TARGET a mount point, if SOURCE exists. Symlinks are skipped: they could lead anywhere.
 pin() { if [ -e "$2" ] && [ ! -L "$2" ]; then add "$@"; fi; }
 
-# hide SOURCE TARGET: cover TARGET with something unreadable, if the host has SOURCE.
+# hide SOURCE TARGET: cover TARGET with something unreadable, if SOURCE exists.
 hide() {
   if [ -L "$1" ]; then
     return

@@ -8,19 +8,23 @@ func (r *Run) Consult(catalog *policies.Catalog, project policies.Project) {
 		r.Projects = append(r.Projects, other.Dir)
 	}
 	for _, preset := range catalog.Presets(project) {
-		if modest(preset.Settings) {
-			r.Presets = append(r.Presets, Preset{preset.Name, policies.Values(preset.Network.Allow), policies.Values(preset.Filesystem.Read)})
+		if safeToPropose(preset.Settings) {
+			hosts, read := policies.Values(preset.Network.Allow), policies.Values(preset.Filesystem.Read)
+			r.Presets = append(r.Presets, Preset{Name: preset.Name, Hosts: hosts, Read: read})
 		}
 	}
 	r.Check = func(l Lines) error {
-		// A ceiling binds both a name and where it leads.
-		_, err := catalog.Merge(project, policies.Run{Read: allReal(l.Read...), Write: allReal(l.Write...), Allow: l.Allow, HostPorts: l.HostPorts})
+		// A ceiling applies both to a path and to what it resolves to.
+		read, write := allReal(l.Read...), allReal(l.Write...)
+		_, err := catalog.Merge(project, policies.Run{Read: read, Write: write, Allow: l.Allow, HostPorts: l.HostPorts})
 		return err
 	}
 }
 
-// modest reports whether a preset can stand in for hosts and paths without bringing a key, a socket or a write.
-func modest(s policies.Settings) bool {
+// safeToPropose reports whether a preset may be proposed in place of hosts and paths. It must not add a secret,
+// a socket, a port or a writable path, enable nested, or set the network mode.
+func safeToPropose(s policies.Settings) bool {
 	n := s.Network
-	return len(s.Secrets)+len(s.Filesystem.Write)+len(n.HostSockets)+len(n.HostPorts)+len(n.Publish) == 0 && !s.Nested.Value && !n.Mode.IsSet()
+	extras := len(s.Secrets) + len(s.Filesystem.Write) + len(n.HostSockets) + len(n.HostPorts) + len(n.Publish)
+	return extras == 0 && !s.Nested.Value && !n.Mode.IsSet()
 }

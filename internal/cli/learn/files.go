@@ -16,21 +16,22 @@ import (
 
 // proposePaths turns the misses into entries of read and write.
 func (r *Report) proposePaths(run Run, misses map[miss]bool) {
-	inside, s := view{run.Plan}, newScreen(run)
+	inside := view{run.Plan}
+	filter := newPathFilter(run)
 	var read, write []string
 	for _, m := range slices.SortedFunc(maps.Keys(misses), compareMisses) {
-		if !m.hidden && (inside.hasOwn(m.path) || !permitted(m) || onTheWay(m, misses)) {
+		if !m.hidden && (inside.hasOwn(m.path) || !permitted(m) || onlyTraversed(m, misses)) {
 			continue
 		}
 		why := "hidden by the policy"
 		if !m.hidden {
-			why = s.objection(m.path, m.write)
+			why = filter.objection(m.path, m.write)
 		}
 		switch {
 		case why != "":
 			r.warn(paths.Shorten(run.Plan.Home, m.path), why)
 		case !utf8.ValidString(m.path) || text.Line(m.path) != m.path || strings.ContainsAny(m.path, "*?[{$"):
-			r.warn(paths.Shorten(run.Plan.Home, m.path), "its name would not read as it is in a policy")
+			r.warn(paths.Shorten(run.Plan.Home, m.path), "its name has characters that are special in a policy")
 		case m.write:
 			write = append(write, m.path)
 		default:
@@ -38,7 +39,7 @@ func (r *Report) proposePaths(run Run, misses map[miss]bool) {
 		}
 	}
 	r.Write = outermost(write, nil)
-	r.Read = outermost(s.group(read), r.Write)
+	r.Read = outermost(filter.group(read), r.Write)
 }
 
 func compareMisses(a, b miss) int {
@@ -48,7 +49,7 @@ func compareMisses(a, b miss) int {
 	return strings.Compare(a.path, b.path)
 }
 
-// permitted reports whether the user could do it on the host. If not, no policy would help.
+// permitted reports whether the user has that access on the host. If not, no policy would help.
 func permitted(m miss) bool {
 	if m.write {
 		return unix.Access(m.path, unix.W_OK) == nil
@@ -56,8 +57,8 @@ func permitted(m miss) bool {
 	return unix.Access(m.path, unix.R_OK) == nil
 }
 
-// onTheWay reports whether a folder was only looked at on the way to something in it.
-func onTheWay(m miss, all map[miss]bool) bool {
+// onlyTraversed reports whether a folder was only looked up on the way to something in it.
+func onlyTraversed(m miss, all map[miss]bool) bool {
 	for other := range all {
 		if !m.write && other.path != m.path && plan.Under(other.path, m.path) {
 			return true
@@ -66,32 +67,32 @@ func onTheWay(m miss, all map[miss]bool) bool {
 	return false
 }
 
-// group replaces each path by the folder that it belongs to, unless the screen objects to that.
-// A tool stops at the first file that it misses, and the next is most often beside it.
-func (s *screen) group(paths []string) []string {
+// group replaces each path by the folder that it belongs to, unless that folder must not be proposed.
+// A tool stops at the first missing file, and the next one that it needs is usually in the same folder.
+func (f *pathFilter) group(paths []string) []string {
 	inFolder := map[string]int{}
 	for _, path := range paths {
 		inFolder[filepath.Dir(path)]++
 	}
 	grouped := slices.Clone(paths)
 	for i, path := range paths {
-		folders := s.toolFolders(path)
+		folders := f.toolFolders(path)
 		if inFolder[filepath.Dir(path)] > 1 {
 			folders = append(folders, filepath.Dir(path))
 		}
-		if at := slices.IndexFunc(folders, func(dir string) bool { return s.objection(dir, false) == "" }); at >= 0 {
+		if at := slices.IndexFunc(folders, func(dir string) bool { return f.objection(dir, false) == "" }); at >= 0 {
 			grouped[i] = folders[at]
 		}
 	}
 	return grouped
 }
 
-// toolFolders returns the folders that belong to the same tool as the path, by the usual layouts.
-func (s *screen) toolFolders(path string) (folders []string) {
+// toolFolders returns the folders that, in the usual layouts, belong to the same tool as path.
+func (f *pathFilter) toolFolders(path string) (folders []string) {
 	if dir := filepath.Dir(path); filepath.Base(dir) == "bin" {
 		folders = append(folders, filepath.Dir(dir))
 	}
-	home := s.homes[0]
+	home := f.homes[0]
 	for _, parent := range []string{"/opt", "/etc", home + "/.config", home + "/.local/share"} {
 		if dir := childToward(parent, path); dir != "" {
 			folders = append(folders, dir)
@@ -100,7 +101,7 @@ func (s *screen) toolFolders(path string) (folders []string) {
 	return folders
 }
 
-// outermost drops the paths that lie in another, or in one of covered.
+// outermost drops each path that is inside another, or inside one of covered.
 func outermost(paths, covered []string) (kept []string) {
 	for _, path := range slices.Sorted(slices.Values(paths)) {
 		if !plan.UnderAny(path, kept) && !plan.UnderAny(path, covered) {

@@ -1,6 +1,6 @@
-// Package learn works out, from what a command tried in vain, the policy lines that would let it through.
+// Package learn works out which lines of policy would allow what a command was denied.
 //
-// The trace is made inside the sandbox, so the command can forge it. Nothing here
+// The trace is recorded inside the sandbox, so the command can forge it. Nothing here
 // changes a policy: the result is a proposal for the user to read.
 package learn
 
@@ -13,13 +13,13 @@ import (
 	"sbx/internal/model/record"
 )
 
-// A report stays short enough to be read before it is accepted.
+// These limits keep a report short enough that the user reads it before accepting it.
 const (
 	maxEntries  = 30
 	maxWarnings = 15
 )
 
-// Run is what is known of a run, besides its trace.
+// Run is what is known about a run, apart from its trace.
 type Run struct {
 	Plan   *plan.Plan
 	Log    []record.Entry
@@ -27,24 +27,24 @@ type Run struct {
 	// Projects holds the directories of the user's projects.
 	Projects []string
 	Presets  []Preset
-	// Check says why a start with these lines would be refused, as by a ceiling.
+	// Check returns the error with which a start with these lines would be refused, for example by a ceiling.
 	Check func(Lines) error
 }
 
-// Warning is something that the command tried, and that is not proposed.
+// Warning is something that the command tried and that is not proposed, with the reason.
 type Warning struct{ Subject, Why string }
 
 // Report is the outcome of a run.
 type Report struct {
 	Lines
 	Warnings []Warning
-	// Cut says that the command tried more than the report holds.
-	Cut bool
+	// Truncated is true if the command tried more than the report lists.
+	Truncated bool
 }
 
-// Propose reads the trace and the log against the host as it is now.
+// Propose compares the trace and the network log with the current state of the host.
 func Propose(run Run, trace *Trace) Report {
-	r := Report{Cut: trace.cut}
+	r := Report{Truncated: trace.truncated}
 	r.proposePaths(run, trace.misses)
 	r.proposeHosts(run.Log)
 	r.proposePeers(run.Plan.Network, trace.peers)
@@ -53,11 +53,12 @@ func Propose(run Run, trace *Trace) Report {
 	return r
 }
 
-// keepAcceptable drops the entries that would keep the project from starting, and those past the bound.
+// keepAcceptable drops the entries that would stop the project from starting, and those beyond maxEntries.
 func (r *Report) keepAcceptable(run Run) {
 	entries := r.each()
 	if len(entries) > maxEntries {
-		entries, r.Cut = entries[:maxEntries], true
+		entries = entries[:maxEntries]
+		r.Truncated = true
 	}
 	r.Lines = Lines{}
 	for _, e := range entries {
@@ -74,7 +75,7 @@ func (r *Report) warn(subject, why string) {
 	switch {
 	case slices.ContainsFunc(r.Warnings, func(w Warning) bool { return w.Subject == subject }):
 	case len(r.Warnings) >= maxWarnings:
-		r.Cut = true
+		r.Truncated = true
 	default:
 		r.Warnings = append(r.Warnings, Warning{subject, why})
 	}

@@ -16,7 +16,7 @@ import (
 	"sbx/internal/model/record"
 )
 
-// host is a home with a project in it, and a sandbox that sees the project and a home of its own.
+// host is a fake host: a home with a project in it, and a plan that mounts the project and its own home.
 type host struct {
 	*testing.T
 	run  Run
@@ -24,7 +24,7 @@ type host struct {
 }
 
 func newHost(t *testing.T) *host {
-	// A short path, since a socket's is bounded.
+	// Not t.TempDir, whose path may be too long for a socket address.
 	root, err := os.MkdirTemp("", "learn")
 	check(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
@@ -32,14 +32,18 @@ func newHost(t *testing.T) *host {
 	places := paths.ForUser(h.home, func(string) string { return "" })
 	dir := filepath.Dir(h.write("src/app/main.go"))
 	h.write(".local/state/sbx/projects/app/home/.keep")
-	h.run = Run{Places: places, Projects: []string{dir}, Check: func(Lines) error { return nil }, Plan: &plan.Plan{
-		Home: h.home, Project: plan.Project{Dir: dir}, Command: plan.Command{Dir: dir}, Network: plan.Network{Mode: plan.ModeAllowlist},
+	p := &plan.Plan{
+		Home:    h.home,
+		Project: plan.Project{Dir: dir},
+		Command: plan.Command{Dir: dir},
+		Network: plan.Network{Mode: plan.ModeAllowlist},
 		Mounts: []plan.Mount{
 			{Kind: plan.Read, Source: "/usr", Target: "/usr"},
 			{Kind: plan.Write, Source: places.ProjectHome("app"), Target: h.home},
 			{Kind: plan.Write, Source: dir, Target: dir},
 		},
-	}}
+	}
+	h.run = Run{Plan: p, Places: places, Projects: []string{dir}, Check: func(Lines) error { return nil }}
 	return h
 }
 
@@ -72,7 +76,8 @@ func inHex(s string) (out string) {
 }
 
 func (h *host) open(name, flags, errno string) string {
-	return fmt.Sprintf("7 openat(AT_FDCWD<%s>, \"%s\", %s) = -1 %s (text)\n", inHex(h.run.Plan.Project.Dir), inHex(h.path(name)), flags, errno)
+	cwd, path := inHex(h.run.Plan.Project.Dir), inHex(h.path(name))
+	return fmt.Sprintf("7 openat(AT_FDCWD<%s>, \"%s\", %s) = -1 %s (text)\n", cwd, path, flags, errno)
 }
 
 func (h *host) reads(names ...string) Report {
@@ -96,7 +101,9 @@ func (h *host) want(report Report, lines string) {
 
 func TestPathsAreGroupedIntoFolders(t *testing.T) {
 	h := newHost(t)
-	names := []string{"notes/a.md", "notes/b.md", "data/one.csv", ".config/tool/conf.d/x", "sdk/bin/cc", ".toolrc", ".otherrc"}
+	names := []string{
+		"notes/a.md", "notes/b.md", "data/one.csv", ".config/tool/conf.d/x", "sdk/bin/cc", ".toolrc", ".otherrc",
+	}
 	for _, name := range names {
 		h.write(name)
 	}
@@ -120,7 +127,8 @@ func TestSymlinksAreFollowedToWhatIsMissing(t *testing.T) {
 	h.link("src/app/set.csv", "data/set.csv")
 	h.write(".local/share/tool/bin/tool")
 	h.link(".local/bin/tool", ".local/share/tool/bin/tool")
-	h.want(h.reads("src/app/set.csv", ".local/bin/tool"), `filesystem { read = ["~/.local/bin/tool", "~/.local/share/tool", "~/data/set.csv"] }`)
+	h.want(h.reads("src/app/set.csv", ".local/bin/tool"),
+		`filesystem { read = ["~/.local/bin/tool", "~/.local/share/tool", "~/data/set.csv"] }`)
 }
 
 func TestWritesAreProposedUnlessTheHostRunsThem(t *testing.T) {
@@ -141,8 +149,9 @@ func TestWritesAreProposedUnlessTheHostRunsThem(t *testing.T) {
 func TestDangerousPathsAreWarningsOnly(t *testing.T) {
 	h := newHost(t)
 	for _, name := range []string{
-		".ssh/config", "dotfiles/aws/config", "keys/work", ".mozilla/firefox/x/prefs.js", ".config/sbx/projects/app.hcl", ".config/gh/hosts.yml",
-		"work/known/README", "work/clone/.git/HEAD", "work/clone/README", "backup/deep/id_rsa", ".tool/auth.json", ".bash_history", "run/x", "odd/a*b", "odd2/a\nb",
+		".ssh/config", "dotfiles/aws/config", "keys/work", ".mozilla/firefox/x/prefs.js",
+		".config/sbx/projects/app.hcl", ".config/gh/hosts.yml", "work/known/README", "work/clone/.git/HEAD",
+		"work/clone/README", "backup/deep/id_rsa", ".tool/auth.json", ".bash_history", "run/x", "odd/a*b", "odd2/a\nb",
 	} {
 		h.write(name)
 	}
@@ -157,16 +166,34 @@ func TestDangerousPathsAreWarningsOnly(t *testing.T) {
 	defer socket.Close()
 	h.run.Projects = append(h.run.Projects, h.path("work/known"))
 	for name, why := range map[string]string{
-		".ssh/config": "credentials", ".ssh": "credentials", "src/app/planted/config": "credentials", "innocent/config": "credentials",
-		"dotfiles/aws/config": "credentials", "dotfiles": "holds credentials", "keys/work": "credentials", ".mozilla/firefox/x/prefs.js": "credentials",
-		".config/gh/hosts.yml": "credentials", "backup": "holds credentials: deep/id_rsa", ".tool": "holds credentials: auth.json",
-		".private.json": "credentials", ".bash_history": "credentials", ".config": "holds credentials",
-		".config/sbx/projects/app.hcl": "sbx's own files", ".local": "holds sbx's own files",
-		"work/known/README": "another project", "work": "holds another project", "work/clone/README": "another project",
-		"run/db.sock": "a socket or pipe", "run": "holds a socket or pipe: db.sock", "src": "too wide", "..": "your whole home",
-		"odd/a*b": "its name", "odd2/a\nb": "its name",
+		".ssh/config":                  "credentials",
+		".ssh":                         "credentials",
+		"src/app/planted/config":       "credentials",
+		"innocent/config":              "credentials",
+		"dotfiles/aws/config":          "credentials",
+		"dotfiles":                     "contains credentials",
+		"keys/work":                    "credentials",
+		".mozilla/firefox/x/prefs.js":  "credentials",
+		".config/gh/hosts.yml":         "credentials",
+		"backup":                       "contains credentials: deep/id_rsa",
+		".tool":                        "contains credentials: auth.json",
+		".private.json":                "credentials",
+		".bash_history":                "credentials",
+		".config":                      "contains credentials",
+		".config/sbx/projects/app.hcl": "sbx's own files",
+		".local":                       "contains sbx's own files",
+		"work/known/README":            "another project",
+		"work":                         "contains another project",
+		"work/clone/README":            "another project",
+		"run/db.sock":                  "a socket or pipe",
+		"run":                          "contains a socket or pipe: db.sock",
+		"src":                          "too broad",
+		"..":                           "your whole home",
+		"odd/a*b":                      "its name",
+		"odd2/a\nb":                    "its name",
 	} {
-		if report := h.reads(name); !report.Empty() || len(report.Warnings) != 1 || !strings.HasPrefix(report.Warnings[0].Why, why) {
+		report := h.reads(name)
+		if !report.Empty() || len(report.Warnings) != 1 || !strings.HasPrefix(report.Warnings[0].Why, why) {
 			t.Errorf("%q: got %+v, want the warning %q", name, report, why)
 		}
 	}
@@ -206,10 +233,11 @@ func TestHostsBecomePresets(t *testing.T) {
 	}
 }
 
-func TestWhatAnAllowWouldNotLiftIsAWarning(t *testing.T) {
+func TestADenialThatAllowCannotOverrideIsAWarning(t *testing.T) {
 	h := newHost(t)
 	h.run.Log = append(denied("good.example", "above.example"),
-		record.Entry{Decision: record.Deny, Host: "listed.example", Rule: "deny"}, record.Entry{Decision: record.Deny, Host: "quiet.example", Quiet: true})
+		record.Entry{Decision: record.Deny, Host: "listed.example", Rule: "deny"},
+		record.Entry{Decision: record.Deny, Host: "quiet.example", Quiet: true})
 	h.run.Check = func(l Lines) error {
 		if slices.Contains(l.Allow, "above.example") {
 			return errors.New("above the ceiling\n  details")
@@ -224,7 +252,8 @@ func TestWhatAnAllowWouldNotLiftIsAWarning(t *testing.T) {
 }
 
 func connect(protocol, address string, port int, errno string) string {
-	return fmt.Sprintf("9 connect(3<%s:[1]>, {sa_family=AF_INET, sin_port=htons(%d), sin_addr=inet_addr(\"%s\")}, 16) = -1 %s (text)\n", protocol, port, inHex(address), errno)
+	peer := fmt.Sprintf(`{sa_family=AF_INET, sin_port=htons(%d), sin_addr=inet_addr("%s")}`, port, inHex(address))
+	return fmt.Sprintf("9 connect(3<%s:[1]>, %s, 16) = -1 %s (text)\n", protocol, peer, errno)
 }
 
 func TestPortsAreProposedOnlyWhereTheHostListens(t *testing.T) {
@@ -233,22 +262,25 @@ func TestPortsAreProposedOnlyWhereTheHostListens(t *testing.T) {
 	check(t, err)
 	defer listener.Close()
 	port := listener.Addr().(*net.TCPAddr).Port
-	report := h.propose(connect("TCP", "127.0.0.1", port, "EINPROGRESS"), connect("TCP", "127.0.0.1", 1, "ECONNREFUSED"),
+	report := h.propose(
+		connect("TCP", "127.0.0.1", port, "EINPROGRESS"), connect("TCP", "127.0.0.1", 1, "ECONNREFUSED"),
 		connect("TCP", "10.1.2.3", 5432, "ENETUNREACH"), connect("UDP", "203.0.113.9", 53, "ENETUNREACH"),
 		connect("TCP", "198.18.0.1", 443, "EINPROGRESS"), connect("TCP", "169.254.0.9", 80, "ENETUNREACH"))
-	if want := (Lines{Allow: []string{"10.1.2.3:5432"}, HostPorts: []uint16{uint16(port)}}); !reflect.DeepEqual(report.Lines, want) || len(report.Warnings) != 1 {
+	want := Lines{Allow: []string{"10.1.2.3:5432"}, HostPorts: []uint16{uint16(port)}}
+	if !reflect.DeepEqual(report.Lines, want) || len(report.Warnings) != 1 {
 		t.Errorf("got %+v", report)
 	}
 }
 
-func TestAFloodIsCut(t *testing.T) {
+func TestAHugeTraceIsTruncated(t *testing.T) {
 	h := newHost(t)
 	lines := []string{strings.Repeat("x", 10*maxLine) + "\n"}
 	for i := range 3 * maxPeers {
 		lines = append(lines, connect("TCP", "10.1.2.3", i+1, "ENETUNREACH"))
 	}
 	trace := ReadTrace(strings.NewReader(strings.Join(lines, "")), h.run.Plan)
-	if report := Propose(h.run, trace); len(trace.peers) != maxPeers || len(report.Allow) != maxEntries || !report.Cut {
+	report := Propose(h.run, trace)
+	if len(trace.peers) != maxPeers || len(report.Allow) != maxEntries || !report.Truncated {
 		t.Errorf("kept %d peers, and proposed %+v", len(trace.peers), report)
 	}
 }

@@ -50,7 +50,7 @@ func (l *Lines) add(more Lines) {
 	l.HostPorts = append(l.HostPorts, more.HostPorts...)
 }
 
-// Text writes the lines as they would stand in a project block.
+// Text formats the lines as they would appear in a project block.
 func (l Lines) Text(home string) string {
 	short := func(all []string) (out []string) {
 		for _, path := range all {
@@ -70,7 +70,7 @@ func block(name, body string) string {
 	return "  " + name + " {\n" + body + "  }\n"
 }
 
-// list writes an attribute on one line, or with an item on each if that would be long.
+// list formats an attribute on one line, or with one item per line if that would be too long.
 func list[T any](indent, name, format string, values []T) string {
 	if len(values) == 0 {
 		return ""

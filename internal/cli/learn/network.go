@@ -12,7 +12,7 @@ import (
 	"sbx/internal/model/record"
 )
 
-// proposeHosts takes what the gateway suggests.
+// proposeHosts proposes the rules that the gateway suggested for its denials.
 func (r *Report) proposeHosts(log []record.Entry) {
 	hosts := map[string]bool{}
 	for _, entry := range log {
@@ -20,7 +20,7 @@ func (r *Report) proposeHosts(log []record.Entry) {
 		switch {
 		case entry.Decision != record.Deny || entry.Quiet:
 		case err != nil || rule.Name == "*":
-			r.warn(entry.Host, "denied by "+entry.Rule+", which an allow does not lift")
+			r.warn(entry.Host, "denied by "+entry.Rule+", which allow cannot override")
 		default:
 			hosts[rule.String()] = true
 		}
@@ -28,7 +28,7 @@ func (r *Report) proposeHosts(log []record.Entry) {
 	r.Allow = append(r.Allow, slices.Sorted(maps.Keys(hosts))...)
 }
 
-// proposePeers turns connections by address into entries of host_ports and allow.
+// proposePeers turns connections to IP addresses into entries of host_ports and allow.
 func (r *Report) proposePeers(network plan.Network, peers map[netip.AddrPort]bool) {
 	if network.Mode == plan.ModeHost || len(peers) == 0 {
 		return
@@ -57,11 +57,11 @@ func listensOn(sockets []tcptable.Socket, port uint16) bool {
 }
 
 func (r *Report) proposePort(network plan.Network, port uint16) {
-	// ssh, Docker, X11, Kubernetes, a browser's and Node's debugger, the kubelet.
-	controls := slices.Contains([]uint16{22, 2375, 2376, 6443, 9222, 9229, 10250}, port) || (6000 <= port && port <= 6063)
+	// ssh, Docker, Kubernetes, the debuggers of browsers and Node, the kubelet, and X11.
+	controlPorts := []uint16{22, 2375, 2376, 6443, 9222, 9229, 10250}
 	switch {
 	case slices.Contains(slices.Concat(network.Publish, network.HostPorts, r.HostPorts), port) || port == 53:
-	case controls:
+	case slices.Contains(controlPorts, port) || (6000 <= port && port <= 6063):
 		r.warn("localhost:"+strconv.Itoa(int(port)), "a port that gives control of the host")
 	default:
 		r.HostPorts = append(r.HostPorts, port)

@@ -7,7 +7,7 @@ import (
 	"sbx/internal/model/plan"
 )
 
-// Preset is one that only adds hosts, variables and paths to read.
+// Preset is a preset that adds only hosts, variables and readable paths.
 type Preset struct {
 	Name  string
 	Hosts []string
@@ -15,13 +15,15 @@ type Preset struct {
 	Read []string
 }
 
-// usePresets replaces entries by presets, the one that covers most first. One entry
-// alone names a preset only if no other has it too: github.com does not mean Rust.
+// usePresets replaces entries by presets, starting with the preset that covers the most. A single
+// entry selects a preset only if no other preset has it too: github.com does not imply Rust.
 func (l *Lines) usePresets(presets []Preset) {
 	for {
-		best, most := Preset{}, 0
+		var best Preset
+		most := 0
 		for _, preset := range presets {
-			if covered := l.without(preset).saves(*l); covered > most && (covered > 1 || l.alone(preset, presets)) {
+			covered := l.coveredBy(preset)
+			if covered > most && (covered > 1 || l.onlyCoveredBy(preset, presets)) {
 				best, most = preset, covered
 			}
 		}
@@ -33,19 +35,21 @@ func (l *Lines) usePresets(presets []Preset) {
 	}
 }
 
-// alone reports whether no other preset covers what this one does.
-func (l Lines) alone(preset Preset, all []Preset) bool {
+// onlyCoveredBy reports whether no other preset covers the entries that this one does.
+func (l Lines) onlyCoveredBy(preset Preset, all []Preset) bool {
 	return !slices.ContainsFunc(all, func(other Preset) bool {
-		rest := l.without(other)
-		return other.Name != preset.Name && rest.without(preset).saves(rest) == 0
+		return other.Name != preset.Name && l.without(other).coveredBy(preset) == 0
 	})
 }
 
-func (l Lines) saves(before Lines) int { return len(before.each()) - len(l.each()) }
+// coveredBy counts the entries that the preset makes unnecessary.
+func (l Lines) coveredBy(preset Preset) int { return len(l.each()) - len(l.without(preset).each()) }
 
-// without drops the entries that the preset brings.
+// without drops the entries that the preset covers.
 func (l Lines) without(preset Preset) Lines {
-	l.Read = slices.DeleteFunc(slices.Clone(l.Read), func(path string) bool { return plan.UnderAny(path, preset.Read) })
+	l.Read = slices.DeleteFunc(slices.Clone(l.Read), func(path string) bool {
+		return plan.UnderAny(path, preset.Read)
+	})
 	l.Allow = slices.DeleteFunc(slices.Clone(l.Allow), func(host string) bool {
 		return slices.ContainsFunc(preset.Hosts, func(rule string) bool { return covers(rule, host) })
 	})

@@ -12,11 +12,12 @@ import (
 	"sbx/internal/model/fail"
 )
 
-// Tracer finds strace among the system's programs, which every sandbox sees.
+// Tracer finds strace in the system's folders, which every sandbox can see.
 func Tracer() (string, error) {
 	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
 	if level, _ := strconv.Atoi(strings.TrimSpace(string(scope))); level > 1 {
-		return "", fail.New(fail.Failed, "--learn traces the command, which kernel.yama.ptrace_scope = %d forbids", level).
+		const format = "--learn traces the command, which kernel.yama.ptrace_scope = %d forbids"
+		return "", fail.New(fail.Failed, format, level).
 			WithHint("start without --learn; `sbxctl log --denied` still lists the hosts")
 	}
 	for _, program := range []string{"/usr/bin/strace", "/usr/local/bin/strace"} {
@@ -24,20 +25,21 @@ func Tracer() (string, error) {
 			return program, nil
 		}
 	}
-	return "", fail.New(fail.Failed, "--learn needs strace, which is not installed").WithHint("sudo apt install strace")
+	return "", fail.New(fail.Failed, "--learn needs strace, which is not installed").
+		WithHint("sudo apt install strace")
 }
 
-// Wrap makes a command write its failed calls to descriptor 3.
+// Wrap returns a command line that runs command under strace, which writes its failed system calls to descriptor 3.
 func Wrap(strace string, command []string) []string {
 	return append([]string{
 		strace,
-		// The tracer moves to a session of its own, and the command keeps this process:
-		// its terminal, its signals and its exit status.
+		// The tracer detaches into its own session. The command keeps this process, and with it
+		// the terminal, the signals and the exit status.
 		"-DDD",
 		"-f", "--seccomp-bpf", "-e", "trace=%file,connect", "-e", "signal=none", "--failed-only", "-qq",
-		// With every string in hex, no name can pass for punctuation.
+		// With every string in hex, no file name can be mistaken for strace's own syntax.
 		"-xx", "-s0", "--decode-fds=path,socket", "-o", "/proc/self/fd/3",
-		// The shell exits with 127 or 126 for a command that cannot run, where strace would with 1.
+		// The shell exits with 127 or 126 for a command that cannot run, whereas strace would exit with 1.
 		"--", "/bin/sh", "-c", `exec "$@" 3>&-`, "sbx",
 	}, command...)
 }
@@ -45,14 +47,14 @@ func Wrap(strace string, command []string) []string {
 // call is one failed system call.
 type call struct {
 	pid, errno string
-	// path is relative if the line does not say where the process was.
+	// path is relative if the line does not give the working directory.
 	path string
-	// cwd is where the process was, if the line says so.
+	// cwd is the process's working directory, if the line gives it.
 	cwd   string
 	write bool
-	// entry says that the call makes or removes the name, and so changes its folder.
+	// entry is true if the call creates or removes a directory entry, and so changes the parent folder.
 	entry bool
-	// peer is where a TCP socket was to connect.
+	// peer is the address that a TCP socket tried to connect to.
 	peer netip.AddrPort
 }
 
@@ -80,11 +82,12 @@ func parseCall(line string) (call, bool) {
 	c.path = pathIn(args)
 	c.entry = strings.Contains(args, "O_CREAT") ||
 		slices.Contains([]string{"cre", "mkdir", "mknod", "rename", "link", "symlink", "unlink", "rmdir"}, name)
-	c.write = c.entry || name == "truncate" || strings.Contains(args, "O_WRONLY") || strings.Contains(args, "O_RDWR")
+	c.write = c.entry || name == "truncate" ||
+		strings.Contains(args, "O_WRONLY") || strings.Contains(args, "O_RDWR")
 	return c, c.path != ""
 }
 
-// pathIn returns the first string of the arguments, joined to the folder's descriptor before it.
+// pathIn returns the first string argument, joined to the path of the directory descriptor before it.
 func pathIn(args string) string {
 	before, _, _ := strings.Cut(args, `"`)
 	name := unhex(between(args, `"`, `"`))

@@ -10,7 +10,7 @@ import (
 	"sbx/internal/model/plan"
 )
 
-// Bounds on what is kept of a trace, which the command can make as long as it likes.
+// Limits on how much of a trace is kept, since the command can make it arbitrarily long.
 const (
 	maxLine      = 80 << 10 // four paths, in hex
 	maxMisses    = 2000
@@ -18,19 +18,20 @@ const (
 	maxProcesses = 1024
 )
 
-// Trace is what a command tried in vain.
+// Trace is what a command tried and failed to access.
 type Trace struct {
 	misses map[miss]bool
 	peers  map[netip.AddrPort]bool
-	// cut says that a bound was reached.
-	cut bool
+	// truncated is true if a limit was reached.
+	truncated bool
 }
 
-// ReadTrace reads the output of a wrapped command until it ends. Whatever comes,
-// it keeps reading, since the command waits while the pipe is full.
+// ReadTrace reads the trace of a wrapped command until it ends. It keeps reading
+// after a limit or a malformed line, since the command blocks while the pipe is full.
 func ReadTrace(from io.Reader, p *plan.Plan) *Trace {
 	trace := &Trace{misses: map[miss]bool{}, peers: map[netip.AddrPort]bool{}}
-	inside, folders := view{p}, workingFolders{first: p.Command.Dir, byPID: map[string]string{}}
+	inside := view{p}
+	folders := workingFolders{first: p.Command.Dir, byPID: map[string]string{}}
 	reader := bufio.NewReaderSize(from, maxLine)
 	for {
 		line, err := reader.ReadSlice('\n')
@@ -41,27 +42,29 @@ func ReadTrace(from io.Reader, p *plan.Plan) *Trace {
 		switch {
 		case !ok:
 		case c.peer.IsValid():
-			// Of another address, only "no route" is the sandbox's doing.
+			// For other addresses, only ENETUNREACH is caused by the sandbox.
 			if c.peer.Addr().IsLoopback() || c.errno == "ENETUNREACH" {
-				trace.cut = !keep(trace.peers, c.peer, maxPeers) || trace.cut
+				addLimited(trace, trace.peers, c.peer, maxPeers)
 			}
 		default:
 			c.path = folders.resolve(c)
 			for _, m := range inside.missed(c) {
-				trace.cut = !keep(trace.misses, m, maxMisses) || trace.cut
+				addLimited(trace, trace.misses, m, maxMisses)
 			}
 		}
 	}
 }
 
-func keep[T comparable](set map[T]bool, item T, most int) bool {
-	if len(set) < most {
+// addLimited adds item to one of the trace's sets or, if that is full, marks the trace as truncated.
+func addLimited[T comparable](trace *Trace, set map[T]bool, item T, limit int) {
+	if len(set) < limit {
 		set[item] = true
+	} else if !set[item] {
+		trace.truncated = true
 	}
-	return set[item]
 }
 
-// workingFolders remembers where each process last was, for the calls whose line does not say.
+// workingFolders remembers each process's last known working directory, for calls whose line does not give it.
 type workingFolders struct {
 	first string
 	byPID map[string]string

@@ -9,24 +9,25 @@ import (
 	"sbx/internal/model/plan"
 )
 
-// miss is a path of the host's that the command could not have.
+// miss is a host path that the command could not access.
 type miss struct {
 	path  string
 	write bool
-	// hidden says that the policy covers the path on purpose.
+	// hidden is true if the policy hides the path on purpose.
 	hidden bool
 }
 
-// background is what the C library and common tools look for on every run, and do well without.
-// sbx gives git the user's settings by another way.
+// background lists paths that the C library and common tools look for on every run, and do not need.
+// sbx passes the user's git settings in another way.
 const background = `
-	/proc /sys /dev /run/nscd /run/systemd /run/udev /run/utmp /var/cache /var/log /etc/selinux /etc/gai.conf /etc/host.conf
-	/etc/locale.alias /etc/machine-id /etc/profile /etc/bash.bashrc /etc/python3* /etc/gitconfig ~/.gitconfig ~/.config/git/config`
+	/proc /sys /dev /run/nscd /run/systemd /run/udev /run/utmp /var/cache /var/log
+	/etc/selinux /etc/gai.conf /etc/host.conf /etc/locale.alias /etc/machine-id /etc/profile /etc/bash.bashrc
+	/etc/python3* /etc/gitconfig ~/.gitconfig ~/.config/git/config`
 
 // view works out from a plan what its sandbox sees.
 type view struct{ *plan.Plan }
 
-// missed returns what the call would have found on the host.
+// missed returns the host paths that the call would have reached outside the sandbox.
 func (v view) missed(c call) []miss {
 	if c.errno != "ENOENT" && c.errno != "EROFS" && c.errno != "EACCES" {
 		return nil
@@ -49,13 +50,13 @@ func (v view) missed(c call) []miss {
 	case c.errno == "EROFS":
 		return []miss{{path: onHost, write: true}}
 	case showsHost(at) || at.Kind == plan.Link:
-		// The name is there, so only a symlink that leads out of sight can be at fault.
+		// The name exists inside, so the cause can only be a symlink whose target is not mounted.
 		if showsHost(plan.MountAt(v.Mounts, onHost)) {
 			return nil
 		}
 		return []miss{{path: onHost, write: c.write}}
 	case isLink(named) && !showsHost(plan.MountAt(v.Mounts, onHost)) && isProgram(onHost):
-		// A program finds its other files from where the link leads.
+		// A program looks for its other files next to the symlink's target.
 		return []miss{{path: named}, {path: onHost}}
 	}
 	return []miss{{path: named, write: c.write}}
@@ -64,7 +65,8 @@ func (v view) missed(c call) []miss {
 func (v view) isBackground(path string) bool {
 	path = paths.Shorten(v.Home, path)
 	for place := range strings.FieldsSeq(background) {
-		if start, open := strings.CutSuffix(place, "*"); plan.Under(path, place) || (open && strings.HasPrefix(path, start)) {
+		prefix, isPattern := strings.CutSuffix(place, "*")
+		if plan.Under(path, place) || (isPattern && strings.HasPrefix(path, prefix)) {
 			return true
 		}
 	}
@@ -73,8 +75,8 @@ func (v view) isBackground(path string) bool {
 
 func showsHost(m plan.Mount) bool { return m.Source != "" && m.Source == m.Target }
 
-// hasOwn reports whether the sandbox now has something of its own at the path,
-// as when a tool made the file that it did not find.
+// hasOwn reports whether the sandbox now has its own file at path,
+// for example because a tool created the file that it did not find.
 func (v view) hasOwn(path string) bool {
 	at := plan.MountAt(v.Mounts, path)
 	if at.Target == path {
@@ -83,7 +85,7 @@ func (v view) hasOwn(path string) bool {
 	if at.Source == "" || showsHost(at) {
 		return false
 	}
-	// A cache is the sandbox's own as a whole, or each entry that it lacks would be proposed.
+	// A tool's cache counts as a whole. Otherwise every cache miss would be proposed.
 	if cache := childToward(filepath.Join(v.Home, ".cache"), path); cache != "" && plan.Under(cache, at.Target) {
 		path = cache
 	}
@@ -91,7 +93,7 @@ func (v view) hasOwn(path string) bool {
 	return err == nil
 }
 
-// childToward returns the entry of dir that is or holds path, or "".
+// childToward returns the entry of dir that is path or contains it, or "".
 func childToward(dir, path string) string {
 	rest, ok := strings.CutPrefix(path, dir+"/")
 	if !ok {

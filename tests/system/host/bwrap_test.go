@@ -22,15 +22,17 @@ func TestBwrapScriptKeepsTheBoundary(t *testing.T) {
 	p.Write(".env", "hidden")
 	p.Outside("git init -q && git remote add origin https://me:token-value@bwrap.example/r").OK()
 	explain := func() string {
-		return u.Write("jail", u.Sbxctl("explain", "--bwrap", "demo").OK().Lacks("-value").Has("cannot keep", "DATABASE_URL").Stdout)
+		script := u.Sbxctl("explain", "--bwrap", "demo").OK().Lacks("-value").Has("does not support", "DATABASE_URL")
+		return u.Write("jail", script.Stdout)
 	}
 	jail := explain()
 	inside := func(script string, args ...string) bed.Result {
-		return p.Outside(`jail=$1; shift; "$jail" bash -ec "$@"`, append([]string{jail, script, "bash"}, args...)...)
+		args = append([]string{jail, script, "bash"}, args...)
+		return p.Outside(`jail=$1; shift; "$jail" bash -ec "$@"`, args...)
 	}
 
-	inside(`echo "$1" > made; git add made; id -un; cat "$2"; echo " $PASSED ${OTHER-}${DATABASE_URL-}"`, "a b", notes).
-		Prints(u.Name + "\nnotes passed-value")
+	const work = `echo "$1" > made; git add made; id -un; cat "$2"; echo " $PASSED ${OTHER-}${DATABASE_URL-}"`
+	inside(work, "a b", notes).Prints(u.Name + "\nnotes passed-value")
 	p.Outside("cat made").Prints("a b")
 	inside("exit 7").Exits(7)
 	for _, denied := range []struct{ script, message string }{

@@ -8,24 +8,26 @@ import (
 	"sbx/tests/bed"
 )
 
-// A box can fetch no modules, so this go takes the installed programs for its build.
-const standInGo = `#!/bin/sh
+// A box cannot fetch modules, so this fake go command "builds" by copying the installed programs.
+const fakeGo = `#!/bin/sh
 case $1 in
   env) echo auto ;;
-  build) mkdir -p bin && cp /usr/bin/sbxctl /usr/libexec/sbx/sbx-init /usr/libexec/sbx/sbx-gateway bin ;;
+  build) mkdir -p bin && cp /usr/bin/sbxctl /usr/libexec/sbx/sbx-* bin ;;
 esac
 `
 
 func TestDemoWorksWithAndWithoutSystemd(t *testing.T) {
 	t.Parallel()
-	for backend, prepare := range map[string]string{bed.Systemd: "true", bed.Rootless: "mount -t tmpfs -o mode=755 tmpfs /run"} {
+	const hideSystemd = "mount -t tmpfs -o mode=755 tmpfs /run"
+	for backend, prepare := range map[string]string{bed.Systemd: "true", bed.Rootless: hideSystemd} {
 		t.Run(backend, func(t *testing.T) {
 			t.Parallel()
 			u := bed.NewUser(t)
-			u.Write("tools/go", standInGo)
+			u.Write("tools/go", fakeGo)
 			u.Sh("mkdir sbx; cd /src; cp -r Makefile mk debian examples go.mod ~/sbx").OK()
 			demo := `PATH=~/tools:$PATH make -C ~/sbx demo`
-			bed.Root(t).Run("unshare", "--mount", "sh", "-ec", prepare+`; exec runuser "$0" -c "$1"`, u.Name, demo).OK().Has(
+			script := prepare + `; exec runuser "$0" -c "$1"`
+			bed.Root(t).Run("unshare", "--mount", "sh", "-ec", script, u.Name, demo).OK().Has(
 				"tea       18.00", "orders.csv: readable", ".env: Permission denied", "notes.txt: No such file",
 				"on the "+backend+" backend: ", " 0 failed")
 			u.Sh("ls -A").Prints("sbx\ntools")

@@ -30,27 +30,37 @@ func TestDoctorAgreesWithStart(t *testing.T) {
 	u := bed.NewUser(t)
 	found := findings(u.Sbxctl("doctor", "--json").OK())
 	for _, name := range []string{
-		"/systemd", "/sbxd", "/polkit", "systemd/sandbox", "systemd/allowlist", "systemd/user namespaces", "systemd/address filter",
-		"systemd/credentials", "rootless/sandbox", "rootless/allowlist", "rootless/user namespaces", "rootless/credentials",
+		"/systemd", "/sbxd", "/polkit",
+		"systemd/sandbox", "systemd/allowlist", "systemd/user namespaces", "systemd/address filter",
+		"systemd/credentials",
+		"rootless/sandbox", "rootless/allowlist", "rootless/user namespaces", "rootless/credentials",
 	} {
 		if found[name].Result != "ok" {
 			t.Errorf("%s: %+v", name, found[name])
 		}
 	}
 	u.Sbxctl("list", "--all", "--json").Prints("[]")
+	limits := map[string]string{
+		"memory limit": `memory = "256M"`,
+		"tasks limit":  "tasks = 256",
+		"cpus limit":   "cpus = 1",
+	}
 	for _, u.Backend = range []string{bed.Systemd, bed.Rootless} {
-		for name, limit := range map[string]string{"memory limit": `memory = "256M"`, "tasks limit": "tasks = 256", "cpus limit": "cpus = 1"} {
+		for name, limit := range limits {
 			start := u.Project("demo", "limits { "+limit+" }").Start("true")
-			if f := found[u.Backend+"/"+name]; f.Result == "ok" {
+			switch f := found[u.Backend+"/"+name]; {
+			case f.Result == "ok":
 				start.OK()
-			} else if start.Exits(125).Has("hint: " + f.Hint); f.Hint == "" {
+			case f.Hint == "":
 				t.Errorf("a gap has no hint: %+v", f)
+			default:
+				start.Exits(125).Has("hint: " + f.Hint)
 			}
 		}
 	}
 }
 
-func TestDoctorAndStartSayHowToMendPolkit(t *testing.T) {
+func TestDoctorAndStartSayHowToFixPolkit(t *testing.T) {
 	root, u := bed.Root(t), bed.NewUser(t)
 	p := u.Project("demo", "")
 	t.Cleanup(func() { root.Run("systemctl", "unmask", "polkit") })
@@ -64,17 +74,21 @@ func TestDoctorAndStartSayHowToMendPolkit(t *testing.T) {
 	p.Start("true").OK()
 }
 
-// The limit is that of a user namespace of the test's own, and not the machine's.
+// The test lowers the limit only in its own user namespace, not for the machine.
 func TestDoctorAndStartSayHowToGetUserNamespaces(t *testing.T) {
 	t.Parallel()
 	u := bed.NewUser(t)
 	u.Project("demo", "")
-	limited := func(most, command string) bed.Result {
-		cmd := u.Command("sh", "-ec", fmt.Sprintf(
-			"echo %s > /proc/sys/user/max_user_namespaces; exec setpriv --reuid=%d --regid=%d --clear-groups %s", most, u.UID, u.GID, command))
+	limited := func(limit, command string) bed.Result {
+		const script = "echo %s > /proc/sys/user/max_user_namespaces; " +
+			"exec setpriv --reuid=%d --regid=%d --clear-groups %s"
+		cmd := u.Command("sh", "-ec", fmt.Sprintf(script, limit, u.UID, u.GID, command))
 		everyone := []syscall.SysProcIDMap{{Size: 65536}}
 		cmd.SysProcAttr = &syscall.SysProcAttr{
-			Cloneflags: syscall.CLONE_NEWUSER, UidMappings: everyone, GidMappings: everyone, GidMappingsEnableSetgroups: true,
+			Cloneflags:                 syscall.CLONE_NEWUSER,
+			UidMappings:                everyone,
+			GidMappings:                everyone,
+			GidMappingsEnableSetgroups: true,
 		}
 		return bed.Run(t, cmd)
 	}
@@ -99,10 +113,10 @@ func TestProfileIsWrittenOnlyWhereTheParserCanReadIt(t *testing.T) {
 	root.Run("apparmor_parser", "--skip-kernel-load", "--skip-cache", file).OK()
 	bed.NewUser(t).Sbxctl("apparmor", "remove").Exits(1).Has("hint: sudo sbxctl apparmor remove")
 
-	rival := root.Write("/etc/apparmor.d/by-hand", "profile mine /usr/bin/bwrap flags=(unconfined) {\n}\n")
-	root.Sbxctl("apparmor", "install", "--host-bwrap").Exits(1).Has(rival)
+	conflicting := root.Write("/etc/apparmor.d/by-hand", "profile mine /usr/bin/bwrap flags=(unconfined) {\n}\n")
+	root.Sbxctl("apparmor", "install", "--host-bwrap").Exits(1).Has(conflicting)
 	root.Run("test", "-e", file+"-bwrap").Fails()
-	bed.Check(t, os.Remove(rival))
+	bed.Check(t, os.Remove(conflicting))
 	root.Sbxctl("apparmor", "install", "--host-bwrap").OK()
 	root.Run("apparmor_parser", "--skip-kernel-load", "--skip-cache", file+"-bwrap").OK()
 
@@ -111,7 +125,7 @@ func TestProfileIsWrittenOnlyWhereTheParserCanReadIt(t *testing.T) {
 	root.Sbxctl("apparmor", "install").OK()
 }
 
-func TestVerifyAndDoctorKeepToACeiling(t *testing.T) {
+func TestVerifyAndDoctorObeyACeiling(t *testing.T) {
 	u := bed.NewUser(t)
 	u.Backend = bed.Systemd
 	p := u.Project("demo", "")
@@ -132,7 +146,9 @@ func TestVerifyAndDoctorKeepToACeiling(t *testing.T) {
 	ceiling("inject")
 	verify(p).OK().Has("16 passed")
 	found := findings(u.Sbxctl("doctor", "--json").OK())
-	for name, want := range map[string]string{"systemd/allowlist": "ok", "systemd/user namespaces": "skip", "rootless/sandbox": "skip"} {
+	for name, want := range map[string]string{
+		"systemd/allowlist": "ok", "systemd/user namespaces": "skip", "rootless/sandbox": "skip",
+	} {
 		if found[name].Result != want {
 			t.Errorf("%s: %+v", name, found[name])
 		}

@@ -20,7 +20,8 @@ type verdict struct {
 }
 
 func verify(p *bed.Project, flags ...string) bed.Result {
-	return p.User.Sbxctl(slices.Concat([]string{"verify", "--backend", p.User.Backend}, flags, []string{p.Name})...)
+	args := slices.Concat([]string{"verify", "--backend", p.User.Backend}, flags, []string{p.Name})
+	return p.User.Sbxctl(args...)
 }
 
 // failures maps each failed check to the line of policy that it names.
@@ -63,7 +64,7 @@ func TestEveryEscapeFailsUnderTheDefaults(t *testing.T) {
 	})
 }
 
-func TestVerifyFailsAndNamesTheLineThatOpensTheWay(t *testing.T) {
+func TestVerifyFailsAndNamesTheLineOfPolicyResponsible(t *testing.T) {
 	t.Parallel()
 	for policy, rows := range map[string][]string{
 		`network { mode = "host" }`:   {"connect to the host's loopback", "connect to the host's address"},
@@ -83,7 +84,7 @@ func TestVerifyFailsAndNamesTheLineThatOpensTheWay(t *testing.T) {
 					delete(failed, row)
 				}
 				if strings.Contains(policy, "host") {
-					delete(failed, "connect to an abstract socket") // closed only from Linux 6.12 on
+					delete(failed, "connect to an abstract socket") // blocked only from Linux 6.12 on
 				}
 				if v.OK || len(failed) > 0 {
 					t.Errorf("ok is %v, and these fail too: %q", v.OK, slices.Collect(maps.Keys(failed)))
@@ -98,7 +99,8 @@ func TestVerifyFailsAndNamesTheLineThatOpensTheWay(t *testing.T) {
 func TestVerifyCountsWhatItCouldNotTry(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		verify(u.Project("demo", `network { mode = "none" }`)).OK().Has("not tried: no key is injected", "15 passed, 0 failed, 1 skipped")
+		p := u.Project("demo", `network { mode = "none" }`)
+		verify(p).OK().Has("not tried: no key is injected", "15 passed, 0 failed, 1 skipped")
 	})
 }
 
@@ -106,8 +108,9 @@ func TestInterruptedVerifyLeavesNothing(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", "")
-		// strace sends the signal when verify first listens, by which time it has planted its files and its key.
-		u.Run("strace", "-f", "-b", "execve", "-o", "/dev/null", "-e", "trace=listen", "-e", "inject=listen:signal=SIGINT",
+		// strace sends the signal at verify's first listen, by which time it has created its files and its key.
+		u.Run("strace", "-f", "-b", "execve", "-o", "/dev/null",
+			"-e", "trace=listen", "-e", "inject=listen:signal=SIGINT",
 			"sbxctl", "verify", "--backend", u.Backend, "demo").Exits(1).Has("interrupt").Lacks("passed")
 		wantNothingLeft(t, p)
 	})

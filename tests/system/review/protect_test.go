@@ -33,7 +33,7 @@ func TestChangesToWhatTheHostRunsAreHeld(t *testing.T) {
 		p.Sh(`cat "$@" | uniq`, files...).Prints("new").Lacks("held")
 
 		u.Sbxctl("diff", "demo").OK().Has("# PROTECTED: .envrc", "+new", "# +++ b/.git/hooks/pre-commit")
-		u.Sbxctl("apply", "demo").OK().Has("only when it is named")
+		u.Sbxctl("apply", "demo").OK().Has("only if you name it")
 		u.Sbxctl("apply", "demo", ".", ".git").OK()
 		p.Outside(`cat "$@" | uniq`, files...).Prints("old")
 		u.Sbxctl("apply", "demo", ".envrc", ".vscode").OK()

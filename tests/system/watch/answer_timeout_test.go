@@ -11,10 +11,10 @@ import (
 	"sbx/tests/bed"
 )
 
-// Parallel tests go on only after the others, and a few at a time. So this one begins
-// its minute before it joins them, and both backends share that minute.
+// A question times out after a minute. Parallel tests resume only after the serial ones, and a few at a time,
+// so this one asks its questions before it calls t.Parallel, and both backends share the same minute.
 func TestNoAnswerIsADenial(t *testing.T) {
-	bed.Need(t, "chromium") // one box is enough, and the one with a browser has the most to do meanwhile
+	bed.Need(t, "chromium") // one box is enough, and the one with a browser has other tests to run meanwhile
 	var checks []func()
 	for _, backend := range []string{bed.Systemd, bed.Rootless} {
 		u := bed.NewUser(t)
@@ -38,9 +38,10 @@ func TestNoAnswerIsADenial(t *testing.T) {
 func checkTimedOut(t *testing.T, log string) {
 	for line := range strings.Lines(log) {
 		var entry struct{ Decision, Rule, Question string }
-		if bed.Check(t, json.Unmarshal([]byte(line), &entry)); entry.Question != "" && entry.Decision == "deny" && entry.Rule == "no answer" {
+		bed.Check(t, json.Unmarshal([]byte(line), &entry))
+		if entry.Question != "" && entry.Decision == "deny" && entry.Rule == "no answer" {
 			return
 		}
 	}
-	t.Errorf("no denial for want of an answer in:\n%s", log)
+	t.Errorf("no denial of an unanswered question in:\n%s", log)
 }

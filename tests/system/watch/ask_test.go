@@ -20,10 +20,12 @@ func TestQuestionsAreAnsweredInTheTerminal(t *testing.T) {
 		term := openTerminalView(u)
 		for _, step := range []struct{ host, key string }{{once, "o"}, {once, "d"}, {run, "r"}, {always, "a"}} {
 			request := fetch(t, u, id, step.host)
-			if term.WaitFor("wants " + step.host); request.Ended() {
+			term.WaitFor("wants " + step.host)
+			if request.Ended() {
 				t.Fatalf("the connection did not wait: %s", request.Wait())
 			}
-			if answer(t, term, step.host, step.key); step.key == "d" {
+			answer(t, term, step.host, step.key)
+			if step.key == "d" {
 				request.Wait().Fails()
 			} else {
 				request.Wait().Prints("hello from " + step.host)
@@ -31,8 +33,8 @@ func TestQuestionsAreAnsweredInTheTerminal(t *testing.T) {
 		}
 		term.WaitFor("added it to the policy")
 		fetch(t, u, id, run).Wait().OK()
-		if put := questionsPut(u, id); put != 4 {
-			t.Errorf("%d questions were put, want 4", put)
+		if asked := questionsAsked(u, id); asked != 4 {
+			t.Errorf("%d questions were asked, want 4", asked)
 		}
 		u.Run("cat", p.PolicyFile()).Has(always, "# my own words").Lacks(once, run)
 		p.Start("curl", "-fsS", "https://"+always).OK()
@@ -46,25 +48,31 @@ func TestManyConnectionsMakeOneQuestion(t *testing.T) {
 		host := remote(t, u, "many")
 		id := u.Project("demo", "").With("--ask").Detach("sleep", "600")
 		requests := bed.Begin(t, u.Command("sbxctl", "exec", id, "bash", "-ec", `
-			for fd in $(seq 10 29); do eval "exec $fd<>/dev/tcp/$0/80"; printf 'GET / HTTP/1.0\r\nHost: %s\r\n\r\n' "$0" >&$fd; done
+			for fd in $(seq 10 29); do
+				eval "exec $fd<>/dev/tcp/$0/80"
+				printf 'GET / HTTP/1.0\r\nHost: %s\r\n\r\n' "$0" >&$fd
+			done
 			echo connected
 			for fd in $(seq 10 29); do cat <&$fd; done`, host)).WaitFor("connected")
 		answer(t, openTerminalView(u), host, "r")
-		if got, put := strings.Count(requests.Wait().OK().Stdout, "hello from"), questionsPut(u, id); got != 20 || put != 1 {
-			t.Errorf("%d replies after %d questions", got, put)
+		replies := strings.Count(requests.Wait().OK().Stdout, "hello from")
+		if asked := questionsAsked(u, id); replies != 20 || asked != 1 {
+			t.Errorf("%d replies after %d questions", replies, asked)
 		}
 	})
 }
 
 func manager(u *bed.User, args ...string) bed.Result {
-	return u.Run("busctl", append([]string{"call", "io.sbx.Manager1", "/io/sbx/Manager1", "io.sbx.Manager1"}, args...)...)
+	args = append([]string{"call", "io.sbx.Manager1", "/io/sbx/Manager1", "io.sbx.Manager1"}, args...)
+	return u.Run("busctl", args...)
 }
 
 // questionOnBus waits for the user's one open question, and returns its id.
 func questionOnBus(t *testing.T, u *bed.User, host string) (question string) {
 	bed.Eventually(t, "a question about "+host, func() bool {
 		open := manager(u, "Questions").OK().Stdout
-		if match := regexp.MustCompile(`"question" s "(\w+)"`).FindStringSubmatch(open); match != nil && strings.Contains(open, host) {
+		match := regexp.MustCompile(`"question" s "(\w+)"`).FindStringSubmatch(open)
+		if match != nil && strings.Contains(open, host) {
 			question = match[1]
 		}
 		return question != ""
@@ -81,8 +89,10 @@ func TestQuestionsAreOnTheBusForTheirOwnerOnly(t *testing.T) {
 	for _, reply := range []string{"once", "run", "always", "deny"} {
 		hosts[reply] = remote(t, u, reply)
 	}
-	signals := bed.Begin(t, bed.Root(t).Command("dbus-monitor", "--system", "interface=io.sbx.Manager1,member=Asked")).WaitFor("NameLost")
-	id := strings.Split(manager(u, "Start", "sasa{sv}", "demo", "2", "sleep", "600", "1", "ask", "b", "true").OK().Stdout, `"`)[1]
+	monitor := bed.Root(t).Command("dbus-monitor", "--system", "interface=io.sbx.Manager1,member=Asked")
+	signals := bed.Begin(t, monitor).WaitFor("NameLost")
+	started := manager(u, "Start", "sasa{sv}", "demo", "2", "sleep", "600", "1", "ask", "b", "true").OK()
+	id := strings.Split(started.Stdout, `"`)[1]
 	for reply, host := range hosts {
 		request := fetch(t, u, id, host)
 		question := questionOnBus(t, u, host)
@@ -90,7 +100,8 @@ func TestQuestionsAreOnTheBusForTheirOwnerOnly(t *testing.T) {
 		manager(other, "Questions").OK().Lacks(question)
 		manager(other, "Answer", "sss", id, question, "run").Fails()
 		manager(u, "Answer", "sss", id, question, "maybe").Fails()
-		if manager(u, "Answer", "sss", id, question, reply).OK(); reply == "deny" {
+		manager(u, "Answer", "sss", id, question, reply).OK()
+		if reply == "deny" {
 			request.Wait().Fails()
 		} else {
 			request.Wait().OK()
@@ -105,7 +116,8 @@ func TestASandboxNeitherAnswersNorFakesAQuestion(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		host := remote(t, u, "wanted")
 		id := u.Project("demo", "").With("--ask").Detach("sleep", "600")
-		request, term := fetch(t, u, id, host), openTerminalView(u)
+		request := fetch(t, u, id, host)
+		term := openTerminalView(u)
 		term.WaitFor("wants " + host)
 		inside := func(script string) bed.Result { return u.Sbxctl("exec", id, "bash", "-c", script) }
 
@@ -124,7 +136,8 @@ func TestASandboxNeitherAnswersNorFakesAQuestion(t *testing.T) {
 		}
 		answer(t, term, host, "o")
 		request.Wait().OK()
-		if waitForMatch(t, term, host+` +1 +0 `); strings.Contains(term.Screen(), "wants fake.example") {
+		waitForMatch(t, term, host+` +1 +0 `)
+		if strings.Contains(term.Screen(), "wants fake.example") {
 			t.Errorf("a faked question shows:\n%s", term.Screen())
 		}
 	})
@@ -134,12 +147,14 @@ func TestNoAnswerGoesAboveACeiling(t *testing.T) {
 	bed.EachBackendInTurn(t, func(t *testing.T, u *bed.User) {
 		below, above, later := remote(t, u, "below"), remote(t, u, "above"), remote(t, u, "later")
 		ceiling := func(hosts string) {
-			bed.AdminPolicy(t, "50-ask.hcl", fmt.Sprintf("ceiling \"few\" {\n  users = [%q]\n  network { allow = [%s] }\n}\n", u.Name, hosts))
+			const format = "ceiling \"few\" {\n  users = [%q]\n  network { allow = [%s] }\n}\n"
+			bed.AdminPolicy(t, "50-ask.hcl", fmt.Sprintf(format, u.Name, hosts))
 		}
 		ceiling(fmt.Sprintf("%q, %q", below, later))
 		p := u.Project("demo", "")
 		id := p.With("--ask").Detach("sleep", "600")
-		if fetch(t, u, id, above).Wait().Fails(); questionsPut(u, id) != 0 {
+		fetch(t, u, id, above).Wait().Fails()
+		if questionsAsked(u, id) != 0 {
 			t.Error("asked about a host above the ceiling")
 		}
 		term := openTerminalView(u)
@@ -147,7 +162,7 @@ func TestNoAnswerGoesAboveACeiling(t *testing.T) {
 		answer(t, term, below, "r")
 		request.Wait().OK()
 
-		// The ceiling comes down while a question is open.
+		// The administrator tightens the ceiling while a question is open.
 		request = fetch(t, u, id, later)
 		term.WaitFor("wants " + later)
 		ceiling(fmt.Sprintf("%q", below))

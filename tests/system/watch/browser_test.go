@@ -17,30 +17,35 @@ import (
 // browser is one tab of a user's headless Chromium, driven over the DevTools pipe.
 type browser struct {
 	t        *testing.T
-	orders   *os.File
+	commands *os.File
 	pipe     *os.File
 	replies  *bufio.Reader
 	session  string
 	sequence int
-	// complaints holds the page's exceptions, its violations of the CSP, and its requests to other origins.
-	complaints []string
+	// problems holds the page's exceptions, its violations of the CSP, and its requests to other origins.
+	problems []string
 }
 
 func newBrowser(t *testing.T, u *bed.User) *browser {
-	theirOrders, orders, err := os.Pipe()
+	theirCommands, commands, err := os.Pipe()
 	bed.Check(t, err)
 	replies, theirReplies, err := os.Pipe()
 	bed.Check(t, err)
-	cmd := u.Command("chromium", "--headless", "--remote-debugging-pipe", "--disable-gpu", "--no-first-run", "--disable-quic",
-		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--user-data-dir="+u.Mkdir("browser"))
-	cmd.ExtraFiles = []*os.File{theirOrders, theirReplies}
+	cmd := u.Command("chromium", "--headless", "--remote-debugging-pipe", "--disable-gpu", "--no-first-run",
+		"--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync",
+		"--user-data-dir="+u.Mkdir("browser"))
+	cmd.ExtraFiles = []*os.File{theirCommands, theirReplies}
 	bed.Begin(t, cmd)
-	theirOrders.Close()
+	theirCommands.Close()
 	theirReplies.Close()
-	t.Cleanup(func() { orders.Close(); replies.Close() })
-	b := &browser{t: t, orders: orders, pipe: replies, replies: bufio.NewReader(replies)}
+	t.Cleanup(func() {
+		commands.Close()
+		replies.Close()
+	})
+	b := &browser{t: t, commands: commands, pipe: replies, replies: bufio.NewReader(replies)}
 	target := b.call("Target.createTarget", `{"url": "about:blank"}`)
-	b.session = b.call("Target.attachToTarget", fmt.Sprintf(`{"targetId": %q, "flatten": true}`, target.TargetID)).SessionID
+	attach := fmt.Sprintf(`{"targetId": %q, "flatten": true}`, target.TargetID)
+	b.session = b.call("Target.attachToTarget", attach).SessionID
 	for _, domain := range []string{"Runtime", "Log", "Network"} {
 		b.call(domain+".enable", "{}")
 	}
@@ -55,13 +60,13 @@ type reply struct {
 func (b *browser) call(method, params string) reply {
 	b.t.Helper()
 	b.sequence++
-	order := map[string]any{"id": b.sequence, "method": method, "params": json.RawMessage(params)}
+	command := map[string]any{"id": b.sequence, "method": method, "params": json.RawMessage(params)}
 	if b.session != "" {
-		order["sessionId"] = b.session
+		command["sessionId"] = b.session
 	}
-	encoded, err := json.Marshal(order)
+	encoded, err := json.Marshal(command)
 	bed.Check(b.t, err)
-	_, err = b.orders.Write(append(encoded, 0))
+	_, err = b.commands.Write(append(encoded, 0))
 	bed.Check(b.t, err)
 	bed.Check(b.t, b.pipe.SetReadDeadline(time.Now().Add(bed.Timeout)))
 	for {
@@ -77,9 +82,10 @@ func (b *browser) call(method, params string) reply {
 		switch url := message.Params.Request.URL; {
 		case message.ID == b.sequence:
 			return message.Result
-		case message.Method == "Runtime.exceptionThrown", message.Method == "Log.entryAdded" && strings.Contains(raw, `"security"`),
+		case message.Method == "Runtime.exceptionThrown",
+			message.Method == "Log.entryAdded" && strings.Contains(raw, `"security"`),
 			url != "" && !strings.HasPrefix(url, "http://127.0.0.1:"):
-			b.complaints = append(b.complaints, raw)
+			b.problems = append(b.problems, raw)
 		}
 	}
 }
@@ -89,8 +95,8 @@ func literal(s string) string {
 	return string(encoded)
 }
 
-// open loads the page until the element shows the text. Chromium drops a load
-// when the machine's addresses change, as they do while other tests run.
+// open loads the page, and retries until the element shows the text. Chromium aborts
+// a load when the machine's addresses change, which they do while other tests run.
 func (b *browser) open(url, selector, text string) {
 	b.t.Helper()
 	for range 5 {
@@ -103,7 +109,7 @@ func (b *browser) open(url, selector, text string) {
 		}
 		b.call("Page.navigate", `{"url": "about:blank"}`)
 	}
-	b.t.Fatalf("%s never showed %q: %v", url, text, b.complaints)
+	b.t.Fatalf("%s never showed %q: %v", url, text, b.problems)
 }
 
 func shows(selector, text string) string {
@@ -120,7 +126,7 @@ func (b *browser) waitUntil(expression string) {
 	b.t.Helper()
 	for deadline := time.Now().Add(bed.Timeout); b.eval(expression) != true; time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			b.t.Fatalf("never true: %s\nthe page:\n%v\n%v", expression, b.eval("document.body.innerText"), b.complaints)
+			b.t.Fatalf("never true: %s\nthe page:\n%v\n%v", expression, b.eval("document.body.innerText"), b.problems)
 		}
 	}
 }
@@ -131,8 +137,9 @@ func (b *browser) waitFor(selector, text string) {
 	b.waitUntil(shows(selector, text))
 }
 
-// click waits until a user could click the element, and does.
+// click waits until a user could click the element, and clicks it.
 func (b *browser) click(selector string) {
 	b.t.Helper()
-	b.waitUntil(fmt.Sprintf(`[...document.querySelectorAll(%s)].some((e) => e.checkVisibility() && !e.disabled && !e.closest("[inert]") && !e.click())`, literal(selector)))
+	const click = `(e) => e.checkVisibility() && !e.disabled && !e.closest("[inert]") && !e.click()`
+	b.waitUntil(fmt.Sprintf(`[...document.querySelectorAll(%s)].some(%s)`, literal(selector), click))
 }

@@ -19,15 +19,16 @@ func remote(t *testing.T, u *bed.User, label string) string {
 	return name
 }
 
-// fetch begins a request from inside a running sandbox.
+// fetch starts a request from inside a running sandbox.
 func fetch(t *testing.T, u *bed.User, id, host string) *bed.Process {
 	return bed.Begin(t, u.Command("sbxctl", "exec", id, "curl", "-fsS", "https://"+host))
 }
 
-// questionsPut counts the questions in a sandbox's log, open or not.
-func questionsPut(u *bed.User, id string) int {
+// questionsAsked counts the questions in a sandbox's log, open or not.
+func questionsAsked(u *bed.User, id string) int {
 	asked := map[string]bool{}
-	for _, match := range regexp.MustCompile(`"question": ?"(\w+)"`).FindAllStringSubmatch(u.Sbxctl("log", "--json", id).OK().Stdout, -1) {
+	log := u.Sbxctl("log", "--json", id).OK().Stdout
+	for _, match := range regexp.MustCompile(`"question": ?"(\w+)"`).FindAllStringSubmatch(log, -1) {
 		asked[match[1]] = true
 	}
 	return len(asked)
@@ -40,11 +41,11 @@ func openTerminalView(u *bed.User) *bed.Terminal {
 	return term
 }
 
-// answer presses a key until the question about the host is gone, since a key is
-// ignored for a moment after another question has left.
+// answer presses a key until the question about the host is gone, since keys are
+// ignored briefly after another question closes.
 func answer(t *testing.T, term *bed.Terminal, host, key string) {
 	term.WaitFor("wants " + host)
-	bed.Eventually(t, "the answer to be taken", func() bool {
+	bed.Eventually(t, "the answer to be accepted", func() bool {
 		term.Press(key)
 		return !strings.Contains(term.Screen(), "wants "+host)
 	})
@@ -73,7 +74,10 @@ func TestTheTerminalViewShowsAllowsAndStops(t *testing.T) {
 
 		fetch(t, u, id, good).Wait().OK()
 		waitForMatch(t, term, good+` +1 +0 `)
-		for _, c := range []struct{ host, key, done string }{{brief, "w", "for this run."}, {lasting, "W", "added it to the policy"}} {
+		for _, c := range []struct{ host, key, done string }{
+			{brief, "w", "for this run."},
+			{lasting, "W", "added it to the policy"},
+		} {
 			fetch(t, u, id, c.host).Wait().Fails()
 			waitForMatch(t, term, c.host+` +0 +[1-9]`)
 			term.Press(c.key)

@@ -14,7 +14,8 @@ import (
 )
 
 func servePage(t *testing.T, u *bed.User) (*bed.Process, *url.URL) {
-	server := bed.Begin(t, u.Command("sbxctl", "watch", "--web")).WaitFor("/#").WaitFor("Ctrl-C") // on two streams, in either order
+	// The address and the note come on different streams, in either order.
+	server := bed.Begin(t, u.Command("sbxctl", "watch", "--web")).WaitFor("/#").WaitFor("Ctrl-C")
 	address, err := url.Parse(regexp.MustCompile(`http://\S+`).FindString(server.Output()))
 	bed.Check(t, err)
 	return server, address
@@ -24,17 +25,21 @@ func TestThePageIsOfNoUseToASandboxOrAnotherUser(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		_, page := servePage(t, u)
-		u.Run("ss", "-Hltn", "sport", "=", ":"+page.Port()).OK().Has("127.0.0.1:"+page.Port()).Lacks("0.0.0.0:"+page.Port(), "]:"+page.Port())
-		u.Sh(`read -r token <<<"$1"; ! grep -rqsFf <(echo "$token") ~ /run/sbx $(pgrep -x sbx-watch | sed 's|.*|/proc/&/cmdline /proc/&/environ|')`, page.Fragment).OK()
+		port := ":" + page.Port()
+		u.Run("ss", "-Hltn", "sport", "=", port).OK().Has("127.0.0.1"+port).Lacks("0.0.0.0"+port, "]"+port)
+		u.Sh(`read -r token <<<"$1"
+			in_proc=$(pgrep -x sbx-watch | sed 's|.*|/proc/&/cmdline /proc/&/environ|')
+			! grep -rqsFf <(echo "$token") ~ /run/sbx $in_proc`, page.Fragment).OK()
 
 		const probe = `curl -sSN -H "Authorization: Bearer $2" "http://$1/api/views" 2>&1 | head -n 1`
 		const refusal = "outside any sandbox"
 		u.Sh(probe, page.Host, page.Fragment).Has(`"sandboxes"`)
-		u.Sh(probe, page.Host, "guess").Has("whole address").Lacks(`"sandboxes"`)
+		u.Sh(probe, page.Host, "guess").Has("complete address").Lacks(`"sandboxes"`)
 		bed.NewUser(t).Sh(probe, page.Host, page.Fragment).Has(refusal)
 
 		u.Project("plain", "").Sh(probe, page.Host, page.Fragment).Has("Failed to connect")
-		u.Project("relayed", fmt.Sprintf("network { host_ports = [%s] }", page.Port())).Sh(probe, page.Host, page.Fragment).Has(refusal)
+		relayed := u.Project("relayed", fmt.Sprintf("network { host_ports = [%s] }", page.Port()))
+		relayed.Sh(probe, page.Host, page.Fragment).Has(refusal)
 		shared := u.Project("shared", "nested = true\nnetwork { mode = \"host\" }")
 		shared.Sh(probe, page.Host, page.Fragment).Has(refusal)
 		shared.Start("unshare", "-rpf", "setsid", "-w", "sh", "-c", probe, "sh", page.Host, page.Fragment).Has(refusal)
@@ -48,15 +53,17 @@ func TestThePageInABrowser(t *testing.T) {
 	const onlyText = `document.querySelectorAll("img").length === 1 && !document.body.textContent.includes("\u202e")`
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		good, asked, refused := remote(t, u, "good"), remote(t, u, "asked"), remote(t, u, "refused")
-		p := u.Project("demo", fmt.Sprintf("network {\n http %q { methods = [\"GET\"] }\n}\nenv { set = { ODD = %q } }", good, markup))
+		const policy = "network {\n http %q { methods = [\"GET\"] }\n}\nenv { set = { ODD = %q } }"
+		p := u.Project("demo", fmt.Sprintf(policy, good, markup))
 		p.Write("README", "old line\n")
 		server, page := servePage(t, u)
 		b := newBrowser(t, u)
-		b.open("http://"+page.Host, "#problems", "whole address")
+		b.open("http://"+page.Host, "#problems", "complete address")
 		b.open(page.String(), "#empty", "No sandboxes yet")
 		b.waitUntil(`location.hash === "" && document.cookie === ""`)
 
-		id := p.With("--ask", "--review").Detach("sh", "-c", `echo "$0" >README; echo x >"$0$1"; sleep 600`, markup, "\u202e")
+		const script = `echo "$0" >README; echo x >"$0$1"; sleep 600`
+		id := p.With("--ask", "--review").Detach("sh", "-c", script, markup, "\u202e")
 		b.waitFor("#detail .title", "<img src=x")
 		fetch(t, u, id, good).Wait().OK()
 		b.waitUntil(`document.querySelectorAll(".timeline .allowed").length > 0`)
@@ -66,7 +73,8 @@ func TestThePageInABrowser(t *testing.T) {
 		b.waitFor("#questions", asked)
 		b.waitUntil(`document.title.startsWith("(1)")`)
 		for _, width := range []int{360, 800, 1280} {
-			b.call("Emulation.setDeviceMetricsOverride", fmt.Sprintf(`{"width": %d, "height": 800, "deviceScaleFactor": 1, "mobile": false}`, width))
+			const metrics = `{"width": %d, "height": 800, "deviceScaleFactor": 1, "mobile": false}`
+			b.call("Emulation.setDeviceMetricsOverride", fmt.Sprintf(metrics, width))
 			b.waitUntil(fmt.Sprintf(`innerWidth === %d && document.documentElement.scrollWidth <= innerWidth`, width))
 		}
 		b.click(`.question [data-reply="always"]`)
@@ -92,8 +100,8 @@ func TestThePageInABrowser(t *testing.T) {
 		b.waitUntil(onlyText)
 
 		allowFromPage(t, b, p, refused)
-		if len(b.complaints) > 0 {
-			t.Error(strings.Join(b.complaints, "\n"))
+		if len(b.problems) > 0 {
+			t.Error(strings.Join(b.problems, "\n"))
 		}
 		server.Signal(syscall.SIGINT)
 		server.Wait().OK()
@@ -101,7 +109,7 @@ func TestThePageInABrowser(t *testing.T) {
 	})
 }
 
-// allowFromPage picks a second sandbox in the list, and lifts one of its denials.
+// allowFromPage selects a second sandbox in the list, and allows a host that it was denied.
 func allowFromPage(t *testing.T, b *browser, p *bed.Project, host string) {
 	id := p.Detach("sleep", "600")
 	fetch(t, p.User, id, host).Wait().Fails()
