@@ -11,7 +11,6 @@ import (
 	"sbx/internal/model/fail"
 	"sbx/internal/model/hostrule"
 	"sbx/internal/model/text"
-	"sbx/policies"
 	"sbx/policies/edit"
 )
 

@@ -12,6 +12,7 @@ import (
 	"sbx/internal/model/text"
 	"sbx/internal/planner"
 	"sbx/policies"
+	"sbx/policies/edit"
 )
 
 // Policy is the effective policy of a sandbox's project, as it is now.
@@ -89,7 +90,7 @@ func (b *Board) addToPolicy(r run, host string) (policies.Project, []string, err
 	}
 	hosts, err := allow.Check(located.Catalog, located.Defined, []string{host})
 	if err == nil {
-		_, err = located.Catalog.Add(located.Defined, policies.Additions{Allow: hosts})
+		_, err = edit.Add(located.Catalog, located.Defined, edit.Additions{Allow: hosts})
 	}
 	return located.Defined, hosts, err
 }
