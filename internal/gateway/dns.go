@@ -17,19 +17,21 @@ import (
 )
 
 const (
-	answerTTL  = 30 // seconds
-	maxQuery   = 4096
-	dnsSilence = 10 * time.Second
-	// A flood is answered no faster than this, so that it does not take a processor from the host.
-	queriesPerTurn = 250
-	queryTurn      = 50 * time.Millisecond
+	answerTTL      = 30 // seconds
+	maxQuerySize   = 4096
+	dnsIdleTimeout = 10 * time.Second
+	// maxQueriesPerConn limits the queries on one TCP connection.
+	maxQueriesPerConn = 250
+	// UDP queries are limited to 5,000 a second, so that a flood does not take a whole CPU from the host.
+	queriesPerInterval = 250
+	queryInterval      = 50 * time.Millisecond
 )
 
 func (g *gateway) serveDatagrams(conn net.PacketConn) {
-	query := make([]byte, maxQuery)
+	query := make([]byte, maxQuerySize)
 	for {
 		start := time.Now()
-		for range queriesPerTurn {
+		for range queriesPerInterval {
 			n, client, err := conn.ReadFrom(query)
 			if errors.Is(err, net.ErrClosed) {
 				return
@@ -38,15 +40,15 @@ func (g *gateway) serveDatagrams(conn net.PacketConn) {
 				_, _ = conn.WriteTo(reply, client)
 			}
 		}
-		time.Sleep(queryTurn - time.Since(start))
+		time.Sleep(queryInterval - time.Since(start))
 	}
 }
 
 func (g *gateway) serveDNSStream(client *stream.Conn) {
-	for range queriesPerTurn {
-		_ = client.SetDeadline(time.Now().Add(dnsSilence))
+	for range maxQueriesPerConn {
+		_ = client.SetDeadline(time.Now().Add(dnsIdleTimeout))
 		var size uint16
-		if binary.Read(client, binary.BigEndian, &size) != nil || size > maxQuery {
+		if err := binary.Read(client, binary.BigEndian, &size); err != nil || size > maxQuerySize {
 			return
 		}
 		query := make([]byte, size)
@@ -61,7 +63,7 @@ func (g *gateway) serveDNSStream(client *stream.Conn) {
 	}
 }
 
-// answer returns the reply to a query, or nil if it deserves none. It never asks another resolver.
+// answer returns the reply to a query, or nil if the message is to be ignored. It never asks another resolver.
 func (g *gateway) answer(query []byte) []byte {
 	var parser dnsmessage.Parser
 	header, err := parser.Start(query)
@@ -72,11 +74,13 @@ func (g *gateway) answer(query []byte) []byte {
 		ID: header.ID, OpCode: header.OpCode, Response: true, Authoritative: true,
 		RecursionDesired: header.RecursionDesired, RecursionAvailable: true,
 	}}
-	switch question, err := parser.Question(); {
+	question, err := parser.Question()
+	switch {
 	case err != nil:
 		reply.RCode = dnsmessage.RCodeFormatError
 	case header.OpCode != 0 || question.Class != dnsmessage.ClassINET:
-		reply.RCode, reply.Questions = dnsmessage.RCodeNotImplemented, []dnsmessage.Question{question}
+		reply.RCode = dnsmessage.RCodeNotImplemented
+		reply.Questions = []dnsmessage.Question{question}
 	default:
 		g.resolve(question, &reply)
 	}
@@ -95,8 +99,8 @@ func (g *gateway) resolve(question dnsmessage.Question, reply *dnsmessage.Messag
 	case local && question.Type == dnsmessage.TypeAAAA:
 		body = &dnsmessage.AAAAResource{AAAA: netip.IPv6Loopback().As16()}
 	case local:
-	// Many programs look an address up in reverse, and do not mind if that fails.
-	case question.Type == dnsmessage.TypePTR, !g.resolves(name):
+	// Reverse lookups fail without being logged. Many programs make them and ignore the failure.
+	case question.Type == dnsmessage.TypePTR, !g.checkLookup(name):
 		reply.RCode = dnsmessage.RCodeNameError
 	case question.Type == dnsmessage.TypeA:
 		body = &dnsmessage.AResource{A: g.pool.address(name)}
@@ -107,9 +111,9 @@ func (g *gateway) resolve(question dnsmessage.Question, reply *dnsmessage.Messag
 	}
 }
 
-// resolves records a refusal only. Of a name that resolves, it is the connection that is decided on.
-func (g *gateway) resolves(name string) bool {
-	v := verdict.Deny("not a host's name")
+// checkLookup reports whether a name may resolve. It logs only denials: an allowed name is logged when it is used.
+func (g *gateway) checkLookup(name string) bool {
+	v := verdict.Deny("invalid host name")
 	if hostrule.ValidName(name) {
 		v = g.rules.current().Lookup(name)
 	}

@@ -13,10 +13,11 @@ import (
 
 func query(name string, kind dnsmessage.Type) []byte {
 	question := dnsmessage.Question{Name: dnsmessage.MustNewName(name), Type: kind, Class: dnsmessage.ClassINET}
-	return must((&dnsmessage.Message{Header: dnsmessage.Header{ID: 7}, Questions: []dnsmessage.Question{question}}).Pack())
+	message := dnsmessage.Message{Header: dnsmessage.Header{ID: 7}, Questions: []dnsmessage.Question{question}}
+	return must(message.Pack())
 }
 
-func TestResolverAnswersFromThePoolAndAsksNobody(t *testing.T) {
+func TestResolverAnswersFromThePoolWithoutALookup(t *testing.T) {
 	r := newRig(t, allowing("*.a.test", "git.test:22"))
 	for _, c := range []struct {
 		name string
@@ -53,7 +54,7 @@ func TestResolverAnswersFromThePoolAndAsksNobody(t *testing.T) {
 	}
 }
 
-func TestPoolOutlastsARestartAndAFlood(t *testing.T) {
+func TestPoolSurvivesARestartAndAFlood(t *testing.T) {
 	memory := must(os.Create(filepath.Join(t.TempDir(), "memory")))
 	defer memory.Close()
 	restarted := func() *pool {
@@ -65,14 +66,16 @@ func TestPoolOutlastsARestartAndAFlood(t *testing.T) {
 	}
 	a := netip.AddrFrom4(restarted().address("a.test"))
 	p := restarted()
-	if b := netip.AddrFrom4(p.address("b.test")); b == a || p.name(a) != "a.test" || p.name(netip.MustParseAddr("10.0.0.1")) != "" {
+	b := netip.AddrFrom4(p.address("b.test"))
+	if b == a || p.name(a) != "a.test" || p.name(netip.MustParseAddr("10.0.0.1")) != "" {
 		t.Errorf("after a restart %s is %q, and b.test is %s", a, p.name(a), b)
 	}
 	for i := range poolSlots + 5 {
 		p.address(fmt.Sprint(i, ".flood.test"))
 	}
 	last := netip.AddrFrom4(p.address("a.test"))
-	if p = restarted(); len(p.slots) != poolSlots-1 || p.name(last) != "a.test" || p.name(a) == "a.test" {
+	p = restarted()
+	if len(p.slots) != poolSlots-1 || p.name(last) != "a.test" || p.name(a) == "a.test" {
 		t.Errorf("after a flood there are %d names, and %s is %q", len(p.slots), last, p.name(last))
 	}
 }
@@ -92,7 +95,8 @@ func FuzzAnswer(f *testing.F) {
 			t.Fatalf("a reply of %d bytes: %v", len(packed), err)
 		}
 		for _, answer := range reply.Answers {
-			if body, ok := answer.Body.(*dnsmessage.AResource); ok && body.A[0] != 127 && !strings.HasSuffix(r.pool.name(netip.AddrFrom4(body.A)), ".a.test") {
+			body, ok := answer.Body.(*dnsmessage.AResource)
+			if ok && body.A[0] != 127 && !strings.HasSuffix(r.pool.name(netip.AddrFrom4(body.A)), ".a.test") {
 				t.Errorf("%s resolved", answer.Header.Name)
 			}
 		}

@@ -2,13 +2,13 @@ package gateway
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
 	"os"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,7 +24,7 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// The kinds of entry in the log.
+// The values of record.Entry.Kind.
 const (
 	kindDNS        = "dns"
 	kindTCP        = "tcp"
@@ -35,91 +35,118 @@ const (
 	kindHostSocket = "host_socket"
 )
 
-// gateway is what the connections of one sandbox share.
+// gateway is the state that all connections of one sandbox share.
 type gateway struct {
-	control     string
+	controlPath string
 	keys        inject.Keys
+	authority   *plan.Authority
 	rules       *rulesFile
 	book        *logbook.Book
 	pool        *pool
-	open        *openSet
+	conns       *tracker
 	questions   *questions
-	opener      func() *opener
-	refusalWait time.Duration
+	// requestSlots is a semaphore for the HTTP requests in progress.
+	requestSlots chan struct{}
 
-	// The host's network, for which tests have stand-ins.
-	resolver *upstream.Resolver
-	dialTCP  func(context.Context, []netip.Addr, uint16) (net.Conn, error)
-	isOwn    func(netip.Addr) (bool, error)
-	roots    *upstream.Roots
+	// Tests replace the remaining fields.
+	sniffTimeout     time.Duration
+	halfCloseTimeout time.Duration
+	resolver         *upstream.Resolver
+	dialTCP          func(context.Context, []netip.Addr, uint16) (net.Conn, error)
+	isLocal          func(netip.Addr) (bool, error)
+	// roots is nil outside tests, so crypto/tls loads the system's roots when it first needs them.
+	roots *x509.CertPool
 }
 
-func newGateway(orders plan.Gateway, rulesPath string, book *logbook.Book) (*gateway, error) {
-	keys, err := inject.NewKeys(orders.Keys)
+func newGateway(config plan.Gateway, rulesPath string, book *logbook.Book) (*gateway, error) {
+	keys, err := inject.NewKeys(config.Keys)
 	if err != nil {
 		return nil, err
 	}
-	g := &gateway{
-		control: orders.Control, keys: keys, rules: &rulesFile{path: rulesPath}, book: book,
-		pool: newPool(), open: newOpenSet(), refusalWait: refusalWait,
-		resolver: upstream.NewResolver(upstream.HostLookup), dialTCP: upstream.Dial, isOwn: upstream.IsOwn,
-		roots: upstream.NewRoots(upstream.HostBundle()),
-	}
-	g.questions = newQuestions(g.rules, book)
-	g.opener = sync.OnceValue(func() *opener { return newOpener(g, orders.Authority) })
-	return g, nil
+	rules := &rulesFile{path: rulesPath}
+	return &gateway{
+		controlPath:      config.Control,
+		keys:             keys,
+		authority:        config.Authority,
+		rules:            rules,
+		book:             book,
+		pool:             newPool(),
+		conns:            newTracker(),
+		questions:        newQuestions(rules, book),
+		requestSlots:     make(chan struct{}, maxRequests),
+		sniffTimeout:     sniffTimeout,
+		halfCloseTimeout: halfCloseTimeout,
+		resolver:         upstream.NewResolver(upstream.HostLookup),
+		dialTCP:          upstream.Dial,
+		isLocal:          upstream.IsLocal,
+	}, nil
 }
 
-// run serves until sbx-init closes the control connection, or ctx ends.
+// run serves until sbx-init closes the control connection or ctx is cancelled.
+// A short command can finish before the gateway has started. That is not an error.
 func (g *gateway) run(ctx context.Context) error {
-	conn, err := wire.Dial(g.control)
+	conn, err := wire.Dial(g.controlPath)
+	if sandboxExited(err) {
+		return nil
+	}
 	if err != nil {
-		return unlessEnded(fmt.Errorf("cannot reach the sandbox: %w", err))
+		return fmt.Errorf("cannot connect to the sandbox: %w", err)
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if err := g.start(conn); err != nil {
-		_ = conn.Send(control.Order{Failure: fail.From(err)})
-		return unlessEnded(err)
-	}
-	ended := make(chan struct{})
-	defer close(ended)
-	go g.keepHouse(ended)
-	for err = conn.Send(control.Order{Serving: true}); err == nil; {
-		err = conn.Receive(new(control.Event))
-	}
-	g.questions.abandon()
-	return nil
-}
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	defer stop()
 
-// unlessEnded drops an error that says only that the sandbox ended before its gateway was up, as a short one may.
-func unlessEnded(err error) error {
-	for _, ended := range []error{unix.ENOENT, unix.ECONNREFUSED, unix.ECONNRESET, unix.EPIPE, io.EOF, net.ErrClosed} {
-		if errors.Is(err, ended) {
-			return nil
-		}
+	event, files, err := callInit(conn, control.Request{Gateway: true})
+	if sandboxExited(err) {
+		return nil
 	}
-	return err
-}
-
-func (g *gateway) start(conn *wire.Conn) error {
-	event, files, err := request(conn, control.Request{Gateway: true})
 	if err != nil {
 		return fmt.Errorf("cannot get the sandbox's sockets: %w", err)
 	}
-	if len(files) != len(event.Sockets) {
-		return fmt.Errorf("the sandbox sent %d files for %d sockets", len(files), len(event.Sockets))
+	if err := g.start(event.Sockets, files); err != nil {
+		_ = conn.Send(control.Order{Failure: fail.From(err)})
+		return err
+	}
+
+	done := make(chan struct{})
+	defer close(done)
+	go g.runPeriodicTasks(done)
+	err = conn.Send(control.Order{Serving: true})
+	for err == nil {
+		err = conn.Receive(new(control.Event))
+	}
+	g.questions.denyAll()
+	return nil
+}
+
+// sandboxExited reports whether an error from the control socket only means that the sandbox is gone,
+// or that run closed the socket because it was told to stop.
+func sandboxExited(err error) bool {
+	for _, gone := range []error{
+		unix.ENOENT, unix.ECONNREFUSED, unix.ECONNRESET, unix.EPIPE, io.EOF, io.ErrUnexpectedEOF, net.ErrClosed,
+	} {
+		if errors.Is(err, gone) {
+			return true
+		}
+	}
+	return false
+}
+
+// start listens on the published ports and begins to serve the sandbox's sockets.
+func (g *gateway) start(sockets []control.Socket, files []*os.File) error {
+	if len(files) != len(sockets) {
+		return fmt.Errorf("the sandbox sent %d files for %d sockets", len(files), len(sockets))
 	}
 	if err := g.publish(g.rules.current().Rules.Network.Publish); err != nil {
 		return err
 	}
-	return g.serveSockets(event.Sockets, files)
+	return g.serveSockets(sockets, files)
 }
 
-// request sends a request to sbx-init, and returns its answer.
-func request(conn *wire.Conn, r control.Request) (control.Event, []*os.File, error) {
+// callInit sends a request to sbx-init and returns its reply.
+func callInit(conn *wire.Conn, request control.Request) (control.Event, []*os.File, error) {
 	var event control.Event
-	if err := conn.Send(r); err != nil {
+	if err := conn.Send(request); err != nil {
 		return event, nil, err
 	}
 	files, err := conn.ReceiveFiles(&event)
@@ -130,21 +157,22 @@ func request(conn *wire.Conn, r control.Request) (control.Event, []*os.File, err
 	return event, files, err
 }
 
-func (g *gateway) keepHouse(ended <-chan struct{}) {
+// runPeriodicTasks applies changed rules to the open connections and writes the log's pending counts.
+func (g *gateway) runPeriodicTasks(done <-chan struct{}) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-ended:
+		case <-done:
 			return
 		case <-ticker.C:
-			g.open.cutForbidden(g.rules.current)
+			g.conns.abortDenied(g.rules.current)
 			g.book.Tick()
 		}
 	}
 }
 
-// decision is the entry for a verdict. Err says why what was allowed could not be done.
+// decision builds the log entry for a verdict. A non-nil err says why an allowed connection failed.
 func decision(kind, host string, port uint16, v verdict.Verdict, err error) logbook.Decision {
 	d := logbook.Decision{WouldRefuse: v.WouldRefuse, Entry: record.Entry{
 		Kind: kind, Host: host, Port: port,

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,24 +9,23 @@ import (
 	"path/filepath"
 	"testing"
 
-	"sbx/internal/credential"
-	"sbx/internal/model/plan"
+	"sbx/internal/gateway/stream"
 	"sbx/internal/proto/control"
 	"sbx/internal/proto/wire"
 )
 
-// startWith plays sbx-init's part, and returns the gateway's first order and the result of its run.
+// startWith acts as sbx-init. It returns the gateway's first message after the sockets, and the result of run.
 func (r *rig) startWith(sockets []control.Socket, files ...*os.File) (*wire.Conn, control.Order, <-chan error) {
-	listener := must(net.ListenUnix("unix", &net.UnixAddr{Name: r.control}))
+	listener := must(net.ListenUnix("unix", &net.UnixAddr{Name: r.controlPath}))
 	defer listener.Close()
 	ended := make(chan error, 1)
 	go func() { ended <- r.run(r.t.Context()) }()
 	conn := &wire.Conn{UnixConn: must(listener.AcceptUnix())}
 	r.t.Cleanup(func() { conn.Close() })
 	var order control.Order
-	if err := errors.Join(conn.Receive(new(control.Request)), conn.Send(control.Event{Sockets: sockets}, files...), conn.Receive(&order)); err != nil {
-		r.t.Fatal(err)
-	}
+	check(r.t, conn.Receive(new(control.Request)))
+	check(r.t, conn.Send(control.Event{Sockets: sockets}, files...))
+	check(r.t, conn.Receive(&order))
 	return conn, order, ended
 }
 
@@ -43,7 +41,7 @@ func TestGatewayServesItsSocketsUntilTheSandboxEnds(t *testing.T) {
 		[]control.Socket{{Kind: control.HostPort, Port: portOf(onHost)}, {Kind: control.DNSStream}},
 		must(inside.File()), must(resolver.File()))
 	if !order.Serving {
-		t.Fatalf("the gateway said %+v", order)
+		t.Fatalf("the gateway sent %+v", order)
 	}
 	has(t, talk(must(net.Dial("tcp", inside.Addr().String())), "ping"), "ping")
 	overTCP := net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
@@ -56,12 +54,46 @@ func TestGatewayServesItsSocketsUntilTheSandboxEnds(t *testing.T) {
 	}
 }
 
+func TestSandboxThatExitsEarlyIsNotAnError(t *testing.T) {
+	t.Run("no socket", func(t *testing.T) { check(t, newRig(t, allowing()).run(t.Context())) })
+	t.Run("nobody listens", func(t *testing.T) {
+		r := newRig(t, allowing())
+		listener := must(net.ListenUnix("unix", &net.UnixAddr{Name: r.controlPath}))
+		listener.SetUnlinkOnClose(false)
+		listener.Close()
+		check(t, r.run(t.Context()))
+	})
+	// reply runs a gateway against an sbx-init that reads the request, sends these bytes and exits.
+	reply := func(t *testing.T, data string) error {
+		r := newRig(t, allowing())
+		listener := must(net.Listen("unix", r.controlPath))
+		defer listener.Close()
+		go serve(listener, 1, func(conn *stream.Conn) {
+			_ = conn.ReadAhead()
+			fmt.Fprint(conn, data)
+		})
+		return r.run(t.Context())
+	}
+	t.Run("no reply", func(t *testing.T) { check(t, reply(t, "")) })
+	t.Run("half a reply", func(t *testing.T) { check(t, reply(t, "\x00\x00\x00\x09x")) })
+	t.Run("request unread", func(t *testing.T) {
+		r := newRig(t, allowing())
+		listener := must(net.Listen("unix", r.controlPath))
+		defer listener.Close()
+		go serve(listener, 1, func(*stream.Conn) {})
+		check(t, r.run(t.Context()))
+	})
+	t.Run("an invalid reply is an error", func(t *testing.T) {
+		has(t, fmt.Sprint(reply(t, "\x00\x00\x00\x01\xff")), "cannot get the sandbox's sockets")
+	})
+}
+
 func TestPortInUseIsAClearError(t *testing.T) {
 	policy := allowing()
 	policy.Network.Publish = []uint16{portOf(listen(t))}
 	_, order, ended := newRig(t, policy).startWith(nil)
 	if order.Failure == nil || <-ended == nil {
-		t.Fatalf("the gateway said %+v", order)
+		t.Fatalf("the gateway sent %+v", order)
 	}
 	has(t, order.Failure.Cause+order.Failure.Hint, "is in use on the host", "ss -ltnp")
 }
@@ -79,16 +111,4 @@ func TestHostSocketIsNotReachedThroughASymlink(t *testing.T) {
 		_, err := dialSocket(path)
 		has(t, fmt.Sprint(err), "symbolic links")
 	}
-}
-
-func TestKeysComeFromOrdersOrCredentials(t *testing.T) {
-	dir := t.TempDir()
-	if err := os.WriteFile(dir+"/k0", []byte("from a file"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	input := must(wire.Marshal(plan.Gateway{Keys: []plan.Key{{Credential: "k0", Secret: plan.Secret{Name: "A"}}, {Value: []byte("given")}}}))
-	orders := must(readOrders(bytes.NewReader(input), credential.Folder(dir)))
-	has(t, fmt.Sprintf("%s, %s", orders.Keys[0].Value, orders.Keys[1].Value), "from a file, given")
-	_, err := readOrders(bytes.NewReader(input), credential.Folder(t.TempDir()))
-	has(t, fmt.Sprint(err), "cannot read the secret A")
 }

@@ -21,52 +21,63 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// passage is a fixed way between the sandbox and the host.
-type passage struct {
+// The gateway of a run that has just ended may still hold a published port, so a port in use is retried for a second.
+const (
+	listenRetries    = 20
+	listenRetryDelay = 50 * time.Millisecond
+)
+
+// portForward is a published port, a host port or a host socket.
+type portForward struct {
+	// kind, host and port identify it in the log, and attribute is the policy's attribute that lists it.
 	kind, attribute string
 	host            string
 	port            uint16
-	listed          func(*plan.Network) bool
-	dial            func() (net.Conn, error)
+	// listed reports whether the rules still have it.
+	listed func(*plan.Network) bool
+	dial   func() (net.Conn, error)
 }
 
 func loopbacks() []netip.Addr {
 	return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 }
 
-func (g *gateway) relay(client *stream.Conn, way passage) {
-	stays := func(p *verdict.Policy) bool {
-		listed := way.listed(&p.Rules.Network)
+func (g *gateway) relay(client *stream.Conn, forward portForward) {
+	recheck := func(p *verdict.Policy) bool {
+		listed := forward.listed(&p.Rules.Network)
 		if !listed {
-			g.book.Record(decision(way.kind, way.host, way.port, verdict.Deny("not in "+way.attribute), nil))
+			v := verdict.Deny("not in " + forward.attribute)
+			g.book.Record(decision(forward.kind, forward.host, forward.port, v, nil))
 		}
 		return listed
 	}
-	if !stays(g.rules.current()) {
+	allowed := recheck(g.rules.current())
+	if !allowed {
 		client.Abort()
 		return
 	}
-	server, err := way.dial()
-	g.book.Record(decision(way.kind, way.host, way.port, verdict.Allow(way.attribute), err))
+	server, err := forward.dial()
+	g.book.Record(decision(forward.kind, forward.host, forward.port, verdict.Allow(forward.attribute), err))
 	if err != nil {
 		client.Abort()
 		return
 	}
 	defer server.Close()
-	defer g.open.add(client, stays)()
-	stream.Join(client, stream.New(server))
+	untrack := g.conns.add(client, recheck)
+	defer untrack()
+	stream.Relay(client, stream.New(server))
 }
 
-func hostPort(port uint16) passage {
-	return passage{
+func hostPort(port uint16) portForward {
+	return portForward{
 		kind: kindHostPort, attribute: "host_ports", host: "localhost", port: port,
 		listed: func(n *plan.Network) bool { return slices.Contains(n.HostPorts, port) },
 		dial:   func() (net.Conn, error) { return upstream.Dial(context.Background(), loopbacks(), port) },
 	}
 }
 
-func hostSocket(path string) passage {
-	return passage{
+func hostSocket(path string) portForward {
+	return portForward{
 		kind: kindHostSocket, attribute: "host_sockets", host: path,
 		listed: func(n *plan.Network) bool {
 			return slices.ContainsFunc(n.HostSockets, func(s plan.HostSocket) bool { return s.Source == path })
@@ -75,9 +86,11 @@ func hostSocket(path string) passage {
 	}
 }
 
-// dialSocket follows no symlink: the path was checked as text, and the sandbox may be able to write near it.
+// dialSocket follows no symlinks, because the policy was checked against the path as written,
+// and one of its directories may be sandbox-writable.
 func dialSocket(path string) (net.Conn, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: path, Err: err}
 	}
@@ -89,20 +102,21 @@ func dialSocket(path string) (net.Conn, error) {
 	return conn, err
 }
 
-// publish listens on the host's loopback, and on nothing else.
+// publish listens on the host's loopback addresses only.
 func (g *gateway) publish(ports []uint16) error {
 	for _, port := range slices.Compact(slices.Sorted(slices.Values(ports))) {
-		way := passage{
+		forward := portForward{
 			kind: kindPublish, attribute: "publish", host: "localhost", port: port,
 			listed: func(n *plan.Network) bool { return slices.Contains(n.Publish, port) },
 			dial:   func() (net.Conn, error) { return g.dialInside(port) },
 		}
 		for _, addr := range loopbacks() {
-			listener, err := listenPatiently(netip.AddrPortFrom(addr, port))
+			listener, err := listenWithRetry(netip.AddrPortFrom(addr, port))
 			switch {
 			case err == nil:
-				go serve(listener, maxRelayed, func(c *stream.Conn) { g.relay(c, way) })
+				go serve(listener, maxRelayed, func(c *stream.Conn) { g.relay(c, forward) })
 			case addr.Is6() && (errors.Is(err, unix.EADDRNOTAVAIL) || errors.Is(err, unix.EAFNOSUPPORT)):
+				// The host has no IPv6.
 			default:
 				return cannotPublish(port, err)
 			}
@@ -111,14 +125,13 @@ func (g *gateway) publish(ports []uint16) error {
 	return nil
 }
 
-// listenPatiently waits a moment for a port in use, since the gateway of a run that has just ended may still hold it.
-func listenPatiently(address netip.AddrPort) (*net.TCPListener, error) {
-	for tries := 20; ; tries-- {
+func listenWithRetry(address netip.AddrPort) (*net.TCPListener, error) {
+	for retries := 0; ; retries++ {
 		listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
-		if !errors.Is(err, unix.EADDRINUSE) || tries == 0 {
+		if !errors.Is(err, unix.EADDRINUSE) || retries == listenRetries {
 			return listener, err
 		}
-		time.Sleep(50 * time.Millisecond)
+		time.Sleep(listenRetryDelay)
 	}
 }
 
@@ -126,21 +139,22 @@ func cannotPublish(port uint16, err error) error {
 	switch {
 	case errors.Is(err, unix.EADDRINUSE):
 		return fail.New(fail.Failed, "cannot publish port %d: it is in use on the host", port).
-			WithHint("publish another port, or see what holds it with `ss -ltnp sport = :%d`", port)
+			WithHint("publish another port, or find what uses it with `ss -ltnp sport = :%d`", port)
 	case errors.Is(err, unix.EACCES):
-		return fail.New(fail.Failed, "cannot publish port %d: only root may listen on it", port).WithHint("use a port from 1024 up")
+		return fail.New(fail.Failed, "cannot publish port %d: only root may listen on it", port).
+			WithHint("use a port from 1024 up")
 	}
 	return fmt.Errorf("cannot publish port %d: %w", port, err)
 }
 
-// dialInside has sbx-init connect to a port on the sandbox's loopback.
+// dialInside asks sbx-init to connect to a port on the sandbox's loopback.
 func (g *gateway) dialInside(port uint16) (net.Conn, error) {
-	conn, err := wire.Dial(g.control)
+	conn, err := wire.Dial(g.controlPath)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	_, files, err := request(conn, control.Request{Dial: port})
+	_, files, err := callInit(conn, control.Request{Dial: port})
 	if err != nil {
 		return nil, err
 	}

@@ -14,23 +14,25 @@ import (
 
 const (
 	maxQuestions = 16
-	answerPoll   = 100 * time.Millisecond
+	// answerPollInterval is how often an open question checks the rules file for its answer.
+	answerPollInterval = 100 * time.Millisecond
 )
 
-// questions holds connections while the user is asked. A question leaves through
-// the log and its answer comes in the rules, and the sandbox can write to neither.
+// questions holds connections while the user is asked about them. A question is written to the log,
+// and its answer arrives in the rules file. The sandbox can write to neither.
 type questions struct {
-	rules    *rulesFile
-	book     *logbook.Book
-	patience time.Duration
+	rules   *rulesFile
+	book    *logbook.Book
+	timeout time.Duration
 
 	mu sync.Mutex
-	// open is keyed by what an answer would add to allow.
+	// open is keyed by the question's subject.
 	open map[string]*question
 }
 
 type question struct {
-	id      string
+	id string
+	// subject is the entry that would allow the target.
 	subject string
 	target  verdict.Target
 	closed  chan struct{}
@@ -38,20 +40,20 @@ type question struct {
 }
 
 func newQuestions(rules *rulesFile, book *logbook.Book) *questions {
-	return &questions{rules: rules, book: book, patience: record.QuestionTime, open: map[string]*question{}}
+	return &questions{rules: rules, book: book, timeout: record.QuestionTime, open: map[string]*question{}}
 }
 
 // ask turns a verdict of ask into allow or deny.
 func (qs *questions) ask(t verdict.Target, v verdict.Verdict) verdict.Verdict {
 	q := qs.join(t, v)
 	if q == nil {
-		return refusal("too many questions", v.Suggest)
+		return denyWithSuggestion("too many questions", v.Suggest)
 	}
 	<-q.closed
 	return q.outcome
 }
 
-// join returns the open question for the target, or puts a new one if there is room.
+// join returns the open question for the target, or asks a new one. It returns nil if there is no room for one.
 func (qs *questions) join(t verdict.Target, v verdict.Verdict) *question {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
@@ -59,7 +61,11 @@ func (qs *questions) join(t verdict.Target, v verdict.Verdict) *question {
 		return q
 	}
 	q := &question{id: plan.NewID(), subject: v.Suggest, target: t, closed: make(chan struct{})}
-	if len(qs.open) >= maxQuestions || !qs.book.Question(q.entry(v)) {
+	if len(qs.open) >= maxQuestions {
+		return nil
+	}
+	logged := qs.book.Question(q.entry(v))
+	if !logged {
 		return nil
 	}
 	qs.open[q.subject] = q
@@ -68,19 +74,24 @@ func (qs *questions) join(t verdict.Target, v verdict.Verdict) *question {
 }
 
 func (qs *questions) await(q *question) verdict.Verdict {
-	for deadline := time.Now().Add(qs.patience); time.Now().Before(deadline); time.Sleep(answerPoll) {
+	deadline := time.Now().Add(qs.timeout)
+	for time.Now().Before(deadline) {
 		policy := qs.rules.current()
 		v := policy.Connect(q.target)
-		switch answer := policy.Rules.Answers[q.id]; {
+		answer := policy.Rules.Answers[q.id]
+		switch {
 		case v.Decision != record.Ask:
-			return v // the rules changed, and no answer outweighs them
+			return v // the rules changed, and they take precedence over any answer
 		case answer == plan.AnswerOnce || answer == plan.AnswerRun:
-			return verdict.Verdict{Decision: record.Allow, Rule: "answered " + string(answer), WouldRefuse: v.WouldRefuse}
+			allowed := verdict.Allow("answered " + string(answer))
+			allowed.WouldRefuse = v.WouldRefuse
+			return allowed
 		case answer != "":
 			return verdict.Deny("answered deny")
 		}
+		time.Sleep(answerPollInterval)
 	}
-	return refusal("no answer", q.subject)
+	return denyWithSuggestion("no answer", q.subject)
 }
 
 func (qs *questions) close(q *question, outcome verdict.Verdict) {
@@ -94,13 +105,13 @@ func (qs *questions) close(q *question, outcome verdict.Verdict) {
 	}
 }
 
-// abandon closes the open questions, so that nobody is asked about a sandbox that has ended.
-func (qs *questions) abandon() {
+// denyAll closes the open questions, so that the user is not asked about a sandbox that has exited.
+func (qs *questions) denyAll() {
 	qs.mu.Lock()
 	open := slices.Collect(maps.Values(qs.open))
 	qs.mu.Unlock()
 	for _, q := range open {
-		qs.close(q, refusal("no answer", q.subject))
+		qs.close(q, denyWithSuggestion("no answer", q.subject))
 	}
 }
 
@@ -110,6 +121,6 @@ func (q *question) entry(v verdict.Verdict) logbook.Decision {
 	return d
 }
 
-func refusal(reason, suggest string) verdict.Verdict {
+func denyWithSuggestion(reason, suggest string) verdict.Verdict {
 	return verdict.Verdict{Decision: record.Deny, Rule: reason, Suggest: suggest}
 }

@@ -10,7 +10,7 @@ import (
 	"sbx/internal/model/record"
 )
 
-func asking(t *testing.T) (*rig, plan.Rules) {
+func askingRig(t *testing.T) (*rig, plan.Rules) {
 	policy := allowing()
 	policy.Network.Ask = true
 	r := newRig(t, policy)
@@ -28,10 +28,10 @@ func (r *rig) openQuestions(want int) []record.Entry {
 }
 
 func TestConnectionsToOneHostShareAQuestion(t *testing.T) {
-	r, policy := asking(t)
+	r, policy := askingRig(t)
 	conns := []net.Conn{r.connect("a.test:7"), r.connect("a.test:7"), r.connect("a.test:7")}
 	r.openQuestions(1)
-	time.Sleep(2 * answerPoll) // a second question would show by now
+	time.Sleep(2 * answerPollInterval) // a second question would show by now
 	question := r.openQuestions(1)[0]
 	has(t, question.Suggest, "a.test:7")
 	count(t, "lookups", locked(r, &r.lookups), 0)
@@ -44,8 +44,8 @@ func TestConnectionsToOneHostShareAQuestion(t *testing.T) {
 	r.openQuestions(0)
 }
 
-func TestOnceHoldsForTheWaitingConnectionAlone(t *testing.T) {
-	r, policy := asking(t)
+func TestOnceHoldsOnlyForTheWaitingConnection(t *testing.T) {
+	r, policy := askingRig(t)
 	first := r.connect("a.test:7")
 	policy.Answers = map[string]plan.Answer{r.openQuestions(1)[0].Question: plan.AnswerOnce}
 	r.setRules(policy)
@@ -55,19 +55,19 @@ func TestOnceHoldsForTheWaitingConnectionAlone(t *testing.T) {
 	policy.Answers[r.openQuestions(1)[0].Question] = plan.AnswerDeny
 	r.setRules(policy)
 	lacks(t, exchangeLine(second, "through"), "through")
-	r.open.cutForbidden(r.rules.current)
+	r.conns.abortDenied(r.rules.current)
 	has(t, exchangeLine(first, "still"), "still")
 }
 
 func TestNoAnswerIsADenial(t *testing.T) {
-	r, _ := asking(t)
-	r.questions.patience = answerPoll
+	r, _ := askingRig(t)
+	r.questions.timeout = answerPollInterval
 	has(t, r.get("http://a.test"), "403", "no answer")
 	r.openQuestions(0)
 }
 
-func TestNoAnswerGoesAboveACeiling(t *testing.T) {
-	r, policy := asking(t)
+func TestAnswerCannotOverrideACeiling(t *testing.T) {
+	r, policy := askingRig(t)
 	conn := r.connect("a.test:7")
 	policy.Answers = map[string]plan.Answer{r.openQuestions(1)[0].Question: plan.AnswerOnce}
 	policy.Bounds.Network = []plan.NetworkBound{{Name: "all", Limited: true}}
@@ -78,12 +78,12 @@ func TestNoAnswerGoesAboveACeiling(t *testing.T) {
 }
 
 func TestOpenQuestionsAreBounded(t *testing.T) {
-	r, _ := asking(t)
+	r, _ := askingRig(t)
 	for i := range maxQuestions {
 		r.connect(fmt.Sprintf("h%d.test:7", i))
 	}
 	r.openQuestions(maxQuestions)
 	has(t, r.get("http://more.test"), "403", "too many questions")
-	r.questions.abandon()
+	r.questions.denyAll()
 	r.openQuestions(0)
 }

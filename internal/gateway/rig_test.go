@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -31,19 +32,21 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-const patience = 30 * time.Second
+const testTimeout = 30 * time.Second
 
-// rig is a gateway between two stand-ins on loopback: one for the sandbox, one for the network.
+// rig is a gateway with a fake sandbox on one side and a fake network on the other, all on loopback.
 type rig struct {
 	*gateway
 	t   testing.TB
 	dir string
-	// inside trusts the sandbox's authority and the servers'.
-	inside  *x509.CertPool
-	outside *plan.Authority
+	// clientRoots has the sandbox's authority and serverAuthority. The gateway trusts only the latter.
+	clientRoots     *x509.CertPool
+	serverAuthority *plan.Authority
+	// certificateName, if set, is the name in every server's certificate.
+	certificateName string
 
 	mu sync.Mutex
-	// ports leads from a port on any server to a listener on loopback.
+	// ports maps a port on any server to a listener on loopback.
 	ports     map[uint16]string
 	addresses map[string][]netip.Addr
 	lookups   []string
@@ -72,19 +75,29 @@ func allowing(hosts ...string) plan.Rules {
 
 func newRig(t testing.TB, initial plan.Rules, keys ...plan.Key) *rig {
 	r := &rig{
-		t: t, dir: t.TempDir(), inside: x509.NewCertPool(), outside: must(authority.New([]string{"*"})),
-		ports: map[uint16]string{}, addresses: map[string][]netip.Addr{},
+		t:               t,
+		dir:             t.TempDir(),
+		clientRoots:     x509.NewCertPool(),
+		serverAuthority: must(authority.New([]string{"*"})),
+		ports:           map[uint16]string{},
+		addresses:       map[string][]netip.Addr{},
 	}
 	r.setRules(initial)
 	out := must(os.Create(filepath.Join(r.dir, "log")))
 	t.Cleanup(func() { out.Close() })
-	orders := plan.Gateway{Control: filepath.Join(r.dir, "control"), Keys: keys, Authority: must(authority.New([]string{"*"}))}
-	r.gateway = must(newGateway(orders, filepath.Join(r.dir, plan.RulesFile), logbook.New(out, 0, "0123456789ab", nil)))
-	r.resolver, r.dialTCP, r.roots = upstream.NewResolver(r.lookup), r.dialLoopback, upstream.NewRoots(r.dir+"/roots")
-	r.refusalWait = patience
-	r.isOwn = func(addr netip.Addr) (bool, error) { return addr.String() == "198.51.100.1", nil }
-	check(t, os.WriteFile(r.dir+"/roots", authority.PEM(r.outside), 0o600))
-	r.inside.AppendCertsFromPEM(append(authority.PEM(r.outside), authority.PEM(orders.Authority)...))
+	sandboxAuthority := must(authority.New([]string{"*"}))
+	config := plan.Gateway{Control: filepath.Join(r.dir, "control"), Keys: keys, Authority: sandboxAuthority}
+	book := logbook.New(out, 0, "0123456789ab", nil)
+	r.gateway = must(newGateway(config, filepath.Join(r.dir, plan.RulesFile), book))
+	r.resolver = upstream.NewResolver(r.lookup)
+	r.dialTCP = r.dialLoopback
+	r.sniffTimeout = testTimeout
+	r.halfCloseTimeout = testTimeout
+	r.isLocal = func(addr netip.Addr) (bool, error) { return addr.String() == "198.51.100.1", nil }
+	r.roots = x509.NewCertPool()
+	r.roots.AppendCertsFromPEM(authority.PEM(r.serverAuthority))
+	r.clientRoots.AppendCertsFromPEM(authority.PEM(r.serverAuthority))
+	r.clientRoots.AppendCertsFromPEM(authority.PEM(sandboxAuthority))
 	return r
 }
 
@@ -92,12 +105,11 @@ func (r *rig) setRules(rules plan.Rules) { r.replaceRules(must(wire.Marshal(rule
 
 func (r *rig) replaceRules(data []byte) {
 	next := filepath.Join(r.dir, "next")
-	if err := errors.Join(os.WriteFile(next, data, 0o600), os.Rename(next, filepath.Join(r.dir, plan.RulesFile))); err != nil {
-		r.t.Fatal(err)
-	}
+	check(r.t, os.WriteFile(next, data, 0o600))
+	check(r.t, os.Rename(next, filepath.Join(r.dir, plan.RulesFile)))
 }
 
-// locked reads what the stand-ins have noted.
+// locked returns a copy of a list that the fake network has recorded.
 func locked[T any](r *rig, list *[]T) []T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -134,16 +146,16 @@ func (r *rig) dialLoopback(_ context.Context, addrs []netip.Addr, port uint16) (
 		return nil, errors.New("connection refused")
 	}
 	conn, err := net.Dial("tcp", r.ports[port])
-	return farConn{Conn: stream.New(conn), addr: netip.AddrPortFrom(addrs[0], port)}, err
+	return remoteConn{Conn: stream.New(conn), addr: netip.AddrPortFrom(addrs[0], port)}, err
 }
 
-// farConn is a connection on loopback that claims to lead elsewhere.
-type farConn struct {
+// remoteConn is a connection on loopback that reports another remote address.
+type remoteConn struct {
 	*stream.Conn
 	addr netip.AddrPort
 }
 
-func (c farConn) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(c.addr) }
+func (c remoteConn) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(c.addr) }
 
 func listen(t testing.TB) *net.TCPListener {
 	listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
@@ -167,7 +179,7 @@ func echo(conn *stream.Conn) { _, _ = io.Copy(conn, conn) }
 
 // serveWeb serves HTTP on 80 and 8080, and HTTPS on 443 and 8443. A nil handler says hello.
 func (r *rig) serveWeb(handler http.HandlerFunc) {
-	noting := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	recording := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		r.mu.Lock()
 		r.requests = append(r.requests, request.Clone(context.Background()))
 		r.mu.Unlock()
@@ -177,18 +189,25 @@ func (r *rig) serveWeb(handler http.HandlerFunc) {
 			handler(w, request)
 		}
 	})
-	config := &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-		leaf, err := authority.Issue(r.outside, hello.ServerName)
-		return &tls.Certificate{Certificate: [][]byte{leaf.Certificate}, PrivateKey: leaf.Key}, err
-	}}
-	for _, listener := range []net.Listener{r.listenOn(80), r.listenOn(8080), tls.NewListener(r.listenOn(443), config), tls.NewListener(r.listenOn(8443), config)} {
-		server := &http.Server{Handler: noting, ErrorLog: log.New(io.Discard, "", 0)}
+	config := &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: r.serverCertificate}
+	for _, listener := range []net.Listener{
+		r.listenOn(80),
+		r.listenOn(8080),
+		tls.NewListener(r.listenOn(443), config),
+		tls.NewListener(r.listenOn(8443), config),
+	} {
+		server := &http.Server{Handler: recording, ErrorLog: log.New(io.Discard, "", 0)}
 		go func() { _ = server.Serve(listener) }()
 		r.t.Cleanup(func() { server.Close() })
 	}
 }
 
-// connect is a program's connection to HOST:PORT, after the sandbox has handed it over.
+func (r *rig) serverCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	leaf, err := authority.Issue(r.serverAuthority, cmp.Or(r.certificateName, hello.ServerName))
+	return &tls.Certificate{Certificate: [][]byte{leaf.Certificate}, PrivateKey: leaf.Key}, err
+}
+
+// connect returns the connection that a program in the sandbox gets when it dials HOST:PORT.
 func (r *rig) connect(address string) *net.TCPConn {
 	host, port, _ := net.SplitHostPort(address)
 	target, _ := verdict.ParseTarget(host, uint16(must(net.LookupPort("tcp", port))))
@@ -200,20 +219,25 @@ func (r *rig) connect(address string) *net.TCPConn {
 		defer accepted.Close()
 		r.serveTarget(stream.New(accepted), target)
 	}()
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(testTimeout))
 	r.t.Cleanup(func() { conn.Close() })
 	return conn
 }
 
 // connectTLS offers HTTP/1 only.
 func (r *rig) connectTLS(address, name string) *tls.Conn {
-	return tls.Client(r.connect(address), &tls.Config{ServerName: name, RootCAs: r.inside, InsecureSkipVerify: name == ""})
+	config := &tls.Config{ServerName: name, RootCAs: r.clientRoots, InsecureSkipVerify: name == ""}
+	return tls.Client(r.connect(address), config)
 }
 
 func (r *rig) client(http2 bool) *http.Client {
-	return &http.Client{Timeout: patience, Transport: &http.Transport{
-		DialContext:     func(_ context.Context, _, address string) (net.Conn, error) { return r.connect(address), nil },
-		TLSClientConfig: &tls.Config{RootCAs: r.inside}, ForceAttemptHTTP2: http2, DisableCompression: true,
+	return &http.Client{Timeout: testTimeout, Transport: &http.Transport{
+		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
+			return r.connect(address), nil
+		},
+		TLSClientConfig:    &tls.Config{RootCAs: r.clientRoots},
+		ForceAttemptHTTP2:  http2,
+		DisableCompression: true,
 	}}
 }
 
@@ -223,7 +247,7 @@ func eachVersion(t *testing.T, test func(t *testing.T, http2 bool)) {
 	t.Run("http2", func(t *testing.T) { test(t, true) })
 }
 
-// fetch returns the status and the body, or the error. Header has names and values in turn.
+// fetch returns the status and the body, or the error. The header is pairs of a name and a value.
 func fetch(client *http.Client, method, url string, header ...string) string {
 	request := must(http.NewRequest(method, url, nil))
 	for pair := range slices.Chunk(header, 2) {
@@ -232,7 +256,7 @@ func fetch(client *http.Client, method, url string, header ...string) string {
 	request.Host = request.Header.Get("Host")
 	response, err := client.Do(request)
 	if err != nil {
-		return regexp.MustCompile(`:\d+`).ReplaceAllString(err.Error(), "") // a port could pass for a status
+		return regexp.MustCompile(`:\d+`).ReplaceAllString(err.Error(), "") // a port could be mistaken for a status
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
@@ -243,7 +267,35 @@ func (r *rig) get(url string, header ...string) string {
 	return fetch(r.client(true), http.MethodGet, url, header...)
 }
 
-// talk sends text, closes its side, and returns all that comes back.
+// getInBackground starts a request. The function that it returns abandons the request.
+func (r *rig) getInBackground(http2 bool, url string) context.CancelFunc {
+	ctx, cancel := context.WithCancel(r.t.Context())
+	request := must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil))
+	go func() {
+		if response, err := r.client(http2).Do(request); err == nil {
+			response.Body.Close()
+		}
+	}()
+	return cancel
+}
+
+// result is the part of a response that remains after its body has been read.
+type result struct {
+	Header, Trailer http.Header
+	ContentLength   int64
+}
+
+func roundTrip(t *testing.T, client *http.Client, request *http.Request) (result, string) {
+	t.Helper()
+	response, err := client.Do(request)
+	check(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	check(t, err)
+	return result{response.Header, response.Trailer, response.ContentLength}, string(body)
+}
+
+// talk sends text, half-closes the connection, and returns everything that comes back.
 func talk(conn net.Conn, text string) string {
 	go func() {
 		_, _ = io.WriteString(conn, text)
@@ -272,10 +324,22 @@ func (r *rig) entries() []record.Entry {
 
 func eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(testTimeout)
+	for !condition() {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain for %s", what)
+			t.Fatalf("timed out waiting for %s", what)
 		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+// receive waits for less than testTimeout, at which the test's clients give up and would cause events of their own.
+func receive(t testing.TB, what string, events <-chan struct{}) {
+	t.Helper()
+	select {
+	case <-events:
+	case <-time.After(testTimeout / 2):
+		t.Fatalf("timed out waiting for %s", what)
 	}
 }
 

@@ -13,140 +13,170 @@ import (
 	"sbx/internal/gateway/verdict"
 )
 
-// proxiedLookupTime is short, since behind a proxy the host often cannot resolve outside names at all.
-const proxiedLookupTime = 2 * time.Second
+// proxiedLookupTimeout is short, because a host behind a proxy often cannot resolve external names at all.
+const proxiedLookupTimeout = 2 * time.Second
 
-// refusedError is a denial that shows only once it is known where the target leads.
-type refusedError struct{ verdict.Verdict }
+// deniedError is a denial that is found only once the target's addresses are known.
+type deniedError struct{ verdict.Verdict }
 
-func (e refusedError) Error() string { return e.Rule }
+func (e deniedError) Error() string { return e.Rule }
 
-// route is the way to an allowed target.
+// route says how to reach an allowed target.
 type route struct {
 	target verdict.Target
-	// addrs have all been checked. They, and never the name, are dialled, so a second lookup cannot lead elsewhere.
+	// addrs have all been checked. The gateway dials them and never the name, which prevents DNS rebinding.
 	addrs []netip.Addr
+	// proxy is nil for a direct connection.
 	proxy *upstream.Proxy
-	// wouldRefuse names a ceiling that objects to an address, but only reports.
+	// wouldRefuse names a report-only ceiling that objects to an address.
 	wouldRefuse string
+}
+
+// forwardProxy returns the proxy if it is sent each request in full, or nil if it is asked for a tunnel
+// or there is none. Proxies commonly refuse CONNECT to port 80.
+func (r route) forwardProxy() *upstream.Proxy {
+	if r.target.Port != portHTTP {
+		return nil
+	}
+	return r.proxy
 }
 
 func (g *gateway) findRoute(ctx context.Context, t verdict.Target) (route, error) {
 	policy := g.rules.current()
 	r := route{target: t, addrs: []netip.Addr{t.Addr}}
 	proxied := policy.Proxied(t)
-	var err error
 	if t.Name != "" {
 		if proxied {
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, proxiedLookupTime)
+			ctx, cancel = context.WithTimeout(ctx, proxiedLookupTimeout)
 			defer cancel()
 		}
-		found, lookupErr := g.resolver.Resolve(ctx, t.Name)
-		if lookupErr != nil && !proxied {
-			return r, lookupErr
-		}
-		// A proxy picks an address itself, so then every one must pass.
-		if err = g.checkAddresses(policy, &r, found); err != nil && (proxied || len(r.addrs) == 0) {
+		found, err := g.resolver.Resolve(ctx, t.Name)
+		if err != nil && !proxied {
 			return r, err
 		}
-	} else if policy.BoundsHostPorts() {
-		if err = g.checkAddresses(policy, &r, r.addrs); err != nil {
+		// A proxy chooses the address itself, so with a proxy every address must pass.
+		err = g.checkAddresses(policy, &r, found)
+		if err != nil && (proxied || len(r.addrs) == 0) {
+			return r, err
+		}
+	} else if policy.LimitsHostPorts() {
+		if err := g.checkAddresses(policy, &r, r.addrs); err != nil {
 			return r, err
 		}
 	}
+	// no_proxy can name the address as well as the host.
 	if !proxied || (len(r.addrs) > 0 && !policy.Proxied(verdict.Target{Addr: r.addrs[0], Port: t.Port})) {
 		return r, nil
 	}
+	var err error
 	r.proxy, err = upstream.ParseProxy(policy.Rules.Bounds.Proxy)
 	return r, err
 }
 
-// checkAddresses gives the route the addresses that pass, and returns why the first other did not.
-func (g *gateway) checkAddresses(policy *verdict.Policy, r *route, found []netip.Addr) (first error) {
+// checkAddresses sets r.addrs to the addresses that pass. It returns the error of the first that does not.
+func (g *gateway) checkAddresses(policy *verdict.Policy, r *route, found []netip.Addr) error {
+	var firstErr error
 	r.addrs = nil
 	for _, addr := range found {
 		v, err := g.checkAddress(policy, r.target, addr)
-		if err == nil {
-			r.addrs, r.wouldRefuse = append(r.addrs, addr), cmp.Or(r.wouldRefuse, v.WouldRefuse)
+		if err != nil {
+			firstErr = cmp.Or(firstErr, err)
+			continue
 		}
-		first = cmp.Or(first, err)
+		r.addrs = append(r.addrs, addr)
+		r.wouldRefuse = cmp.Or(r.wouldRefuse, v.WouldRefuse)
 	}
-	return first
+	return firstErr
 }
 
 func (g *gateway) checkAddress(policy *verdict.Policy, t verdict.Target, addr netip.Addr) (verdict.Verdict, error) {
-	own, err := g.isOwn(addr)
-	if carried := verdict.Carried(addr); err == nil && !own && carried != addr {
-		own, err = g.isOwn(carried)
+	local, err := g.isLocal(addr)
+	if embedded := verdict.UnwrapIPv4(addr); err == nil && !local && embedded != addr {
+		local, err = g.isLocal(embedded)
 	}
 	if err != nil {
 		return verdict.Verdict{}, err
 	}
-	v := policy.Address(t, addr, own)
+	v := policy.Address(t, addr, local)
 	if !v.Allowed() {
-		return v, refusedError{v}
+		return v, deniedError{v}
 	}
 	return v, nil
 }
 
-// server is a connection to a target, or to the proxy on the way.
-type server struct {
+// serverConn is a connection to a target, or to the proxy that leads to it.
+type serverConn struct {
 	*stream.Conn
-	// forwarder is the proxy, if it is sent whole requests and not asked for a tunnel.
-	forwarder *upstream.Proxy
-	forget    func()
+	route route
+	// release removes the connection from the tracker and from its context.
+	release func()
 }
 
-func (s *server) Close() error {
-	s.forget()
-	return s.Conn.Close()
+func (c *serverConn) Close() error {
+	c.release()
+	return c.Conn.Close()
 }
 
-func (g *gateway) dial(ctx context.Context, r route) (*server, error) {
-	if r.proxy != nil {
-		return g.dialProxy(ctx, r)
-	}
-	conn, err := g.dialTCP(ctx, r.addrs, r.target.Port)
+// dial connects along a route. The connection is closed when ctx is cancelled or the rules no longer allow it.
+func (g *gateway) dial(ctx context.Context, r route) (*serverConn, error) {
+	conn, addrs, err := g.dialRoute(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Conn: stream.New(conn)}
-	s.forget = g.open.add(s.Conn, g.addressStays(r.target, addressOf(conn.RemoteAddr()).Addr()))
-	return s, nil
+	untrack := g.conns.add(conn, g.recheckAddresses(r.target, addrs))
+	stop := context.AfterFunc(ctx, func() {
+		untrack()
+		conn.Close()
+	})
+	release := func() {
+		untrack()
+		stop()
+	}
+	return &serverConn{Conn: conn, route: r, release: release}, nil
 }
 
-func (g *gateway) dialProxy(ctx context.Context, r route) (*server, error) {
+// dialRoute also returns the addresses that the connection may lead to.
+func (g *gateway) dialRoute(ctx context.Context, r route) (*stream.Conn, []netip.Addr, error) {
+	if r.proxy == nil {
+		conn, err := g.dialTCP(ctx, r.addrs, r.target.Port)
+		if err != nil {
+			return nil, nil, err
+		}
+		return stream.New(conn), []netip.Addr{addressOf(conn.RemoteAddr()).Addr()}, nil
+	}
 	conn, err := r.proxy.Dial(ctx, g.resolver)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	s := &server{Conn: conn}
-	if r.target.Port == portHTTP {
-		s.forwarder = r.proxy // proxies commonly refuse a tunnel to this port
-	} else if err := r.proxy.Tunnel(conn, r.target.String()); err != nil {
-		conn.Close()
-		return nil, err
+	if r.forwardProxy() == nil {
+		if err := r.proxy.Tunnel(conn, r.target.String()); err != nil {
+			conn.Close()
+			return nil, nil, err
+		}
 	}
-	s.forget = g.open.add(conn, g.addressStays(r.target, r.addrs...))
-	return s, nil
+	return conn, r.addrs, nil
 }
 
-func (g *gateway) addressStays(t verdict.Target, addrs ...netip.Addr) func(*verdict.Policy) bool {
+func (g *gateway) recheckAddresses(t verdict.Target, addrs []netip.Addr) recheckFunc {
 	return func(policy *verdict.Policy) bool {
-		if denied := policy.Connect(t).Denied(); denied || (t.Name == "" && !policy.BoundsHostPorts()) {
-			return !denied // it is recorded when the client's connection is cut
+		if policy.Connect(t).Denied() {
+			return false // session.recheck logs this denial
 		}
-		refused, ok := errors.AsType[refusedError](g.checkAddresses(policy, &route{target: t}, addrs))
-		if ok {
-			g.book.Record(decision(kindTCP, t.Host(), t.Port, refused.Verdict, nil))
+		if t.Name == "" && !policy.LimitsHostPorts() {
+			return true
 		}
-		return !ok
+		err := g.checkAddresses(policy, &route{target: t}, addrs)
+		denied, isDenied := errors.AsType[deniedError](err)
+		if isDenied {
+			g.book.Record(decision(kindTCP, t.Host(), t.Port, denied.Verdict, nil))
+		}
+		return !isDenied
 	}
 }
 
 func addressOf(addr net.Addr) netip.AddrPort {
 	tcp, _ := addr.(*net.TCPAddr)
-	both := tcp.AddrPort()
-	return netip.AddrPortFrom(both.Addr().Unmap(), both.Port())
+	addrPort := tcp.AddrPort()
+	return netip.AddrPortFrom(addrPort.Addr().Unmap(), addrPort.Port())
 }

@@ -1,17 +1,21 @@
 package gateway
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 
 	"sbx/internal/gateway/stream"
+	"sbx/internal/model/plan"
 )
 
-// proxy is a company's proxy, which leads every tunnel to one server.
+// proxy is a corporate proxy that connects every tunnel to the same server.
 type proxy struct {
 	server string
 	seen   sync.Map
@@ -32,7 +36,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	server := must(net.Dial("tcp", p.server))
 	defer server.Close()
 	fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
-	stream.Join(stream.New(client), stream.New(server))
+	stream.Relay(stream.New(client), stream.New(server))
 }
 
 func TestAdministratorsProxyIsUsedWithItsCredentials(t *testing.T) {
@@ -51,7 +55,9 @@ func TestAdministratorsProxyIsUsedWithItsCredentials(t *testing.T) {
 
 	has(t, r.get("http://outside.test/a?b"), "forwarded http://outside.test/a?b")
 	has(t, r.get("http://mixed.test/"), "403")
-	for host, want := range map[string]bool{"outside.test": true, "api.test": true, "direct.test": false, "near.test": false} {
+	for host, want := range map[string]bool{
+		"outside.test": true, "api.test": true, "direct.test": false, "near.test": false,
+	} {
 		has(t, r.get("https://"+host), "200 hello")
 		if _, got := company.seen.Load(host + ":443"); got != want {
 			t.Errorf("%s went through the proxy: %v", host, got)
@@ -64,4 +70,51 @@ func TestAdministratorsProxyIsUsedWithItsCredentials(t *testing.T) {
 	lacks(t, r.get("https://b.test"), "200")
 	has(t, r.logText(), "407 Proxy Authentication Required")
 	lacks(t, r.logText(), "wrongpass")
+}
+
+// withProxy makes handle serve the connections to the administrator's proxy.
+func (r *rig) withProxy(policy plan.Rules, handle func(*stream.Conn, *http.Request)) {
+	listener := listen(r.t)
+	go serve(listener, 10, func(conn *stream.Conn) {
+		if request, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {
+			handle(conn, request)
+		}
+	})
+	policy.Bounds.Proxy = "http://me:secret@" + listener.Addr().String()
+	r.setRules(policy)
+}
+
+func TestProxyIsSentTheCheckedTargetAndNotTheHostHeader(t *testing.T) {
+	r := newRig(t, allowing())
+	r.withProxy(allowing("203.0.113.1"), func(conn *stream.Conn, request *http.Request) {
+		fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\n\r\n[%s]", request.RequestURI)
+	})
+	has(t, r.get("http://203.0.113.1//a?b", "Host", "other.test"), "[http://203.0.113.1//a?b]")
+	has(t, talk(r.connect("203.0.113.1:80"), "OPTIONS * HTTP/1.0\r\n\r\n"), "[http://203.0.113.1]")
+}
+
+func TestProxyCredentialsDoNotReachAServerWhenTheProxyIsRemoved(t *testing.T) {
+	r := newRig(t, allowing())
+	r.serveWeb(nil)
+	r.withProxy(allowing("a.test"), func(conn *stream.Conn, _ *http.Request) {
+		fmt.Fprint(conn, "HTTP/1.1 204 No Content\r\n\r\n")
+	})
+	conn := r.connect("a.test:80")
+	has(t, exchangeLine(conn, strings.TrimSuffix(getA, "\n")), "204")
+	r.setRules(allowing("a.test"))
+	has(t, talk(conn, getA), "502", errProxyChanged.Error())
+	has(t, r.get("http://a.test"), "200")
+	requests := locked(r, &r.requests)
+	count(t, "requests", requests, 1)
+	lacks(t, fmt.Sprint(requests[0].Header), "Proxy-Authorization")
+}
+
+func TestServerMaySpeakFirstThroughATunnel(t *testing.T) {
+	r := newRig(t, allowing())
+	r.withProxy(allowing("a.test:25"), func(conn *stream.Conn, _ *http.Request) {
+		fmt.Fprint(conn, "HTTP/1.1 200 OK\r\n\r\n220 ready\n")
+	})
+	if got := string(must(io.ReadAll(r.connect("a.test:25")))); got != "220 ready\n" {
+		t.Errorf("got %q", got)
+	}
 }

@@ -10,13 +10,13 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// rulesFile follows the file of rules, which the backend replaces by rename.
+// rulesFile reloads the rules whenever the backend replaces their file, which it does by rename.
 type rulesFile struct {
 	path string
 
 	mu     sync.Mutex
 	policy *verdict.Policy
-	// file stays open, so that its successor cannot be given the same inode.
+	// file stays open, so that its replacement cannot reuse the inode number.
 	file *os.File
 	info os.FileInfo
 }
@@ -26,23 +26,30 @@ func (r *rulesFile) current() *verdict.Policy {
 	info, err := os.Stat(r.path)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err == nil && r.info != nil && os.SameFile(info, r.info) && info.Size() == r.info.Size() && info.ModTime().Equal(r.info.ModTime()) {
+	if err == nil && r.info != nil && unchanged(info, r.info) {
 		return r.policy
 	}
 	if err := r.load(); err != nil {
-		r.info, r.policy = nil, verdict.Closed("the rules cannot be read: "+err.Error())
+		r.info = nil
+		r.policy = verdict.DenyAll("the rules cannot be read: " + err.Error())
 	}
 	return r.policy
+}
+
+func unchanged(a, b os.FileInfo) bool {
+	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
 func (r *rulesFile) load() (err error) {
 	if r.file != nil {
 		r.file.Close()
 	}
-	if r.file, err = os.Open(r.path); err != nil {
+	r.file, err = os.Open(r.path)
+	if err != nil {
 		return err
 	}
-	if r.info, err = r.file.Stat(); err != nil {
+	r.info, err = r.file.Stat()
+	if err != nil {
 		return err
 	}
 	data, err := io.ReadAll(io.LimitReader(r.file, wire.MaxSize))

@@ -11,19 +11,22 @@ import (
 	"sbx/internal/proto/control"
 )
 
-// How many connections one listener serves at once. Any more are reset.
+// The number of connections that one listener serves at once. Further connections are reset.
 const (
 	maxOutbound = 4096
 	maxRelayed  = 1024
 	maxDNS      = 64
 )
 
+// acceptBackoff is the pause after accept fails for lack of descriptors or memory, so that the loop does not spin.
+const acceptBackoff = 50 * time.Millisecond
+
 func (g *gateway) serveSockets(sockets []control.Socket, files []*os.File) error {
-	// The addresses of an earlier gateway must be known before any connection to one is taken.
+	// Restore the addresses that an earlier gateway assigned before accepting connections to them.
 	for i, socket := range sockets {
 		if socket.Kind == control.Memory {
 			if err := g.pool.restore(files[i]); err != nil {
-				return fmt.Errorf("cannot read the pool of addresses: %w", err)
+				return fmt.Errorf("cannot read the address pool: %w", err)
 			}
 		}
 	}
@@ -52,35 +55,37 @@ func (g *gateway) serveSocket(socket control.Socket, file *os.File) error {
 		return serveFile(file, maxRelayed, func(c *stream.Conn) { g.relay(c, hostPort(socket.Port)) })
 	case control.HostSocket:
 		return serveFile(file, maxRelayed, func(c *stream.Conn) { g.relay(c, hostSocket(socket.Path)) })
-	default:
-		return nil
+	case control.Memory: // read by serveSockets
 	}
+	return nil
 }
 
-func serveFile(file *os.File, most int, handle func(*stream.Conn)) error {
+func serveFile(file *os.File, limit int, handle func(*stream.Conn)) error {
 	defer file.Close()
 	listener, err := net.FileListener(file)
 	if err == nil {
-		go serve(listener, most, handle)
+		go serve(listener, limit, handle)
 	}
 	return err
 }
 
 // serve handles each connection in a goroutine, and closes it afterwards.
-func serve(listener net.Listener, most int, handle func(*stream.Conn)) {
-	busy := make(chan struct{}, most)
+func serve(listener net.Listener, limit int, handle func(*stream.Conn)) {
+	slots := make(chan struct{}, limit)
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil {
-			time.Sleep(50 * time.Millisecond) // out of descriptors or memory, for now
+		}
+		if err != nil {
+			time.Sleep(acceptBackoff)
 			continue
 		}
 		select {
-		case busy <- struct{}{}:
+		case slots <- struct{}{}:
 			go func() {
-				defer func() { conn.Close(); <-busy }()
+				defer func() { <-slots }()
+				defer conn.Close()
 				handle(stream.New(conn))
 			}()
 		default:

@@ -2,60 +2,125 @@ package gateway
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
+	"io"
 	"net"
 	"net/http"
-	"net/url"
-	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"sbx/internal/gateway/verdict"
+	"sbx/internal/gateway/inject"
+	"sbx/internal/gateway/upstream"
 )
 
-// transports carries opened requests to their servers, over verified TLS. It follows no redirect, and heeds no proxy variable.
-// A request keeps its version of HTTP if the server has that: a translation costs time, and a WebSocket needs HTTP/1.
-type transports struct{ http1, http2 *http.Transport }
+const tlsHandshakeTimeout = 30 * time.Second
 
-func (g *gateway) newTransports() transports {
-	return transports{http1: g.newTransport("http/1.1"), http2: g.newTransport("h2", "http/1.1")}
+var (
+	errProxyChanged = errors.New("the proxy settings changed while the connection was open")
+	errBadResponse  = errors.New("the exchange with the server was invalid or interrupted")
+)
+
+// transport sends the requests of one session to its target, whatever their URLs say. It follows no redirect
+// and ignores proxy variables. Sessions share no connections, since some authentication is bound to a connection.
+type transport struct {
+	session *session
+	http    *http.Transport
+	// tlsConfig is nil for plain HTTP.
+	tlsConfig *tls.Config
+	// keys is empty for plain HTTP, so that no key can be sent unencrypted.
+	keys inject.Keys
+	// connectOnce makes the first connection to the server. It must succeed before roundTrip is called.
+	connectOnce func() error
+	// firstUsed is true once dial has handed out that connection.
+	firstUsed atomic.Bool
 }
 
-func (t transports) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.ProtoMajor == 1 {
-		return t.http1.RoundTrip(r)
+func (s *session) newTransport(tlsConfig *tls.Config) *transport {
+	t := &transport{session: s, tlsConfig: tlsConfig, connectOnce: sync.OnceValue(s.connect)}
+	if tlsConfig != nil {
+		t.keys = s.keys.For(s.target)
 	}
-	return t.http2.RoundTrip(r)
-}
-
-func (g *gateway) newTransport(protocols ...string) *http.Transport {
-	return &http.Transport{
-		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			return g.dialSecure(ctx, address, protocols)
-		},
-		ForceAttemptHTTP2:      len(protocols) > 1,
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+	t.http = &http.Transport{
+		DialContext:            t.dial,
+		DialTLSContext:         t.dial,
+		ForceAttemptHTTP2:      tlsConfig != nil,
+		DisableCompression:     true,
+		ExpectContinueTimeout:  time.Second,
 		IdleConnTimeout:        90 * time.Second,
-		MaxConnsPerHost:        maxRequests,
-		MaxIdleConns:           64,
 		MaxIdleConnsPerHost:    32,
 		MaxResponseHeaderBytes: 1 << 20,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 	}
+	return t
 }
 
-// dialSecure takes an address that was written from a target.
-func (g *gateway) dialSecure(ctx context.Context, address string, protocols []string) (net.Conn, error) {
-	authority := url.URL{Host: address}
-	port, err := strconv.ParseUint(authority.Port(), 10, 16)
+func (t *transport) scheme() string {
+	if t.tlsConfig == nil {
+		return "http"
+	}
+	return "https"
+}
+
+// forwardProxy returns the proxy that requests must be addressed to, or nil.
+func (t *transport) forwardProxy() *upstream.Proxy { return t.session.server.route.forwardProxy() }
+
+// roundTrip returns only errors that are safe to log. net/http's parse errors quote what the server sent,
+// which could be a key, a header or a query.
+func (t *transport) roundTrip(r *http.Request) (*http.Response, error) {
+	response, err := t.http.RoundTrip(r)
+	if err == nil {
+		return response, nil
+	}
+	if failure, ok := errors.AsType[dialError](err); ok {
+		return nil, failure.cause
+	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		return nil, failure.Err // without the local port, which would make every log entry different
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, errors.New("the server closed the connection")
+	}
+	return nil, errBadResponse
+}
+
+// dialError marks an error from before a request was sent.
+type dialError struct{ cause error }
+
+func (e dialError) Error() string { return e.cause.Error() }
+
+func (t *transport) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	conn, err := t.nextConn()
+	if err != nil {
+		return nil, dialError{err}
+	}
+	if t.tlsConfig == nil {
+		return conn, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, tlsHandshakeTimeout)
+	defer cancel()
+	secure := tls.Client(conn, t.tlsConfig)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		conn.Close()
+		return nil, dialError{err}
+	}
+	return secure, nil
+}
+
+// nextConn returns the session's first connection. Later calls resolve and check the target again.
+func (t *transport) nextConn() (*serverConn, error) {
+	s := t.session
+	if t.firstUsed.CompareAndSwap(false, true) {
+		return s.server, nil
+	}
+	r, err := s.findRoute(s.ctx, s.target)
 	if err != nil {
 		return nil, err
 	}
-	t, _ := verdict.ParseTarget(authority.Hostname(), uint16(port))
-	r, err := g.findRoute(ctx, t)
-	if err != nil {
-		return nil, err
+	// The request already carries the first proxy's credentials, which nobody else may receive.
+	if !r.forwardProxy().Equal(t.forwardProxy()) {
+		return nil, errProxyChanged
 	}
-	conn, err := g.dial(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	return g.roots.Secure(ctx, conn, t.Host(), protocols...)
+	return s.dial(s.ctx, r)
 }

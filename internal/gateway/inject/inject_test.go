@@ -19,11 +19,17 @@ func keysFor(t *testing.T, value string) Keys {
 	t.Helper()
 	secret := func(name, header, prefix string) plan.Key {
 		return plan.Key{
-			Secret: plan.Secret{Name: name, Hosts: []string{"a.test"}, Header: header, Prefix: prefix, Placeholder: "<" + name + ">"},
-			Value:  []byte(name + value),
+			Secret: plan.Secret{
+				Name: name, Hosts: []string{"a.test"}, Header: header, Prefix: prefix, Placeholder: "<" + name + ">",
+			},
+			Value: []byte(name + value),
 		}
 	}
-	keys, err := NewKeys([]plan.Key{secret("api", "x-api-key", ""), secret("plan", "authorization", "Bearer "), secret("git", "Authorization", "Bearer ")})
+	keys, err := NewKeys([]plan.Key{
+		secret("api", "x-api-key", ""),
+		secret("plan", "authorization", "Bearer "),
+		secret("git", "Authorization", "Bearer "),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,19 +53,21 @@ func TestPlaceholderChoosesTheKey(t *testing.T) {
 		if got := fmt.Sprint(header); err != nil || got != c.want {
 			t.Errorf("%s: %s became %s (%v), want %s", c.header, c.value, got, err, c.want)
 		}
-		if secrets.MaskHeader(header); !strings.HasSuffix(header.Get("Authorization")+header.Get("X-Api-Key"), "********") {
+		secrets.MaskHeader(header)
+		if !strings.HasSuffix(header.Get("Authorization")+header.Get("X-Api-Key"), "********") {
 			t.Errorf("an echo would show %v", header)
 		}
 	}
 }
 
-func TestValueThatFitsNoHeaderIsNamedAndNotShown(t *testing.T) {
+func TestErrorForAnInvalidValueHasItsNameButNotTheValue(t *testing.T) {
 	_, err := keysFor(t, "-two\nlines").Inject(http.Header{})
 	if err == nil || !strings.Contains(err.Error(), "the secret api") || strings.Contains(err.Error(), "-two") {
 		t.Errorf("got %v", err)
 	}
 }
 
+// pieces reads a text in pieces of random size.
 type pieces struct {
 	text   string
 	random *rand.Rand
@@ -67,13 +75,14 @@ type pieces struct {
 
 func (p *pieces) Read(into []byte) (int, error) {
 	n := copy(into, p.text[:min(len(p.text), 1+p.random.IntN(20))])
-	if p.text = p.text[n:]; p.text == "" {
+	p.text = p.text[n:]
+	if p.text == "" {
 		return n, io.EOF
 	}
 	return n, nil
 }
 
-func TestStreamIsMaskedHoweverItIsCut(t *testing.T) {
+func TestStreamIsMaskedHoweverItIsSplit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(1, 2))
 		for _, secrets := range []Secrets{{"sk-sk-012345", "sk-other-6789"}, {"sk-sk-012345", "sk-oth: er!"}} {
@@ -83,7 +92,8 @@ func TestStreamIsMaskedHoweverItIsCut(t *testing.T) {
 				for range random.IntN(12) {
 					text += parts[random.IntN(len(parts))]
 				}
-				if got, err := io.ReadAll(secrets.Reader(&pieces{text, random})); err != nil || string(got) != secrets.Mask(text) {
+				got, err := io.ReadAll(secrets.Reader(&pieces{text, random}))
+				if err != nil || string(got) != secrets.Mask(text) {
 					t.Fatalf("%q became %q: %v", text, got, err)
 				}
 			}
@@ -91,7 +101,7 @@ func TestStreamIsMaskedHoweverItIsCut(t *testing.T) {
 	})
 }
 
-// arrivals tells what a client gets, and when, of pieces that a server sends a minute apart.
+// arrivals reports what a client receives, and when, if a server sends the texts a minute apart.
 func arrivals(t *testing.T, texts ...string) (got string) {
 	synctest.Test(t, func(*testing.T) {
 		source, server := io.Pipe()
@@ -102,7 +112,9 @@ func arrivals(t *testing.T, texts ...string) (got string) {
 				time.Sleep(time.Minute)
 			}
 		}()
-		reader, start, buffer := Secrets{"sk-0123456789"}.Reader(source), time.Now(), make([]byte, 100)
+		reader := Secrets{"sk-0123456789"}.Reader(source)
+		start := time.Now()
+		buffer := make([]byte, 100)
 		for n, _ := reader.Read(buffer); n > 0; n, _ = reader.Read(buffer) {
 			got += fmt.Sprintf("[%v %s]", time.Since(start), buffer[:n])
 		}
@@ -110,7 +122,7 @@ func arrivals(t *testing.T, texts ...string) (got string) {
 	return got
 }
 
-func TestWhatIsHeldBackTellsNothingOfTheKey(t *testing.T) {
+func TestDelayRevealsNothingAboutTheKey(t *testing.T) {
 	for _, guess := range []string{"sk-012345", "sk-012346", "unrelated"} {
 		if got, want := arrivals(t, "is "+guess), "[0s is ][1s "+guess+"]"; got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -119,7 +131,9 @@ func TestWhatIsHeldBackTellsNothingOfTheKey(t *testing.T) {
 }
 
 func TestEventsAreNotHeldAndAKeyIsMaskedAfterAPause(t *testing.T) {
-	if got, want := arrivals(t, "data: s\n", `{"a":1}`, "sk-", "0123456789"), "[0s data: s\n][1m0s {\"a\":1}][2m1s sk-][3m0s **********]"; got != want {
+	got := arrivals(t, "data: s\n", `{"a":1}`, "sk-", "0123456789")
+	want := "[0s data: s\n][1m0s {\"a\":1}][2m1s sk-][3m0s **********]"
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -1,5 +1,5 @@
-// Package inject puts keys into requests, and takes them out of responses.
-// It knows nothing of connections: its caller answers for the TLS.
+// Package inject adds keys to requests and masks them in responses.
+// It knows nothing of connections: its caller must make sure that the request goes over verified TLS.
 package inject
 
 import (
@@ -24,16 +24,16 @@ type key struct {
 	value string
 }
 
-// NewKeys takes keys whose Value is set.
-func NewKeys(orders []plan.Key) (Keys, error) {
-	keys := make(Keys, len(orders))
-	for i, order := range orders {
-		keys[i] = key{Secret: order.Secret, value: strings.TrimSpace(string(order.Value))}
-		keys[i].Header = http.CanonicalHeaderKey(order.Header)
-		for _, host := range order.Hosts {
+// NewKeys parses keys whose Value has been filled in.
+func NewKeys(planned []plan.Key) (Keys, error) {
+	keys := make(Keys, len(planned))
+	for i, p := range planned {
+		keys[i] = key{Secret: p.Secret, value: strings.TrimSpace(string(p.Value))}
+		keys[i].Header = http.CanonicalHeaderKey(p.Header)
+		for _, host := range p.Hosts {
 			rule, err := hostrule.Parse(host)
 			if err != nil {
-				return nil, fmt.Errorf("cannot use the secret %s: %w", order.Name, err)
+				return nil, fmt.Errorf("cannot use the secret %s: %w", p.Name, err)
 			}
 			keys[i].hosts = append(keys[i].hosts, rule)
 		}
@@ -41,15 +41,15 @@ func NewKeys(orders []plan.Key) (Keys, error) {
 	return keys, nil
 }
 
-// Has reports whether any key is for the target.
+// Has reports whether any key may be sent to the target.
 func (ks Keys) Has(t verdict.Target) bool { return len(ks.For(t)) > 0 }
 
-// For returns the keys that may be sent to the target. None goes to the port of plain HTTP.
+// For returns the keys that may be sent to the target. No key goes to port 80.
 func (ks Keys) For(t verdict.Target) Keys {
-	return ks.where(func(k key) bool { return t.Port != 80 && slices.ContainsFunc(k.hosts, t.AllowedBy) })
+	return ks.filter(func(k key) bool { return t.Port != 80 && slices.ContainsFunc(k.hosts, t.AllowedBy) })
 }
 
-func (ks Keys) where(keep func(key) bool) Keys {
+func (ks Keys) filter(keep func(key) bool) Keys {
 	var kept Keys
 	for _, k := range ks {
 		if keep(k) {
@@ -59,10 +59,10 @@ func (ks Keys) where(keep func(key) bool) Keys {
 	return kept
 }
 
-// Inject overwrites the keys' headers, and returns what the response must not show. If the client
-// sent any placeholder, it gets those keys alone: a server may refuse two credentials at once.
+// Inject overwrites the keys' headers, and returns the strings to mask in the response. If the request has
+// placeholders, only their keys are injected, because a server may reject two credentials at once.
 func (ks Keys) Inject(header http.Header) (Secrets, error) {
-	chosen := ks.where(func(k key) bool { return k.asked(header) })
+	chosen := ks.filter(func(k key) bool { return k.hasPlaceholderIn(header) })
 	if len(chosen) == 0 {
 		chosen = ks
 	}
@@ -75,10 +75,11 @@ func (ks Keys) Inject(header http.Header) (Secrets, error) {
 		value := k.Prefix + k.value
 		if pair, ok := k.basicPair(header); ok {
 			encoded := base64.StdEncoding.EncodeToString([]byte(pair))
-			value, secrets = "Basic "+encoded, secrets.with(encoded)
+			value = "Basic " + encoded
+			secrets = secrets.with(encoded)
 		}
 		if strings.ContainsFunc(value, unicode.IsControl) {
-			return nil, fmt.Errorf("the secret %s holds a line end or a control character, which no header can", k.Name)
+			return nil, fmt.Errorf("cannot put the secret %s in a header: it has a control character", k.Name)
 		}
 		header.Set(k.Header, value)
 		done[k.Header] = true
@@ -89,12 +90,13 @@ func (ks Keys) Inject(header http.Header) (Secrets, error) {
 	return secrets, nil
 }
 
-func (k key) asked(header http.Header) bool {
+func (k key) hasPlaceholderIn(header http.Header) bool {
 	_, basic := k.basicPair(header)
 	return basic || (k.Placeholder != "" && strings.Contains(header.Get(k.Header), k.Placeholder))
 }
 
-// basicPair returns USER:PASSWORD with the key in place, if the client sent the placeholder as either, as git does.
+// basicPair handles Basic authentication whose user or password is the placeholder, which is how git sends a token.
+// It returns USER:PASSWORD with the key in the placeholder's position.
 func (k key) basicPair(header http.Header) (string, bool) {
 	user, password, ok := (&http.Request{Header: header}).BasicAuth()
 	switch {

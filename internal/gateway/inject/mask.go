@@ -5,25 +5,24 @@ import (
 	"strings"
 )
 
-// shortestSecret keeps ordinary words in a response from being taken for a key.
-const shortestSecret = 8
+// minSecretLength keeps ordinary words in a response from being masked as a key.
+const minSecretLength = 8
 
-// Secrets are texts that a server might echo. Each is replaced by as many asterisks, so lengths stay true.
+// Secrets are strings that a server might echo. Each is replaced by the same number of asterisks,
+// so Content-Length and WebSocket frame lengths stay correct.
 type Secrets []string
 
 func (s Secrets) with(secret string) Secrets {
-	if len(secret) < shortestSecret {
+	if len(secret) < minSecretLength {
 		return s
 	}
 	return append(s, secret)
 }
 
-// Mask returns the text without the secrets.
+// Mask returns the text with the secrets masked.
 func (s Secrets) Mask(text string) string {
 	for _, secret := range s {
-		if strings.Contains(text, secret) {
-			text = strings.ReplaceAll(text, secret, strings.Repeat("*", len(secret)))
-		}
+		text = strings.ReplaceAll(text, secret, strings.Repeat("*", len(secret)))
 	}
 	return text
 }

@@ -8,18 +8,19 @@ import (
 	"time"
 )
 
-// longestHold is how long the end of a stream that pauses is held back. It is well above
-// a round trip, so that a client cannot force such a pause by reading slowly.
-const longestHold = time.Second
+// holdTimeout is how long the last word is held back when a stream pauses. It is much longer
+// than a round trip, so that a client cannot force such a pause by reading slowly.
+const holdTimeout = time.Second
 
-// Reader masks a stream, however it is cut into pieces.
+// Reader masks a stream, even where a secret is split across reads.
 //
-// It holds back the last word of each piece, which might be the start of a secret. It must not look
-// whether it is: a client could have the server send guesses, and tell from the delay which was right.
+// It holds back the last word of each read, which might be the start of a secret. It must not check whether the word
+// really is one: a client could make the server echo guesses, and learn from the delay which guess was right.
 func (s Secrets) Reader(source io.Reader) io.Reader {
 	r := &maskingReader{source: source, inWord: inToken}
 	for _, secret := range s {
-		r.secrets, r.reach = append(r.secrets, []byte(secret)), max(r.reach, len(secret)-1)
+		r.secrets = append(r.secrets, []byte(secret))
+		r.overlap = max(r.overlap, len(secret)-1)
 		if strings.ContainsFunc(secret, func(c rune) bool { return c > '~' || !inToken(byte(c)) }) {
 			r.inWord = func(b byte) bool { return b >= ' ' }
 		}
@@ -35,21 +36,21 @@ type maskingReader struct {
 	source  io.Reader
 	secrets [][]byte
 	inWord  func(byte) bool
-	// reach is the most of a secret that one piece can end with.
-	reach int
+	// overlap is the length of the longest incomplete secret that a read can end with.
+	overlap int
 
-	// window[:given] has been passed on, and is kept as context. window[given:safe] may
-	// be passed on. The rest is held back.
-	window      []byte
-	given, safe int
-	err         error
+	// window[:sent] has been returned, and is kept to find a secret that began in it.
+	// window[sent:safe] may be returned. The rest is held back.
+	window     []byte
+	sent, safe int
+	err        error
 
 	buffer []byte
-	// reading is not nil while a read is under way in the background.
-	reading chan piece
+	// reading is not nil while a background read is in progress.
+	reading chan readResult
 }
 
-type piece struct {
+type readResult struct {
 	size int
 	err  error
 }
@@ -58,30 +59,33 @@ func (r *maskingReader) Read(p []byte) (int, error) {
 	if len(r.buffer) == 0 {
 		r.buffer = make([]byte, min(len(p), 16<<10))
 	}
-	for r.given == r.safe && r.err == nil && len(p) > 0 {
-		if next, ok := r.next(); ok {
+	for r.sent == r.safe && r.err == nil && len(p) > 0 {
+		next, ok := r.next()
+		if ok {
 			r.add(next)
 		} else {
 			r.safe = len(r.window)
 		}
 	}
-	n := copy(p, r.window[r.given:r.safe])
-	if r.given += n; r.given < r.safe {
+	n := copy(p, r.window[r.sent:r.safe])
+	r.sent += n
+	if r.sent < r.safe {
 		return n, nil
 	}
 	return n, r.err
 }
 
-// next reads into the buffer. While something is held back it gives up after longestHold, and the read goes on.
-func (r *maskingReader) next() (piece, bool) {
+// next reads into the buffer. If data is being held back, it returns false after holdTimeout,
+// and the read continues in the background.
+func (r *maskingReader) next() (readResult, bool) {
 	var expired <-chan time.Time
 	if r.safe < len(r.window) {
-		expired = time.After(longestHold)
+		expired = time.After(holdTimeout)
 	} else if r.reading == nil {
 		return r.readSource(), true
 	}
 	if r.reading == nil {
-		reading := make(chan piece, 1)
+		reading := make(chan readResult, 1)
 		r.reading = reading
 		go func() { reading <- r.readSource() }()
 	}
@@ -90,26 +94,28 @@ func (r *maskingReader) next() (piece, bool) {
 		r.reading = nil
 		return next, true
 	case <-expired:
-		return piece{}, false
+		return readResult{}, false
 	}
 }
 
-func (r *maskingReader) readSource() piece {
+func (r *maskingReader) readSource() readResult {
 	size, err := r.source.Read(r.buffer)
-	return piece{size, err}
+	return readResult{size, err}
 }
 
-func (r *maskingReader) add(next piece) {
-	drop := min(r.given, max(0, len(r.window)-r.reach))
+// add appends new data to the window, masks it, and decides how much of it is safe to return.
+func (r *maskingReader) add(next readResult) {
+	drop := min(r.sent, max(0, len(r.window)-r.overlap))
 	r.window = append(append(r.window[:0], r.window[drop:]...), r.buffer[:next.size]...)
-	r.given, r.err = r.given-drop, next.err
+	r.sent -= drop
+	r.err = next.err
 	for _, secret := range r.secrets {
 		if bytes.Contains(r.window, secret) {
 			r.window = bytes.ReplaceAll(r.window, secret, bytes.Repeat([]byte("*"), len(secret)))
 		}
 	}
 	r.safe = len(r.window)
-	for !errors.Is(r.err, io.EOF) && r.safe > max(r.given, len(r.window)-r.reach) && r.inWord(r.window[r.safe-1]) {
+	for !errors.Is(r.err, io.EOF) && r.safe > max(r.sent, len(r.window)-r.overlap) && r.inWord(r.window[r.safe-1]) {
 		r.safe--
 	}
 }

@@ -6,35 +6,35 @@ import (
 	"sbx/internal/model/record"
 )
 
-// Each class of decision may bring burst new entries at once, and then one for each refill.
+// Each class of decision may add a burst of new entries at once, and then one per refillInterval.
 const (
-	burst  = 250
-	refill = 2 * time.Second
+	burst          = 250
+	refillInterval = 2 * time.Second
 )
 
-// class keeps a flood of one sort from silencing the others.
+// class groups the decisions that share a budget, so that a flood of one class does not silence the others.
 type class struct {
 	denied, quiet, request bool
 }
 
-// budget is a token bucket, kept as the time at which it will be full again.
+// budget is a token bucket, represented by the time at which it will be full again.
 type budget struct{ full time.Time }
 
 func (b *budget) take(now time.Time) bool {
 	if b.full.Before(now) {
 		b.full = now
 	}
-	if b.full.Sub(now) > (burst-1)*refill {
+	if b.full.Sub(now) > (burst-1)*refillInterval {
 		return false
 	}
-	b.full = b.full.Add(refill)
+	b.full = b.full.Add(refillInterval)
 	return true
 }
 
-// admit reports whether a new decision may have an entry of its own.
+// admit reports whether a new decision may have its own entry.
 func (b *Book) admit(d Decision, now time.Time) bool {
-	const longestLine = 16 << 10
-	if len(b.tallies) >= maxTallies || (b.size+longestLine > room(d) && d.Decision == record.Deny) {
+	const maxLineSize = 16 << 10
+	if len(b.counters) >= maxCounters || (b.size+maxLineSize > sizeLimit(d) && d.Decision == record.Deny) {
 		return false
 	}
 	c := class{denied: d.Decision == record.Deny, quiet: d.Quiet, request: d.Path != ""}
@@ -44,11 +44,13 @@ func (b *Book) admit(d Decision, now time.Time) bool {
 	return b.budgets[c].take(now)
 }
 
-// coarser drops the request from a decision, or else all but its outcome.
-func coarser(d Decision) Decision {
+// generalize removes the method and path from a decision or, if it has none, everything but its outcome.
+func generalize(d Decision) Decision {
 	if d.Path != "" {
-		d.Method, d.Path = "", ""
+		d.Method = ""
+		d.Path = ""
 		return d
 	}
-	return Decision{Entry: record.Entry{Kind: d.Kind, Decision: d.Decision, Host: Others, Rule: "too many to list", Quiet: d.Quiet}}
+	entry := record.Entry{Kind: d.Kind, Decision: d.Decision, Host: Others, Rule: "too many to list", Quiet: d.Quiet}
+	return Decision{Entry: entry}
 }

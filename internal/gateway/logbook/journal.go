@@ -11,18 +11,19 @@ import (
 )
 
 const (
-	journalQueue    = 1024
-	journalPatience = 200 * time.Millisecond
+	journalQueueSize = 1024
+	// drainTimeout limits how long an exiting gateway waits for journald.
+	drainTimeout = 200 * time.Millisecond
 )
 
-// journal sends entries from a queue, so that a journald that is stuck holds up no connection.
+// journal sends entries from a queue, so that a stuck journald blocks no connection.
 type journal struct {
 	common audit.Fields
 	queue  chan func()
 }
 
 func newJournal(common audit.Fields) *journal {
-	j := &journal{common: common, queue: make(chan func(), journalQueue)}
+	j := &journal{common: common, queue: make(chan func(), journalQueueSize)}
 	go func() {
 		for job := range j.queue {
 			job()
@@ -33,6 +34,7 @@ func newJournal(common audit.Fields) *journal {
 
 func (j *journal) send(d Decision) { j.enqueue(func() { j.log(d) }) }
 
+// enqueue drops the job if the queue is full.
 func (j *journal) enqueue(job func()) {
 	select {
 	case j.queue <- job:
@@ -45,7 +47,7 @@ func (j *journal) drain() {
 	j.enqueue(func() { close(done) })
 	select {
 	case <-done:
-	case <-time.After(journalPatience):
+	case <-time.After(drainTimeout):
 	}
 }
 
@@ -64,7 +66,8 @@ func (j *journal) log(d Decision) {
 	case record.Allow:
 		audit.Log(audit.NetworkAllowed, message, fields)
 		if d.WouldRefuse != "" {
-			audit.Log(audit.WouldRefuse, fmt.Sprintf("sandbox %s: the ceiling %q would refuse %s", d.Sandbox, d.WouldRefuse, d.Host), fields)
+			message = fmt.Sprintf("sandbox %s: the ceiling %q would refuse %s", d.Sandbox, d.WouldRefuse, d.Host)
+			audit.Log(audit.WouldRefuse, message, fields)
 		}
 	}
 }

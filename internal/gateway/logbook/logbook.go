@@ -1,5 +1,5 @@
 // Package logbook records a gateway's decisions, in its log and in the journal.
-// However many a sandbox causes, it costs bounded memory and disk: what cannot be listed is counted.
+// Its use of memory and disk is bounded: decisions that do not get their own entry are counted.
 package logbook
 
 import (
@@ -13,71 +13,79 @@ import (
 	"sbx/internal/model/record"
 )
 
-// Others stands for the hosts of decisions that were only counted.
+// Others is the host in an entry that counts decisions about many hosts.
 const Others = "(other hosts)"
 
 const (
-	maxTallies = 4096
-	maxText    = 256
-	// Repeats are written at growing intervals, up to these.
-	longestDelay     = time.Minute
-	longestWhenLarge = 15 * time.Minute
-	eighth           = record.MaxLogSize / 8
+	maxCounters = 4096
+	maxText     = 256
+	// The count of a repeated decision is written at growing intervals, up to maxDelay.
+	// Once the log is a quarter full, the limit is maxDelayWhenLarge.
+	maxDelay          = time.Minute
+	maxDelayWhenLarge = 15 * time.Minute
+	eighth            = record.MaxLogSize / 8
 )
 
-// Decision is an entry to be, whose Time, Sandbox and Count are left empty.
+// Decision is a log entry whose Time, Sandbox and Count the Book fills in.
 type Decision struct {
 	record.Entry
-	// WouldRefuse names a ceiling that objects, but only reports.
+	// WouldRefuse names a report-only ceiling that objects.
 	WouldRefuse string `json:"would_refuse,omitempty"`
 }
 
-// Book is safe for concurrent use.
+// Book writes one sandbox's log. It is safe for concurrent use.
 type Book struct {
 	sandbox string
 	journal *journal
 
-	mu      sync.Mutex
-	out     io.Writer
-	size    int64
-	tallies map[Decision]*tally
-	budgets map[class]*budget
+	mu       sync.Mutex
+	out      io.Writer
+	size     int64
+	counters map[Decision]*counter
+	budgets  map[class]*budget
 }
 
-// tally counts like decisions until they are due to be written.
-type tally struct {
+// counter counts identical decisions until they are due to be written.
+type counter struct {
 	count int
 	last  time.Time
 	due   time.Time
 	delay time.Duration
 }
 
-// New continues a log that already has size bytes. The fields go with each entry in the journal.
+// New continues a log that already has size bytes. The fields are added to each journal entry.
 func New(out io.Writer, size int64, sandbox string, fields audit.Fields) *Book {
 	return &Book{
 		sandbox: sandbox, journal: newJournal(fields), out: out, size: size,
-		tallies: map[Decision]*tally{}, budgets: map[class]*budget{},
+		counters: map[Decision]*counter{}, budgets: map[class]*budget{},
 	}
 }
 
 // Record writes a new decision before it returns, and counts a repeated one.
 func (b *Book) Record(d Decision) {
-	d.Host, d.Method, d.Path, d.Error = clip(d.Host), clip(d.Method), clip(d.Path), clip(d.Error)
+	d.Host = truncate(d.Host)
+	d.Method = truncate(d.Method)
+	d.Path = truncate(d.Path)
+	d.Error = truncate(d.Error)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
-	for b.tallies[d] == nil && d.Host != Others && !b.admit(d, now) {
-		d = coarser(d)
+	for b.counters[d] == nil && d.Host != Others {
+		admitted := b.admit(d, now)
+		if admitted {
+			break
+		}
+		d = generalize(d)
 	}
-	t := b.tallies[d]
-	if t == nil {
-		t = &tally{delay: time.Second / 2}
-		b.tallies[d] = t
+	c := b.counters[d]
+	if c == nil {
+		c = &counter{delay: time.Second / 2}
+		b.counters[d] = c
 	}
-	t.count++
-	t.last = now
-	if !now.Before(t.due) {
-		b.settle(d, t, now)
+	c.count++
+	c.last = now
+	if !now.Before(c.due) {
+		b.writeCount(d, c, now)
 	}
 }
 
@@ -93,43 +101,46 @@ func (b *Book) Tick() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
-	for d, t := range b.tallies {
+	for d, c := range b.counters {
 		switch {
-		case now.Before(t.due):
-		case t.count > 0:
-			b.settle(d, t, now)
-		case now.Sub(t.last) > longestWhenLarge:
-			delete(b.tallies, d)
+		case now.Before(c.due):
+		case c.count > 0:
+			b.writeCount(d, c, now)
+		case now.Sub(c.last) > maxDelayWhenLarge:
+			delete(b.counters, d)
 		}
 	}
 }
 
-// Flush writes every count, and gives the journal a moment to take them.
+// Flush writes every count, and waits briefly for the journal to receive them.
 func (b *Book) Flush() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for d, t := range b.tallies {
-		if t.count > 0 {
-			b.settle(d, t, time.Now())
+	for d, c := range b.counters {
+		if c.count > 0 {
+			b.writeCount(d, c, time.Now())
 		}
 	}
 	b.journal.drain()
 }
 
-func (b *Book) settle(d Decision, t *tally, now time.Time) {
-	b.write(d, t.count, t.last)
-	longest := longestDelay
+func (b *Book) writeCount(d Decision, c *counter, now time.Time) {
+	b.write(d, c.count, c.last)
+	limit := maxDelay
 	if b.size > 2*eighth {
-		longest = longestWhenLarge
+		limit = maxDelayWhenLarge
 	}
-	t.count, t.delay = 0, min(2*t.delay, longest)
-	t.due = now.Add(t.delay)
+	c.count = 0
+	c.delay = min(2*c.delay, limit)
+	c.due = now.Add(c.delay)
 }
 
 // write sends an entry to the journal, and to the log if that has room for its kind.
 func (b *Book) write(d Decision, count int, at time.Time) bool {
-	limit := room(d)
-	d.Time, d.Sandbox, d.Count = at.UTC(), b.sandbox, count
+	limit := sizeLimit(d)
+	d.Time = at.UTC()
+	d.Sandbox = b.sandbox
+	d.Count = count
 	b.journal.send(d)
 	line, err := json.Marshal(d)
 	if err != nil || b.size+int64(len(line)) >= limit {
@@ -140,8 +151,9 @@ func (b *Book) write(d Decision, count int, at time.Time) bool {
 	return err == nil
 }
 
-// room is how full the log may be for this kind of entry, so that the lesser kinds never crowd out the greater.
-func room(d Decision) int64 {
+// sizeLimit is the size of log up to which this kind of entry is written.
+// Less important kinds stop earlier, so that they never crowd out more important ones.
+func sizeLimit(d Decision) int64 {
 	switch {
 	case d.Decision == record.Ask:
 		return record.MaxLogSize - eighth/8
@@ -157,8 +169,8 @@ func room(d Decision) int64 {
 	return 2 * eighth
 }
 
-// clip copies, so that a tally does not keep a whole request alive.
-func clip(s string) string {
+// truncate shortens and copies a string, so that a counter does not keep a whole request in memory.
+func truncate(s string) string {
 	if len(s) > maxText {
 		return s[:maxText] + "..."
 	}

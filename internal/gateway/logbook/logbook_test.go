@@ -11,10 +11,14 @@ import (
 	"sbx/internal/model/record"
 )
 
-// newBook has a journal that takes nothing, as if journald were stuck.
+// newBook has a journal that accepts nothing, as if journald were stuck.
 func newBook(size int64) (*Book, *bytes.Buffer) {
 	var log bytes.Buffer
-	return &Book{journal: &journal{}, out: &log, size: size, tallies: map[Decision]*tally{}, budgets: map[class]*budget{}}, &log
+	book := &Book{
+		journal: &journal{}, out: &log, size: size,
+		counters: map[Decision]*counter{}, budgets: map[class]*budget{},
+	}
+	return book, &log
 }
 
 func decided(decision, host, path string) Decision {
@@ -56,11 +60,12 @@ func TestFloodOfNamesIsCountedAndSilencesNothingElse(t *testing.T) {
 			book.Record(decided(record.Allow, "registry.test", fmt.Sprint("/", i)))
 		}
 		book.Record(decided(record.Allow, "new.test", ""))
-		time.Sleep(refill)
+		time.Sleep(refillInterval)
 		book.Record(decided(record.Deny, "later.test", ""))
 		book.Flush()
 		hosts, all, lines := totals(log)
-		if all != 100002 || lines > 3*burst || hosts["registry.test"] != 50000 || hosts["new.test"]+hosts["later.test"] != 2 {
+		listed := hosts["new.test"] + hosts["later.test"]
+		if all != 100002 || lines > 3*burst || hosts["registry.test"] != 50000 || listed != 2 {
 			t.Errorf("%d decisions in %d lines, of which %d for the registry", all, lines, hosts["registry.test"])
 		}
 	})
@@ -73,12 +78,14 @@ func TestDaysOfFloodStayWithinTheLimitAndLeaveRoomForQuestions(t *testing.T) {
 		for i := range 30000 {
 			book.Record(decided(record.Deny, fmt.Sprint(i, strings.Repeat("\x00", 999)), ""))
 			book.Record(decided(record.Allow, "a.test", fmt.Sprint("/", i)))
-			if time.Sleep(10 * time.Second); i%100 == 0 {
+			time.Sleep(10 * time.Second)
+			if i%100 == 0 {
 				book.Tick()
 			}
 		}
-		if !book.Question(decided(record.Ask, "b.test", "")) || len(book.tallies) > maxTallies {
-			t.Errorf("no room for a question, or %d tallies", len(book.tallies))
+		logged := book.Question(decided(record.Ask, "b.test", ""))
+		if !logged || len(book.counters) > maxCounters {
+			t.Errorf("no room for a question, or %d counters", len(book.counters))
 		}
 		for book.Question(decided(record.Ask, "b.test", "")) {
 		}

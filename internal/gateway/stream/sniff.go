@@ -7,10 +7,10 @@ import (
 	"net"
 )
 
-// Protocol is what a client seems to speak.
+// Protocol is what a client appears to speak.
 type Protocol int
 
-// The protocols that are told apart.
+// The protocols that Sniff recognizes.
 const (
 	Other Protocol = iota
 	TLS
@@ -18,29 +18,34 @@ const (
 	SSH
 )
 
-const tlsHandshake = 0x16
+// The first two bytes of a TLS ClientHello.
+const (
+	tlsHandshake    = 0x16
+	tlsMajorVersion = 3
+)
 
-// Sniff judges by the pending bytes alone. To wait for more would stall a protocol that it does not know.
+// Sniff guesses the protocol from the buffered bytes alone. Waiting for more would stall an unknown protocol.
 func (c *Conn) Sniff() Protocol {
-	line, _, whole := bytes.Cut(c.pending, []byte("\n"))
+	data := c.buffered
+	line, _, complete := bytes.Cut(data, []byte("\n"))
 	method, rest, _ := bytes.Cut(line, []byte(" "))
 	isMethod := len(method) > 0 && len(bytes.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-")) == 0
 	switch {
-	case len(line) > 0 && line[0] == tlsHandshake && (len(c.pending) == 1 || c.pending[1] == 3):
+	case len(data) > 0 && data[0] == tlsHandshake && (len(data) == 1 || data[1] == tlsMajorVersion):
 		return TLS
-	case bytes.Contains(rest, []byte(" HTTP/1.")), isMethod && !whole && bytes.HasPrefix(rest, []byte("/")):
+	case bytes.Contains(rest, []byte(" HTTP/1.")), isMethod && !complete && bytes.HasPrefix(rest, []byte("/")):
 		return HTTP
-	case whole && bytes.HasPrefix(line, []byte("SSH-2.0-")):
+	case complete && bytes.HasPrefix(line, []byte("SSH-2.0-")):
 		return SSH
 	}
 	return Other
 }
 
-// ServerName reads ahead to the end of a TLS hello, and returns the name in it, if any.
-// crypto/tls does the parsing, so a hello may be split over records and packets in any way.
+// ServerName reads ahead to the end of a TLS ClientHello and returns its server name (SNI), if it has one.
+// crypto/tls does the parsing, so the message may be split across records and packets in any way.
 func (c *Conn) ServerName() (string, error) {
 	var hello *tls.ClientHelloInfo
-	err := tls.Server(&lookahead{Conn: c, source: c}, &tls.Config{
+	err := tls.Server(&peeker{Conn: c, source: c}, &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		GetConfigForClient: func(info *tls.ClientHelloInfo) (*tls.Config, error) {
 			hello = info
@@ -53,22 +58,22 @@ func (c *Conn) ServerName() (string, error) {
 	return hello.ServerName, nil
 }
 
-// lookahead reads a connection without using its bytes up, and writes nothing to it.
-type lookahead struct {
+// peeker reads a connection without consuming its bytes, and discards writes.
+type peeker struct {
 	net.Conn
 	source *Conn
 	offset int
 }
 
-func (l *lookahead) Read(p []byte) (int, error) {
-	if l.offset == len(l.source.pending) {
-		if err := l.source.More(); err != nil {
+func (p *peeker) Read(into []byte) (int, error) {
+	if p.offset == len(p.source.buffered) {
+		if err := p.source.ReadAhead(); err != nil {
 			return 0, err
 		}
 	}
-	n := copy(p, l.source.pending[l.offset:])
-	l.offset += n
+	n := copy(into, p.source.buffered[p.offset:])
+	p.offset += n
 	return n, nil
 }
 
-func (l *lookahead) Write(p []byte) (int, error) { return len(p), nil }
+func (p *peeker) Write(data []byte) (int, error) { return len(data), nil }

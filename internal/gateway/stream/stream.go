@@ -1,4 +1,4 @@
-// Package stream looks at the start of a connection, and moves bytes between two.
+// Package stream inspects the first bytes of a connection and relays data between two connections.
 // It knows nothing of policy.
 package stream
 
@@ -10,65 +10,67 @@ import (
 	"time"
 )
 
-// MaxPeek bounds what is held of one connection: a TLS hello, or the head of an HTTP message.
-const MaxPeek = 64 << 10
+// MaxBuffered limits how much of a connection is read ahead.
+const MaxBuffered = 64 << 10
 
-const firstPeek = 2 << 10
+const (
+	initialBuffer = 2 << 10
+	// lingerTimeout limits how long SendFinal waits for the peer to close.
+	lingerTimeout = time.Second
+)
 
-// ErrTooLong says that MaxPeek bytes were not enough.
-var ErrTooLong = errors.New("more than 64 KiB before the first message ends")
+var errBufferFull = errors.New("the first message is larger than 64 KiB")
 
-// Conn is a connection whose next bytes can be looked at before they are passed on.
+// Conn is a connection whose next bytes can be inspected without consuming them.
 type Conn struct {
 	net.Conn
-	pending []byte
+	buffered []byte
 }
 
 // New wraps a connection.
 func New(conn net.Conn) *Conn { return &Conn{Conn: conn} }
 
-// Pending returns what was read ahead. It is valid until the next call of More.
-func (c *Conn) Pending() []byte { return c.pending }
+// Buffered returns the bytes that were read ahead. They are valid until the next read.
+func (c *Conn) Buffered() []byte { return c.buffered }
 
-// More reads ahead by one byte at least.
-func (c *Conn) More() error {
-	have := len(c.pending)
-	if have >= MaxPeek {
-		return ErrTooLong
+// ReadAhead adds at least one byte to the buffer.
+func (c *Conn) ReadAhead() error {
+	have := len(c.buffered)
+	if have >= MaxBuffered {
+		return errBufferFull
 	}
-	if have == cap(c.pending) {
-		c.pending = slices.Grow(c.pending, max(have, firstPeek))
+	if have == cap(c.buffered) {
+		c.buffered = slices.Grow(c.buffered, max(have, initialBuffer))
 	}
-	n, err := io.ReadAtLeast(c.Conn, c.pending[have:min(cap(c.pending), MaxPeek)], 1)
-	c.pending = c.pending[:have+n]
+	n, err := io.ReadAtLeast(c.Conn, c.buffered[have:min(cap(c.buffered), MaxBuffered)], 1)
+	c.buffered = c.buffered[:have+n]
 	return err
 }
 
-// Take removes and returns the first n pending bytes.
-func (c *Conn) Take(n int) []byte {
-	taken := c.pending[:n:n]
-	c.pending = c.pending[n:]
-	return taken
-}
+// Unread puts data back, so that the next Read returns it first.
+func (c *Conn) Unread(data []byte) { c.buffered = slices.Concat(data, c.buffered) }
 
+// Read returns the buffered bytes first.
 func (c *Conn) Read(p []byte) (int, error) {
-	if len(c.pending) == 0 {
-		c.pending = nil
+	if len(c.buffered) == 0 {
+		c.buffered = nil // frees the buffer
 		return c.Conn.Read(p)
 	}
-	return copy(p, c.Take(min(len(p), len(c.pending)))), nil
+	n := copy(p, c.buffered)
+	c.buffered = c.buffered[n:]
+	return n, nil
 }
 
-// Within bounds the time that reads may take from now on. Zero lifts the bound.
-func (c *Conn) Within(limit time.Duration) {
+// SetReadTimeout sets the read deadline relative to now. Zero removes the deadline.
+func (c *Conn) SetReadTimeout(timeout time.Duration) {
 	var deadline time.Time
-	if limit != 0 {
-		deadline = time.Now().Add(limit)
+	if timeout != 0 {
+		deadline = time.Now().Add(timeout)
 	}
-	_ = c.SetReadDeadline(deadline) // fails only when closed, and then so does the read
+	_ = c.SetReadDeadline(deadline) // fails only on a closed connection, and then so does the read
 }
 
-// CloseWrite tells the other end that nothing more comes.
+// CloseWrite half-closes the connection, or closes it if it cannot be half-closed.
 func (c *Conn) CloseWrite() error {
 	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()
@@ -76,7 +78,7 @@ func (c *Conn) CloseWrite() error {
 	return c.Close()
 }
 
-// Abort resets the connection, so that the other end does not take it for complete.
+// Abort resets the connection, so that the peer does not mistake a truncated stream for a complete one.
 func (c *Conn) Abort() {
 	if tcp, ok := c.Conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
@@ -84,29 +86,35 @@ func (c *Conn) Abort() {
 	c.Close()
 }
 
-// Finish sends last words. It then reads on for a moment, since to close with
-// unread data resets the connection, and the other end might never see them.
-func (c *Conn) Finish(words []byte) {
-	_ = c.SetDeadline(time.Now().Add(time.Second))
-	if _, err := c.Write(words); err == nil && c.CloseWrite() == nil {
-		_, _ = io.Copy(io.Discard, c.Conn)
-	}
-}
-
-// AwaitFirst waits until either end has sent something or has closed.
-func AwaitFirst(a, b *Conn) {
-	if len(a.pending)+len(b.pending) > 0 {
+// SendFinal writes a last message and half-closes the connection. It then briefly discards input, because
+// closing a socket with unread data resets the connection, and the peer might never see the message.
+func (c *Conn) SendFinal(message []byte) {
+	_ = c.SetDeadline(time.Now().Add(lingerTimeout))
+	if _, err := c.Write(message); err != nil {
 		return
 	}
+	if err := c.CloseWrite(); err != nil {
+		return
+	}
+	_, _ = io.Copy(io.Discard, c.Conn)
+}
+
+// WaitForEither blocks until one of the two connections has data to read or is closed.
+func WaitForEither(a, b *Conn) {
+	if len(a.buffered)+len(b.buffered) > 0 {
+		return
+	}
+	// The read that returns first interrupts the other. Errors are ignored, since the next read reports them again.
+	const expired = -1
 	done := make(chan struct{})
 	go func() {
-		_ = b.More() // an error shows again at the next read
-		a.Within(-1)
+		_ = b.ReadAhead()
+		a.SetReadTimeout(expired)
 		close(done)
 	}()
-	_ = a.More()
-	b.Within(-1)
+	_ = a.ReadAhead()
+	b.SetReadTimeout(expired)
 	<-done
-	a.Within(0)
-	b.Within(0)
+	a.SetReadTimeout(0)
+	b.SetReadTimeout(0)
 }

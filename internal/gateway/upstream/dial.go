@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	dialTime = 30 * time.Second
-	// headStart is how long one address is tried alone, as in RFC 8305.
-	headStart = 250 * time.Millisecond
+	dialTimeout = 30 * time.Second
+	// attemptDelay is how long one address is tried before the next is tried too (Happy Eyeballs, RFC 8305).
+	attemptDelay = 250 * time.Millisecond
 )
 
 type attempt struct {
@@ -20,37 +20,41 @@ type attempt struct {
 	err  error
 }
 
-// Dial connects to the first of the addresses that answers. There must be one at least.
+// Dial connects to whichever address answers first. The list must not be empty.
+// net.Dialer does this only for a name that it resolves itself, and these addresses have been checked.
 func Dial(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTime)
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	if len(addrs) == 1 {
-		return dialOne(ctx, addrs[0], port)
-	}
 	results := make(chan attempt)
 	var firstErr error
-	for waiting, running := bothFamiliesFirst(addrs), 0; len(waiting)+running > 0; {
-		var impatient <-chan time.Time
+	waiting := bothFamiliesFirst(addrs)
+	running := 0
+	for len(waiting)+running > 0 {
+		var tryNext <-chan time.Time
 		if len(waiting) > 0 {
-			go race(ctx, waiting[0], port, results)
-			waiting, running, impatient = waiting[1:], running+1, time.After(headStart)
+			go tryAddress(ctx, waiting[0], port, results)
+			waiting = waiting[1:]
+			running++
+			tryNext = time.After(attemptDelay)
 		}
 		select {
 		case <-ctx.Done():
 			return nil, cmp.Or(firstErr, ctx.Err())
-		case <-impatient:
+		case <-tryNext:
 		case result := <-results:
 			if result.err == nil {
 				return result.conn, nil
 			}
-			running, firstErr = running-1, cmp.Or(firstErr, result.err)
+			running--
+			firstErr = cmp.Or(firstErr, result.err)
 		}
 	}
 	return nil, firstErr
 }
 
-func race(ctx context.Context, addr netip.Addr, port uint16, results chan<- attempt) {
-	conn, err := dialOne(ctx, addr, port)
+// tryAddress reports one attempt, or closes its connection if Dial has already returned.
+func tryAddress(ctx context.Context, addr netip.Addr, port uint16, results chan<- attempt) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(addr, port).String())
 	select {
 	case results <- attempt{conn, err}:
 	case <-ctx.Done():
@@ -58,10 +62,6 @@ func race(ctx context.Context, addr netip.Addr, port uint16, results chan<- atte
 			conn.Close()
 		}
 	}
-}
-
-func dialOne(ctx context.Context, addr netip.Addr, port uint16) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(addr, port).String())
 }
 
 // bothFamiliesFirst moves an address of the other family to second place, in case the first family is broken.

@@ -1,12 +1,14 @@
 package upstream
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -15,10 +17,10 @@ import (
 	"sbx/internal/gateway/stream"
 )
 
-// Proxy is the administrator's HTTP proxy. No error of it holds its credentials.
+// Proxy is the administrator's HTTP proxy. Its errors never contain its credentials.
 type Proxy struct{ url *url.URL }
 
-// ParseProxy reads an http or https URL.
+// ParseProxy parses an http or https URL.
 func ParseProxy(text string) (*Proxy, error) {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Hostname() == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
@@ -27,11 +29,20 @@ func ParseProxy(text string) (*Proxy, error) {
 	return &Proxy{parsed}, nil
 }
 
+// Equal reports whether two proxies have the same URL and credentials, or are both nil.
+func (p *Proxy) Equal(other *Proxy) bool {
+	if p == nil || other == nil {
+		return p == other
+	}
+	return p.url.String() == other.url.String()
+}
+
 // Authorize adds the proxy's credentials to a request that goes to it.
 func (p *Proxy) Authorize(header http.Header) {
 	if user := p.url.User; user != nil {
 		password, _ := user.Password()
-		header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		encoded := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+		header.Set("Proxy-Authorization", "Basic "+encoded)
 	}
 }
 
@@ -45,11 +56,12 @@ func (p *Proxy) Dial(ctx context.Context, resolver *Resolver) (*stream.Conn, err
 }
 
 func (p *Proxy) dial(ctx context.Context, resolver *Resolver) (net.Conn, error) {
-	secure, usualPort := p.url.Scheme == "https", "80"
+	secure := p.url.Scheme == "https"
+	defaultPort := "80"
 	if secure {
-		usualPort = "443"
+		defaultPort = "443"
 	}
-	port, err := strconv.ParseUint(cmp.Or(p.url.Port(), usualPort), 10, 16)
+	port, err := strconv.ParseUint(cmp.Or(p.url.Port(), defaultPort), 10, 16)
 	if err != nil {
 		return nil, err
 	}
@@ -64,21 +76,34 @@ func (p *Proxy) dial(ctx context.Context, resolver *Resolver) (net.Conn, error) 
 	return tls.Client(conn, &tls.Config{ServerName: p.url.Hostname(), MinVersion: tls.VersionTLS12}), nil
 }
 
-// Tunnel asks the proxy, over a connection from Dial, to connect it to HOST:PORT.
+// Tunnel sends CONNECT for the address, which is HOST:PORT, over a connection from Dial.
 func (p *Proxy) Tunnel(conn *stream.Conn, address string) error {
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{"User-Agent": {"sbx"}}}
+	request := &http.Request{
+		Method: http.MethodConnect,
+		URL:    &url.URL{Opaque: address},
+		Host:   address,
+		Header: http.Header{"User-Agent": {"sbx"}},
+	}
 	p.Authorize(request.Header)
-	conn.Within(dialTime)
-	defer conn.Within(0)
+	conn.SetReadTimeout(dialTimeout)
+	defer conn.SetReadTimeout(0)
 	if err := request.Write(conn); err != nil {
 		return fmt.Errorf("cannot write to the proxy %s: %w", p.url.Host, err)
 	}
-	reply, err := conn.ReadResponse(request)
+	reader := bufio.NewReader(io.LimitReader(conn, stream.MaxBuffered))
+	response, err := http.ReadResponse(reader, request) //nolint:bodyclose // what follows the header is the tunnel
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		return fmt.Errorf("cannot read from the proxy %s: %w", p.url.Host, failure)
+	}
 	if err != nil {
-		return fmt.Errorf("cannot read the answer of the proxy %s: %w", p.url.Host, err)
+		// A parse error quotes the response, which could echo the credentials.
+		return fmt.Errorf("the proxy %s sent no valid response", p.url.Host)
 	}
-	if reply.Status/100 != 2 {
-		return fmt.Errorf("the proxy %s answered %d %s", p.url.Host, reply.Status, http.StatusText(reply.Status))
+	if status := response.StatusCode; status/100 != 2 {
+		return fmt.Errorf("the proxy %s answered %d %s", p.url.Host, status, http.StatusText(status))
 	}
+	// The server may have spoken first.
+	early, _ := reader.Peek(reader.Buffered())
+	conn.Unread(early)
 	return nil
 }

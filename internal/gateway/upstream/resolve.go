@@ -1,4 +1,4 @@
-// Package upstream finds and reaches servers as the host's other programs would.
+// Package upstream resolves and connects to servers the way the host's other programs do.
 // It knows nothing of policy: its caller checks each address before it is dialled.
 package upstream
 
@@ -18,21 +18,23 @@ import (
 )
 
 const (
-	getentPath   = "/usr/bin/getent"
-	lookupTime   = 20 * time.Second
-	cacheTime    = 5 * time.Second
-	maxCached    = 1024
-	maxLookups   = 16
-	maxAddresses = 16
+	getentPath    = "/usr/bin/getent"
+	lookupTimeout = 20 * time.Second
+	cacheTTL      = 5 * time.Second
+	maxCached     = 1024
+	maxLookups    = 16
+	maxAddresses  = 16
 )
 
 // LookupFunc returns a name's addresses, best first.
 type LookupFunc func(ctx context.Context, name string) ([]netip.Addr, error)
 
-// Resolver shares lookups between connections, and bounds the load on the host's resolver.
+// Resolver limits the load that a sandbox can put on the host's resolver, where a lookup may start a getent process.
+// It runs at most maxLookups at once, and connections to the same name share an answer for cacheTTL.
 type Resolver struct {
 	lookup LookupFunc
-	turns  chan struct{}
+	// slots is a semaphore for the lookups in progress.
+	slots chan struct{}
 
 	mu    sync.Mutex
 	cache map[string]*answer
@@ -44,9 +46,9 @@ type answer struct {
 	err   error
 }
 
-// NewResolver returns a resolver that asks lookup.
+// NewResolver returns a resolver that calls lookup.
 func NewResolver(lookup LookupFunc) *Resolver {
-	return &Resolver{lookup: lookup, turns: make(chan struct{}, maxLookups), cache: map[string]*answer{}}
+	return &Resolver{lookup: lookup, slots: make(chan struct{}, maxLookups), cache: map[string]*answer{}}
 }
 
 // Resolve returns at least one address, or an error. The list is shared, and must not be changed.
@@ -77,31 +79,32 @@ func (r *Resolver) answerFor(name string) *answer {
 
 func (r *Resolver) fill(name string, a *answer) {
 	defer close(a.ready)
-	ctx, cancel := context.WithTimeout(context.Background(), lookupTime)
+	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
-	r.turns <- struct{}{}
+	r.slots <- struct{}{}
 	addrs, err := r.lookup(ctx, name)
-	<-r.turns
-	forget := func() {
+	<-r.slots
+	evict := func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.cache, name)
 	}
 	if len(addrs) == 0 {
 		a.err = fmt.Errorf("the host cannot look up %s: %w", name, cmp.Or(err, errNoSuchHost))
-		forget()
+		evict()
 		return
 	}
 	a.addrs = addrs[:min(len(addrs), maxAddresses)]
-	time.AfterFunc(cacheTime, forget)
+	time.AfterFunc(cacheTTL, evict)
 }
 
 var errNoSuchHost = errors.New("no such host")
 
-// HostLookup resolves as the host does. Go reads /etc/hosts and resolv.conf itself, but
-// without cgo it cannot load a module such as resolve or mdns; getent can.
+// HostLookup resolves a name as the host does. Go reads /etc/hosts and resolv.conf itself, but without
+// cgo it cannot load an NSS module such as resolve or mdns. If the host uses one, getent does the lookup.
 func HostLookup(ctx context.Context, name string) ([]netip.Addr, error) {
-	if switches, err := os.ReadFile("/etc/nsswitch.conf"); err == nil && needsModules(string(switches)) {
+	nsswitch, err := os.ReadFile("/etc/nsswitch.conf")
+	if err == nil && usesNSSModules(string(nsswitch)) {
 		out, err := exec.CommandContext(ctx, getentPath, "--", "ahosts", name).Output()
 		if _, ran := errors.AsType[*exec.ExitError](err); err == nil || ran {
 			return parseGetent(string(out)), ctx.Err()
@@ -117,11 +120,12 @@ func HostLookup(ctx context.Context, name string) ([]netip.Addr, error) {
 	return addrs, err
 }
 
-func needsModules(nsswitch string) bool {
+func usesNSSModules(nsswitch string) bool {
 	for line := range strings.Lines(nsswitch) {
 		line, _, _ = strings.Cut(line, "#")
 		if database, sources, _ := strings.Cut(line, ":"); strings.TrimSpace(database) == "hosts" {
-			return slices.ContainsFunc(strings.Fields(sources), func(s string) bool { return s != "files" && s != "dns" })
+			isModule := func(source string) bool { return source != "files" && source != "dns" }
+			return slices.ContainsFunc(strings.Fields(sources), isModule)
 		}
 	}
 	return false

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-func TestOwnAddressesAreKnown(t *testing.T) {
+func TestLocalAddressesAreRecognized(t *testing.T) {
 	want := map[string]bool{"127.9.9.9": true, "203.0.113.77": false, "2001:db8::77": false}
 	interfaces, err := net.InterfaceAddrs()
 	if err != nil {
@@ -22,59 +22,60 @@ func TestOwnAddressesAreKnown(t *testing.T) {
 		}
 	}
 	for addr, want := range want {
-		if own, err := IsOwn(netip.MustParseAddr(addr)); own != want || err != nil {
-			t.Errorf("%s is the host's: %v, %v", addr, own, err)
+		if local, err := IsLocal(netip.MustParseAddr(addr)); local != want || err != nil {
+			t.Errorf("IsLocal(%s) = %v, %v", addr, local, err)
 		}
 	}
 }
 
-func TestModulesOfTheHostAreNoticed(t *testing.T) {
+func TestNSSModulesAreDetected(t *testing.T) {
 	for nsswitch, want := range map[string]bool{
 		"passwd: sss\nhosts:  files dns # mdns\n": false, "#hosts: resolve\n": false,
 		"hosts: files mdns4_minimal [NOTFOUND=return] dns": true, "hosts:resolve": true,
 	} {
-		if needsModules(nsswitch) != want {
-			t.Errorf("%q needs modules: %v", nsswitch, !want)
+		if usesNSSModules(nsswitch) != want {
+			t.Errorf("usesNSSModules(%q) = %v", nsswitch, !want)
 		}
 	}
 	got := parseGetent("2001:db8::1     STREAM a.test\n2001:db8::1     DGRAM  \n::ffff:203.0.113.1 STREAM \n")
 	if fmt.Sprint(got) != "[2001:db8::1 203.0.113.1]" {
-		t.Errorf("getent's answer was read as %v", got)
+		t.Errorf("getent's output was parsed as %v", got)
 	}
 }
 
-func TestAnswersAreKeptBrieflyAndFailuresNotAtAll(t *testing.T) {
+func TestAnswersAreCachedBrieflyAndFailuresAreNot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		asked := map[string]int{}
 		resolver := NewResolver(func(_ context.Context, name string) ([]netip.Addr, error) {
 			asked[name]++
 			return map[string][]netip.Addr{"a.test": {netip.IPv6Loopback()}}[name], nil
 		})
-		for _, pause := range []time.Duration{0, 2 * cacheTime, 0} {
+		for _, pause := range []time.Duration{0, 2 * cacheTTL, 0} {
 			_, found := resolver.Resolve(t.Context(), "a.test")
-			if _, missing := resolver.Resolve(t.Context(), "b.test"); found != nil || missing == nil {
+			_, missing := resolver.Resolve(t.Context(), "b.test")
+			if found != nil || missing == nil {
 				t.Errorf("got %v and %v", found, missing)
 			}
 			time.Sleep(pause)
 		}
 		if fmt.Sprint(asked) != "map[a.test:2 b.test:3]" {
-			t.Errorf("the host was asked %v", asked)
+			t.Errorf("the lookups were %v", asked)
 		}
 	})
 }
 
-func TestDialGoesOnToAnAddressThatAnswers(t *testing.T) {
+func TestDialTriesTheNextAddress(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer listener.Close()
 	open := netip.MustParseAddrPort(listener.Addr().String())
-	shut := []netip.Addr{netip.MustParseAddr("127.0.0.2"), netip.MustParseAddr("127.0.0.3")}
-	if _, err := Dial(t.Context(), shut, open.Port()); err == nil {
+	closed := []netip.Addr{netip.MustParseAddr("127.0.0.2"), netip.MustParseAddr("127.0.0.3")}
+	if _, err := Dial(t.Context(), closed, open.Port()); err == nil {
 		t.Error("connected where nothing listens")
 	}
-	conn, err := Dial(t.Context(), append(shut, open.Addr()), open.Port())
+	conn, err := Dial(t.Context(), append(closed, open.Addr()), open.Port())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,7 +2,7 @@ package verdict
 
 import "net/netip"
 
-// class is a kind of address, in the words of a refusal.
+// class is a kind of address, worded for use in a denial.
 type class string
 
 const (
@@ -12,7 +12,7 @@ const (
 	linkLocal class = "a link-local address"
 	multicast class = "a multicast address"
 	reserved  class = "a reserved address"
-	hostsOwn  class = "one of the host's own addresses"
+	hostLocal class = "one of the host's own addresses"
 )
 
 var (
@@ -20,7 +20,7 @@ var (
 	sixToFour  = netip.MustParsePrefix("2002::/16")
 	globalIPv6 = netip.MustParsePrefix("2000::/3")
 
-	// special holds what netip does not tell from a public address. The documentation ranges count as public.
+	// special lists the non-public ranges that netip has no test for. The documentation ranges count as public.
 	special = []struct {
 		prefix netip.Prefix
 		class  class
@@ -38,7 +38,7 @@ var (
 )
 
 func classify(addr netip.Addr) class {
-	addr = Carried(addr)
+	addr = UnwrapIPv4(addr)
 	for _, s := range special {
 		if s.prefix.Contains(addr) {
 			return s.class
@@ -59,8 +59,8 @@ func classify(addr netip.Addr) class {
 	return reserved
 }
 
-// Carried returns the IPv4 address that a translator or tunnel would deliver addr to, or else addr.
-func Carried(addr netip.Addr) netip.Addr {
+// UnwrapIPv4 returns the IPv4 address inside a NAT64, 6to4 or IPv4-mapped address. It returns any other unchanged.
+func UnwrapIPv4(addr netip.Addr) netip.Addr {
 	bytes := addr.As16()
 	switch {
 	case nat64.Contains(addr):

@@ -14,18 +14,18 @@ func (p *Policy) Connect(t Target) Verdict {
 	if !denied {
 		v = p.underCeilings(t, p.permission(t))
 	}
-	return p.Hush(t, v)
+	return p.applyQuiet(t, v)
 }
 
-// Lookup decides whether a name resolves inside: it does if any of its ports may be reached.
+// Lookup decides whether a name resolves in the sandbox. It does if any of its ports may be reached.
 func (p *Policy) Lookup(name string) Verdict {
 	ports := p.allow.ports(name)
 	for _, r := range p.http {
 		ports = append(ports, list{r.rule}.ports(name)...)
 	}
 	ports = append(ports, 443, 80)
-	for _, b := range p.bounds {
-		ports = append(ports, b.allow.ports(name)...)
+	for _, c := range p.ceilings {
+		ports = append(ports, c.allow.ports(name)...)
 	}
 	for _, port := range ports {
 		if v := p.Connect(Target{Name: name, Port: port}); !v.Denied() {
@@ -35,15 +35,15 @@ func (p *Policy) Lookup(name string) Verdict {
 	return p.Connect(Target{Name: name, Port: ports[0]})
 }
 
-// Address decides on one of the addresses that an allowed target leads to. Own says that it is the host's.
-func (p *Policy) Address(t Target, addr netip.Addr, own bool) Verdict {
+// Address decides on one of the addresses of an allowed target. Set local if the address belongs to this host.
+func (p *Policy) Address(t Target, addr netip.Addr, local bool) Verdict {
 	literal := Target{Addr: addr.Unmap().WithZone(""), Port: t.Port}
 	if v, denied := p.denial(literal); denied {
-		return p.Hush(t, v)
+		return p.applyQuiet(t, v)
 	}
 	class := classify(literal.Addr)
-	if own && class != loopback {
-		class = hostsOwn
+	if local && class != loopback {
+		class = hostLocal
 	}
 	if class == public {
 		return p.ceilingsDeny(literal, Allow("a public address"))
@@ -51,52 +51,54 @@ func (p *Policy) Address(t Target, addr netip.Addr, own bool) Verdict {
 	v := p.Connect(literal)
 	if !v.Allowed() {
 		v.Rule = "resolves to " + literal.Host() + ", " + string(class)
-		// An intranet is a fair thing to want. The host itself and its cloud's metadata are not.
+		// Suggest allowing an intranet address, but never the host itself or a cloud's metadata service.
 		if class != private {
 			v.Suggest = ""
 		}
-	} else if own || class == loopback || literal.Addr.IsUnspecified() {
-		v = p.underPortBounds(t.Port, v)
+	} else if local || class == loopback || literal.Addr.IsUnspecified() {
+		v = p.underHostPortLimits(t.Port, v)
 	}
-	return p.Hush(t, v)
+	return p.applyQuiet(t, v)
 }
 
-// BoundsHostPorts reports whether Address may refuse a literal address that Connect allows.
-func (p *Policy) BoundsHostPorts() bool {
-	return slices.ContainsFunc(p.bounds, func(b bound) bool { return b.PortsLimited })
+// LimitsHostPorts reports whether Address may refuse a literal address that Connect allows.
+func (p *Policy) LimitsHostPorts() bool {
+	return slices.ContainsFunc(p.ceilings, func(c ceiling) bool { return c.PortsLimited })
 }
 
-// Claim decides on the host that a client names, in a TLS hello or a request,
-// on a connection to t that was allowed.
+// Claim decides on the host that a client names in a TLS ClientHello or a Host header,
+// on an allowed connection to t.
 func (p *Policy) Claim(t, claimed Target) Verdict {
 	switch {
 	case claimed == t:
 		return Allow("the same host")
 	case t.Name != "":
-		return Deny("named on a connection to " + t.String())
+		return HostMismatch(t)
 	}
-	// An allowed address may serve any name, but is no way round the rules for that name.
+	// An allowed address may serve any name, but must not bypass the rules for that name.
 	if v, denied := p.denial(claimed); denied {
 		return v
 	}
-	if p.Restricted(claimed) {
-		return Deny("has http rules, but was named on a connection to " + t.String())
+	if p.HasHTTPRules(claimed) {
+		return Deny("has http rules, but was requested on a connection to " + t.String())
 	}
 	return Allow("an allowed address")
 }
 
-// Hush keeps a refusal of a quiet host from being suggested or asked about.
-func (p *Policy) Hush(t Target, v Verdict) Verdict {
+// applyQuiet marks the denial of a quiet host, so that the user gets no suggestion or question about it.
+func (p *Policy) applyQuiet(t Target, v Verdict) Verdict {
 	if !v.Allowed() && p.quiet.has(t.DeniedBy) {
-		v.Decision, v.Suggest, v.Quiet = record.Deny, "", true
+		v.Decision = record.Deny
+		v.Suggest = ""
+		v.Quiet = true
 	}
 	return v
 }
 
-// denial finds what wins over every allow.
+// denial looks for a denial that takes precedence over every allow rule.
 func (p *Policy) denial(t Target) (Verdict, bool) {
-	if p.closed != "" {
-		return Deny(p.closed), true
+	if p.denyAll != "" {
+		return Deny(p.denyAll), true
 	}
 	if r, found := p.deny.find(t.DeniedBy); found {
 		return r.verdict(record.Deny, "deny"), true
@@ -121,40 +123,47 @@ func (p *Policy) permission(t Target) Verdict {
 	return v
 }
 
-// underCeilings passes v on if every ceiling agrees.
+// underCeilings returns v if every ceiling allows the target.
 func (p *Policy) underCeilings(t Target, v Verdict) Verdict {
-	for _, b := range p.bounds {
-		if b.Limited && !b.allow.has(t.AllowedBy) {
-			v = b.overrule(v, Verdict{Decision: record.Deny, Rule: "above the ceiling " + strconv.Quote(b.Name), Origin: b.Origin.String()})
+	for _, c := range p.ceilings {
+		if c.Limited && !c.allow.has(t.AllowedBy) {
+			v = c.overrule(v, c.exceeded(""))
 		}
 	}
 	return p.ceilingsDeny(t, v)
 }
 
-// underPortBounds passes v on if every ceiling lets that port of the host itself be reached.
-func (p *Policy) underPortBounds(port uint16, v Verdict) Verdict {
-	for _, b := range p.bounds {
-		if b.PortsLimited && !slices.Contains(b.HostPorts, port) {
-			v = b.overrule(v, Verdict{Decision: record.Deny, Rule: "above the ceiling " + strconv.Quote(b.Name) + ": host_ports", Origin: b.Origin.String()})
+// underHostPortLimits returns v if every ceiling allows that port of the host itself.
+func (p *Policy) underHostPortLimits(port uint16, v Verdict) Verdict {
+	for _, c := range p.ceilings {
+		if c.PortsLimited && !slices.Contains(c.HostPorts, port) {
+			v = c.overrule(v, c.exceeded(": host_ports"))
 		}
 	}
 	return v
 }
 
-// ceilingsDeny passes v on unless a ceiling's deny list has the target.
+// ceilingsDeny returns v unless a ceiling's deny list has the target.
 func (p *Policy) ceilingsDeny(t Target, v Verdict) Verdict {
-	for _, b := range p.bounds {
-		if r, found := b.deny.find(t.DeniedBy); found {
-			v = b.overrule(v, r.verdict(record.Deny, "ceiling "+strconv.Quote(b.Name)+": deny"))
+	for _, c := range p.ceilings {
+		if r, found := c.deny.find(t.DeniedBy); found {
+			v = c.overrule(v, r.verdict(record.Deny, "ceiling "+strconv.Quote(c.Name)+": deny"))
 		}
 	}
 	return v
 }
 
-func (b bound) overrule(v, refusal Verdict) Verdict {
-	if !b.ReportOnly {
-		return refusal
+func (c ceiling) exceeded(detail string) Verdict {
+	v := Deny("above the ceiling " + strconv.Quote(c.Name) + detail)
+	v.Origin = c.Origin.String()
+	return v
+}
+
+// overrule returns the denial. A report-only ceiling returns v instead, with a note of its objection.
+func (c ceiling) overrule(v, denial Verdict) Verdict {
+	if !c.ReportOnly {
+		return denial
 	}
-	v.WouldRefuse = b.Name
+	v.WouldRefuse = c.Name
 	return v
 }

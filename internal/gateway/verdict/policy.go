@@ -8,15 +8,15 @@ import (
 	"sbx/internal/model/plan"
 )
 
-// Policy is plan.Rules, ready to match. It never changes.
+// Policy is a compiled plan.Rules. It is immutable.
 type Policy struct {
 	Rules plan.Rules
 
 	allow, deny, quiet, noProxy list
 	http                        []httpRule
-	bounds                      []bound
-	// closed is why nothing is allowed, if so.
-	closed string
+	ceilings                    []ceiling
+	// denyAll, if it is not empty, is the reason why nothing is allowed.
+	denyAll string
 }
 
 type rule struct {
@@ -31,15 +31,15 @@ type httpRule struct {
 	methods, paths []string
 }
 
-type bound struct {
+type ceiling struct {
 	plan.NetworkBound
 	allow, deny list
 }
 
-// Closed returns a policy that allows nothing, for the reason given.
-func Closed(reason string) *Policy { return &Policy{closed: reason} }
+// DenyAll returns a policy that allows nothing, for the reason given.
+func DenyAll(reason string) *Policy { return &Policy{denyAll: reason} }
 
-// Compile fails if any rule cannot be read, since to skip one could widen the rest.
+// Compile fails if any rule is invalid, because skipping one could allow more than was intended.
 func Compile(rules plan.Rules) (*Policy, error) {
 	var c compiler
 	network := rules.Network
@@ -48,13 +48,13 @@ func Compile(rules plan.Rules) (*Policy, error) {
 		p.http = append(p.http, httpRule{c.rule(r.Rule), r.Methods, r.Paths})
 	}
 	for _, b := range rules.Bounds.Network {
-		p.bounds = append(p.bounds, bound{b, c.list(b.Allow), c.list(b.Deny)})
+		p.ceilings = append(p.ceilings, ceiling{b, c.list(b.Allow), c.list(b.Deny)})
 	}
 	for _, host := range rules.Bounds.NoProxy {
 		p.noProxy = append(p.noProxy, c.rule(plan.Rule{Host: host}))
 	}
 	if network.Mode != plan.ModeAllowlist {
-		p.closed = "network mode " + string(network.Mode)
+		p.denyAll = "network mode " + string(network.Mode)
 	}
 	return p, errors.Join(c.errors...)
 }
@@ -90,7 +90,7 @@ func (l list) has(match func(hostrule.Rule) bool) bool {
 	return found
 }
 
-// ports lists those that the list allows for a name.
+// ports returns the ports that the list allows for a name.
 func (l list) ports(name string) []uint16 {
 	var ports []uint16
 	for _, r := range l {
@@ -105,7 +105,7 @@ func (r rule) verdict(decision, attribute string) Verdict {
 	return Verdict{Decision: decision, Rule: attribute + " " + r.String(), Origin: r.origin.String()}
 }
 
-// Proxied reports whether the way to the target is through the administrator's proxy.
+// Proxied reports whether the target is reached through the administrator's proxy.
 func (p *Policy) Proxied(t Target) bool {
 	return p.Rules.Bounds.Proxy != "" && !t.Addr.IsLoopback() && !p.noProxy.has(t.DeniedBy)
 }

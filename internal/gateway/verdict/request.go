@@ -12,18 +12,18 @@ import (
 	"sbx/internal/model/record"
 )
 
-// maxPath bounds the work of matching.
+// maxPath limits the cost of matching a path.
 const maxPath = 8 << 10
 
-// Restricted reports whether http rules bound the requests to the target.
-// They do even if allow has it too, so that a preset cannot undo them.
-func (p *Policy) Restricted(t Target) bool {
+// HasHTTPRules reports whether http rules limit the requests to the target.
+// They apply even if the allow list has the target too, so that a preset cannot override them.
+func (p *Policy) HasHTTPRules(t Target) bool {
 	return slices.ContainsFunc(p.http, func(r httpRule) bool { return t.AllowedBy(r.Rule) })
 }
 
-// Request decides on a request to a restricted target. The path is escaped, as it will be sent.
+// Request decides on a request to a target that has http rules. The path is in the escaped form that is sent.
 func (p *Policy) Request(t Target, method, path string) Verdict {
-	refusal := Deny("no http rule")
+	denial := Deny("no http rule")
 	for _, r := range p.http {
 		if !t.AllowedBy(r.Rule) {
 			continue
@@ -31,23 +31,24 @@ func (p *Policy) Request(t Target, method, path string) Verdict {
 		if r.allowsMethod(method) && r.allowsPath(path) {
 			return p.underCeilings(t, r.verdict(record.Allow, "http"))
 		}
-		refusal = r.verdict(record.Deny, "not a method and path of http")
+		denial = r.verdict(record.Deny, "method or path not allowed by http")
 	}
-	return p.Hush(t, refusal)
+	return p.applyQuiet(t, denial)
 }
 
 func (r httpRule) allowsMethod(method string) bool {
-	return len(r.methods) == 0 || slices.ContainsFunc(r.methods, func(m string) bool { return strings.ToUpper(m) == method })
+	matches := func(allowed string) bool { return strings.ToUpper(allowed) == method }
+	return len(r.methods) == 0 || slices.ContainsFunc(r.methods, matches)
 }
 
-// allowsPath wants a match whether the server reads %2F as a slash or as part of a name.
+// allowsPath requires a match whether the server reads %2F as a slash or as part of a name.
 func (r httpRule) allowsPath(path string) bool {
 	if len(r.paths) == 0 {
 		return true
 	}
-	const inName = "\x00" // stands for such a slash; a plain path has no control character
+	const inName = "\x00" // stands for an escaped slash; an unambiguous path has no control characters
 	decoded, err := url.PathUnescape(path)
-	if err != nil || !plainPath(decoded) {
+	if err != nil || !unambiguous(decoded) {
 		return false
 	}
 	kept, err := url.PathUnescape(replaceEscapedSlash(path, inName))
@@ -61,11 +62,13 @@ func replaceEscapedSlash(s, with string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(s, "%2f", with), "%2F", with)
 }
 
-// plainPath reports whether servers agree on what the decoded path means. They differ on dot
+// unambiguous reports whether servers agree on what the decoded path means. They differ on dot
 // segments, doubled slashes, backslashes, parameters after a semicolon and a second round of decoding.
-func plainPath(path string) bool {
-	if len(path) > maxPath || !strings.HasPrefix(path, "/") || strings.Contains(path, "//") ||
-		strings.ContainsAny(path, `\;%?#`) || strings.ContainsFunc(path, unicode.IsControl) || !utf8.ValidString(path) {
+func unambiguous(path string) bool {
+	if len(path) > maxPath || !strings.HasPrefix(path, "/") || strings.Contains(path, "//") {
+		return false
+	}
+	if strings.ContainsAny(path, `\;%?#`) || strings.ContainsFunc(path, unicode.IsControl) || !utf8.ValidString(path) {
 		return false
 	}
 	for segment := range strings.SplitSeq(path, "/") {

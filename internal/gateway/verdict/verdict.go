@@ -1,4 +1,4 @@
-// Package verdict decides what a sandbox's network rules let through.
+// Package verdict decides what a sandbox's network rules allow.
 // It is pure: it looks nothing up, and knows nothing of sockets.
 package verdict
 
@@ -11,14 +11,14 @@ import (
 	"sbx/internal/model/record"
 )
 
-// Target is where a program wants to go: a folded name or, without one, an address.
+// Target is a connection's destination: a name normalized by hostrule.Fold or, if Name is empty, an address.
 type Target struct {
 	Name string
 	Addr netip.Addr
 	Port uint16
 }
 
-// ParseTarget reads a host as a client wrote it. It fails for what is neither a name nor an address.
+// ParseTarget parses a host as a client wrote it. It fails if the host is neither a name nor an address.
 func ParseTarget(host string, port uint16) (Target, bool) {
 	if name := hostrule.Fold(host); hostrule.ValidName(name) {
 		return Target{Name: name, Port: port}, true
@@ -37,14 +37,14 @@ func (t Target) Host() string {
 
 func (t Target) String() string { return net.JoinHostPort(t.Host(), strconv.Itoa(int(t.Port))) }
 
-// AllowedBy reports whether the rule, in an allow list, takes the target in.
+// AllowedBy reports whether the rule, in an allow list, matches the target.
 func (t Target) AllowedBy(rule hostrule.Rule) bool {
 	return t.matches(rule) && rule.AllowsPort(t.Port)
 }
 
-// DeniedBy reports whether the rule, in a list of exclusions, takes the target in.
+// DeniedBy reports whether the rule, in a deny, quiet or no_proxy list, matches the target.
 func (t Target) DeniedBy(rule hostrule.Rule) bool {
-	return (t.matches(rule) || (t.Name == "" && rule.MatchesAddr(Carried(t.Addr)))) && rule.DeniesPort(t.Port)
+	return (t.matches(rule) || (t.Name == "" && rule.MatchesAddr(UnwrapIPv4(t.Addr)))) && rule.DeniesPort(t.Port)
 }
 
 func (t Target) matches(rule hostrule.Rule) bool {
@@ -54,7 +54,7 @@ func (t Target) matches(rule hostrule.Rule) bool {
 	return rule.MatchesAddr(t.Addr)
 }
 
-// narrowest is the least that an allow list needs for the target.
+// narrowest returns the narrowest allow entry that matches the target.
 func (t Target) narrowest() string {
 	if t.Name != "" && (t.Port == 80 || t.Port == 443) {
 		return t.Name
@@ -62,25 +62,28 @@ func (t Target) narrowest() string {
 	return t.String()
 }
 
-// Verdict is a decision with its grounds. The fields are those of record.Entry.
+// Verdict is a decision with its reason. The fields are those of record.Entry.
 type Verdict struct {
 	Decision string
 	Rule     string
 	Origin   string
 	Suggest  string
 	Quiet    bool
-	// WouldRefuse names a ceiling that objects, but only reports.
+	// WouldRefuse names a report-only ceiling that objects.
 	WouldRefuse string
 }
 
-// Allowed reports whether the verdict lets something through without a question.
+// Allowed reports whether the verdict allows without asking the user.
 func (v Verdict) Allowed() bool { return v.Decision == record.Allow }
 
-// Denied reports whether the verdict is a final no.
+// Denied reports whether the verdict denies without asking the user.
 func (v Verdict) Denied() bool { return v.Decision == record.Deny }
 
-// Allow returns a consent that no line of policy stands behind.
+// Allow returns an allow verdict that does not come from a line of policy.
 func Allow(reason string) Verdict { return Verdict{Decision: record.Allow, Rule: reason} }
 
-// Deny returns a refusal that no line of policy stands behind.
+// Deny returns a deny verdict that does not come from a line of policy.
 func Deny(reason string) Verdict { return Verdict{Decision: record.Deny, Rule: reason} }
+
+// HostMismatch denies a host that a client named on a connection to the different target t.
+func HostMismatch(t Target) Verdict { return Deny("requested on a connection to " + t.String()) }

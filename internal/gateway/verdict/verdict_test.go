@@ -39,7 +39,7 @@ func target(address string) Target {
 	return t
 }
 
-// expect compares the decision, the suggestion and the marks of a verdict.
+// expect compares a verdict's Decision, Suggest, WouldRefuse and Quiet.
 func expect(t *testing.T, subject string, v Verdict, want string) {
 	t.Helper()
 	got := strings.Fields(v.Decision + " " + v.Suggest + " " + v.WouldRefuse)
@@ -58,38 +58,47 @@ func TestConnect(t *testing.T) {
 		Quiet: rules("noise.test", "both.test"),
 	})
 	for address, want := range map[string]string{
-		"a.test:443": "allow", "a.test:80": "deny", "a.test:22": "deny a.test:22", "x.a.test:443": "deny x.a.test",
-		"x.y.wild.test:80": "allow", "wild.test:80": "deny wild.test", "notwild.test:80": "deny notwild.test", "bad.wild.test:443": "deny",
+		"a.test:443": "allow", "a.test:80": "deny",
+		"a.test:22": "deny a.test:22", "x.a.test:443": "deny x.a.test",
+		"x.y.wild.test:80": "allow", "wild.test:80": "deny wild.test",
+		"notwild.test:80": "deny notwild.test", "bad.wild.test:443": "deny",
 		"git.test:22": "allow", "git.test:443": "deny git.test",
-		"10.1.2.3:5432": "allow", "10.1.2.3:443": "deny 10.1.2.3:443", "10.9.0.1:5432": "deny", "[::ffff:10.9.0.1]:5432": "deny",
+		"10.1.2.3:5432": "allow", "10.1.2.3:443": "deny 10.1.2.3:443",
+		"10.9.0.1:5432": "deny", "[::ffff:10.9.0.1]:5432": "deny",
 		"[2001:db8::1]:443": "allow", "[64:ff9b::a09:1]:443": "deny",
 		"noise.test:443": "deny quiet", "both.test:443": "allow",
 	} {
 		expect(t, address, policy.Connect(target(address)), want)
 	}
-	for name, want := range map[string]string{"a.test": "allow", "git.test": "allow", "b.test": "deny b.test", "bad.wild.test": "deny", "noise.test": "deny quiet"} {
+	for name, want := range map[string]string{
+		"a.test": "allow", "git.test": "allow",
+		"b.test": "deny b.test", "bad.wild.test": "deny", "noise.test": "deny quiet",
+	} {
 		expect(t, name, policy.Lookup(name), want)
 	}
 }
 
-func TestStarTakesNamesOnly(t *testing.T) {
+func TestStarMatchesOnlyNames(t *testing.T) {
 	policy := compile(t, plan.Network{Allow: rules("*")})
 	expect(t, "a name", policy.Connect(target("a.test:443")), "allow")
 	expect(t, "an address", policy.Connect(target("203.0.113.1:443")), "deny 203.0.113.1:443")
 }
 
 func TestOtherModesAllowNothing(t *testing.T) {
-	expect(t, "none", compile(t, plan.Network{Mode: plan.ModeNone, Allow: rules("*"), Ask: true}).Lookup("a.test"), "deny")
+	policy := compile(t, plan.Network{Mode: plan.ModeNone, Allow: rules("*"), Ask: true})
+	expect(t, "none", policy.Lookup("a.test"), "deny")
 }
 
 func TestEveryCeilingMustAgree(t *testing.T) {
-	policy := compile(t, plan.Network{Allow: rules("*.corp.test", "a.test", "10.0.0.0/8"), Quiet: rules("noise.example"), Ask: true},
+	policy := compile(t,
+		plan.Network{Allow: rules("*.corp.test", "a.test", "10.0.0.0/8"), Quiet: rules("noise.example"), Ask: true},
 		plan.NetworkBound{Name: "one", Limited: true, Allow: rules("*.corp.test", "*.example", "ssh.test:22")},
 		plan.NetworkBound{Name: "two", Deny: rules("hr.corp.test", "no.example", "203.0.113.66")},
 		plan.NetworkBound{Name: "trial", Deny: rules("old.corp.test"), ReportOnly: true})
 	for name, want := range map[string]string{
 		"x.corp.test": "allow", "hr.corp.test": "deny", "old.corp.test": "allow trial", "a.test": "deny",
-		"new.example": "ask new.example", "no.example": "deny", "noise.example": "deny quiet", "ssh.test": "ask ssh.test:22",
+		"new.example": "ask new.example", "no.example": "deny",
+		"noise.example": "deny quiet", "ssh.test": "ask ssh.test:22",
 	} {
 		expect(t, name, policy.Lookup(name), want)
 	}
@@ -99,12 +108,16 @@ func TestEveryCeilingMustAgree(t *testing.T) {
 }
 
 func TestNameMayResolveToPublicOrAllowedAddressesOnly(t *testing.T) {
-	policy := compile(t, plan.Network{Allow: rules("a.test", "10.1.0.0/16:443", "10.2.0.0/16:22", "198.51.100.2"), Deny: rules("203.0.113.66")})
+	policy := compile(t, plan.Network{
+		Allow: rules("a.test", "10.1.0.0/16:443", "10.2.0.0/16:22", "198.51.100.2"),
+		Deny:  rules("203.0.113.66"),
+	})
 	for want, addrs := range map[string]string{
 		"allow": "203.0.113.1 192.0.2.1 2001:db8::1 64:ff9b::cb00:7101 10.1.0.1 ::ffff:10.1.0.1",
-		"deny": `127.0.0.1 127.9.9.9 ::1 0.0.0.0 :: 0.1.2.3 169.254.169.254 fe80::1%eth0 224.0.0.1 ff02::1 255.255.255.255 ::ffff:127.0.0.1
-			64:ff9b::7f00:1 64:ff9b:1::1 2002:7f00:1:: 2001::1 ::7f00:1 fec0::1 168.63.129.16 100.100.100.200 fd00:ec2::254
-			203.0.113.66 64:ff9b::cb00:7142`,
+		"deny": `127.0.0.1 127.9.9.9 ::1 0.0.0.0 :: 0.1.2.3 169.254.169.254 fe80::1%eth0
+			224.0.0.1 ff02::1 255.255.255.255 ::ffff:127.0.0.1
+			64:ff9b::7f00:1 64:ff9b:1::1 2002:7f00:1:: 2001::1 ::7f00:1 fec0::1
+			168.63.129.16 100.100.100.200 fd00:ec2::254 203.0.113.66 64:ff9b::cb00:7142`,
 		"suggest": "10.2.0.1 172.16.0.1 192.168.0.1 100.64.0.1 198.18.0.1 fd00::1 64:ff9b::a00:1",
 	} {
 		for addr := range strings.FieldsSeq(addrs) {
@@ -112,11 +125,11 @@ func TestNameMayResolveToPublicOrAllowedAddressesOnly(t *testing.T) {
 				strings.Replace(want, "suggest", "deny "+net.JoinHostPort(addr, "443"), 1))
 		}
 	}
-	expect(t, "own", policy.Address(target("a.test:443"), netip.MustParseAddr("198.51.100.1"), true), "deny")
-	expect(t, "own and allowed", policy.Address(target("a.test:443"), netip.MustParseAddr("198.51.100.2"), true), "allow")
+	expect(t, "local", policy.Address(target("a.test:443"), netip.MustParseAddr("198.51.100.1"), true), "deny")
+	expect(t, "allowed", policy.Address(target("a.test:443"), netip.MustParseAddr("198.51.100.2"), true), "allow")
 }
 
-func restricted(t testing.TB) *Policy {
+func withHTTPRules(t testing.TB) *Policy {
 	return compile(t, plan.Network{Allow: rules("*"), HTTP: []plan.HTTPRule{
 		{Rule: plan.Rule{Host: "a.test"}, Methods: []string{"GET"}, Paths: []string{"/repos/acme/**", "/one/*/x"}},
 		{Rule: plan.Rule{Host: "a.test"}, Methods: []string{"post"}, Paths: []string{"/projects/acme%2Frepo/issues"}},
@@ -124,17 +137,21 @@ func restricted(t testing.TB) *Policy {
 }
 
 func TestRequest(t *testing.T) {
-	policy := restricted(t)
+	policy := withHTTPRules(t)
 	for want, requests := range map[string][]string{
 		"allow": {
-			"GET /repos/acme/x", "GET /repos/acme/", "GET /repos/%61cme/a%20b/.github", "GET /repos/acme/a%2Fb", "GET /one/caf%C3%A9/x",
-			"POST /projects/acme%2frepo/issues",
+			"GET /repos/acme/x", "GET /repos/acme/", "GET /repos/%61cme/a%20b/.github", "GET /repos/acme/a%2Fb",
+			"GET /one/caf%C3%A9/x", "POST /projects/acme%2frepo/issues",
 		},
 		"deny": {
-			"POST /repos/acme/x", "get /repos/acme/x", "GET /projects/acme%2Frepo/issues", "GET /repos/acmex", "GET /REPOS/acme/x",
-			"GET /repos/acme/../b", "GET /repos/acme/%2e%2E/b", "GET /repos/acme/..%2fb", "GET /repos/acme/%252e%252e/b", "GET /repos/acme/..;/b",
-			"GET /repos/acme/..%5cb", "GET /repos/acme/%c0%ae%c0%ae/b", "GET /repos/acme/..%20/b", "GET /repos/acme/..%00/b", "GET //repos/acme/x",
-			"GET /repos/acme//x", "GET /repos%2Facme/x", "GET /one/a%2Fb/x", "GET /one/./x", "GET /one/a%3F/x", "GET *", "GET /repos/acme/%zz",
+			"POST /repos/acme/x", "get /repos/acme/x", "GET /projects/acme%2Frepo/issues",
+			"GET /repos/acmex", "GET /REPOS/acme/x", "GET /repos/acme/../b",
+			"GET /repos/acme/%2e%2E/b", "GET /repos/acme/..%2fb", "GET /repos/acme/%252e%252e/b",
+			"GET /repos/acme/..;/b", "GET /repos/acme/..%5cb", "GET /repos/acme/%c0%ae%c0%ae/b",
+			"GET /repos/acme/..%20/b", "GET /repos/acme/..%00/b", "GET //repos/acme/x",
+			"GET /repos/acme//x", "GET /repos%2Facme/x", "GET /one/a%2Fb/x",
+			"GET /one/./x", "GET /one/a%3F/x", "GET *",
+			"GET /repos/acme/%zz",
 			"GET /repos/acme/" + strings.Repeat("x", maxPath),
 		},
 	} {
@@ -145,11 +162,11 @@ func TestRequest(t *testing.T) {
 	}
 }
 
-// However often a server decodes and cleans an allowed path, it stays under the rule's folder.
+// However often a server decodes and cleans an allowed path, it stays under the rule's prefix.
 func FuzzRequest(f *testing.F) {
 	f.Add("/repos/acme/a%2Fb/c")
 	f.Add("/repos/acme/%2e%2e/b")
-	policy := restricted(f)
+	policy := withHTTPRules(f)
 	f.Fuzz(func(t *testing.T, escaped string) {
 		if !policy.Request(target("a.test:443"), "GET", escaped).Allowed() {
 			return
@@ -157,7 +174,8 @@ func FuzzRequest(f *testing.F) {
 		seen := escaped
 		for range 3 {
 			seen, _ = url.PathUnescape(seen)
-			if clean := path.Clean(strings.ReplaceAll(seen, `\`, "/")); !plan.Under(clean, "/repos/acme") && !plan.Under(clean, "/one") {
+			clean := path.Clean(strings.ReplaceAll(seen, `\`, "/"))
+			if !plan.Under(clean, "/repos/acme") && !plan.Under(clean, "/one") {
 				t.Fatalf("%q was allowed, and can mean %q", escaped, clean)
 			}
 		}

@@ -23,7 +23,8 @@ func TestAllowedHostIsReachedAndAnotherIsNotLookedUp(t *testing.T) {
 	count(t, "lookups", locked(r, &r.lookups), 0)
 	has(t, r.get("http://A.test./"), "200 hello")
 	has(t, r.get("https://a.test/"), "200 hello from a.test")
-	has(t, r.logText(), `"kind":"tls","decision":"allow","host":"a.test","port":443,"rule":"allow a.test","origin":"p.hcl:1"`)
+	has(t, r.logText(),
+		`"kind":"tls","decision":"allow","host":"a.test","port":443,"rule":"allow a.test","origin":"p.hcl:1"`)
 }
 
 func TestTLSNameMustBeTheOneLookedUp(t *testing.T) {
@@ -37,13 +38,13 @@ func TestTLSNameMustBeTheOneLookedUp(t *testing.T) {
 	}
 }
 
-// shredder puts each byte of the first TLS record into a record of its own.
-type shredder struct {
+// fragmenter puts each byte of the first TLS record into its own record.
+type fragmenter struct {
 	net.Conn
 	done bool
 }
 
-func (s *shredder) Write(p []byte) (int, error) {
+func (s *fragmenter) Write(p []byte) (int, error) {
 	if s.done {
 		return s.Conn.Write(p)
 	}
@@ -60,7 +61,8 @@ func TestHelloSplitOverRecordsIsRead(t *testing.T) {
 	r := newRig(t, allowing("a.test"))
 	r.serveWeb(nil)
 	for name, want := range map[string]string{"a.test": "<nil>", "b.test": "access denied"} {
-		conn := tls.Client(&shredder{Conn: r.connect("a.test:443")}, &tls.Config{ServerName: name, RootCAs: r.inside})
+		config := &tls.Config{ServerName: name, RootCAs: r.clientRoots}
+		conn := tls.Client(&fragmenter{Conn: r.connect("a.test:443")}, config)
 		has(t, fmt.Sprint(conn.Handshake()), want)
 	}
 }
@@ -74,7 +76,7 @@ func TestPort443TakesOnlyWhatCanBeChecked(t *testing.T) {
 	count(t, "connections", locked(r, &r.dialled), 1)
 }
 
-func TestAddressIsNoWayRoundTheRulesOfAName(t *testing.T) {
+func TestAllowedAddressDoesNotBypassTheRulesOfAName(t *testing.T) {
 	policy := allowing("203.0.113.1")
 	policy.Network.Deny = rules("denied.test")
 	policy.Network.HTTP = []plan.HTTPRule{{Rule: plan.Rule{Host: "narrow.test"}, Methods: []string{"HEAD"}}}
@@ -91,7 +93,9 @@ func TestAddressIsNoWayRoundTheRulesOfAName(t *testing.T) {
 func TestOnlyCheckedAddressesAreDialled(t *testing.T) {
 	r := newRig(t, allowing("*.test"))
 	r.serveWeb(nil)
-	for name, addr := range map[string]string{"lo.test": "127.0.0.1", "own.test": "198.51.100.1", "nat.test": "64:ff9b::c633:6401"} {
+	for name, addr := range map[string]string{
+		"lo.test": "127.0.0.1", "own.test": "198.51.100.1", "nat.test": "64:ff9b::c633:6401",
+	} {
 		r.resolveTo(name, addr)
 		has(t, r.get("http://"+name), "403", "resolves to "+addr)
 		has(t, r.get("https://"+name), "access denied")
@@ -124,7 +128,7 @@ func TestServerMaySpeakFirstAndAnswerAfterAHalfClose(t *testing.T) {
 	has(t, talk(conn, "12345"), "got 5")
 }
 
-func TestLargeStreamArrivesWhole(t *testing.T) {
+func TestLargeStreamArrivesIntact(t *testing.T) {
 	r := newRig(t, allowing("a.test:7"))
 	r.serveTCP(7, echo)
 	data := make([]byte, 8<<20)
@@ -136,16 +140,19 @@ func TestLargeStreamArrivesWhole(t *testing.T) {
 
 func TestResetIsNotPassedOnAsACleanEnd(t *testing.T) {
 	r := newRig(t, allowing("a.test:7"))
-	r.serveTCP(7, func(conn *stream.Conn) { _ = conn.More(); conn.Abort() })
+	r.serveTCP(7, func(conn *stream.Conn) {
+		_ = conn.ReadAhead()
+		conn.Abort()
+	})
 	has(t, exchangeLine(r.connect("a.test:7"), "x"), "reset")
 }
 
-func TestEndlessOpeningIsCutOff(t *testing.T) {
+func TestOversizedHeaderOrClientHelloIsRefused(t *testing.T) {
 	r := newRig(t, allowing("a.test"))
 	has(t, talk(r.connect("a.test:80"), "GET / HTTP/1.1\r\nX: "+strings.Repeat("x", 1<<20)), "431")
 	has(t, talk(r.connect("a.test:80"), "GET / HTTP/1.1\r\n"+strings.Repeat("X: x\r\n", 1000)), "431")
 	hello := "\x16\x03\x01\x00\x04\x01\x00\xff\xff" + strings.Repeat("\x16\x03\x01\x00\x01x", 1<<15)
-	has(t, talk(r.connect("a.test:443"), hello), accessDenied)
+	has(t, talk(r.connect("a.test:443"), hello), tlsAccessDenied)
 	count(t, "connections", locked(r, &r.dialled), 0)
 }
 
@@ -161,7 +168,7 @@ func TestRulesAreFollowedAtOnceAndFailClosed(t *testing.T) {
 	has(t, r.get("http://a.test"), "403", "the rules cannot be read")
 }
 
-func TestTighterRulesCutOpenConnections(t *testing.T) {
+func TestTighterRulesResetOpenConnections(t *testing.T) {
 	policy := allowing("*.test:7")
 	r := newRig(t, policy)
 	r.serveTCP(7, echo)
@@ -172,7 +179,7 @@ func TestTighterRulesCutOpenConnections(t *testing.T) {
 	}
 	policy.Bounds.Network = []plan.NetworkBound{{Name: "all", Deny: rules("byname.test", "203.0.113.66")}}
 	r.setRules(policy)
-	r.open.cutForbidden(r.rules.current)
+	r.conns.abortDenied(r.rules.current)
 	has(t, exchangeLine(kept, "after"), "after")
 	lacks(t, exchangeLine(byName, "after")+exchangeLine(byAddress, "after"), "after")
 }
@@ -182,24 +189,27 @@ func TestACeilingsHostPortsHoldForEveryAddressOfTheHost(t *testing.T) {
 	r := newRig(t, policy)
 	r.serveTCP(7, echo)
 	targets := []string{"198.51.100.1:7"}
-	for i, addr := range []string{"127.0.0.2", "::1", "::ffff:127.0.0.1", "0.0.0.0", "::", "198.51.100.1", "64:ff9b::198.51.100.1"} {
+	for i, addr := range []string{
+		"127.0.0.2", "::1", "::ffff:127.0.0.1", "0.0.0.0", "::", "198.51.100.1", "64:ff9b::198.51.100.1",
+	} {
 		name := string(rune('a'+i)) + ".test"
 		r.resolveTo(name, addr)
 		targets = append(targets, name+":7")
 	}
-	bind := func(b plan.NetworkBound) {
-		b.Name, b.PortsLimited = "all", true
+	setCeiling := func(b plan.NetworkBound) {
+		b.Name = "all"
+		b.PortsLimited = true
 		policy.Bounds.Network = []plan.NetworkBound{b}
 		r.setRules(policy)
-		r.open.cutForbidden(r.rules.current)
+		r.conns.abortDenied(r.rules.current)
 	}
 	for _, to := range targets {
-		bind(plan.NetworkBound{ReportOnly: true})
+		setCeiling(plan.NetworkBound{ReportOnly: true})
 		has(t, exchangeLine(r.connect(to), "reported"), "reported")
-		bind(plan.NetworkBound{HostPorts: []uint16{7}})
+		setCeiling(plan.NetworkBound{HostPorts: []uint16{7}})
 		open := r.connect(to)
 		has(t, exchangeLine(open, "before"), "before")
-		bind(plan.NetworkBound{HostPorts: []uint16{8}})
+		setCeiling(plan.NetworkBound{HostPorts: []uint16{8}})
 		lacks(t, exchangeLine(open, "after")+exchangeLine(r.connect(to), "after"), "after")
 	}
 	has(t, exchangeLine(r.connect("203.0.113.7:7"), "elsewhere"), "elsewhere")

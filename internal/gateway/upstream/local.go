@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// IsOwn reports whether a packet to addr would be delivered to this host. It asks the kernel's
-// routes each time, since addresses come and go, and not every local one is on an interface.
-func IsOwn(addr netip.Addr) (bool, error) {
+// IsLocal reports whether a packet to addr would be delivered to this host. It queries the routing table
+// each time, because addresses change, and not every local address is assigned to an interface.
+func IsLocal(addr netip.Addr) (bool, error) {
 	kind, err := routeType(addr.Unmap())
 	if err != nil {
 		return false, fmt.Errorf("cannot tell whether %s is the host's own address: %w", addr, err)
@@ -28,20 +28,25 @@ func routeType(addr netip.Addr) (uint8, error) {
 	if _, err := unix.Write(fd, routeRequest(addr)); err != nil {
 		return 0, err
 	}
-	// The kernel has queued its reply by now. What does not fit is dropped.
+	// The kernel has already queued its reply. Only the start is needed, and the rest is discarded.
 	var reply [unix.SizeofNlMsghdr + unix.SizeofRtMsg]byte
-	if n, err := unix.Read(fd, reply[:]); n < len(reply) {
+	n, err := unix.Read(fd, reply[:])
+	if n < len(reply) {
 		return 0, errors.Join(err, errors.New("no reply from netlink"))
 	}
-	const typeInHeader, typeInRoute = 4, unix.SizeofNlMsghdr + 7
-	if binary.NativeEndian.Uint16(reply[typeInHeader:]) != unix.RTM_NEWROUTE {
-		return unix.RTN_UNREACHABLE, noRoute(unix.Errno(-int32(binary.NativeEndian.Uint32(reply[unix.SizeofNlMsghdr:]))))
+	const (
+		messageTypeOffset = 4                       // nlmsg_type
+		routeTypeOffset   = unix.SizeofNlMsghdr + 7 // rtm_type
+	)
+	if binary.NativeEndian.Uint16(reply[messageTypeOffset:]) != unix.RTM_NEWROUTE {
+		code := int32(binary.NativeEndian.Uint32(reply[unix.SizeofNlMsghdr:]))
+		return unix.RTN_UNREACHABLE, ignoreNoRoute(unix.Errno(-code))
 	}
-	return reply[typeInRoute], nil
+	return reply[routeTypeOffset], nil
 }
 
-// noRoute passes on an error unless it is the kernel's way to say that an address leads nowhere.
-func noRoute(err unix.Errno) error {
+// ignoreNoRoute returns nil for the errors that only mean that there is no route to the address.
+func ignoreNoRoute(err unix.Errno) error {
 	switch err {
 	case unix.ENETUNREACH, unix.EHOSTUNREACH, unix.EACCES, unix.EINVAL, unix.EOPNOTSUPP, unix.EAFNOSUPPORT:
 		return nil
@@ -50,19 +55,24 @@ func noRoute(err unix.Errno) error {
 	}
 }
 
-// routeRequest is an nlmsghdr, an rtmsg and the attribute RTA_DST.
+// routeRequest builds an RTM_GETROUTE message: an nlmsghdr, an rtmsg and the attribute RTA_DST.
 func routeRequest(addr netip.Addr) []byte {
-	family, destination := byte(unix.AF_INET6), addr.AsSlice()
+	family := byte(unix.AF_INET6)
 	if addr.Is4() {
 		family = unix.AF_INET
 	}
-	const route, attribute = unix.SizeofNlMsghdr, unix.SizeofNlMsghdr + unix.SizeofRtMsg
-	message := append(make([]byte, attribute+unix.SizeofRtAttr), destination...)
+	// The offsets of the rtmsg and the attribute.
+	const (
+		route     = unix.SizeofNlMsghdr
+		attribute = route + unix.SizeofRtMsg
+	)
+	message := append(make([]byte, attribute+unix.SizeofRtAttr), addr.AsSlice()...)
 	order := binary.NativeEndian
 	order.PutUint32(message, uint32(len(message)))
 	order.PutUint16(message[4:], unix.RTM_GETROUTE)
 	order.PutUint16(message[6:], unix.NLM_F_REQUEST)
-	message[route], message[route+1] = family, byte(addr.BitLen())
+	message[route] = family
+	message[route+1] = byte(addr.BitLen())
 	order.PutUint16(message[attribute:], uint16(len(message)-attribute))
 	order.PutUint16(message[attribute+2:], unix.RTA_DST)
 	return message

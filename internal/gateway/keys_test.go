@@ -34,11 +34,14 @@ func TestKeyGoesOnlyToItsHostAndPortOverTLS(t *testing.T) {
 		r := newRig(t, allowing("*.test", "api.test:8443"), apiKey)
 		r.serveWeb(nil)
 		client := r.client(http2)
-		for _, url := range []string{"https://api.test", "http://api.test", "http://api.test:443", "https://api.test:8443", "https://b.test"} {
+		for _, url := range []string{
+			"https://api.test", "http://api.test", "http://api.test:443", "https://api.test:8443", "https://b.test",
+		} {
 			fetch(client, "GET", url, "X-Api-Key", "placeholder", "X-Api-Key", "p2")
 		}
 		has(t, fetch(client, "GET", "https://api.test", "Host", "b.test"), "403")
-		want := "api.test=" + realKey + " api.test=placeholder,p2 api.test:8443=placeholder,p2 b.test=placeholder,p2"
+		want := "api.test=" + realKey +
+			" api.test=placeholder,p2 api.test:8443=placeholder,p2 b.test=placeholder,p2"
 		if got := r.keysSeen(); got != want {
 			t.Errorf("the servers saw %s\nwant %s", got, want)
 		}
@@ -52,11 +55,25 @@ func TestKeyDoesNotAllowItsHost(t *testing.T) {
 }
 
 func TestKeyIsNotSentToAnUnverifiedServer(t *testing.T) {
-	r := newRig(t, allowing("api.test"), apiKey)
-	r.outside = must(authority.New([]string{"*"}))
-	r.serveWeb(nil)
-	has(t, r.get("https://api.test"), "502", "unknown authority")
-	count(t, "requests", locked(r, &r.requests), 0)
+	for _, c := range []struct {
+		change   func(*rig)
+		want     string
+		requests int
+	}{
+		{func(*rig) {}, "200 hello", 1}, // the control
+		{func(r *rig) { r.serverAuthority = must(authority.New([]string{"*"})) }, "unknown authority", 0},
+		{func(r *rig) { r.serverAuthority = r.authority }, "unknown authority", 0},
+		{func(r *rig) { r.roots = nil }, "unknown authority", 0}, // the system's roots
+		{func(r *rig) { r.certificateName = "b.test" }, "certificate is valid for b.test", 0},
+	} {
+		for _, http2 := range []bool{false, true} {
+			r := newRig(t, allowing("api.test"), apiKey)
+			c.change(r)
+			r.serveWeb(nil)
+			has(t, fetch(r.client(http2), "GET", "https://api.test"), c.want)
+			count(t, "requests", locked(r, &r.requests), c.requests)
+		}
+	}
 }
 
 func TestKeyIsNotSentToAPrivateAddress(t *testing.T) {
@@ -65,6 +82,7 @@ func TestKeyIsNotSentToAPrivateAddress(t *testing.T) {
 	r.serveWeb(nil)
 	has(t, r.get("https://api.test"), "403", "a private address", "10.0.0.1:443")
 	count(t, "connections", locked(r, &r.dialled), 0)
+	lacks(t, r.logText(), `"decision":"allow"`)
 }
 
 func TestRedirectDoesNotCarryTheKey(t *testing.T) {
@@ -88,9 +106,9 @@ func echoKey(w http.ResponseWriter, r *http.Request) {
 	var body io.Writer = w
 	if encoding := r.URL.Query().Get("encoding"); encoding != "" {
 		w.Header().Set("Content-Encoding", encoding)
-		packer := gzip.NewWriter(w)
-		defer packer.Close()
-		body = packer
+		compressor := gzip.NewWriter(w)
+		defer compressor.Close()
+		body = compressor
 	}
 	for _, b := range []byte("bad key " + key) {
 		_, _ = body.Write([]byte{b})
@@ -106,15 +124,16 @@ func TestEchoedKeyDoesNotComeBack(t *testing.T) {
 		for _, query := range []string{"", "?encoding=gzip"} {
 			var early textproto.MIMEHeader
 			ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{
-				Got1xxResponse: func(_ int, header textproto.MIMEHeader) error { early = header; return nil },
+				Got1xxResponse: func(_ int, header textproto.MIMEHeader) error {
+					early = header
+					return nil
+				},
 			})
 			request := must(http.NewRequestWithContext(ctx, http.MethodGet, "https://api.test/"+query, nil))
 			request.Header.Set("Accept-Encoding", "gzip, br")
-			response, err := r.client(http2).Do(request)
-			check(t, err)
-			body := string(must(io.ReadAll(response.Body)))
-			response.Body.Close()
-			for _, text := range []string{early.Get("Echo"), response.Header.Get("Echo"), body, response.Trailer.Get("Late")} {
+			response, body := roundTrip(t, r.client(http2), request)
+			echoes := []string{early.Get("Echo"), response.Header.Get("Echo"), body, response.Trailer.Get("Late")}
+			for _, text := range echoes {
 				has(t, text, strings.Repeat("*", len(realKey)/2))
 			}
 		}
@@ -129,7 +148,8 @@ func TestOpenedRequestFinishesAfterAHalfClose(t *testing.T) {
 	r.serveWeb(func(w http.ResponseWriter, request *http.Request) {
 		fmt.Fprint(w, request.Proto, " ", len(must(io.ReadAll(request.Body))))
 	})
-	reply := talk(r.connectTLS("api.test:443", "api.test"), "POST / HTTP/1.1\r\nHost: api.test\r\nConnection: x-api-key\r\nContent-Length: 3\r\n\r\nabc")
+	const post = "POST / HTTP/1.1\r\nHost: api.test\r\nConnection: x-api-key\r\nContent-Length: 3\r\n\r\nabc"
+	reply := talk(r.connectTLS("api.test:443", "api.test"), post)
 	has(t, reply, "200 OK", "HTTP/1.1 3")
 	has(t, r.keysSeen(), realKey)
 }
