@@ -29,7 +29,9 @@ func TestEachEventHasAnEntryWithItsFieldsAndItsCatalogText(t *testing.T) {
 	p.SetSecret("TOKEN", "never-logged")
 	id := p.Detach("sleep", "infinity")
 	u.Sbxctl("allow", "--once", "audited", "allowed.example").OK()
-	bed.Eventually(t, "the host is allowed", func() bool { return u.Sbxctl("exec", id, "curl", "http://allowed.example").Status == 0 })
+	bed.Eventually(t, "the host is allowed", func() bool {
+		return u.Sbxctl("exec", id, "curl", "http://allowed.example").Status == 0
+	})
 	u.Sbxctl("exec", id, "curl", "http://denied.example").Fails()
 	gateway := "_SYSTEMD_UNIT=sbx-" + id + "-gateway.service"
 	bed.Eventually(t, "the gateway's entry", func() bool {
@@ -50,13 +52,15 @@ func TestEachEventHasAnEntryWithItsFieldsAndItsCatalogText(t *testing.T) {
 		audit.RulesChanged:   {"_UID=0", "SBX_ID=" + id},
 	} {
 		t.Run(string(event), func(t *testing.T) {
-			query := append([]string{"--quiet", "--catalog", "MESSAGE_ID=" + string(event), fmt.Sprint("SBX_UID=", u.UID), "SBX_PROJECT=audited"}, fields...)
+			query := []string{"--quiet", "--catalog", "MESSAGE_ID=" + string(event), "SBX_PROJECT=audited"}
+			query = append(query, fmt.Sprint("SBX_UID=", u.UID))
+			query = append(query, fields...)
 			var entry bed.Result
 			bed.Eventually(t, "the entry", func() bool {
 				entry = root.In(t).Run("journalctl", query...)
 				return entry.Out() != ""
 			})
-			// journalctl leaves the name of a field that the entry lacks in the catalog's text.
+			// If the catalog text uses a field that the entry lacks, journalctl prints the field's name.
 			entry.Has("Defined-By: sbx").Lacks("SBX_")
 		})
 	}
@@ -66,7 +70,8 @@ func TestEachEventHasAnEntryWithItsFieldsAndItsCatalogText(t *testing.T) {
 func TestEachEventIsInTheCatalogAndTheGuide(t *testing.T) {
 	t.Parallel()
 	root := bed.Root(t)
-	ids := regexp.MustCompile(`[0-9a-f]{32}`).FindAllString(root.Read(bed.Source("internal/host/audit/audit.go")), -1)
+	source := root.Read(bed.Source("internal/host/audit/audit.go"))
+	ids := regexp.MustCompile(`[0-9a-f]{32}`).FindAllString(source, -1)
 	if len(ids) == 0 {
 		t.Fatal("found no ids")
 	}
@@ -83,13 +88,14 @@ func TestASandboxCannotForgeAnEntry(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		root := bed.Root(t)
 		p := u.Project("forger", `network { mode = "host" }`)
-		// The marks come from files, since a command line may be logged.
+		// The messages come from files, since a command line may be logged.
 		p.Write("inside", "forged-by-"+u.Name)
 		p.Write("outside", "control-by-"+u.Name)
 		p.Sh(`set -- "$1" $(cat inside); `+forge, string(audit.Started)).OK()
 		p.Outside(`set -- "$1" $(cat outside); `+forge, string(audit.Started)).OK()
 		bed.Eventually(t, "the control's entry", func() bool {
-			return root.Run("journalctl", "--quiet", "MESSAGE_ID="+string(audit.Started), "MESSAGE=control-by-"+u.Name).Out() != ""
+			id := "MESSAGE_ID=" + string(audit.Started)
+			return root.Run("journalctl", "--quiet", id, "MESSAGE=control-by-"+u.Name).Out() != ""
 		})
 		root.Run("journalctl", "--output=cat").OK().Lacks("forged-by-" + u.Name)
 	})

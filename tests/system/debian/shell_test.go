@@ -23,7 +23,7 @@ func TestShellsCompleteProjectsAgentsAndSandboxes(t *testing.T) {
 			u := bed.NewUser(t)
 			u.Write(".zshrc", "autoload -U compinit; compinit; echo ready-42")
 			u.Write(".config/fish/config.fish", "set fish_greeting ready-42; set fish_autosuggestion_enabled 0")
-			u.Mkdir(".cache/fish/generated_completions") // Else fish reads every manual page first.
+			u.Mkdir(".cache/fish/generated_completions") // Otherwise fish reads every manual page first.
 			id := u.Project("lighthouse", "").Detach("sleep", "infinity")
 			term := u.Terminal()
 			term.Type(start)

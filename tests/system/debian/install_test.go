@@ -1,10 +1,10 @@
 //go:build system
 
-// These tests install, upgrade, remove and purge the package in dist/, and use what it ships besides programs.
+// These tests install, remove and purge the package in dist/, and use its manual pages, completions and journal
+// catalog. Upgrades are tested in ../upgrade.
 package debian_test
 
 import (
-	"strings"
 	"testing"
 
 	"sbx/tests/bed"
@@ -34,29 +34,6 @@ func TestAutopkgtestPassesRightAfterAnInstall(t *testing.T) {
 	root.Run(bed.Source("debian/tests/sandbox")).OK()
 }
 
-func TestUpgradeRestartsTheDaemonAndLeavesSandboxesRunning(t *testing.T) {
-	root := bed.Root(t)
-	u, p := newProject(t)
-	run := bed.Begin(t, p.Command("sh", "-c", "echo ready; until test -e done; do sleep 0.1; done; exit 7")).WaitFor("ready")
-	daemon := func() string {
-		return root.Run("systemctl", "show", "--value", "--property=MainPID", "sbxd").OK().Out()
-	}
-	before := daemon()
-
-	root.Sh(`cd "$1"
-		dpkg-deb --raw-extract /src/dist/sbx_*_"$(dpkg --print-architecture)".deb next
-		sed -i 's/^Version: .*/&+next/' next/DEBIAN/control
-		dpkg-deb -Znone --build next
-		apt-get install --yes ./next.deb`, t.TempDir()).OK().Has("+next) over (")
-
-	if after := daemon(); after == before || after == "0" {
-		t.Errorf("sbxd was process %s, and is %s", before, after)
-	}
-	u.Sbxctl("exec", "app", "sh", "-c", "echo $TOKEN").OK().Prints("kept")
-	p.Write("done", "")
-	run.Wait().Exits(7)
-}
-
 func TestRemoveEndsSandboxesAndKeepsSecretsAndPolicy(t *testing.T) {
 	root := bed.Root(t)
 	u, p := newProject(t)
@@ -75,12 +52,13 @@ func TestRemoveEndsSandboxesAndKeepsSecretsAndPolicy(t *testing.T) {
 	p.Sh("echo $TOKEN $COMPANY").OK().Prints("kept ours")
 }
 
-func TestPurgeLeavesNothingOfTheSystemsAndNeverTouchesAHome(t *testing.T) {
+func TestPurgeRemovesAllSystemFilesAndNeverTouchesAHome(t *testing.T) {
 	root := bed.Root(t)
 	u, p := newProject(t)
 	bed.AdminPolicy(t, "purged.hcl", "")
 	p.Sh("echo work > file; echo history > ~/.history").OK()
-	const leftovers = `find /etc /usr /var /run -xdev -iname '*sbx*' -not -path '/var/lib/dpkg/triggers/*' -not -path '/run/systemd/*' -prune
+	const leftovers = `find /etc /usr /var /run -xdev -iname '*sbx*' \
+			-not -path '/var/lib/dpkg/triggers/*' -not -path '/run/systemd/*' -prune
 		systemctl list-units --all --plain --no-legend 'sbx*'`
 	const home = `cd "$1"; find . -printf '%p %u %m\n' -type f -exec sha256sum {} + | sort`
 	root.Sh(leftovers).OK().Has("/var/lib/sbx", "/etc/sbx", "/run/sbx", "sbxd.service")
@@ -101,8 +79,8 @@ func TestUnitIsValidAndHardened(t *testing.T) {
 	status.Has("NoNewPrivs:\t1", "Seccomp:\t2", "CapBnd:\t00000000000000ef")
 }
 
-func TestVersionIsThePackages(t *testing.T) {
+func TestVersionMatchesThePackage(t *testing.T) {
 	u := bed.NewUser(t)
-	version, _, _ := strings.Cut(u.Run("dpkg-query", "--show", "--showformat=${Version}", "sbx").OK().Out(), "+")
+	version := u.Run("dpkg-query", "--show", "--showformat=${Version}", "sbx").OK().Out()
 	u.Sbxctl("--version").OK().Prints("sbxctl version " + version)
 }
