@@ -1,14 +1,21 @@
-# make            the programs, into bin/
-# make install    under PREFIX, staged in DESTDIR; that is enough for the rootless backend
-# make install-service   sbxd's unit, and its files for the bus and polkit
-# make deb        dist/sbx_<version>_<arch>.deb
-# make lint, make test-unit
-# make test       everything; it needs root (docs/testing.md)
-# make bench, make demo, make test-vm
+# make                  build the programs into bin/
+# make install          install them under PREFIX, staged in DESTDIR; this is enough for the rootless backend
+# make install-service  install sbxd's unit and its D-Bus and polkit files
+# make deb              build dist/sbx_<version>_<arch>.deb
+# make demo             run a short demonstration
+# make check            run the linters and the unit tests, without root
+#
+# These need root; see docs/testing.md:
+# make test             make check, and the system tests
+# make test-all         the same, with every system test on both Debian 12 and 13
+# make test-vm          the tests that need a virtual machine
+# make bench            the benchmarks
 
 VERSION := $(shell sed -n '1s/.*(\(.*\)).*/\1/p' debian/changelog)
 PREFIX ?= /usr/local
 BIN ?= bin
+# More flags for `go build`, which apply only to the programs that are installed.
+BUILDFLAGS ?=
 
 bindir := $(PREFIX)/bin
 libexecdir := $(PREFIX)/libexec/sbx
@@ -19,9 +26,10 @@ unitdir ?= $(PREFIX)/lib/systemd/system
 .PHONY: build manual install install-programs install-manual install-service clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X sbx/internal/cli.Version=$(VERSION)' -o $(BIN)/ ./cmd/...
+	CGO_ENABLED=0 go build -trimpath $(BUILDFLAGS) -ldflags '-s -w -X sbx/internal/cli.Version=$(VERSION)' \
+		-o $(BIN)/ ./cmd/...
 
-# Manual pages and completions. The generator runs here, whatever the programs are built for.
+# Manual pages and shell completions. The generator runs on this machine, so it is never cross-compiled.
 manual:
 	env -u GOARCH CGO_ENABLED=0 go run -trimpath ./packaging/manual $(VERSION) dist/manual
 
@@ -41,7 +49,7 @@ install-manual: manual
 	install -D -m 644 dist/manual/zsh '$(DESTDIR)$(zshdir)/_sbxctl'
 	install -D -m 644 dist/manual/fish '$(DESTDIR)$(datadir)/fish/vendor_completions.d/sbxctl.fish'
 
-# The bus and polkit read /usr/share whatever the prefix.
+# D-Bus and polkit read their files from /usr/share, whatever the prefix is.
 install-service:
 	install -d '$(DESTDIR)$(unitdir)' '$(DESTDIR)/etc/sbx/policy.d'
 	sed 's|@LIBEXECDIR@|$(libexecdir)|' packaging/systemd/sbxd.service.in > '$(DESTDIR)$(unitdir)/sbxd.service'

@@ -1,21 +1,33 @@
-.PHONY: lint test-unit test bench
+.PHONY: check lint test-unit test test-all bench
 
-# `make lint PACKAGES=./internal/model/plan/...` checks only those.
+# `make check PACKAGES=./internal/model/plan/...` checks only those Go packages.
 PACKAGES ?= ./...
 
-lint:
-	"$$(tests/bed/provide golangci-lint)/golangci-lint" run $(PACKAGES)
-	tests/bed/need shellcheck
-	tests/bed/scripts | xargs shellcheck --external-sources
+# The package is built with the same flags, so Go's build cache is shared with it.
+lint test-unit bench: export GOFLAGS += -trimpath
+lint bench: export CGO_ENABLED := 0
 
+# check needs no root, and installs no system package.
+check: lint test-unit
+
+# golangci-lint includes go vet.
+lint:
+	@command -v shellcheck > /dev/null || \
+		{ echo 'shellcheck is not installed. On Debian or Ubuntu, run: sudo apt-get install shellcheck' >&2; exit 1; }
+	tests/bed/scripts | xargs shellcheck --external-sources
+	linter=$$(tests/bed/provide golangci-lint) && "$$linter/golangci-lint" run $(PACKAGES)
+
+# The race detector needs cgo.
 test-unit:
-	go test -race $(PACKAGES)
+	CGO_ENABLED=1 go test -vet=off -race $(PACKAGES)
 
 test:
 	@tests/run
 
+test-all:
+	@tests/run --all
+
 # `make bench BENCH='...'` passes arguments to tests/bench.
 bench: deb
-	CGO_ENABLED=0 go build -trimpath -tags system -o dist/bench ./tests/bench
-	CGO_ENABLED=0 go build -trimpath -tags system -o dist/bench-gateway ./tests/bench/gateway
+	go build -tags system -o dist/bench ./tests/bench
 	tests/bed/bench $(BENCH)

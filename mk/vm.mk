@@ -1,6 +1,6 @@
 .PHONY: test-vm
 
-# What a container cannot show: AppArmor, limits and a reboot. It needs root (docs/apparmor.md).
+# Tests that cannot run in a container: AppArmor, resource limits and a reboot. They need root (docs/apparmor.md).
 test-vm: deb
 	tests/bed/need mmdebstrap debian-archive-keyring e2fsprogs qemu-system-x86 openssh-client
 	unshare --mount tests/vm/machine build

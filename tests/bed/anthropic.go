@@ -11,24 +11,25 @@ import (
 	"testing"
 )
 
-// Anthropic serves AnthropicAPI under the names that Claude Code asks for.
-// Only one test has them at a time, so call it once for all of a test's subtests.
+// Anthropic serves AnthropicAPI under the host names that Claude Code connects to.
+// Only one test can have those names at a time, so call it once for all of a test's subtests.
 func Anthropic(t testing.TB) *Server {
 	t.Helper()
 	return NewHost(t, "api.anthropic.com", "platform.claude.com").Serve(http.HandlerFunc(AnthropicAPI))
 }
 
-// AnthropicAPI is as much of the Messages API as the real Claude Code needs for one tool call. It answers
-// a prompt with "RUN: command" by a call of the Bash tool, that call's result by "RESULT output", and all else by "ok".
+// AnthropicAPI implements enough of the Messages API for the real Claude Code to make one tool call.
+// A prompt that contains "RUN: command" is answered with a call of the Bash tool, the result of that call with
+// "RESULT output", and anything else with "ok".
 func AnthropicAPI(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.URL.Path == "/v1/messages" && r.Method == http.MethodPost:
-		talk, err := readConversation(r)
+		conv, err := readConversation(r)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		talk.answer(w)
+		conv.answer(w)
 	case strings.HasPrefix(r.URL.Path, "/api/") && r.URL.Path != "/api/hello":
 		// Claude Code accepts that a service is missing, but retries one whose answer it cannot read.
 		http.NotFound(w, r)
@@ -49,7 +50,7 @@ type block struct {
 	Content    content
 }
 
-// content is a list of blocks, or in short a string.
+// content is a list of blocks, or a string as shorthand for one text block.
 type content []block
 
 func (c *content) UnmarshalJSON(data []byte) error {
@@ -61,34 +62,36 @@ func (c *content) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]block)(c))
 }
 
-func readConversation(r *http.Request) (talk conversation, err error) {
+func readConversation(r *http.Request) (conv conversation, err error) {
 	var body io.Reader = r.Body
 	if r.Header.Get("Content-Encoding") == "gzip" {
-		if body, err = gzip.NewReader(body); err != nil {
-			return talk, err
+		body, err = gzip.NewReader(body)
+		if err != nil {
+			return conv, err
 		}
 	}
-	err = json.NewDecoder(body).Decode(&talk)
-	return talk, err
+	err = json.NewDecoder(body).Decode(&conv)
+	return conv, err
 }
 
-// next is the command that is still to run, or else what to say.
-func (c conversation) next() (command, say string) {
-	say = "ok"
+// next returns the command that has yet to run, or else the text to reply with.
+func (c conversation) next() (command, reply string) {
+	reply = "ok"
 	for _, message := range c.Messages {
 		for _, b := range message.Content {
 			if _, rest, asked := strings.Cut(b.Text, "RUN: "); asked && len(c.Tools) > 0 {
 				command, _, _ = strings.Cut(rest, "\n")
 			}
 			if b.Type == "tool_result" {
-				command, say = "", "RESULT"
+				command = ""
+				reply = "RESULT"
 				for _, part := range b.Content {
-					say += " " + part.Text
+					reply += " " + part.Text
 				}
 			}
 		}
 	}
-	return command, say
+	return command, reply
 }
 
 func (c conversation) answer(w http.ResponseWriter) {
@@ -98,17 +101,21 @@ func (c conversation) answer(w http.ResponseWriter) {
 		data, _ := json.Marshal(event)
 		fmt.Fprintf(w, "event: %s\ndata: %s\n\n", kind, data)
 	}
-	command, say := c.next()
-	start, delta, reason := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": say}, "end_turn"
+	command, reply := c.next()
+	start := object{"type": "text", "text": ""}
+	delta := object{"type": "text_delta", "text": reply}
+	reason := "end_turn"
 	if command != "" {
 		input, _ := json.Marshal(object{"command": command})
 		start = object{"type": "tool_use", "id": "toolu_" + rand.Text(), "name": "Bash", "input": object{}}
-		delta, reason = object{"type": "input_json_delta", "partial_json": string(input)}, "tool_use"
+		delta = object{"type": "input_json_delta", "partial_json": string(input)}
+		reason = "tool_use"
 	}
 	usage := object{"input_tokens": 1, "output_tokens": 1}
 	w.Header().Set("Content-Type", "text/event-stream")
 	send("message_start", object{"message": object{
-		"id": "msg_" + rand.Text(), "type": "message", "role": "assistant", "model": c.Model, "content": []any{}, "usage": usage,
+		"id": "msg_" + rand.Text(), "type": "message", "role": "assistant",
+		"model": c.Model, "content": []any{}, "usage": usage,
 	}})
 	send("content_block_start", object{"index": 0, "content_block": start})
 	send("content_block_delta", object{"index": 0, "delta": delta})

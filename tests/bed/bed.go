@@ -1,5 +1,5 @@
-// Package bed is what system tests are written with. They run as root inside a
-// box, a throwaway Debian with sbx installed; docs/testing.md says how.
+// Package bed is the harness of the system tests. They run as root inside a box, which is a disposable
+// Debian container with sbx installed. See docs/testing.md.
 //
 // The tests of one package may run in parallel, each with users of its own.
 // A box runs one package at a time, so a test that does not call t.Parallel has
@@ -45,21 +45,21 @@ func EachBackendInTurn(t *testing.T, test func(t *testing.T, u *User)) {
 	}
 }
 
-// Eventually waits until the condition holds. What says what is awaited.
+// Eventually waits until the condition is true. If it times out, the failure names what it waited for.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
 	if !poll(condition) {
-		t.Fatalf("gave up waiting: %s", what)
+		t.Fatalf("timed out waiting for: %s", what)
 	}
 }
 
 func poll(condition func() bool) bool {
 	deadline := time.Now().Add(Timeout)
-	for pause := 5 * time.Millisecond; !condition(); pause = min(2*pause, 200*time.Millisecond) {
+	for delay := 5 * time.Millisecond; !condition(); delay = min(2*delay, 200*time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false
 		}
-		time.Sleep(pause)
+		time.Sleep(delay)
 	}
 	return true
 }
@@ -74,10 +74,10 @@ func Need(t testing.TB, programs ...string) {
 	}
 }
 
-// Source is a path in the checkout, which the box sees read-only.
+// Source returns the path of a file in the checkout, which the box sees read-only.
 func Source(path string) string { return filepath.Join("/src", path) }
 
-// Check ends the test if there is an error.
+// Check fails the test if there is an error.
 func Check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -86,17 +86,17 @@ func Check(t testing.TB, err error) {
 }
 
 // AdminPolicy puts a file into /etc/sbx/policy.d until the test ends, and returns its path.
-// It binds every user of the box unless its ceilings name theirs.
+// It applies to every user of the box, unless its ceilings name specific users.
 func AdminPolicy(t testing.TB, name, text string) string {
 	t.Helper()
 	path := filepath.Join("/etc/sbx/policy.d", name)
-	// By rename, so that a start in another test never reads half of it.
+	// Rename it into place, so that a start in another test never reads a partial file.
 	Check(t, os.Rename(Root(t).Write("/etc/sbx/."+name, text), path))
 	t.Cleanup(func() { _ = os.Remove(path) })
 	return path
 }
 
-// requireBox keeps the tests, which add users and end processes, off a real machine.
+// requireBox stops the tests from running on a real machine, since they add users and kill processes.
 func requireBox(t testing.TB) {
 	t.Helper()
 	if _, err := os.Stat(authorityKey); err != nil {
@@ -104,8 +104,8 @@ func requireBox(t testing.TB) {
 	}
 }
 
-// appendLine never replaces the file, which would take it from under the mounts of running sandboxes.
-// It returns the offset of the line.
+// appendLine appends a line to a file and returns the line's offset. It writes in place, because replacing the file
+// would detach the mounts of it in running sandboxes.
 func appendLine(t testing.TB, path, line string) int64 {
 	t.Helper()
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)

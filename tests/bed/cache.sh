@@ -1,7 +1,11 @@
 # shellcheck shell=bash
-# Sourced by the scripts beside it: a cache that all checkouts on a machine share.
+# The scripts in this folder source this file. It provides a cache that all of a user's checkouts share.
 
-cache=${SBX_TEST_CACHE:-/var/cache/sbx-test}
+if [ "$EUID" = 0 ]; then
+  cache=${SBX_TEST_CACHE:-/var/cache/sbx-test}
+else
+  cache=${SBX_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/sbx-test}
+fi
 # shellcheck disable=SC2034 # the callers use it
 bed=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 
@@ -10,8 +14,8 @@ die() {
   exit 1
 }
 
-# cached NAME RECIPE COMMAND... prints the folder that `COMMAND... FOLDER` fills.
-# The command runs once for each RECIPE, and other callers wait for it.
+# cached NAME RECIPE COMMAND... prints the path of a folder in the cache, which `COMMAND... FOLDER` fills.
+# RECIPE is the cache key: the command runs once for each value, and concurrent callers wait for it.
 cached() {
   local dir
   dir=$cache/$1-$(sha256sum <<< "$2" | cut -c1-12)

@@ -13,12 +13,12 @@ import (
 )
 
 const (
-	longestRun = 8 * time.Minute
-	// strayOutput is how long a process that a command left behind may hold its output open.
-	strayOutput = 3 * time.Second
+	runTimeout = 8 * time.Minute
+	// outputTimeout is how long to wait for a command's output to close, since a child may keep it open.
+	outputTimeout = 3 * time.Second
 )
 
-// Process is a command that runs while the test goes on. It is killed when the test ends.
+// Process is a command that runs in the background. It is killed when the test ends.
 type Process struct {
 	Cmd *exec.Cmd
 
@@ -27,13 +27,13 @@ type Process struct {
 	ended          chan struct{}
 }
 
-// Run runs a command to its end.
+// Run runs a command and waits for it to exit.
 func Run(t testing.TB, cmd *exec.Cmd) Result {
 	t.Helper()
 	return Begin(t, cmd).Wait()
 }
 
-// Begin starts a command, and captures the output streams that it has none for.
+// Begin starts a command, and captures its stdout and stderr unless they are already set.
 func Begin(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{Cmd: cmd, t: t, ended: make(chan struct{})}
@@ -47,7 +47,7 @@ func Begin(t testing.TB, cmd *exec.Cmd) *Process {
 		defer pipe.Close()
 		cmd.Stderr = pipe
 	}
-	cmd.WaitDelay = strayOutput
+	cmd.WaitDelay = outputTimeout
 	Check(t, cmd.Start())
 	go func() {
 		_ = cmd.Wait() // The status is in cmd.ProcessState.
@@ -62,7 +62,7 @@ func Begin(t testing.TB, cmd *exec.Cmd) *Process {
 	return p
 }
 
-// Output is what the process has written so far: standard output, then standard error.
+// Output returns what the process has written so far: standard output, then standard error.
 func (p *Process) Output() string { return p.stdout.String() + p.stderr.String() }
 
 // WaitFor waits until the process has written this text.
@@ -70,18 +70,18 @@ func (p *Process) WaitFor(text string) *Process {
 	p.t.Helper()
 	poll(func() bool { return p.Ended() || strings.Contains(p.Output(), text) })
 	if !strings.Contains(p.Output(), text) {
-		p.t.Fatalf("%q never wrote %q, but:\n%s", p.Cmd.Args, text, p.Output())
+		p.t.Fatalf("%q never wrote %q; its output is:\n%s", p.Cmd.Args, text, p.Output())
 	}
 	return p
 }
 
-// Signal sends a signal to the process alone.
+// Signal sends a signal to the process, but not to its children.
 func (p *Process) Signal(signal os.Signal) {
 	p.t.Helper()
 	Check(p.t, p.Cmd.Process.Signal(signal))
 }
 
-// Ended says whether Wait would return at once.
+// Ended reports whether the process has exited, so that Wait would not block.
 func (p *Process) Ended() bool {
 	select {
 	case <-p.ended:
@@ -91,13 +91,13 @@ func (p *Process) Ended() bool {
 	}
 }
 
-// Wait waits for the end of the process.
+// Wait waits for the process to exit.
 func (p *Process) Wait() Result {
 	p.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(longestRun):
-		p.t.Fatalf("%q still runs after %v, and wrote:\n%s", p.Cmd.Args, longestRun, p.Output())
+	case <-time.After(runTimeout):
+		p.t.Fatalf("%q still runs after %v, and wrote:\n%s", p.Cmd.Args, runTimeout, p.Output())
 	}
 	status := p.Cmd.ProcessState.ExitCode()
 	if wait, ok := p.Cmd.ProcessState.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
@@ -113,7 +113,7 @@ type capture struct {
 	eof  chan struct{}
 }
 
-// open gives the pipe to the command's user, as a shell's would be, so that /dev/stdout can be opened.
+// open returns the write end of a pipe. The command's user owns it, as in a shell, so that /dev/stdout can be opened.
 func (c *capture) open(t testing.TB, cmd *exec.Cmd) *os.File {
 	t.Helper()
 	r, w, err := os.Pipe()
@@ -136,7 +136,7 @@ func (c *capture) drain() {
 	}
 	select {
 	case <-c.eof:
-	case <-time.After(strayOutput):
+	case <-time.After(outputTimeout):
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Project is a folder of a user's with a policy.
+// Project is a user's project folder and its policy.
 type Project struct {
 	Name, Dir string
 	User      *User
@@ -16,7 +16,7 @@ type Project struct {
 	flags []string
 }
 
-// Project makes ~/src/NAME and its policy. The text is what stands in the project's block besides dir.
+// Project creates ~/src/NAME and its policy file. The policy is the body of the project block, without dir.
 func (u *User) Project(name, policy string) *Project {
 	u.t.Helper()
 	p := &Project{Name: name, Dir: u.Mkdir(filepath.Join("src", name)), User: u}
@@ -24,7 +24,7 @@ func (u *User) Project(name, policy string) *Project {
 	return p
 }
 
-// PolicyFile is the path of the project's policy.
+// PolicyFile returns the path of the project's policy.
 func (p *Project) PolicyFile() string { return p.User.Path(".config/sbx/projects/" + p.Name + ".hcl") }
 
 // SetPolicy replaces the policy. The text starts on line 3 of the file.
@@ -49,12 +49,13 @@ func (p *Project) backendFlag() []string {
 
 // Command prepares `sbxctl start`, in the project's folder. Pass it to Run or Begin.
 func (p *Project) Command(command ...string) *exec.Cmd {
-	cmd := p.User.Command("sbxctl", slices.Concat([]string{"start"}, p.backendFlag(), p.flags, []string{p.Name}, command)...)
+	args := slices.Concat([]string{"start"}, p.backendFlag(), p.flags, []string{p.Name}, command)
+	cmd := p.User.Command("sbxctl", args...)
 	cmd.Dir = p.Dir
 	return cmd
 }
 
-// Start runs a command in a new sandbox, to its end.
+// Start runs a command in a new sandbox, and waits for it to exit.
 func (p *Project) Start(command ...string) Result {
 	p.User.t.Helper()
 	return Run(p.User.t, p.Command(command...))
@@ -75,12 +76,13 @@ func (p *Project) Detach(command ...string) string {
 // SetSecret stores a secret on the user's backend.
 func (p *Project) SetSecret(name, value string) {
 	p.User.t.Helper()
-	cmd := p.User.Command("sbxctl", slices.Concat([]string{"secret", "set"}, p.backendFlag(), []string{p.Name, name})...)
+	args := slices.Concat([]string{"secret", "set"}, p.backendFlag(), []string{p.Name, name})
+	cmd := p.User.Command("sbxctl", args...)
 	cmd.Stdin = strings.NewReader(value)
 	Run(p.User.t, cmd).OK()
 }
 
-// Path is the absolute path of a file in the project.
+// Path returns the absolute path of a file in the project.
 func (p *Project) Path(path string) string { return filepath.Join(p.Dir, path) }
 
 // Write is User.Write in the project.
@@ -95,7 +97,7 @@ func (p *Project) Read(path string) string {
 	return p.User.Read(p.Path(path))
 }
 
-// Outside runs a script in the project's folder with no sandbox: the control of a probe, or the user's own work.
+// Outside runs a script in the project's folder without a sandbox, as a control or as the user's own work.
 func (p *Project) Outside(script string, args ...string) Result {
 	p.User.t.Helper()
 	cmd := p.User.Command("bash", shellArgs(script, args)...)

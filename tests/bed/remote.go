@@ -21,8 +21,8 @@ import (
 // OwnAddress is the box's address on the link to the remote hosts.
 const OwnAddress = "198.51.100.1"
 
-// Host stands in for another machine. It lives in the box's network namespace
-// "remote", where `ip netns exec remote` runs a real server.
+// Host simulates another machine, in the box's network namespace "remote".
+// To run a real server there, use `ip netns exec remote`.
 type Host struct {
 	Addr  string
 	Names []string
@@ -32,7 +32,7 @@ type Host struct {
 
 var lastHost atomic.Uint32
 
-// NewHost makes a host with a public IPv4 address, and gives it the names until the test ends.
+// NewHost creates a host with a public IPv4 address, and gives it the names until the test ends.
 func NewHost(t testing.TB, names ...string) *Host {
 	t.Helper()
 	return newHost(t, "203.0.113.%d", names)
@@ -67,7 +67,7 @@ func Resolve(t testing.TB, address string, names ...string) {
 	t.Helper()
 	requireBox(t)
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		Eventually(t, "another test to give up the name "+name, func() bool {
+		Eventually(t, "another test to release the name "+name, func() bool {
 			_, taken := takenNames.LoadOrStore(name, true)
 			return !taken
 		})
@@ -85,7 +85,7 @@ func Resolve(t testing.TB, address string, names ...string) {
 	})
 }
 
-// At is the host's address with a port.
+// At returns the host's address with a port.
 func (h *Host) At(port int) string { return net.JoinHostPort(h.Addr, strconv.Itoa(port)) }
 
 // Listen listens on a TCP port until the test ends.
@@ -119,7 +119,8 @@ func (h *Host) Serve(handler http.Handler) *Server {
 	s := &Server{Host: h, handler: handler}
 	certificate := Certificate(h.t, append([]string{h.Addr}, h.Names...)...)
 	server := &http.Server{Handler: s, TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}}}
-	plain, secure := h.Listen(80), tls.NewListener(h.Listen(443), server.TLSConfig)
+	plain := h.Listen(80)
+	secure := tls.NewListener(h.Listen(443), server.TLSConfig)
 	server.TLSConfig.NextProtos = []string{"h2", "http/1.1"}
 	go func() { _ = server.Serve(plain) }()
 	go func() { _ = server.Serve(secure) }()
@@ -127,7 +128,7 @@ func (h *Host) Serve(handler http.Handler) *Server {
 	return s
 }
 
-// inRemote makes sockets in the remote namespace. They stay in it, whichever thread uses them.
+// inRemote calls open in the remote namespace. Sockets that it creates stay there, whichever thread uses them.
 func inRemote(open func() error) error {
 	done := make(chan error)
 	go func() {
@@ -136,7 +137,7 @@ func inRemote(open func() error) error {
 		if err == nil {
 			err = open()
 		}
-		// The thread has to live on: a child that it once started may be set to die with it.
+		// Unlock the thread so that it does not exit: a child that it started earlier may have a parent-death signal.
 		if enter("/proc/1/ns/net") == nil {
 			runtime.UnlockOSThread()
 		}

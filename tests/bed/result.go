@@ -7,7 +7,8 @@ import (
 	"testing"
 )
 
-// Result is how a command ended. Its assertions end the test with the whole output, and can be chained.
+// Result is the output and exit status of a command. Its assertions can be chained.
+// One that fails stops the test and prints all of the output.
 type Result struct {
 	Stdout, Stderr string
 	// Status is 128+N after signal N.
@@ -21,42 +22,43 @@ func (r Result) String() string {
 	return fmt.Sprintf("command: %q\nstatus: %d\nstdout:\n%s\nstderr:\n%s", r.args, r.Status, r.Stdout, r.Stderr)
 }
 
-func (r Result) want(holds bool, format string, args ...any) Result {
+func (r Result) want(ok bool, format string, args ...any) Result {
 	r.t.Helper()
-	if !holds {
+	if !ok {
 		r.t.Fatalf("want %s\n%s", fmt.Sprintf(format, args...), r)
 	}
 	return r
 }
 
-// Out is standard output without the space around it.
+// Out returns standard output without leading and trailing space.
 func (r Result) Out() string { return strings.TrimSpace(r.Stdout) }
 
-// OK wants status 0.
+// OK asserts exit status 0.
 func (r Result) OK() Result {
 	r.t.Helper()
 	return r.Exits(0)
 }
 
-// Exits wants this status.
+// Exits asserts this exit status.
 func (r Result) Exits(status int) Result {
 	r.t.Helper()
 	return r.want(r.Status == status, "status %d", status)
 }
 
-// Fails wants a failure of the command's own. Statuses 125 to 127 do not count, since a probe that never ran proves nothing.
+// Fails asserts that the command ran and failed.
+// Statuses 125 to 127 do not count, since a probe that never ran proves nothing.
 func (r Result) Fails() Result {
 	r.t.Helper()
 	return r.want(r.Status != 0 && (r.Status < 125 || r.Status > 127), "the command to run and fail")
 }
 
-// Prints wants exactly this standard output, but for the space around it.
+// Prints asserts exactly this standard output, ignoring leading and trailing space.
 func (r Result) Prints(text string) Result {
 	r.t.Helper()
 	return r.want(r.Out() == strings.TrimSpace(text), "output %q", text)
 }
 
-// Has wants each text in standard output or standard error.
+// Has asserts that each text is in standard output or standard error.
 func (r Result) Has(texts ...string) Result {
 	r.t.Helper()
 	for _, text := range texts {
@@ -65,7 +67,7 @@ func (r Result) Has(texts ...string) Result {
 	return r
 }
 
-// Lacks wants none of the texts in standard output or standard error.
+// Lacks asserts that none of the texts is in standard output or standard error.
 func (r Result) Lacks(texts ...string) Result {
 	r.t.Helper()
 	for _, text := range texts {

@@ -15,12 +15,12 @@ import (
 	"time"
 )
 
-// Authority is the root certificate of the stand-ins, which the box trusts.
+// Authority is the root certificate of the test servers, which the box trusts.
 const Authority = "/usr/local/share/ca-certificates/bed.crt"
 
 const authorityKey = "/etc/bed/ca.key"
 
-// Server is a host's web server, which remembers what it was asked.
+// Server is a host's web server, which records its requests.
 type Server struct {
 	*Host
 
@@ -29,7 +29,7 @@ type Server struct {
 	requests []Request
 }
 
-// Request is what a server saw.
+// Request is a request that a server received.
 type Request struct {
 	Method, Host, Path string
 	Header             http.Header
@@ -37,8 +37,9 @@ type Request struct {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	request := Request{Method: r.Method, Host: r.Host, Path: r.URL.Path, Header: r.Header.Clone(), TLS: r.TLS != nil}
 	s.mu.Lock()
-	s.requests = append(s.requests, Request{Method: r.Method, Host: r.Host, Path: r.URL.Path, Header: r.Header.Clone(), TLS: r.TLS != nil})
+	s.requests = append(s.requests, request)
 	s.mu.Unlock()
 	if s.handler == nil {
 		fmt.Fprintf(w, "hello from %s\n", r.Host)
@@ -54,9 +55,11 @@ func (s *Server) Requests() []Request {
 	return slices.Clone(s.requests)
 }
 
-// Saw says whether a request had this value in this header.
+// Saw reports whether a request had this value in this header.
 func (s *Server) Saw(header, value string) bool {
-	return slices.ContainsFunc(s.Requests(), func(r Request) bool { return slices.Contains(r.Header.Values(header), value) })
+	return slices.ContainsFunc(s.Requests(), func(r Request) bool {
+		return slices.Contains(r.Header.Values(header), value)
+	})
 }
 
 // Certificate issues a server's certificate for names and addresses.
@@ -72,7 +75,7 @@ func Certificate(t testing.TB, names ...string) tls.Certificate {
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
-	template.Subject.CommonName = "stand-in"
+	template.Subject.CommonName = "test server"
 	for _, name := range names {
 		if address := net.ParseIP(name); address != nil {
 			template.IPAddresses = append(template.IPAddresses, address)

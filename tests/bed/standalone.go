@@ -11,7 +11,7 @@ import (
 // Standalone lets a program, such as a benchmark, use this package. A failure ends the program.
 func Standalone(work func(testing.TB)) {
 	h := &harness{}
-	defer h.end()
+	defer h.cleanUp()
 	work(h)
 }
 
@@ -26,16 +26,16 @@ func (h *harness) Cleanup(cleanup func()) { h.cleanups = append(h.cleanups, clea
 
 func (h *harness) Fatalf(format string, args ...any) { h.Fatal(fmt.Sprintf(format, args...)) }
 
-// Skipf ends the program too, since a benchmark that cannot run has no figure.
+// Skipf ends the program too, since a benchmark that cannot run has no result.
 func (h *harness) Skipf(format string, args ...any) { h.Fatalf(format, args...) }
 
 func (h *harness) Fatal(args ...any) {
 	log.Println(args...)
-	h.end()
+	h.cleanUp()
 	os.Exit(1)
 }
 
-func (h *harness) end() {
+func (h *harness) cleanUp() {
 	cleanups := h.cleanups
 	h.cleanups = nil
 	for _, cleanup := range slices.Backward(cleanups) {

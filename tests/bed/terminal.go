@@ -16,13 +16,14 @@ type Terminal struct {
 func (u *User) Terminal() *Terminal {
 	u.t.Helper()
 	term := &Terminal{user: u, socket: "/tmp/tmux-" + rand.Text()}
-	term.Tmux("-f", "/dev/null", "new-session", "-d", "-x", "120", "-y", "40", "env -u TMUX PS1='$ ' bash --norc --noprofile").OK()
+	const shell = "env -u TMUX PS1='$ ' bash --norc --noprofile"
+	term.Tmux("-f", "/dev/null", "new-session", "-d", "-x", "120", "-y", "40", shell).OK()
 	u.t.Cleanup(term.Close)
 	term.WaitFor("$")
 	return term
 }
 
-// Tmux runs any command of tmux on this terminal.
+// Tmux runs any tmux command on this terminal.
 func (term *Terminal) Tmux(args ...string) Result {
 	term.user.t.Helper()
 	return term.user.Run("tmux", append([]string{"-u", "-S", term.socket}, args...)...)
@@ -32,7 +33,7 @@ func (term *Terminal) Tmux(args ...string) Result {
 func (term *Terminal) Type(line string) {
 	term.user.t.Helper()
 	if rest, ok := strings.CutSuffix(line, ";"); ok {
-		line = rest + `\;` // tmux would take it for the end of its own command.
+		line = rest + `\;` // tmux would read it as the end of its own command.
 	}
 	term.Tmux("send-keys", "-l", "--", line).OK()
 	term.Press("Enter")
@@ -44,19 +45,23 @@ func (term *Terminal) Press(keys ...string) {
 	term.Tmux(append([]string{"send-keys", "--"}, keys...)...).OK()
 }
 
-// Screen is the text on the screen and above it, with wrapped lines joined.
+// Screen returns the text on the screen and in the scrollback, with wrapped lines joined.
 func (term *Terminal) Screen() string {
 	term.user.t.Helper()
 	return term.Tmux("capture-pane", "-p", "-J", "-S", "-").OK().Stdout
 }
 
-// WaitFor waits for text to show, and returns the screen. What was typed shows too,
+// WaitFor waits for text to appear, and returns the screen. Typed text appears too,
 // so wait for something else: type `echo $((6*7))` and wait for 42.
 func (term *Terminal) WaitFor(text string) string {
 	term.user.t.Helper()
 	var screen string
-	if !poll(func() bool { screen = term.Screen(); return strings.Contains(screen, text) }) {
-		term.user.t.Fatalf("the terminal never showed %q, but:\n%s", text, strings.TrimSpace(screen))
+	appeared := poll(func() bool {
+		screen = term.Screen()
+		return strings.Contains(screen, text)
+	})
+	if !appeared {
+		term.user.t.Fatalf("the terminal never showed %q; the screen is:\n%s", text, strings.TrimSpace(screen))
 	}
 	return screen
 }
@@ -67,5 +72,5 @@ func (term *Terminal) Resize(columns, lines int) {
 	term.Tmux("resize-window", "-x", strconv.Itoa(columns), "-y", strconv.Itoa(lines)).OK()
 }
 
-// Close closes the window, which hangs up on what runs in it.
+// Close closes the window, which sends SIGHUP to what runs in it.
 func (term *Terminal) Close() { term.Tmux("kill-server") }

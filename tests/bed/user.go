@@ -20,7 +20,7 @@ type User struct {
 	Groups []uint32
 	// Env adds to the environment of the user's commands, as NAME=VALUE.
 	Env []string
-	// Backend is passed to `start` and `secret` by Project. Empty is sbxctl's own choice.
+	// Backend is passed to `start` and `secret` by Project. If it is empty, sbxctl chooses.
 	Backend string
 
 	t testing.TB
@@ -28,19 +28,19 @@ type User struct {
 
 var accounts sync.Mutex
 
-// NewUser makes a login user with an empty home. Its processes and sandboxes end with the test.
+// NewUser creates a login user with an empty home. Its processes and sandboxes end with the test.
 func NewUser(t testing.TB) *User {
 	t.Helper()
 	return newUser(t, 2000, 60000)
 }
 
-// NewSystemUser is NewUser for an account such as a service has.
+// NewSystemUser is NewUser for a system account, such as a service uses.
 func NewSystemUser(t testing.TB) *User {
 	t.Helper()
 	return newUser(t, 200, 900)
 }
 
-// Root is the box's root.
+// Root returns the box's root user.
 func Root(t testing.TB) *User {
 	t.Helper()
 	requireBox(t)
@@ -57,11 +57,11 @@ func newUser(t testing.TB, first, end uint32) *User {
 	appendLine(t, "/etc/shadow", name+":*:::::::")
 	Check(t, os.Mkdir(u.Home, 0o700))
 	Check(t, os.Chown(u.Home, int(id), int(id)))
-	t.Cleanup(u.end)
+	t.Cleanup(u.cleanUp)
 	return u
 }
 
-// NewGroup makes a group of these users and returns its name and id.
+// NewGroup creates a group of these users and returns its name and id.
 func NewGroup(t testing.TB, members ...*User) (name string, gid uint32) {
 	t.Helper()
 	var names []string
@@ -75,7 +75,7 @@ func NewGroup(t testing.TB, members ...*User) (name string, gid uint32) {
 	return name, gid
 }
 
-// newGroup picks ids at random, since the kernel counts its limits for a uid across all boxes.
+// newGroup picks ids at random, since the kernel's per-uid limits are shared by all boxes.
 func newGroup(t testing.TB, prefix string, first, end uint32, members []string) (string, uint32) {
 	t.Helper()
 	requireBox(t)
@@ -93,8 +93,8 @@ func newGroup(t testing.TB, prefix string, first, end uint32, members []string) 
 	}
 }
 
-// end keeps the home of a failed test, to be looked at.
-func (u *User) end() {
+// cleanUp stops the user's sandboxes and processes, and removes the home. A failed test keeps it for debugging.
+func (u *User) cleanUp() {
 	_ = exec.Command("systemctl", "stop", fmt.Sprintf("sbx-%d.slice", u.UID)).Run()
 	_ = exec.Command("pkill", "-KILL", "--uid", fmt.Sprint(u.UID)).Run()
 	if !u.t.Failed() {
@@ -166,7 +166,7 @@ func (u *User) Path(path string) string {
 	return filepath.Join(u.Home, path)
 }
 
-// Mkdir makes a folder and its parents, the new ones as the user's, and returns its path.
+// Mkdir creates a folder and its parents, and returns its path. The user owns the new folders.
 func (u *User) Mkdir(path string) string {
 	u.t.Helper()
 	path = u.Path(path)
@@ -178,7 +178,8 @@ func (u *User) Mkdir(path string) string {
 	return path
 }
 
-// Write makes a file of the user's, with its folders, and returns its path. Text that starts with #! is executable.
+// Write creates a file that the user owns, and any missing folders, and returns its path.
+// If the text starts with #!, the file is executable.
 func (u *User) Write(path, text string) string {
 	u.t.Helper()
 	path = u.Path(path)
@@ -204,7 +205,7 @@ func (u *User) Read(path string) string {
 	return string(text)
 }
 
-// Exists says whether the host has an entry at this path.
+// Exists reports whether the host has an entry at this path.
 func (u *User) Exists(path string) bool {
 	_, err := os.Lstat(u.Path(path))
 	return err == nil

@@ -1,6 +1,6 @@
 //go:build system
 
-// These tests build and check what a release is made of. They run on the machine itself, after `make deb`.
+// These tests build and check the packages of a release. They run outside any box, after `make deb`.
 package release_test
 
 import (
@@ -22,29 +22,40 @@ func sh(t *testing.T, script string, args ...string) bed.Result {
 	return bed.Run(t, cmd)
 }
 
-// One build shows two things, since compiling for another architecture takes a minute even without optimising.
-func TestSourcePackageBuildsOfflineForTheOtherArchitecture(t *testing.T) {
-	other, machine := "arm64", elf.EM_AARCH64
-	if runtime.GOARCH == other {
-		other, machine = "amd64", elf.EM_X86_64
+var machines = map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
+
+// The build is for the other architecture, which takes a minute even without optimisation.
+// With -short it is for this one, whose libraries are already in the build cache.
+func TestSourcePackageBuildsOffline(t *testing.T) {
+	arch := "arm64"
+	options := "noopt"
+	switch {
+	case testing.Short():
+		arch = runtime.GOARCH
+		options = "nocheck"
+	case runtime.GOARCH == "arm64":
+		arch = "amd64"
 	}
 	dir := t.TempDir()
 	sh(t, `rm -f dist/sbx_*.dsc; make -s dsc; dpkg-source --extract dist/sbx_*.dsc "$1/tree"`, dir).OK()
-	sh(t, `export GOCACHE=$(go env GOCACHE) GOMODCACHE=$1/no-modules DEB_BUILD_OPTIONS=noopt
+	sh(t, `export GOCACHE=$(go env GOCACHE) GOMODCACHE=$1/no-modules DEB_BUILD_OPTIONS=$3
 		cd "$1/tree"
 		unshare --net dpkg-buildpackage --build=binary --no-sign --no-check-builddeps --host-arch "$2"
-		dpkg-deb --extract ../sbx_*_"$2".deb ../root`, dir, other).OK()
+		dpkg-deb --extract ../sbx_*_"$2".deb ../root`, dir, arch, options).OK()
 
 	for _, program := range programs(t, filepath.Join(dir, "root/usr")) {
 		file, err := elf.Open(program)
 		bed.Check(t, err)
-		if file.Machine != machine {
+		if file.Machine != machines[arch] {
 			t.Errorf("%s is for %v", program, file.Machine)
 		}
 		file.Close()
 	}
 	t.Run("lintian is clean", func(t *testing.T) {
 		sh(t, `lintian --allow-root --fail-on error,warning dist/sbx_*.dsc dist/sbx_*_"$1".deb`, runtime.GOARCH).OK()
+	})
+	t.Run("the package has every guide", func(t *testing.T) {
+		sh(t, `for guide in docs/*; do cmp "$guide" "$1/root/usr/share/doc/sbx/${guide#docs/}"; done`, dir).OK()
 	})
 	t.Run("each module has its licence", func(t *testing.T) {
 		sh(t, `cd "$1/tree"
@@ -60,10 +71,11 @@ func TestMakeInstallWorksUnderAnyPrefix(t *testing.T) {
 	programs(t, stage+"/opt/sbx")
 	version := sh(t, "dpkg-parsechangelog --show-field Version").OK().Out()
 	sh(t, `cd /; "$1/opt/sbx/bin/sbxctl" --version`, stage).OK().Has(version)
-	sh(t, `grep ^ExecStart= "$1/opt/sbx/lib/systemd/system/sbxd.service"`, stage).Prints("ExecStart=/opt/sbx/libexec/sbx/sbxd")
+	unit := stage + "/opt/sbx/lib/systemd/system/sbxd.service"
+	sh(t, `grep ^ExecStart= "$1"`, unit).Prints("ExecStart=/opt/sbx/libexec/sbx/sbxd")
 }
 
-// programs returns where each of cmd/ is installed, and fails if one is not.
+// programs returns the installed path of each program in cmd/, and fails if one is missing.
 func programs(t *testing.T, prefix string) []string {
 	t.Helper()
 	commands, err := os.ReadDir("../../cmd")

@@ -1,4 +1,4 @@
-// Command tally sums up files of `go test -json` events: the output of what
+// Command tally summarises files of `go test -json` events: the output of what
 // failed, the reason for what was skipped, and a last line with the counts.
 // It exits 1 if anything failed, or if nothing passed.
 package main

@@ -11,7 +11,7 @@ import (
 // event is a line of `go test -json`. A compiler's messages have ImportPath in place of Package.
 type event struct{ Action, Package, ImportPath, Test, Output string }
 
-// node is a package, a test or a subtest. Only one that is the first to know its outcome counts.
+// node is a package, a test or a subtest. Each outcome is counted once, at the deepest node that has it.
 type node struct {
 	name, outcome string
 	isTest        bool
@@ -24,7 +24,7 @@ type tally struct {
 	failed, skipped []*node
 }
 
-// add counts one file. A run that was cut short, or that left no events, has failed.
+// add counts one file. A run that was interrupted, or that left no events, counts as failed.
 func (t *tally) add(path string, events []byte) {
 	file := &node{name: path, outcome: "pass"}
 	nodes := map[string]*node{}
@@ -50,7 +50,7 @@ func (t *tally) add(path string, events []byte) {
 	t.count(file)
 }
 
-// find makes the node of a test if it is new. A slash in a subtest's own name makes no parent.
+// find returns the node of a test, and creates it if it is new. A slash in a subtest's own name does not add a level.
 func (n *node) find(nodes map[string]*node, pkg, test string) *node {
 	name := strings.TrimSpace(pkg + " " + test)
 	if nodes[name] != nil {
@@ -88,7 +88,7 @@ func (t *tally) count(n *node) {
 		if len(t.failed) == failedBefore {
 			t.failed = append(t.failed, n)
 		} else {
-			// A panic or a time-out is in the output of a test's parent.
+			// A panic or a timeout is in the output of a test's parent.
 			t.failed[len(t.failed)-1].output.WriteString(n.output.String())
 		}
 	}

@@ -12,7 +12,7 @@ func TestReport(t *testing.T) {
 		"a parent is not counted beside its subtests": {
 			"run A;pass A/x;pass A/y/z;pass A;pass", "2 passed, 0 failed, 0 skipped",
 		},
-		"a skip is no pass": {
+		"a skip is not a pass": {
 			"run A;output A/x no gdb;skip A/x;pass A;pass", "SKIP p A/x: no gdb\n0 passed, 0 failed, 1 skipped",
 		},
 		"a failure counts once": {
@@ -20,7 +20,7 @@ func TestReport(t *testing.T) {
 		},
 		"a parent can fail alone":  {"run A;pass A/x;fail A;fail", "FAIL p A\n\n1 passed, 1 failed, 0 skipped"},
 		"a package can fail alone": {"pass A;fail", "FAIL p\n\n1 passed, 1 failed, 0 skipped"},
-		"a run was cut short":      {"pass A;run B", "FAIL p B\n\n1 passed, 1 failed, 0 skipped"},
+		"a run was interrupted":    {"pass A;run B", "FAIL p B\n\n1 passed, 1 failed, 0 skipped"},
 		"a package has no tests":   {"skip", "0 passed, 0 failed, 0 skipped"},
 	} {
 		var events []byte
@@ -39,8 +39,8 @@ func TestReport(t *testing.T) {
 
 func TestAFileWithoutEventsHasFailed(t *testing.T) {
 	var all tally
-	all.add("lint", []byte("a complaint\n"))
-	if got, want := all.report(), "FAIL lint\na complaint\n\n0 passed, 1 failed, 0 skipped\n"; got != want {
+	all.add("lint", []byte("an error\n"))
+	if got, want := all.report(), "FAIL lint\nan error\n\n0 passed, 1 failed, 0 skipped\n"; got != want {
 		t.Errorf("got\n%s", got)
 	}
 }

@@ -15,7 +15,7 @@ const (
 	refusal      = "Creating new namespace failed: Permission denied"
 )
 
-// restrict loads the stand-in for Ubuntu's restriction until the test ends.
+// restrict loads a profile that imitates Ubuntu's restriction on user namespaces, until the test ends.
 func restrict(t *testing.T) {
 	t.Helper()
 	root(t, "cp /bin/dash /usr/bin/restricted-sh; apparmor_parser --replace restriction.profile").OK()
@@ -43,7 +43,8 @@ func TestUserNamespacesNeedTheProfile(t *testing.T) {
 	restrict(t)
 	restricted(t, bwrap).Fails().Has(refusal)
 	eachBackend(t, func(t *testing.T, backend string) {
-		restricted(t, start(backend, "nested", "cat /proc/self/attr/current; "+bwrap)).Prints("sbx (unconfined)\ninner")
+		nested := start(backend, "nested", "cat /proc/self/attr/current; "+bwrap)
+		restricted(t, nested).Prints("sbx (unconfined)\ninner")
 		restricted(t, start(backend, "plain", bwrap)).Fails().Has("namespace")
 		restricted(t, "sbxctl start --review --backend "+backend+" plain touch held; sbxctl discard plain").OK()
 	})
@@ -56,17 +57,18 @@ func TestUserNamespacesNeedTheProfile(t *testing.T) {
 	t.Log(restricted(t, "sbxctl doctor").Has("GAP  AppArmor", "GAP  user namespaces", hint).Stdout)
 }
 
-// Ubuntu lets the namespace be made, and refuses the capabilities in it.
-func TestAPowerlessNamespaceGivesTheSameHint(t *testing.T) {
+// Ubuntu allows creating the namespace, but denies capabilities inside it.
+func TestANamespaceWithoutCapabilitiesGivesTheSameHint(t *testing.T) {
 	project(t, "plain")
 	restrict(t)
 	root(t, "sed 's/^  capability,/  userns,/' restriction.profile | apparmor_parser --replace").OK()
 	restricted(t, start(bed.Rootless, "plain", "echo runs")).Prints("runs")
 	root(t, "sbxctl apparmor remove").OK()
-	t.Log(restricted(t, start(bed.Rootless, "plain", "echo runs")).Exits(125).Has("hint: sudo sbxctl apparmor install").Stderr)
+	denied := restricted(t, start(bed.Rootless, "plain", "echo runs")).Exits(125)
+	t.Log(denied.Has("hint: sudo sbxctl apparmor install").Stderr)
 }
 
-func TestTheHostsBwrapIsOpenedOnlyOnRequest(t *testing.T) {
+func TestTheHostsBwrapIsAllowedOnlyOnRequest(t *testing.T) {
 	restrict(t)
 	restricted(t, bwrap).Fails().Has(refusal)
 	root(t, `printf 'profile mine /usr/bin/bwrap {\n}\n' > /etc/apparmor.d/by-hand`).OK()
@@ -83,7 +85,9 @@ func TestAnotherPrefixGetsAProfileOfItsOwn(t *testing.T) {
 	project(t, "plain")
 	restrict(t)
 	const sbxctl = "'/opt/my sbx/bin/sbxctl'"
-	root(t, `mkdir -p '/opt/my sbx/bin' '/opt/my sbx/libexec'; cp /usr/bin/sbxctl `+sbxctl+`; cp -r /usr/libexec/sbx '/opt/my sbx/libexec'`).OK()
+	root(t, `mkdir -p '/opt/my sbx/bin' '/opt/my sbx/libexec'
+		cp /usr/bin/sbxctl `+sbxctl+`
+		cp -r /usr/libexec/sbx '/opt/my sbx/libexec'`).OK()
 	command := sbxctl + " start --backend rootless plain echo runs"
 	restricted(t, command).Exits(125).Has("hint: sudo " + sbxctl + " apparmor install")
 	root(t, sbxctl+" apparmor install").OK()

@@ -1,6 +1,6 @@
 //go:build vm
 
-// These tests run in a virtual machine what a container cannot show. `make test-vm` runs them, one after another.
+// These tests need a virtual machine, because a container cannot run them. `make test-vm` runs them one at a time.
 package vm_test
 
 import (
@@ -36,15 +36,15 @@ func setUp() error {
 	for _, args := range [][]string{
 		{"up"}, {"put", packages[0], "restriction.profile", "/root"}, {"run", "root", install},
 	} {
-		if err := await(args...); err != nil {
+		if err := machine(args...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// await has no deadline of its own, since an emulated boot on a busy host takes minutes.
-func await(args ...string) error {
+// machine runs the script ./machine. It has no timeout, since an emulated boot on a busy host takes minutes.
+func machine(args ...string) error {
 	if out, err := exec.Command("./machine", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("machine %q: %w\n%s", args, err, out)
 	}
@@ -67,14 +67,15 @@ func dev(t *testing.T, script string) bed.Result {
 	return login(t, "dev", script)
 }
 
-// project makes one with this policy.
+// project creates a project with this policy.
 func project(t *testing.T, name string, policy ...string) {
 	t.Helper()
 	content := fmt.Sprintf("project %q {\ndir = \"~/%s\"\n%s\n}\n", name, name, strings.Join(policy, "\n"))
-	dev(t, fmt.Sprintf("mkdir -p %s .config/sbx/projects; printf %%s %s > .config/sbx/projects/%s.hcl", name, text.Shell(content), name)).OK()
+	const script = "mkdir -p %[1]s .config/sbx/projects; printf %%s %[2]s > .config/sbx/projects/%[1]s.hcl"
+	dev(t, fmt.Sprintf(script, name, text.Shell(content))).OK()
 }
 
-// start is the command that runs a script in a project's sandbox.
+// start returns the command that runs a script in a project's sandbox.
 func start(backend, project, script string) string {
 	return text.Shell("sbxctl", "start", "--backend", backend, project, "bash", "-c", script)
 }
@@ -89,8 +90,9 @@ func eachBackend(t *testing.T, test func(t *testing.T, backend string)) {
 func TestTheHostHasNoGapAndNoEscape(t *testing.T) {
 	project(t, "plain")
 	report := dev(t, "sbxctl doctor").OK().Lacks("skip").Has("only root can filter addresses").Stdout
-	if t.Log(report); strings.Count(report, "GAP") != 1 {
-		t.Error("want no gap but the rootless backend's address filter")
+	t.Log(report)
+	if strings.Count(report, "GAP") != 1 {
+		t.Error("want no gap except the rootless backend's address filter")
 	}
 	eachBackend(t, func(t *testing.T, backend string) {
 		t.Log(dev(t, "sbxctl verify --backend "+backend+" plain").OK().Has("0 failed, 0 skipped").Stdout)
@@ -101,7 +103,7 @@ func TestThePackageSurvivesAReboot(t *testing.T) {
 	project(t, "lasting", `secret "KEPT" {}`)
 	dev(t, "echo kept-value | sbxctl secret set lasting KEPT").OK()
 	id := dev(t, "sbxctl start --detach lasting sleep 600").OK().Out()
-	bed.Check(t, await("reboot"))
+	bed.Check(t, machine("reboot"))
 	root(t, "systemctl is-system-running; "+listProfiles).OK().Has("sbx (unconfined)")
 	dev(t, start(bed.Systemd, "lasting", "echo $KEPT")).Prints("kept-value")
 	dev(t, "sbxctl list --json").Prints("[]")

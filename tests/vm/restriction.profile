@@ -1,6 +1,6 @@
-# Stands in for Ubuntu's restriction, which Debian's kernel lacks: everything is
-# allowed but user namespaces, until a program with a profile of its own is run.
-# It attaches by patterns, over which the exact paths of sbx's profiles win.
+# Imitates Ubuntu's restriction, which Debian's kernel lacks: everything except user
+# namespaces is allowed, until a program that has its own profile is run.
+# It attaches by pattern, so sbx's profiles, which use exact paths, take precedence.
 
 abi <abi/4.0>,
 

@@ -1,6 +1,6 @@
 //go:build system
 
-// These tests show that a box can do what the other tests take for granted, with no sandbox involved.
+// These tests check that a box provides what the other tests assume. They start no sandbox.
 package bed_test
 
 import (
@@ -10,7 +10,7 @@ import (
 	"sbx/tests/bed"
 )
 
-func TestUsersAreApart(t *testing.T) {
+func TestUsersAreIsolated(t *testing.T) {
 	t.Parallel()
 	u, other := bed.NewUser(t), bed.NewUser(t)
 	group, _ := bed.NewGroup(t, u)
@@ -24,17 +24,23 @@ func TestUserNamespacesNestWithProcAndOverlays(t *testing.T) {
 	u := bed.NewUser(t)
 	u.Sh(`w="bwrap --unshare-all --dev-bind / / --proc /proc"; $w $w true`).OK()
 	u.Sh(`mkdir low up work top
-		unshare -Urm sh -ec 'mount -t overlay -o userxattr,lowerdir=low,upperdir=up,workdir=work overlay top; echo new > top/file'
+		unshare -Urm sh -ec 'mount -t overlay -o userxattr,lowerdir=low,upperdir=up,workdir=work overlay top
+			echo new > top/file'
 		cat up/file`).Prints("new")
 }
 
 func TestRemoteHostsAnswerAndNothingElseHasARoute(t *testing.T) {
 	t.Parallel()
 	u := bed.NewUser(t)
-	for _, host := range []*bed.Host{bed.NewHost(t, "four.example"), bed.NewHost6(t, "six.example"), bed.NewPrivateHost(t, "ten.example")} {
-		server, name := host.Serve(nil), host.Names[0]
+	hosts := []*bed.Host{
+		bed.NewHost(t, "four.example"), bed.NewHost6(t, "six.example"), bed.NewPrivateHost(t, "ten.example"),
+	}
+	for _, host := range hosts {
+		server := host.Serve(nil)
+		name := host.Names[0]
 		u.Run("curl", "-sS", "http://"+name).Prints("hello from " + name)
-		u.Run("curl", "-sS", "-H", "X-Key: k", "-w", "%{http_version}", "https://"+name).Prints("hello from " + name + "\n2")
+		u.Run("curl", "-sS", "-H", "X-Key: k", "-w", "%{http_version}", "https://"+name).
+			Prints("hello from " + name + "\n2")
 		if !server.Saw("X-Key", "k") {
 			t.Errorf("%s saw only %v", name, server.Requests())
 		}
@@ -42,9 +48,10 @@ func TestRemoteHostsAnswerAndNothingElseHasARoute(t *testing.T) {
 	u.Sh("ip -4 route show default; ip -6 route show default").OK().Prints("")
 }
 
-func TestClaudeCodeMakesAToolCallAgainstTheStandIn(t *testing.T) {
+func TestClaudeCodeMakesAToolCallAgainstTheMockAPI(t *testing.T) {
 	t.Parallel()
-	api, u := bed.Anthropic(t), bed.NewUser(t)
+	api := bed.Anthropic(t)
+	u := bed.NewUser(t)
 	u.Env = append(u.Env, "ANTHROPIC_API_KEY=sk-ant-test")
 	u.Run("claude", "-p", "--dangerously-skip-permissions", "RUN: echo $((6*7))").OK().Has("RESULT 42")
 	if !api.Saw("X-Api-Key", "sk-ant-test") {
