@@ -11,85 +11,84 @@ import (
 	"sbx/tests/bed"
 )
 
-// startIdle starts detached sandboxes, all at the same moment, and waits until each has its gateway.
-func startIdle(t testing.TB, projects []*bed.Project, count int) (ids []string) {
-	var starts []*bed.Process
-	for n := range count {
-		starts = append(starts, bed.Begin(t, projects[n%len(projects)].With("--detach").Command("sleep", "infinity")))
-	}
-	for _, start := range starts {
-		ids = append(ids, start.Wait().OK().Out())
-	}
-	for n, id := range ids {
-		projects[n%len(projects)].User.Sbxctl("exec", id, "getent", "hosts", passed).OK()
-	}
-	return ids
-}
-
-func awaitNoUnits(t testing.TB) {
-	bed.Eventually(t, "the last unit goes", func() bool {
-		return bed.Root(t).Run("systemctl", "list-units", "--all", "--no-legend", "sbx-*").OK().Out() == ""
-	})
-}
-
+// benchLoad shows that many concurrent starts all succeed, and that many starts in a row leak nothing.
 func benchLoad(t testing.TB) {
-	standIn(t)
-	fmt.Print("\n| Load | Result |\n|---|---|\n")
+	newServer(t)
+	printHeader("Load", "Result")
 	for _, backend := range backends {
-		var projects []*bed.Project
-		for range 3 {
-			projects = append(projects, project(user(t, backend), "bench"))
-		}
-		began := time.Now()
-		ids := startIdle(t, projects, 100)
-		fmt.Printf("| %s: 100 sandboxes of 3 users, started at the same moment, each then resolving a name | no failure, %.1f s |\n", backend, time.Since(began).Seconds())
-		for n, id := range ids {
-			projects[n%3].User.Sbxctl("stop", id).OK()
-		}
-		began = time.Now()
-		var runs []*bed.Process
-		for range 100 {
-			runs = append(runs, bed.Begin(t, projects[0].Command("curl", "-fs", "https://"+keyed+"/")))
-		}
-		for _, run := range runs {
-			run.Wait().OK().Has("hello")
-		}
-		fmt.Printf("| %s: 100 starts of one project at the same moment, each a request with a key | no failure, %.1f s |\n", backend, time.Since(began).Seconds())
-		awaitNoUnits(t)
+		startConcurrently(t, backend)
 	}
-	endurance(t)
+	startInARow(t)
 }
 
-// endurance warms sbxd up first, since a Go program's heap starts below its working size.
-func endurance(t testing.TB) {
-	start := plainSbx(t, bed.Systemd).timed(t, "true")
-	inARow := func(name string, count int) *entrant {
-		series := &entrant{name: name}
+func startConcurrently(t testing.TB, backend string) {
+	report := func(what string, began time.Time) {
+		result := fmt.Sprintf("no failure, %.1f s", time.Since(began).Seconds())
+		printRow(fmt.Sprintf("%s: %d %s", backend, *sandboxes, what), result)
+	}
+	var projects []*bed.Project
+	for range 3 {
+		projects = append(projects, newProject(newUser(t, backend), "bench"))
+	}
+	began := time.Now()
+	ids := startIdle(t, projects)
+	report("sandboxes of 3 users, started at once, each then resolving a name", began)
+	stopIdle(t, projects, ids)
+
+	began = time.Now()
+	const request = `curl -fsS -H "X-Api-Key: $KEY" https://` + keyedHost
+	var runs []*bed.Process
+	for range *sandboxes {
+		runs = append(runs, bed.Begin(t, projects[0].Command("sh", "-c", request)))
+	}
+	for _, run := range runs {
+		run.Wait().OK().Has(shortReply)
+	}
+	report("starts of one project at once, each making a request with a key", began)
+	waitForNoUnits(t)
+}
+
+// startInARow compares sbxd before and after many starts. Counting goroutines restarts sbxd, and a Go program's heap
+// starts below its working size, so some starts warm it up again before its memory is read.
+func startInARow(t testing.TB) {
+	start := sbx(t, bed.Systemd).startToExit(t)
+	inARow := func(count int) *series {
+		measured := &series{}
 		for range count {
-			series.values = append(series.values, start.measure())
+			measured.values = append(measured.values, start.measure())
 		}
-		return series
+		return measured
 	}
-	goroutines(t)
-	inARow("", 100)
-	goroutinesBefore := goroutines(t)
-	inARow("", 100)
-	before := census(t)
-	first, _, last := inARow("the first 100", 100), inARow("", 800), inARow("the last 100", 100)
-	fmt.Printf("| before 1,000 starts in a row | %s, %d goroutines |\n| after them | %s, %d goroutines |\n", before, goroutinesBefore, census(t), goroutines(t))
-	fmt.Printf("| their start to exit, ms | %s; %s; ratio %.2f |\n", first, last, last.median()/first.median())
+	quarter := (*sandboxes + 1) / 2
+	goroutinesBefore := countGoroutines(t)
+	inARow(quarter)
+	before := resources(t)
+	first := inARow(quarter)
+	inARow(2 * quarter)
+	last := inARow(quarter)
+	after := resources(t)
+	goroutinesAfter := countGoroutines(t)
+
+	title := fmt.Sprintf("before %d starts in a row", 4*quarter)
+	printRow(title, fmt.Sprintf("%s, %d goroutines", before, goroutinesBefore))
+	printRow("after them", fmt.Sprintf("%s, %d goroutines", after, goroutinesAfter))
+	times := fmt.Sprintf("the first %d: %s; the last %[1]d: %[3]s", quarter, first.summary(), last.summary())
+	printRow("their start to exit, ms", times+"; ratio "+formatRatio(last, first))
 }
 
-func census(t testing.TB) string {
-	awaitNoUnits(t)
+// resources describes what a leak would use up, on the host and in sbxd.
+func resources(t testing.TB) string {
+	waitForNoUnits(t)
 	return bed.Root(t).Sh(`pid=$(systemctl show -P MainPID sbxd)
-		echo "$(wc -l < /proc/1/mountinfo) mounts, $(systemctl list-units --all --no-legend | wc -l) units;" \
-			"sbxd has $(awk '/RssAnon/ { printf "%.1f", $2 / 1024 }' /proc/$pid/status) MiB, $(ls /proc/$pid/fd | wc -l) descriptors"`).OK().Out()
+		mounts=$(wc -l < /proc/1/mountinfo)
+		units=$(systemctl list-units --all --no-legend | wc -l)
+		memory=$(awk '/RssAnon/ { printf "%.1f", $2 / 1024 }' /proc/$pid/status)
+		echo "$mounts mounts, $units units; sbxd has $memory MiB, $(ls /proc/$pid/fd | wc -l) descriptors"`).OK().Out()
 }
 
-// goroutines counts them in the dump that SIGQUIT makes, less the runtime's own. sbxd starts afresh.
-func goroutines(t testing.TB) int {
-	awaitNoUnits(t)
+// countGoroutines ends sbxd with SIGQUIT and counts the goroutines in its dump, except for the runtime's own.
+func countGoroutines(t testing.TB) int {
+	waitForNoUnits(t)
 	dump := bed.Root(t).Sh(`busctl call io.sbx.Manager1 /io/sbx/Manager1 io.sbx.Manager1 List > /dev/null
 		run=$(systemctl show -P InvocationID sbxd)
 		kill -QUIT "$(systemctl show -P MainPID sbxd)"

@@ -1,53 +1,78 @@
 //go:build system
 
-// Command bench measures sbx beside its peers, in one box and interleaved, and
-// prints Markdown. Its arguments name the parts to run; without any, all run.
+// Command bench measures sbx and the tools that it is compared with, and prints Markdown tables.
+// It runs as root in a box. Its arguments name the groups of rows to run; without any, it runs them all.
+// docs/performance.md describes the method.
 package main
 
 import (
 	"flag"
-	"fmt"
 	"log"
-	"os"
-	"os/exec"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"sbx/tests/bed"
 )
 
-var rounds = flag.Int("rounds", 41, "how often each short figure is measured")
+var (
+	rounds    = flag.Int("rounds", 21, "measurements of each row that has a target; most other rows get half as many")
+	sandboxes = flag.Int("sandboxes", 100, "sandboxes in the groups crowd and load")
+	files     = flag.Int("files", 200_000, "files in the large project of the group work")
+)
 
-type part struct {
+// halfRounds is the number of measurements of a row without a target.
+func halfRounds() int { return (*rounds + 1) / 2 }
+
+var groups = []struct {
 	name string
 	run  func(testing.TB)
-}
-
-var parts = []part{
-	{"timeline", benchTimeline}, {"start", benchStart}, {"first-byte", benchFirstByte}, {"exec", benchExec}, {"verify", benchVerify},
-	{"files", benchFiles}, {"policy", benchPolicy}, {"crowd", benchCrowd},
-	{"work", benchWork}, {"gateway", benchGateway}, {"load", benchLoad},
+}{
+	{"start", benchStart},
+	{"exec", benchExec},
+	{"network", benchNetwork},
+	{"work", benchWork},
+	{"memory", benchMemory},
+	{"first-byte", benchFirstByte},
+	{"verify", benchVerify},
+	{"policy", benchPolicy},
+	{"crowd", benchCrowd},
+	{"load", benchLoad},
 }
 
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	for _, name := range flag.Args() {
-		if !slices.ContainsFunc(parts, func(p part) bool { return p.name == name }) {
-			log.Fatalf("there is no part %q", name)
-		}
-	}
-	for _, p := range parts {
-		if flag.NArg() == 0 || slices.Contains(flag.Args(), p.name) {
-			bed.Standalone(p.run)
-		}
+	// The group network runs this program again in these two roles.
+	switch flag.Arg(0) {
+	case clientRole:
+		runClient(flag.Arg(1))
+	case relayRole:
+		runRelay(flag.Arg(1))
+	default:
+		runGroups(flag.Args())
 	}
 }
 
-// benchGateway is a program of its own, since it also runs inside the sandboxes.
-func benchGateway(t testing.TB) {
-	cmd := exec.Command(os.Args[0] + "-gateway")
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	fmt.Println()
-	bed.Check(t, cmd.Run())
+func runGroups(wanted []string) {
+	if min(*rounds, *sandboxes, *files) < 1 {
+		log.Fatal("-rounds, -sandboxes and -files must be at least 1")
+	}
+	var names []string
+	for _, group := range groups {
+		names = append(names, group.name)
+	}
+	for _, name := range wanted {
+		if !slices.Contains(names, name) {
+			log.Fatalf("unknown group %q; the groups are %s", name, strings.Join(names, ", "))
+		}
+	}
+	for _, group := range groups {
+		if len(wanted) == 0 || slices.Contains(wanted, group.name) {
+			began := time.Now()
+			bed.Standalone(group.run)
+			log.Printf("\n(%s took %.0f s)", group.name, time.Since(began).Seconds())
+		}
+	}
 }

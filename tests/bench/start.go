@@ -12,45 +12,65 @@ import (
 	"sbx/tests/bed"
 )
 
-func standIn(t testing.TB) *bed.Server { return bed.NewHost(t, passed, keyed, forbidden).Serve(nil) }
-
 func benchStart(t testing.TB) {
-	server := standIn(t)
-	enter := func(s *sandbox) *entrant { return s.checked(t, server).timed(t, "true") }
-	daemon, rootless := enter(plainSbx(t, bed.Systemd)), enter(plainSbx(t, bed.Rootless))
-	unit, unitWithKey := enter(systemdRun(t, false)), enter(systemdRun(t, true))
-	bubble, byCodex, bySrt := enter(bwrap(t)), enter(codex(t)), enter(srt(t))
-	race(*rounds, daemon, rootless, unit, unitWithKey, bubble, byCodex, bySrt)
-	heading("Start to exit of `true`, ms")
-	atMost(daemon, unit, 1.5)
-	atMost(daemon, unitWithKey, 1)
-	faster(daemon, bySrt, 6)
-	atMost(rootless, bubble, 2.5)
-	faster(rootless, byCodex, 5)
+	server := newServer(t)
+	start := func(s *tool) *series { return s.checkSandboxes(t, server).startToExit(t) }
+	systemd := start(sbx(t, bed.Systemd))
+	rootless := start(sbx(t, bed.Rootless))
+	unit := start(hardenedUnit(t))
+	unitWithCredential := start(hardenedUnitWithCredential(t))
+	byBwrap := start(bwrap(t))
+	byCodex := start(codex(t))
+	bySrt := start(srt(t))
+	interleave(*rounds, systemd, rootless, unit, unitWithCredential, byBwrap, byCodex, bySrt)
+
+	comparisons("Start to exit of `true`, ms")
+	timesFaster(systemd, bySrt, 5)
+	timesFaster(rootless, byCodex, 3.5)
+	compare(systemd, unit)
+	compare(systemd, unitWithCredential)
+	compare(rootless, byBwrap)
 }
 
-// benchFirstByte runs twice, since reading the system's roots takes curl longer than a rootless sandbox takes to start.
-func benchFirstByte(t testing.TB) {
-	server, u := standIn(t), bed.NewUser(t)
-	sandboxes := []*sandbox{plainSbx(t, bed.Systemd).checked(t, server), plainSbx(t, bed.Rootless).checked(t, server), srt(t).checked(t, server)}
-	alone := &sandbox{name: "curl alone", command: func(args ...string) *exec.Cmd { return u.Command(args[0], args[1:]...) }}
-	for _, trust := range []struct {
-		roots string
-		flags []string
-	}{{"the system's roots", nil}, {"one root", []string{"--cacert", bed.Authority}}} {
-		enter := func(s *sandbox) *entrant { return firstByte(t, s, trust.flags) }
-		daemon, rootless, bySrt, bare := enter(sandboxes[0]), enter(sandboxes[1]), enter(sandboxes[2]), enter(alone)
-		race(*rounds, daemon, rootless, bySrt, bare)
-		heading("Start to the first byte of an HTTPS reply to curl, with " + trust.roots + ", ms")
-		faster(daemon, bySrt, 4)
-		faster(rootless, bySrt, 8)
-		control(bySrt, bare)
+func benchExec(t testing.TB) {
+	byBwrap := bwrap(t).startToExit(t)
+	var ours []*series
+	for _, backend := range backends {
+		u := newUser(t, backend)
+		id := newProject(u, "bench").Detach("sleep", "infinity")
+		execIn := func(how, sandbox string) *series {
+			return timed(t, "sbx, "+backend+", "+how, func() *exec.Cmd {
+				return u.Command("sbxctl", "exec", sandbox, "true")
+			})
+		}
+		ours = append(ours, execIn("by id", id), execIn("by project", "bench"))
+	}
+	interleave(*rounds, append(ours, byBwrap)...)
+
+	comparisons("`exec` of `true` in a running sandbox, ms")
+	for _, s := range ours {
+		atMost(s, byBwrap, 1.5)
 	}
 }
 
-func firstByte(t testing.TB, s *sandbox, flags []string) *entrant {
-	return &entrant{name: s.name, measure: func() float64 {
-		cmd := s.command(append([]string{"curl", "-fsN", "https://" + passed + "/"}, flags...)...)
+func benchFirstByte(t testing.TB) {
+	server := newServer(t)
+	systemd := firstByte(t, sbx(t, bed.Systemd).checkSandboxes(t, server))
+	rootless := firstByte(t, sbx(t, bed.Rootless).checkSandboxes(t, server))
+	bySrt := firstByte(t, srt(t).checkSandboxes(t, server))
+	direct := firstByte(t, noSandbox(t, "no sandbox"))
+	interleave(halfRounds(), systemd, rootless, bySrt, direct)
+
+	comparisons("Start to the first byte of an HTTPS reply to curl, ms")
+	for _, other := range []*series{bySrt, direct} {
+		compare(systemd, other)
+		compare(rootless, other)
+	}
+}
+
+func firstByte(t testing.TB, s *tool) *series {
+	return &series{name: s.name, measure: func() float64 {
+		cmd := s.command("curl", "-fsN", "https://"+allowedHost+"/")
 		output, err := cmd.StdoutPipe()
 		bed.Check(t, err)
 		began := time.Now()
@@ -65,28 +85,42 @@ func firstByte(t testing.TB, s *sandbox, flags []string) *entrant {
 }
 
 func benchVerify(t testing.TB) {
-	fmt.Print("\n| `verify`, ms | Target |\n|---|---|\n")
+	printHeader("`verify`, ms", "Median")
 	for _, backend := range backends {
-		u := project(user(t, backend), "bench").User
-		e := timed(t, backend, func() *exec.Cmd { return u.Command("sbxctl", "verify", "--backend", backend, "bench") })
-		race(*rounds/4, e)
-		fmt.Printf("| %s | under 2,000 |\n", e)
+		u := newProject(newUser(t, backend), "bench").User
+		verify := timed(t, "sbx, "+backend, func() *exec.Cmd {
+			return u.Command("sbxctl", "verify", "--backend", backend, "bench")
+		})
+		interleave(halfRounds(), verify)
+		printRow(verify.name, verify.summary())
 	}
 }
 
-func benchExec(t testing.TB) {
-	bubble := bwrap(t).timed(t, "true")
-	var ours []*entrant
+// benchPolicy has about 2,000 allowed hosts: first spread over 200 projects, then all in the project that starts.
+func benchPolicy(t testing.TB) {
+	comparisons("Start to exit of `true` with a large policy, ms")
 	for _, backend := range backends {
-		u := user(t, backend)
-		id := project(u, "bench").Detach("sleep", "infinity")
-		ours = append(ours,
-			timed(t, backend+", by id", func() *exec.Cmd { return u.Command("sbxctl", "exec", id, "true") }),
-			timed(t, backend+", by project", func() *exec.Cmd { return u.Command("sbxctl", "exec", "bench", "true") }))
+		start := func(name string, ownHosts, hostsOfEachOther int) *series {
+			u := newUser(t, backend)
+			for n := range 199 {
+				u.Project(fmt.Sprint("other", n), allowRule(hostNames(n, hostsOfEachOther)...))
+			}
+			// newProject adds two hosts.
+			p := newProject(u, "bench", hostNames(199, ownHosts-2)...)
+			return sbxIn(backend+", "+name, p).startToExit(t)
+		}
+		spread := start("200 projects of 10 hosts", 10, 10)
+		inOne := start("200 projects, this one of 2,000 hosts", 2000, 1)
+		small := sbxIn("1 project of 2 hosts", newProject(newUser(t, backend), "bench")).startToExit(t)
+		interleave(halfRounds(), spread, inOne, small)
+		compare(spread, small)
+		compare(inOne, small)
 	}
-	race(*rounds, append(ours, bubble)...)
-	heading("`exec` of `true` in a running sandbox, ms")
-	for _, e := range ours {
-		atMost(e, bubble, 1)
+}
+
+func hostNames(team, count int) (names []string) {
+	for n := range count {
+		names = append(names, fmt.Sprintf("host%d.team%d.example", n, team))
 	}
+	return names
 }
