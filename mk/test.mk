@@ -28,6 +28,7 @@ test-all:
 	@tests/run --all
 
 # `make bench BENCH='...'` passes arguments to tests/bench.
+bench: export DPKG_DEB_COMPRESSOR_LEVEL := 1
 bench: deb
 	go build -tags system -o dist/bench ./tests/bench
 	tests/bed/bench $(BENCH)

@@ -59,20 +59,20 @@ func startInARow(t testing.TB) {
 		}
 		return measured
 	}
-	quarter := (*sandboxes + 1) / 2
+	batch := (*sandboxes + 1) / 2
 	goroutinesBefore := countGoroutines(t)
-	inARow(quarter)
+	inARow(batch)
 	before := resources(t)
-	first := inARow(quarter)
-	inARow(2 * quarter)
-	last := inARow(quarter)
+	first := inARow(batch)
+	inARow(2 * batch)
+	last := inARow(batch)
 	after := resources(t)
 	goroutinesAfter := countGoroutines(t)
 
-	title := fmt.Sprintf("before %d starts in a row", 4*quarter)
+	title := fmt.Sprintf("before %d starts in a row", 4*batch)
 	printRow(title, fmt.Sprintf("%s, %d goroutines", before, goroutinesBefore))
 	printRow("after them", fmt.Sprintf("%s, %d goroutines", after, goroutinesAfter))
-	times := fmt.Sprintf("the first %d: %s; the last %[1]d: %[3]s", quarter, first.summary(), last.summary())
+	times := fmt.Sprintf("the first %d: %s; the last %[1]d: %[3]s", batch, first.summary(), last.summary())
 	printRow("their start to exit, ms", times+"; ratio "+formatRatio(last, first))
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	rounds    = flag.Int("rounds", 21, "measurements of each row that has a target; most other rows get half as many")
+	rounds    = flag.Int("rounds", 17, "measurements of each row that has a target; most other rows get half as many")
 	sandboxes = flag.Int("sandboxes", 100, "sandboxes in the groups crowd and load")
 	files     = flag.Int("files", 200_000, "files in the large project of the group work")
 )

@@ -98,7 +98,7 @@ func bwrap(t testing.TB) *tool {
 		--unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-net --die-with-parent --new-session`)
 }
 
-// systemdRun is run by root, so unlike sbx it does not go through the D-Bus daemon or polkit.
+// systemdRun is run by root, so unlike sbx it does not wait for polkit.
 func systemdRun(t testing.TB, name, moreFlags string) *tool {
 	u := bed.NewUser(t)
 	return withPrefix(name, u, bed.Root(t), `systemd-run --quiet --wait --pipe --collect --same-dir -p User=`+u.Name+`
