@@ -9,9 +9,9 @@ import (
 	"strings"
 )
 
-// Rival names another file in force whose profile attaches to p's program, or is empty.
-// A pattern for every program, such as /**, is no rival: the exact path wins over it.
-func (h Host) Rival(p Profile) string {
+// Conflict returns the path of another enabled file with a profile that attaches to p's program, or "" if there is
+// none. A pattern that matches every program, such as /**, is not a conflict, because an exact path takes precedence.
+func (h Host) Conflict(p Profile) string {
 	entries, _ := os.ReadDir(h.Dir)
 	tunables := h.tunables()
 	for _, entry := range entries {
@@ -27,7 +27,7 @@ func (h Host) Rival(p Profile) string {
 	return ""
 }
 
-// skipped reports whether AppArmor passes over a file of this name.
+// skipped reports whether AppArmor ignores a file with this name.
 func skipped(name string) bool {
 	suffix := filepath.Ext(name)
 	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") || strings.HasPrefix(suffix, ".dpkg-") ||
@@ -50,27 +50,32 @@ func (h Host) tunables() variables {
 func (v variables) read(content string) {
 	for line := range strings.Lines(content) {
 		name, values, found := strings.Cut(line, "=")
-		if name = strings.Trim(name, " \t+"); found && strings.HasPrefix(name, "@{") && strings.HasSuffix(name, "}") {
+		name = strings.Trim(name, " \t+")
+		if found && strings.HasPrefix(name, "@{") && strings.HasSuffix(name, "}") {
 			v[name] = append(v[name], words(values)...)
 		}
 	}
 }
 
-// expand turns each variable into alternatives. Its bounds end a definition that names itself.
+// expand replaces each variable with a {a,b} list of its values. The limits stop a recursive definition.
 func (v variables) expand(pattern string) string {
-	const rounds, longest = 8, 1 << 16
-	for range rounds {
+	const maxRounds, maxLength = 8, 1 << 16
+	for range maxRounds {
 		for name, values := range v {
-			if n := strings.Count(pattern, name); n > 0 {
-				if choice := "{" + strings.Join(values, ",") + "}"; len(pattern)+n*len(choice) < longest {
-					pattern = strings.ReplaceAll(pattern, name, choice)
-				}
+			uses := strings.Count(pattern, name)
+			if uses == 0 {
+				continue
+			}
+			alternatives := "{" + strings.Join(values, ",") + "}"
+			if len(pattern)+uses*len(alternatives) < maxLength {
+				pattern = strings.ReplaceAll(pattern, name, alternatives)
 			}
 		}
 	}
 	return pattern
 }
 
+// attaches reports whether a file has a profile that attaches to the program specifically.
 func attaches(content string, tunables variables, program string) bool {
 	own := variables{}
 	own.read(content)
@@ -80,14 +85,15 @@ func attaches(content string, tunables variables, program string) bool {
 	})
 }
 
-// attachments lists the patterns of a file's outermost profiles.
+// attachments lists the path patterns that a file's top-level profiles attach to.
 func attachments(content string) []string {
 	var patterns, head []string
 	depth := 0
 	for line := range strings.Lines(content) {
 		fields := words(line)
-		if len(fields) > 0 && strings.HasPrefix(fields[0], "@{") && strings.Contains(line, "=") && fields[len(fields)-1] != "{" {
-			continue
+		startsWithVariable := len(fields) > 0 && strings.HasPrefix(fields[0], "@{")
+		if startsWithVariable && strings.Contains(line, "=") && fields[len(fields)-1] != "{" {
+			continue // an assignment
 		}
 		for _, word := range fields {
 			switch {
@@ -98,7 +104,8 @@ func attachments(content string) []string {
 				depth += strings.Count(word, "{") - strings.Count(word, "}")
 				head = nil
 			case word == "}":
-				depth, head = depth-1, nil
+				depth--
+				head = nil
 			default:
 				head = append(head, word)
 			}
@@ -107,7 +114,7 @@ func attachments(content string) []string {
 	return patterns
 }
 
-// attachment takes the last path before a profile's brace: `/path {` and `profile name /path {` alike.
+// attachment returns the last path before a profile's brace, as in `/path {` and `profile name /path {`.
 func attachment(head []string) []string {
 	for _, word := range slices.Backward(head) {
 		if strings.HasPrefix(word, "/") || strings.HasPrefix(word, "@{") {
@@ -136,7 +143,7 @@ func words(line string) []string {
 	return fields
 }
 
-// matches follows AppArmor's patterns, in which a doubled slash counts as one.
+// matches implements AppArmor's path patterns, in which a doubled slash counts as one.
 func matches(pattern, path string) bool {
 	source := strings.NewReplacer(`\*\*`, `.*`, `\*`, `[^/]*`, `\?`, `[^/]`, `\{`, `(?:`, `\}`, `)`, `,`, `|`,
 		`\[\^`, `[^`, `\[`, `[`, `\]`, `]`, `/`, `/?`).Replace(regexp.QuoteMeta(pattern))

@@ -22,7 +22,7 @@ func hostWith(t *testing.T, files map[string]string) Host {
 	return host
 }
 
-func TestRivalIsFoundHoweverItIsWritten(t *testing.T) {
+func TestAConflictIsFoundHoweverItIsWritten(t *testing.T) {
 	for content, want := range map[string]bool{
 		"profile bwrap /usr/bin/bwrap flags=(unconfined) {\n userns,\n}\n":                 true,
 		"abi <abi/4.0>,\ninclude <tunables/global>\n/usr/bin/bwrap {\n}\n":                 true,
@@ -40,24 +40,27 @@ func TestRivalIsFoundHoweverItIsWritten(t *testing.T) {
 		"profile everything /** {\n}\n":                                                    false,
 		"@{loop} = @{loop}@{loop} @{loop}\nprofile b @{loop} {\n}\nprofile c /usr/(b {}\n": false,
 	} {
-		host := hostWith(t, map[string]string{"other": content, "tunables/multiarch.d/bin": "@{bin}=/{,usr/}{,s}bin/\n"})
-		if got := host.Rival(ForBwrap(packagedInit)); (got != "") != want {
-			t.Errorf("rival %q in:\n%s", got, content)
+		host := hostWith(t, map[string]string{
+			"other": content, "tunables/multiarch.d/bin": "@{bin}=/{,usr/}{,s}bin/\n",
+		})
+		if got := host.Conflict(ForBwrap(packagedInit)); (got != "") != want {
+			t.Errorf("conflict %q in:\n%s", got, content)
 		}
 	}
 }
 
-func TestFilesThatAppArmorSkipsAreNoRivals(t *testing.T) {
+func TestFilesThatAppArmorSkipsDoNotConflict(t *testing.T) {
 	const profile = "profile bwrap /usr/bin/bwrap {\n}\n"
 	host := hostWith(t, map[string]string{
-		"off": profile, "disable/off": "", "bwrap.dpkg-old": profile, "bwrap~": profile, "sbx-bwrap": profile, "local/x": profile,
+		"off": profile, "disable/off": "", "bwrap.dpkg-old": profile, "bwrap~": profile,
+		"sbx-bwrap": profile, "local/x": profile,
 	})
-	if got := host.Rival(ForBwrap(packagedInit)); got != "" {
-		t.Errorf("%s is taken for a rival", got)
+	if got := host.Conflict(ForBwrap(packagedInit)); got != "" {
+		t.Errorf("%s is reported as a conflict", got)
 	}
 }
 
-func TestOthersFilesAreLeftAlone(t *testing.T) {
+func TestFilesThatSbxDidNotWriteAreLeftAlone(t *testing.T) {
 	host := hostWith(t, map[string]string{"sbx": "# mine\n", "by-hand": "/usr/bin/bwrap {\n}\n"})
 	for profile, file := range map[Profile]string{ForInit(packagedInit): "sbx", ForBwrap(packagedInit): "by-hand"} {
 		path := filepath.Join(host.Dir, file)
@@ -74,8 +77,11 @@ func TestAProfileAttachesToItsProgramAlone(t *testing.T) {
 	const path = "/home/zoë/my tools/libexec/sbx/sbx-init"
 	profile := ForInit(path)
 	content, err := profile.Text()
-	if err != nil || !strings.HasPrefix(content, mark) || !attaches(content, nil, path) || attaches(content, nil, packagedInit) {
-		t.Errorf("%v:\n%s", err, content)
+	if err != nil || !strings.HasPrefix(content, marker) {
+		t.Fatalf("%v:\n%s", err, content)
+	}
+	if !attaches(content, nil, path) || attaches(content, nil, packagedInit) {
+		t.Errorf("the profile attaches to the wrong program:\n%s", content)
 	}
 	if profile.Name == ForInit(packagedInit).Name {
 		t.Error("two installs share a name")

@@ -10,10 +10,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"sbx/internal/host/atomicfile"
 	"sbx/internal/model/fail"
 )
 
-// Host is where a machine keeps AppArmor.
+// Host holds the locations of AppArmor's files on a machine.
 type Host struct {
 	// Dir holds the profiles, and Kernel is AppArmor's folder in securityfs.
 	Dir, Kernel string
@@ -21,7 +22,7 @@ type Host struct {
 	Parser string
 }
 
-// System is this machine.
+// System returns the Host for this machine.
 func System() Host {
 	host := Host{Dir: "/etc/apparmor.d", Kernel: "/sys/kernel/security/apparmor"}
 	for _, path := range []string{"/usr/sbin/apparmor_parser", "/sbin/apparmor_parser", "/usr/bin/apparmor_parser"} {
@@ -32,7 +33,7 @@ func System() Host {
 	return host
 }
 
-// Restricted reports whether the kernel keeps user namespaces from programs without a profile, as Ubuntu's does.
+// Restricted reports whether the kernel denies user namespaces to programs without a profile, as Ubuntu's does.
 func Restricted() bool {
 	value, _ := os.ReadFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 	return string(bytes.TrimSpace(value)) == "1"
@@ -41,22 +42,23 @@ func Restricted() bool {
 // Enabled reports whether profiles can be loaded into the kernel. In most containers they cannot.
 func (h Host) Enabled() bool { return exists(filepath.Join(h.Kernel, ".replace")) }
 
-// KnowsUserns reports whether the parser reads the rule. A file that it cannot read would fail apparmor.service at each boot.
+// KnowsUserns reports whether apparmor_parser understands the userns rule. A profile that it cannot parse would make
+// apparmor.service fail at every boot.
 func (h Host) KnowsUserns() bool {
 	sample, _ := ForInit(packagedInit).Text()
 	return h.Parser != "" && h.parse(sample, "--skip-kernel-load") == nil
 }
 
-// File is where the profile is kept.
+// File returns the path of the profile's file.
 func (h Host) File(p Profile) string { return filepath.Join(h.Dir, p.Name) }
 
-// Install writes the profile, and loads it if the kernel takes profiles.
+// Install writes the profile, and loads it if the kernel accepts profiles.
 func (h Host) Install(p Profile) error {
 	content, err := p.Text()
 	if err != nil {
 		return err
 	}
-	if err := h.checkFree(p); err != nil {
+	if err := h.checkNoConflict(p); err != nil {
 		return err
 	}
 	action := "--skip-kernel-load"
@@ -66,16 +68,21 @@ func (h Host) Install(p Profile) error {
 	if err := h.parse(content, action); err != nil {
 		return err
 	}
-	return replaceFile(h.File(p), content)
+	// AppArmor skips the temporary file, whose name starts with a dot.
+	if err := atomicfile.Write(h.File(p), []byte(content), atomicfile.Options{Perm: 0o644}); err != nil {
+		return fmt.Errorf("cannot write %s: %w", h.File(p), err)
+	}
+	return nil
 }
 
-func (h Host) checkFree(p Profile) error {
-	if exists(h.File(p)) && !h.wrote(p) {
+func (h Host) checkNoConflict(p Profile) error {
+	if exists(h.File(p)) && !h.writtenBySbx(p) {
 		return fail.New(fail.Failed, "cannot write %s: sbx did not write the file that is there", h.File(p)).
 			WithHint("move it away, and put your own rules into %s", filepath.Join(h.Dir, "local", p.Name))
 	}
-	if other := h.Rival(p); other != "" {
-		return fail.New(fail.Failed, "cannot attach a profile to %s: %s already attaches one there, and two cancel each other", p.Program, other).
+	if other := h.Conflict(p); other != "" {
+		const format = "cannot attach a profile to %s: %s already attaches one there, and two cancel each other"
+		return fail.New(fail.Failed, format, p.Program, other).
 			WithHint("keep that profile, or turn it off with `sudo aa-disable %s`", other)
 	}
 	return nil
@@ -89,13 +96,13 @@ func (h Host) Remove(p Profile) (bool, error) {
 			return false, fmt.Errorf("cannot unload the profile %s: %w", p.Name, err)
 		}
 	}
-	if !h.wrote(p) {
+	if !h.writtenBySbx(p) {
 		return false, nil
 	}
 	return true, os.Remove(h.File(p))
 }
 
-// State is how far a profile is in force.
+// State says whether a profile is installed and loaded.
 type State string
 
 // The states of a profile.
@@ -104,7 +111,7 @@ const (
 	Disabled  State = "disabled"
 	NotLoaded State = "not loaded"
 	Loaded    State = "loaded"
-	// Installed is all that a user can see who may not list the kernel's profiles.
+	// Installed means that the file exists, and the caller may not list the kernel's profiles.
 	Installed State = "installed"
 )
 
@@ -116,7 +123,7 @@ func (h Host) State(p Profile) State {
 		return Loaded
 	case h.Disabled(p):
 		return Disabled
-	case !h.wrote(p):
+	case !h.writtenBySbx(p):
 		return Absent
 	case errors.Is(err, fs.ErrPermission):
 		return Installed
@@ -127,12 +134,12 @@ func (h Host) State(p Profile) State {
 // Disabled reports whether the administrator has turned the profile off, as aa-disable does.
 func (h Host) Disabled(p Profile) bool { return exists(h.DisableLink(p)) }
 
-// DisableLink is the file that turns the profile off.
+// DisableLink returns the path of the symlink that turns the profile off.
 func (h Host) DisableLink(p Profile) string { return filepath.Join(h.Dir, "disable", p.Name) }
 
-func (h Host) wrote(p Profile) bool {
+func (h Host) writtenBySbx(p Profile) bool {
 	content, _ := os.ReadFile(h.File(p))
-	return bytes.HasPrefix(content, []byte(mark))
+	return bytes.HasPrefix(content, []byte(marker))
 }
 
 func (h Host) parse(content, action string) error {
@@ -142,19 +149,6 @@ func (h Host) parse(content, action string) error {
 		return fmt.Errorf("apparmor_parser refused the profile: %w: %s", err, bytes.TrimSpace(out))
 	}
 	return nil
-}
-
-// replaceFile goes by way of a hidden name, which AppArmor skips.
-func replaceFile(path, content string) error {
-	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path))
-	defer func() { _ = os.Remove(draft) }() // gone already, unless a step failed
-	if err := os.WriteFile(draft, []byte(content), 0o644); err != nil {
-		return err
-	}
-	if err := os.Chmod(draft, 0o644); err != nil {
-		return err
-	}
-	return os.Rename(draft, path)
 }
 
 func exists(path string) bool {

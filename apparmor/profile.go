@@ -1,5 +1,5 @@
-// Package apparmor writes and loads the profiles that let sbx make user namespaces
-// where AppArmor restricts them, and finds out what this host needs. It never changes a sysctl.
+// Package apparmor writes and loads the profiles that let sbx create user namespaces where AppArmor restricts them,
+// and finds out what this host needs. It never changes a sysctl.
 package apparmor
 
 import (
@@ -15,20 +15,20 @@ import (
 const (
 	packagedInit = "/usr/libexec/sbx/sbx-init"
 	bwrapPath    = "/usr/bin/bwrap"
-	// mark begins each file that sbx wrote. No other file is replaced or removed.
-	mark = "# Written by `sbxctl apparmor install`"
+	// marker begins each file that sbx wrote. No other file is replaced or removed.
+	marker = "# Written by `sbxctl apparmor install`"
 )
 
 //go:embed userns.profile
 var template string
 
-// Profile lets one program, and what it starts, make user namespaces.
+// Profile lets one program, and its child processes, create user namespaces.
 type Profile struct {
 	Name    string `json:"name"`
 	Program string `json:"program"`
 }
 
-// ForInit is the profile for the sbx-init at this real path. Each install has a name of its own.
+// ForInit returns the profile for the sbx-init at this real path. Each installation gets a different profile name.
 func ForInit(path string) Profile {
 	if path == packagedInit {
 		return Profile{Name: "sbx", Program: path}
@@ -37,16 +37,17 @@ func ForInit(path string) Profile {
 	return Profile{Name: "sbx-" + hex.EncodeToString(sum[:4]), Program: path}
 }
 
-// ForBwrap is the profile for the host's bwrap, as the install of this sbx-init writes it.
+// ForBwrap returns the profile for the host's bwrap, named after the installation that this sbx-init belongs to.
 func ForBwrap(init string) Profile {
 	return Profile{Name: ForInit(init).Name + "-bwrap", Program: bwrapPath}
 }
 
-// Text is the profile's file. A path that AppArmor would read as a pattern is refused.
+// Text returns the content of the profile's file. A path that AppArmor would read as a pattern is refused.
 func (p Profile) Text() (string, error) {
 	if strings.ContainsAny(p.Program, `*?[]{}^"\`) || strings.ContainsFunc(p.Program, unicode.IsControl) {
-		return "", fail.New(fail.Failed, "cannot attach a profile to %q: AppArmor gives a meaning to a character in that path", p.Program).
-			WithHint("install sbx under a plainer PREFIX")
+		const format = "cannot attach a profile to %q: that path contains a character that is special to AppArmor"
+		return "", fail.New(fail.Failed, format, p.Program).
+			WithHint("install sbx under a PREFIX without such characters")
 	}
 	return strings.NewReplacer("%NAME%", p.Name, "%PROGRAM%", p.Program).Replace(template), nil
 }

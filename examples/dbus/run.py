@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""run.py PROJECT COMMAND [ARG...] runs a command in a sandbox, and exits with its status. It needs python3-jeepney."""
+"""run.py PROJECT COMMAND [ARG...] runs a command in a sandbox and exits with its status. It needs python3-jeepney."""
 
 import sys
 from typing import Any
@@ -19,11 +19,11 @@ def call(method: str, signature: str, *args: Any) -> Any:
 def run(project: str, command: list[str]) -> int:
     exited = MatchRule(type="signal", interface=SBX.interface, member="Exited")
     bus.send_and_get_reply(message_bus.AddMatch(exited))
-    # Listen first: a short command ends before Start has returned.
+    # Subscribe first, because a short command can exit before Start returns.
     with bus.filter(exited, bufsize=1024) as signals:
         (sandbox,) = call("Start", "sasa{sv}", project, command, {"env": ("as", ["CI=true"])})
         print("started", sandbox, flush=True)
-        # The record is the truth. A signal only says when to read it again.
+        # The record is authoritative. A signal only says when to read it again.
         while (record := call("Get", "s", sandbox)[0])["state"][1] == "running":
             try:
                 bus.recv_until_filtered(signals, timeout=30)

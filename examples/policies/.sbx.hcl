@@ -1,12 +1,12 @@
-# A repository's own policy, to commit at its top as .sbx.hcl.
+# A repository's own policy, to commit in its root directory as .sbx.hcl.
 project {
-  # These narrow, so they apply as soon as the repository is cloned.
+  # These restrict the sandbox, so they apply as soon as the repository is cloned.
   filesystem {
     hide    = ["fixtures/customers"]
     protect = ["scripts/release.sh"]
   }
 
-  # These widen, so they wait until each developer has run `sbxctl trust`.
+  # These widen it, so they apply only after each developer has run `sbxctl trust`.
   use = ["python"]
 
   network {

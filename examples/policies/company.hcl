@@ -2,7 +2,7 @@
 # by root with mode 644. `sbxctl explain --user NAME` shows what someone gets.
 
 ceiling "everyone" {
-  backends = ["systemd"] # root's daemon checks and records each start
+  backends = ["systemd"] # sbxd checks and records each start as root
   message  = "Ask in #dev-security."
 
   filesystem {
@@ -41,7 +41,9 @@ ceiling "contractors" {
   nested = false
 
   network {
-    allow      = ["*.anthropic.com", "platform.claude.com", "git.corp.example", "artifacts.corp.example", "10.8.0.0/24:443"]
+    allow = [
+      "*.anthropic.com", "platform.claude.com", "git.corp.example", "artifacts.corp.example", "10.8.0.0/24:443",
+    ]
     host_ports = []
   }
 }

@@ -24,7 +24,7 @@ project "shop" {
   }
 }
 
-# What several projects share goes into a preset. A path in it may be missing.
+# Put what several projects share into a preset. A missing path in a preset is skipped.
 preset "reference" {
   filesystem {
     read = ["~/notes/engineering"]

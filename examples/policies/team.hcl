@@ -1,4 +1,4 @@
-# A team that shares its set-up, and forbids little.
+# A team that shares its setup, and forbids little.
 # Install this as /etc/sbx/policy.d/50-team.hcl, owned by root with mode 644.
 
 # Every project starts from these.
@@ -19,19 +19,19 @@ preset "staging" {
     allow = ["*.staging.team.example", "10.20.0.0/16:443"]
   }
 
-  # Skipped for those who have stored no value.
+  # Skipped for users who have not stored a value.
   secret "STAGING_TOKEN" {
     hosts = ["api.staging.team.example"]
   }
 }
 
-# The same project on every machine. It wins over a user's of this name.
+# The same project on every machine. It takes precedence over a user's project of the same name.
 project "platform" {
   dir = "~/src/platform"
   use = ["go", "github", "staging"]
 }
 
-# With neither users nor groups, a ceiling holds for everyone.
+# With neither users nor groups, a ceiling applies to everyone.
 ceiling "keys" {
   message = "Agents never see our keys. Use the ssh-agent preset, or an injected secret."
 
@@ -40,7 +40,7 @@ ceiling "keys" {
   }
 }
 
-# Try a rule before it bites: the journal shows what it would refuse.
+# Try a rule before enforcing it: the journal shows what it would refuse.
 ceiling "no-host-network" {
   enforce = false
 

@@ -59,7 +59,7 @@ func (a *app) printProfiles(host apparmor.Host, init string) error {
 	}
 	for _, profile := range []apparmor.Profile{apparmor.ForInit(init), apparmor.ForBwrap(init)} {
 		state := "profile " + profile.Name + ": " + string(host.State(profile))
-		if rival := host.Rival(profile); rival != "" {
+		if rival := host.Conflict(profile); rival != "" {
 			state += "; " + rival + " attaches to the same program"
 		}
 		rows = append(rows, []string{profile.Program, state})

@@ -6,7 +6,10 @@ agent "aider" {
   settings "~/.aider.model.metadata.json" {}
 
   network {
-    allow = ["api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com", "api.deepseek.com", "openrouter.ai"]
+    allow = [
+      "api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com", "api.deepseek.com",
+      "openrouter.ai",
+    ]
     quiet = ["raw.githubusercontent.com", "pypi.org", "*.posthog.com", "openaipublic.blob.core.windows.net"]
   }
 

@@ -12,12 +12,17 @@ agent "claude" {
   }
 
   settings "~/.claude/settings.json" {
-    omit = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "otelHeadersHelper", "mcpServers", "enabledPlugins"]
+    omit = [
+      "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "otelHeadersHelper", "mcpServers", "enabledPlugins",
+    ]
   }
 
   network {
     allow = ["api.anthropic.com", "platform.claude.com", "claude.ai", "claude.com"]
-    quiet = ["downloads.claude.ai", "mcp-proxy.anthropic.com", "*.datadoghq.com", "*.sentry.io", "raw.githubusercontent.com"]
+    quiet = [
+      "downloads.claude.ai", "mcp-proxy.anthropic.com", "*.datadoghq.com", "*.sentry.io",
+      "raw.githubusercontent.com",
+    ]
   }
 
   env {
@@ -44,7 +49,7 @@ agent "claude" {
     EOT
   }
 
-  # With a key there is no login to lead the user through, and the key needs no second approval.
+  # If there is a key, skip the onboarding screens and mark the key as approved.
   setup = <<-EOT
     [ -n "$ANTHROPIC_API_KEY$CLAUDE_CODE_OAUTH_TOKEN" ] || exit 0
     umask 077

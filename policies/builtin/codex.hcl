@@ -1,12 +1,12 @@
 # OpenAI Codex
 agent "codex" {
-  # Its background server would copy the whole program into each project's home.
+  # Codex's background server would copy the entire program into each project's home.
   command = ["codex", "-c", "features.daemon_auto_start=false"]
-  nested  = true # for its own sandbox
+  nested  = true # for Codex's own sandbox
 
   filesystem {
     read = ["/etc/codex", "~/.codex/AGENTS.md", "~/.codex/AGENTS.override.md", "~/.codex/prompts", "~/.agents/skills"]
-    copy = ["~/.codex/rules", "~/.codex/skills"] # it writes to both
+    copy = ["~/.codex/rules", "~/.codex/skills"] # Codex writes to both
   }
 
   settings "~/.codex/config.toml" {
@@ -34,7 +34,7 @@ agent "codex" {
     EOT
   }
 
-  # It takes a key from its own file, not from OPENAI_API_KEY. Only a placeholder may be written there.
+  # Codex reads its key from auth.json, not from OPENAI_API_KEY. Never write anything but a placeholder there.
   setup = <<-EOT
     mkdir -p .codex
     for key in "$OPENAI_API_KEY" "$CODEX_API_KEY"; do

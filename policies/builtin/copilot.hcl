@@ -5,7 +5,8 @@ agent "copilot" {
   filesystem {
     read = [
       "/etc/github-copilot",
-      "~/.copilot/copilot-instructions.md", "~/.copilot/instructions", "~/.copilot/agents", "~/.copilot/skills", "~/.agents/skills",
+      "~/.copilot/copilot-instructions.md", "~/.copilot/instructions", "~/.copilot/agents",
+      "~/.copilot/skills", "~/.agents/skills",
     ]
   }
 
@@ -13,7 +14,10 @@ agent "copilot" {
 
   network {
     allow = ["*.githubcopilot.com", "api.github.com", "github.com"]
-    quiet = ["copilot-telemetry.githubusercontent.com", "collector.github.com", "default.exp-tas.com", "registry.npmjs.org"]
+    quiet = [
+      "copilot-telemetry.githubusercontent.com", "collector.github.com", "default.exp-tas.com",
+      "registry.npmjs.org",
+    ]
   }
 
   env {

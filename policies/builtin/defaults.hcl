@@ -1,4 +1,4 @@
-# What every sandbox starts from.
+# The first layer of every sandbox's policy.
 defaults {
   network {
     mode = "allowlist"

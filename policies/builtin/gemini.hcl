@@ -3,8 +3,11 @@ agent "gemini" {
   command = ["gemini"]
 
   filesystem {
-    read = ["/etc/gemini-cli", "~/.gemini/GEMINI.md", "~/.gemini/commands", "~/.gemini/skills", "~/.gemini/agents", "~/.agents/skills"]
-    copy = ["~/.gemini/policies"] # it writes there
+    read = [
+      "/etc/gemini-cli", "~/.gemini/GEMINI.md", "~/.gemini/commands", "~/.gemini/skills", "~/.gemini/agents",
+      "~/.agents/skills",
+    ]
+    copy = ["~/.gemini/policies"] # Gemini writes there
   }
 
   settings "~/.gemini/settings.json" {
@@ -18,7 +21,7 @@ agent "gemini" {
 
   env {
     pass = ["GOOGLE_CLOUD_PROJECT"]
-    set  = { NO_BROWSER = "true" } # a login by pasted code needs no port
+    set  = { NO_BROWSER = "true" } # log in by pasting a code, which needs no open port
   }
 
   secret "GEMINI_API_KEY" {

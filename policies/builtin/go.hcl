@@ -5,7 +5,7 @@ preset "go" {
     allow = ["proxy.golang.org", "sum.golang.org", "vuln.go.dev"]
     quiet = ["telemetry.go.dev"]
 
-    # The proxy redirects large modules here. The whole host would be every bucket.
+    # The proxy redirects large modules here. Allowing the entire host would allow every bucket.
     http "storage.googleapis.com" {
       methods = ["GET", "HEAD"]
       paths   = ["/proxy-golang-org-prod/**"]
@@ -14,6 +14,6 @@ preset "go" {
 
   env {
     pass = ["GOFLAGS", "GOPRIVATE", "GONOSUMDB", "GONOPROXY", "GOTOOLCHAIN", "CGO_ENABLED"]
-    set  = { GOBIN = "~/.sbx/bin" } # ~/go/bin is the host's, and read-only
+    set  = { GOBIN = "~/.sbx/bin" } # ~/go/bin belongs to the host and is read-only
   }
 }

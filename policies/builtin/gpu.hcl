@@ -1,10 +1,11 @@
-# The drivers of these devices are more of the kernel for a sandbox to reach.
+# These devices expose their drivers to the sandbox, which enlarges the kernel's attack surface.
 preset "gpu" {
   filesystem {
     write = [
       "/dev/dri", "/dev/kfd", "/dev/dxg",
       "/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset", "/dev/nvidia-caps",
-      "/dev/nvidia0", "/dev/nvidia1", "/dev/nvidia2", "/dev/nvidia3", "/dev/nvidia4", "/dev/nvidia5", "/dev/nvidia6", "/dev/nvidia7",
+      "/dev/nvidia0", "/dev/nvidia1", "/dev/nvidia2", "/dev/nvidia3",
+      "/dev/nvidia4", "/dev/nvidia5", "/dev/nvidia6", "/dev/nvidia7",
     ]
     read = [
       "/sys/devices", "/sys/bus/pci", "/sys/class/drm", "/sys/class/kfd", "/sys/dev/char",

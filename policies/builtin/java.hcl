@@ -2,7 +2,10 @@ preset "java" {
   detect = ["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]
 
   filesystem {
-    read = ["$JAVA_HOME/bin", "$JAVA_HOME/lib", "$JAVA_HOME/conf", "$JAVA_HOME/jmods", "$JAVA_HOME/include", "$JAVA_HOME/release"]
+    read = [
+      "$JAVA_HOME/bin", "$JAVA_HOME/lib", "$JAVA_HOME/conf", "$JAVA_HOME/jmods", "$JAVA_HOME/include",
+      "$JAVA_HOME/release",
+    ]
   }
 
   network {

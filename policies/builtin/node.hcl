@@ -7,7 +7,7 @@ preset "node" {
 
   env {
     set = {
-      NPM_CONFIG_PREFIX = "~/.sbx" # npm's own prefix is the host's, and read-only
+      NPM_CONFIG_PREFIX = "~/.sbx" # npm's default prefix belongs to the host and is read-only
       PNPM_HOME         = "~/.sbx/bin"
     }
   }

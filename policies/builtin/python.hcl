@@ -2,7 +2,7 @@ preset "python" {
   detect = ["pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "Pipfile"]
 
   filesystem {
-    # What a venv in the project links to. sbx follows no link from there.
+    # The interpreters that a venv in the project links to. sbx does not follow symlinks out of a project.
     read = ["~/.local/share/uv/python", "~/.pyenv/versions"]
   }
 
@@ -11,7 +11,7 @@ preset "python" {
   }
 
   env {
-    # The usual places may be the host's, and read-only.
+    # The default locations may belong to the host and be read-only.
     set = {
       UV_TOOL_DIR     = "~/.sbx/uv-tools"
       UV_TOOL_BIN_DIR = "~/.sbx/bin"

@@ -11,6 +11,6 @@ preset "rust" {
 
   env {
     pass = ["RUSTFLAGS", "RUSTUP_TOOLCHAIN", "RUST_BACKTRACE"]
-    set  = { CARGO_INSTALL_ROOT = "~/.sbx" } # ~/.cargo/bin is the host's, and read-only
+    set  = { CARGO_INSTALL_ROOT = "~/.sbx" } # ~/.cargo/bin belongs to the host and is read-only
   }
 }

@@ -1,4 +1,4 @@
-# git over ssh and signed commits. The keys stay in the agent, but the sandbox can use each of them.
+# git over ssh and signed commits. The keys stay in ssh-agent, but the sandbox can use all of them.
 preset "ssh-agent" {
   filesystem {
     read = ["/etc/ssh/ssh_known_hosts"]

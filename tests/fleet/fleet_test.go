@@ -1,7 +1,7 @@
 //go:build system
 
-// This test follows docs/fleet.md on four boxes, with the real Ansible, apt and
-// systemd-journal-upload. It runs on the machine itself, after `make deb`.
+// This test follows docs/fleet.md on four boxes (test containers), with the real Ansible, apt and
+// systemd-journal-upload. It runs outside any box, after `make deb`.
 package fleet_test
 
 import (
@@ -26,7 +26,7 @@ func TestFleet(t *testing.T) {
 	}{
 		{"the role installs sbx and its policy", install},
 		{"a second run changes nothing", runAgain},
-		{"the ceiling holds on each host", ceilingHolds},
+		{"the ceiling is enforced on each host", checkCeiling},
 		{"a policy broken for one host leaves all on the old one", breakPolicy},
 		{"a new policy replaces the old and reaches running sandboxes", replacePolicy},
 		{"entries of each host arrive on the collector", collect},
@@ -53,16 +53,18 @@ func install(t *testing.T, admin machine, hosts []machine) {
 }
 
 func runAgain(t *testing.T, admin machine, hosts []machine) {
-	if r := admin.sh(t, rollOut).OK(); strings.Count(r.Stdout, "changed=0 ") != len(hosts) {
+	r := admin.sh(t, rollOut).OK()
+	if strings.Count(r.Stdout, "changed=0 ") != len(hosts) {
 		t.Fatal(r)
 	}
 }
 
-func ceilingHolds(t *testing.T, _ machine, hosts []machine) {
+func checkCeiling(t *testing.T, _ machine, hosts []machine) {
 	for _, host := range hosts {
 		host.as(t, "contractor", `mkdir -p src/app; cd src/app; sbxctl init app`).OK()
 		host.as(t, "contractor", "sbxctl start --allow git.corp.example app echo inside").OK().Prints("inside")
-		host.as(t, "contractor", "sbxctl start --allow paste.example app echo inside").Exits(125).Has("Ask in #dev-security.")
+		host.as(t, "contractor", "sbxctl start --allow paste.example app echo inside").
+			Exits(125).Has("Ask in #dev-security.")
 	}
 }
 
@@ -88,8 +90,10 @@ func replacePolicy(t *testing.T, admin machine, hosts []machine) {
 	for _, host := range hosts {
 		host.sh(t, listPolicy).OK().Has("60-tighter.hcl").Lacks("50-company.hcl")
 	}
-	const notFound = 2
-	bed.Eventually(t, "the running sandbox loses the host", func() bool { return hosts[0].as(t, "contractor", resolve).Status == notFound })
+	const notFound = 2 // getent's exit status
+	bed.Eventually(t, "the running sandbox loses the host", func() bool {
+		return hosts[0].as(t, "contractor", resolve).Status == notFound
+	})
 }
 
 func collect(t *testing.T, admin machine, hosts []machine) {
@@ -98,11 +102,13 @@ func collect(t *testing.T, admin machine, hosts []machine) {
 		host.as(t, "contractor", `echo value | sbxctl secret set app TOKEN
 			sbxctl start app sh -c '! curl -s https://paste.example'`).OK()
 	}
+	const query = `journalctl -q --directory=/var/log/journal/remote _HOSTNAME="$1" MESSAGE_ID="$2" SBX_PROJECT=app`
+	events := []audit.Event{audit.Started, audit.Stopped, audit.Refused, audit.SecretChanged, audit.NetworkDenied}
 	for _, host := range hosts {
 		name, _, _ := strings.Cut(host.name, ".")
-		for _, event := range []audit.Event{audit.Started, audit.Stopped, audit.Refused, audit.SecretChanged, audit.NetworkDenied} {
+		for _, event := range events {
 			bed.Eventually(t, string(event)+" from "+name, func() bool {
-				return admin.sh(t, `journalctl -q --directory=/var/log/journal/remote _HOSTNAME="$1" MESSAGE_ID="$2" SBX_PROJECT=app`, name, string(event)).Out() != ""
+				return admin.sh(t, query, name, string(event)).Out() != ""
 			})
 		}
 	}

@@ -24,7 +24,8 @@ func box(t *testing.T, args ...string) bed.Result {
 
 func boot(t *testing.T, name, suite string) machine {
 	t.Helper()
-	m := machine{name + ".corp.example", cmp.Or(os.Getenv("SBX_BOXES"), fmt.Sprint("fleet-", os.Getpid())) + "-" + name}
+	prefix := cmp.Or(os.Getenv("SBX_BOXES"), fmt.Sprint("fleet-", os.Getpid()))
+	m := machine{name + ".corp.example", prefix + "-" + name}
 	t.Cleanup(func() { box(t, "down", m.box).OK() })
 	box(t, "up", m.box, suite).OK()
 	m.sh(t, `hostname "$1"`, name).OK()
@@ -36,7 +37,7 @@ func (m machine) sh(t *testing.T, script string, args ...string) bed.Result {
 	return box(t, append([]string{"run", m.box, "env", "SBX=/src", "bash", "-ec", script, "bash"}, args...)...)
 }
 
-// as runs a script in a login of the user's.
+// as runs a script in a login shell of the user.
 func (m machine) as(t *testing.T, user, script string) bed.Result {
 	t.Helper()
 	return m.sh(t, `runuser --login "$1" --command "set -e; $2"`, user, script)
@@ -59,7 +60,7 @@ func (m machine) follow(t *testing.T, title string) bed.Result {
 	return m.sh(t, script.String())
 }
 
-// newFleet makes what the guide takes for granted: a network, ssh, a company's authority and a contractor.
+// newFleet sets up what the guide assumes: a network, ssh, a company's certificate authority and a contractor.
 func newFleet(t *testing.T) (admin machine, hosts []machine) {
 	t.Helper()
 	admin = boot(t, "admin", "trixie")
@@ -68,20 +69,23 @@ func newFleet(t *testing.T) (admin machine, hosts []machine) {
 		echo 'StrictHostKeyChecking accept-new' > ~/.ssh/config
 		printf '[defaults]\ninterpreter_python = /usr/bin/python3\n[connection]\npipelining = true\n' > ~/.ansible.cfg
 		openssl req -x509 -newkey rsa:2048 -noenc -subj /CN=admin -addext subjectAltName=DNS:admin.corp.example \
-			-addext basicConstraints=CA:false -CA "$1" -CAkey /etc/bed/ca.key -keyout ~/fleet/collector.key -out ~/fleet/collector.crt
+			-addext basicConstraints=CA:false -CA "$1" -CAkey /etc/bed/ca.key \
+			-keyout ~/fleet/collector.key -out ~/fleet/collector.crt
 		cat "$1"`, bed.Authority).OK().Stdout
 	key := admin.sh(t, "cat ~/.ssh/id_ed25519.pub").OK().Stdout
 
 	const connect = `ip address add "$2/30" dev "to-$1"; ip link set "to-$1" up; echo "$3 $4" >> /etc/hosts`
 	for i, suite := range []string{"bookworm", "trixie", "bookworm"} {
 		host := boot(t, fmt.Sprint("ws", i+1), suite)
-		near, far := fmt.Sprint("192.0.2.", 4*i+1), fmt.Sprint("192.0.2.", 4*i+2)
+		adminAddr := fmt.Sprint("192.0.2.", 4*i+1)
+		hostAddr := fmt.Sprint("192.0.2.", 4*i+2)
 		box(t, "cable", admin.box, host.box).OK()
-		admin.sh(t, connect, fmt.Sprint(i), near, far, host.name).OK()
-		host.sh(t, connect, "0", far, near, admin.name).OK()
+		admin.sh(t, connect, fmt.Sprint(i), adminAddr, hostAddr, host.name).OK()
+		host.sh(t, connect, "0", hostAddr, adminAddr, admin.name).OK()
 		host.sh(t, `mkdir -p ~/.ssh; echo "$1" > ~/.ssh/authorized_keys; systemctl start ssh
 			echo "$2" >> /etc/ssl/certs/ca-certificates.crt
-			groupadd contractors; useradd --create-home --shell /bin/bash --groups contractors contractor`, key, authority).OK()
+			groupadd contractors
+			useradd --create-home --shell /bin/bash --groups contractors contractor`, key, authority).OK()
 		hosts = append(hosts, host)
 	}
 	return admin, hosts

@@ -1,5 +1,5 @@
-// Package account looks users and groups up through the system, so that those
-// from LDAP or SSSD are found although sbx is built without cgo.
+// Package account looks up users and groups by running getent. Unlike os/user without cgo, that also finds accounts
+// from LDAP, SSSD and other NSS sources.
 package account
 
 import (
@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// ErrUnknown says that the system has no such user.
+// ErrUnknown means that the system has no such user.
 var ErrUnknown = errors.New("no such user")
 
 // User is an account.
@@ -22,16 +22,12 @@ type User struct {
 	Shell    string
 }
 
-// ByID looks a user up by number.
+// ByID looks up a user by uid.
 func ByID(uid uint32) (User, error) {
-	key := strconv.FormatUint(uint64(uid), 10)
-	if entry, found := localEntry(key); found {
-		return parseUser(entry)
-	}
-	return ByName(key)
+	return ByName(strconv.FormatUint(uint64(uid), 10))
 }
 
-// ByName looks a user up by name.
+// ByName looks up a user by name.
 func ByName(name string) (User, error) {
 	out, err := getent("passwd", name)
 	if err != nil {
@@ -49,15 +45,14 @@ func parseUser(entry string) (User, error) {
 	if len(fields) != 7 {
 		return User{}, ErrUnknown
 	}
-	ids, err := numbers(fields[2:4])
+	ids, err := parseIDs(fields[2:4])
 	if err != nil {
 		return User{}, err
 	}
 	return User{Name: fields[0], UID: ids[0], GID: ids[1], FullName: fields[4], Home: fields[5], Shell: fields[6]}, nil
 }
 
-// Current is the calling user. One whom the system does not know, as in many
-// containers, is made up from the environment.
+// Current returns the calling user. If the uid has no account, as in many containers, it returns a Nameless user.
 func Current() (User, error) {
 	user, err := ByID(uint32(os.Getuid()))
 	if errors.Is(err, ErrUnknown) {
@@ -66,7 +61,7 @@ func Current() (User, error) {
 	return user, err
 }
 
-// Nameless stands in for a user whom the system does not know.
+// Nameless returns a substitute for a uid that has no account.
 func Nameless(uid, gid uint32, home string) User {
 	return User{Name: fmt.Sprintf("u%d", uid), UID: uid, GID: gid, Home: home, Shell: "/bin/sh"}
 }
@@ -77,7 +72,7 @@ func (u User) Groups() ([]uint32, error) {
 	if err != nil {
 		return nil, err
 	}
-	ids, err := numbers(strings.Fields(strings.TrimPrefix(out, u.Name)))
+	ids, err := parseIDs(strings.Fields(strings.TrimPrefix(out, u.Name)))
 	return append(ids, u.GID), err
 }
 
@@ -99,7 +94,7 @@ func Groups(keys ...string) ([]Group, error) {
 	var groups []Group
 	for line := range strings.Lines(out) {
 		if fields := strings.Split(line, ":"); len(fields) == 4 {
-			ids, err := numbers(fields[2:3])
+			ids, err := parseIDs(fields[2:3])
 			if err != nil {
 				return nil, err
 			}
@@ -109,12 +104,12 @@ func Groups(keys ...string) ([]Group, error) {
 	return groups, nil
 }
 
-func numbers(fields []string) ([]uint32, error) {
+func parseIDs(fields []string) ([]uint32, error) {
 	ids := make([]uint32, len(fields))
 	for i, field := range fields {
 		id, err := strconv.ParseUint(field, 10, 32)
 		if err != nil {
-			return nil, fmt.Errorf("cannot read getent's answer: %w", err)
+			return nil, fmt.Errorf("cannot parse getent's output: %w", err)
 		}
 		ids[i] = uint32(id)
 	}

@@ -11,15 +11,17 @@ import (
 
 const (
 	getentPath = "/usr/bin/getent"
-	notFound   = 2 // getent's exit status
-	patience   = 20 * time.Second
+	notFound   = 2 // getent's exit status if a key is missing
+	timeout    = 20 * time.Second
 )
 
+// getent returns the entries that exist. A missing key is not an error.
 func getent(database string, keys ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	out, err := exec.CommandContext(ctx, getentPath, append([]string{"--", database}, keys...)...).Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); err == nil || (ok && exit.ExitCode() == notFound) {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if err == nil || (ok && exit.ExitCode() == notFound) {
 		return string(out), nil
 	}
 	return "", fmt.Errorf("cannot look up %s in %s: %w", strings.Join(keys, ", "), database, err)

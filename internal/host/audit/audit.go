@@ -1,5 +1,5 @@
-// Package audit writes sbx's entries in the journal. The ids are stable, and
-// packaging/sbx.catalog explains each. No entry holds a secret's value.
+// Package audit writes sbx's entries to the systemd journal. The message ids are stable, and packaging/sbx.catalog
+// explains each one. No entry contains a secret's value.
 package audit
 
 import (
@@ -32,7 +32,7 @@ const (
 // Fields are an entry's SBX_* fields, named without that prefix: ID, PROJECT, UID and so on.
 type Fields map[string]string
 
-// Log writes one entry. A host without a journal gets none.
+// Log writes one entry. On a host without a journal, it does nothing.
 func Log(event Event, message string, fields Fields) {
 	entry := map[string]string{"MESSAGE_ID": string(event), "SYSLOG_IDENTIFIER": "sbx"}
 	for name, value := range fields {
@@ -45,20 +45,22 @@ func Log(event Event, message string, fields Fields) {
 	_ = journal.Send(text.Line(message), priority, entry)
 }
 
-// With returns the fields and one more.
+// With returns a copy of the fields with one added.
 func (f Fields) With(name, value string) Fields {
 	more := maps.Clone(f)
 	more[name] = value
 	return more
 }
 
-// Start writes the start of the sandbox that the fields describe.
+// Start logs the start of the sandbox that the fields describe.
 func Start(sandbox Fields) {
-	Log(Started, fmt.Sprintf("sandbox %s of %s started for %s", sandbox["ID"], sandbox["USER"], sandbox["PROJECT"]), sandbox)
+	message := fmt.Sprintf("sandbox %s of %s started for %s", sandbox["ID"], sandbox["USER"], sandbox["PROJECT"])
+	Log(Started, message, sandbox)
 }
 
-// Stop writes the end of the sandbox that the fields describe.
+// Stop logs the end of the sandbox that the fields describe.
 func Stop(sandbox Fields, status int, reason string) {
-	message := fmt.Sprintf("sandbox %s of %s ended with status %d (%s)", sandbox["ID"], sandbox["USER"], status, reason)
+	const format = "sandbox %s of %s ended with status %d (%s)"
+	message := fmt.Sprintf(format, sandbox["ID"], sandbox["USER"], status, reason)
 	Log(Stopped, message, sandbox.With("EXIT_STATUS", strconv.Itoa(status)).With("REASON", reason))
 }

@@ -1,4 +1,4 @@
-// Package tcptable reads the kernel's list of TCP sockets in this network namespace. It dials nothing.
+// Package tcptable reads the kernel's list of TCP sockets in this network namespace. It opens no connections.
 package tcptable
 
 import (
@@ -22,7 +22,7 @@ type Socket struct {
 	Inode uint64
 }
 
-// Read lists the sockets of IPv4 and, where the kernel has it, IPv6.
+// Read lists the IPv4 sockets, and the IPv6 ones if the kernel supports IPv6.
 func Read() ([]Socket, error) {
 	var sockets []Socket
 	for _, file := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
@@ -40,18 +40,24 @@ func Read() ([]Socket, error) {
 }
 
 func parse(fields []string) (Socket, bool) {
-	const listen = "0A"
+	const listen = "0A" // TCP_LISTEN
 	if len(fields) < 10 {
 		return Socket{}, false
 	}
 	uid, uidErr := strconv.ParseUint(fields[7], 10, 32)
 	inode, inodeErr := strconv.ParseUint(fields[9], 10, 64)
-	socket := Socket{Local: address(fields[1]), Remote: address(fields[2]), Listening: fields[3] == listen, UID: uint32(uid), Inode: inode}
+	socket := Socket{
+		Local:     parseAddress(fields[1]),
+		Remote:    parseAddress(fields[2]),
+		Listening: fields[3] == listen,
+		UID:       uint32(uid),
+		Inode:     inode,
+	}
 	return socket, uidErr == nil && inodeErr == nil && socket.Local.IsValid()
 }
 
-// address reads ADDRESS:PORT, where the address is printed as 32-bit words in the host's byte order.
-func address(s string) netip.AddrPort {
+// parseAddress parses ADDRESS:PORT, where the address is printed as 32-bit words in the host's byte order.
+func parseAddress(s string) netip.AddrPort {
 	words, digits, _ := strings.Cut(s, ":")
 	raw, err := hex.DecodeString(words)
 	port, portErr := strconv.ParseUint(digits, 16, 16)

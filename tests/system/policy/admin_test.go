@@ -9,7 +9,7 @@ import (
 	"sbx/tests/bed"
 )
 
-// The tests of this file write policy for every user, so none is parallel.
+// These tests write policy that applies to every user, so they cannot run in parallel.
 
 func TestTheAdministratorDefinesAndDefaults(t *testing.T) {
 	bed.EachBackendInTurn(t, func(t *testing.T, u *bed.User) {
@@ -49,7 +49,7 @@ func TestNothingStartsUnderABrokenOrWritablePolicy(t *testing.T) {
 	})
 }
 
-func TestAPolicyFolderThatLeadsNowhereLiftsNoCeiling(t *testing.T) {
+func TestADanglingPolicyFolderDoesNotLiftCeilings(t *testing.T) {
 	const dir, share = "/etc/sbx/policy.d", "/etc/sbx/share"
 	bed.NewHost(t, "above.example").Serve(nil)
 	u, root := bed.NewUser(t), bed.Root(t)
@@ -64,7 +64,9 @@ func TestAPolicyFolderThatLeadsNowhereLiftsNoCeiling(t *testing.T) {
 		p.With("--backend", backend).Start("true").Exits(refused).Has(dir+" is a symlink", "hint:")
 	}
 	root.Run("systemctl", "reload", "sbxd").OK()
-	bed.Eventually(t, "the reload", func() bool { return root.Run("journalctl", "-u", "sbxd", "--grep", dir+" is a symlink").Status == 0 })
+	bed.Eventually(t, "the reload", func() bool {
+		return root.Run("journalctl", "-u", "sbxd", "--grep", dir+" is a symlink").Status == 0
+	})
 	in(u, id, curl("above.example")).Fails()
 	bed.Check(t, os.Remove(dir))
 	p.Start("true").OK()

@@ -1,6 +1,6 @@
 //go:build system
 
-// Package policy_test shows that the administrator's policy and a repository's hold in real sandboxes.
+// Package policy_test checks that the administrator's policy and a repository's are enforced in real sandboxes.
 package policy_test
 
 import (
@@ -12,9 +12,10 @@ import (
 	"sbx/tests/bed"
 )
 
+// refused is the exit status of a start that sbx refuses.
 const refused = 125
 
-// ceiling binds one user. The body starts on line 3.
+// ceiling installs a ceiling for one user. The body starts on line 3.
 func ceiling(t *testing.T, u *bed.User, body string) string {
 	return bed.AdminPolicy(t, u.Name+".hcl", fmt.Sprintf("ceiling \"corp\" {\nusers = [%q]\n%s\n}\n", u.Name, body))
 }
@@ -32,7 +33,8 @@ func TestNothingThatAProjectAsksGetsAboveACeiling(t *testing.T) {
 		p := u.Project("demo", "")
 		u.Sh(`ln -s ~/.ssh keys; ln -s ~/notes src/out`).OK()
 		p.SetSecret("K", "value")
-		p.With("--write", u.Path("notes"), "--read", u.Path("keys"), "--allow", "*", "--host-port", "5432").Start("true").OK() // the control
+		p.With("--write", u.Path("notes"), "--read", u.Path("keys"), "--allow", "*", "--host-port", "5432").
+			Start("true").OK() // the control
 		file := ceiling(t, u, `message = "Ask in #security."
 nested = false
 filesystem {
@@ -48,15 +50,21 @@ secrets { as = ["inject"] }`)
 		p.Start("true").OK()
 		for _, body := range []string{
 			`nested = true`, `network { mode = "host" }`,
-			`filesystem { write = ["~/notes"] }`, `filesystem { write = ["~/src/out"] }`, `filesystem { read = ["~/keys"] }`,
-			`network { allow = ["*.example"] }`, `network { allow = ["203.0.113.7"] }`, `network { host_ports = [5432] }`,
+			`filesystem { write = ["~/notes"] }`, `filesystem { write = ["~/src/out"] }`,
+			`filesystem { read = ["~/keys"] }`,
+			`network { allow = ["*.example"] }`, `network { allow = ["203.0.113.7"] }`,
+			`network { host_ports = [5432] }`,
 			"network {\nhttp \"far.example\" {}\n}", `secret "K" { hosts = ["far.example"] }`, `secret "K" {}`,
 		} {
 			p.SetPolicy(body)
-			p.Start("true").Exits(refused).Has(`above the ceiling "corp"`, p.PolicyFile()+":", file+":", "Ask in #security.", "hint:")
+			p.Start("true").Exits(refused).
+				Has(`above the ceiling "corp"`, p.PolicyFile()+":", file+":", "Ask in #security.", "hint:")
 		}
 		p.SetPolicy("")
-		for flag, value := range map[string]string{"--write": u.Path("notes"), "--read": u.Path("keys"), "--allow": "*", "--host-port": "5432", "--env": "PATH"} {
+		for flag, value := range map[string]string{
+			"--write": u.Path("notes"), "--read": u.Path("keys"), "--allow": "*",
+			"--host-port": "5432", "--env": "PATH",
+		} {
 			p.With(flag, value).Start("true").Exits(refused).Has(flag + " asks for it")
 		}
 		u.Sbxctl("allow", "demo", "far.example").Exits(1).Has("above the ceiling")
@@ -81,13 +89,17 @@ func TestADeniedPathIsNotVisibleThroughItsParent(t *testing.T) {
 		p.Sh(probe).Has("open", "pay", "env") // the control
 		p.With("--read", u.Path("keys")).Start("cat", u.Path("keys/id")).Prints("key")
 		before := p.Read("ci.yml")
-		ceiling(t, u, "filesystem {\ndeny = [\"~/data/a/hr\", \"~/.ssh\"]\nhide = [\".env\"]\nprotect = [\"ci.yml\"]\n}")
+		ceiling(t, u, `filesystem {
+  deny    = ["~/data/a/hr", "~/.ssh"]
+  hide    = [".env"]
+  protect = ["ci.yml"]
+}`)
 		p.Sh(probe).OK().Prints("open")
 		if after := p.Read("ci.yml"); before == "ci" || after != before {
 			t.Errorf("ci.yml was %q, and is %q", before, after)
 		}
 		p.With("--read", u.Path("keys")).Start("true").Exits(refused).Has("above the ceiling")
-		p.Sh(`mv ~/data/a ~/data/b`).Fails() // which would free it for the next start
+		p.Sh(`mv ~/data/a ~/data/b`).Fails() // a rename would expose the denied path at the next start
 	})
 }
 
@@ -106,15 +118,21 @@ preset "wide" {
   network { allow = ["*.wide.example"] }
 }`)
 		p := u.Project("demo", "")
-		probe := "cat ~/notes/a;" + curl("ok.wide.example") + ";" + curl("no.wide.example") + ";" + curl("far.example")
+		probe := "cat ~/notes/a;" + curl("ok.wide.example") + ";" +
+			curl("no.wide.example") + ";" + curl("far.example")
 		p.Start("bot", probe).OK().Has("note", "from ok.wide", "from no.wide", "from far") // the control
-		ceiling(t, u, "filesystem { deny = [\"~/notes\"] }\nnetwork {\nallow = [\"*.wide.example\"]\ndeny = [\"no.wide.example\"]\n}")
+		ceiling(t, u, `filesystem { deny = ["~/notes"] }
+network {
+  allow = ["*.wide.example"]
+  deny  = ["no.wide.example"]
+}`)
 		p.Start("bot", probe).Fails().Has("No such file", "from ok.wide").Lacks("from no.wide", "from far")
-		u.Sbxctl("explain", "demo", "bot").OK().Has("Left out", "more.hcl:4; ceiling \"corp\"", "more.hcl:7; ceiling \"corp\"")
+		u.Sbxctl("explain", "demo", "bot").OK().
+			Has("Left out", "more.hcl:4; ceiling \"corp\"", "more.hcl:7; ceiling \"corp\"")
 	})
 }
 
-func TestAnAddressDoesNotStandInForADeniedName(t *testing.T) {
+func TestADeniedNameCannotBeReachedByItsAddress(t *testing.T) {
 	t.Parallel()
 	host := bed.NewHost(t, "paste.example").Serve(nil)
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
@@ -126,12 +144,16 @@ func TestAnAddressDoesNotStandInForADeniedName(t *testing.T) {
 	})
 }
 
-func TestCeilingsGoByGroupAndBackend(t *testing.T) {
+func TestCeilingsApplyByGroupAndRestrictTheBackend(t *testing.T) {
 	t.Parallel()
-	member, other := bed.NewUser(t), bed.NewUser(t)
+	member := bed.NewUser(t)
+	other := bed.NewUser(t)
 	group, _ := bed.NewGroup(t, member)
 	member.Groups = nil // a session from before the user joined
-	bed.AdminPolicy(t, group+".hcl", fmt.Sprintf("ceiling \"contractors\" {\ngroups = [%q]\nbackends = [\"systemd\"]\n}", group))
+	bed.AdminPolicy(t, group+".hcl", fmt.Sprintf(`ceiling "contractors" {
+  groups   = [%q]
+  backends = ["systemd"]
+}`, group))
 	other.Project("demo", "").With("--backend", bed.Rootless).Start("true").OK()
 	p := member.Project("demo", `network { allow = ["own.example"] }`)
 	p.With("--backend", bed.Rootless).Start("true").Exits(refused).Has("hint: use --backend systemd")
@@ -145,14 +167,15 @@ func TestCeilingsGoByGroupAndBackend(t *testing.T) {
 	other.Sbxctl("explain", "--user", member.Name, "demo").Exits(1).Lacks("own.example")
 }
 
-func TestRootReadsNoPolicyOfAUsers(t *testing.T) {
+func TestExplainDoesNotReadAUsersPolicyAsRoot(t *testing.T) {
 	t.Parallel()
 	u := bed.NewUser(t)
 	p := u.Project("demo", `network { allow = ["roots.example"] }`)
 	bed.Root(t).Sbxctl("explain", "--user", u.Name, "demo").OK().Has("roots.example") // the control
 	bed.Check(t, os.Chown(p.PolicyFile(), 0, 0))
 	bed.Check(t, os.Chmod(p.PolicyFile(), 0o600))
-	bed.Root(t).Sbxctl("explain", "--user", u.Name, "demo").Exits(1).Has("permission denied").Lacks("roots.example")
+	bed.Root(t).Sbxctl("explain", "--user", u.Name, "demo").Exits(1).
+		Has("permission denied").Lacks("roots.example")
 }
 
 func TestACeilingThatIsNotEnforcedReportsToTheJournal(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"sbx/tests/bed"
 )
 
-// TestMain is also a client of sbxd's that edits the plan after the planner has made it.
+// TestMain doubles as a client of sbxd that modifies the plan after the planner has made it.
 func TestMain(m *testing.M) {
 	if len(os.Args) != 3 || os.Args[1] != "forge" {
 		os.Exit(m.Run())
@@ -63,7 +63,7 @@ func forge(what string) error {
 	return systemd.New().Start(p)
 }
 
-func TestTheDaemonEnforcesWhateverClientCalls(t *testing.T) {
+func TestTheDaemonEnforcesCeilingsOnForgedPlans(t *testing.T) {
 	t.Parallel()
 	u := bed.NewUser(t)
 	u.Project("demo", "")
@@ -92,6 +92,6 @@ func TestTheDaemonEnforcesWhateverClientCalls(t *testing.T) {
 	read(start("parent").OK().Out()).Fails().Prints("open")
 
 	u.Project("demo", `network { allow = ["far.example"] }`)
-	u.Run("busctl", "call", "io.sbx.Manager1", "/io/sbx/Manager1", "io.sbx.Manager1", "Start", "sasa{sv}", "demo", "1", "true", "0").
-		Fails().Has("above the ceiling")
+	u.Run("busctl", "call", "io.sbx.Manager1", "/io/sbx/Manager1", "io.sbx.Manager1",
+		"Start", "sasa{sv}", "demo", "1", "true", "0").Fails().Has("above the ceiling")
 }

@@ -11,7 +11,7 @@ import (
 	"sbx/tests/bed"
 )
 
-// greeter listens in the box itself.
+// greeter starts a server outside any sandbox that sends one line to each client.
 func greeter(t *testing.T, network, address string) net.Listener {
 	listener, err := net.Listen(network, address)
 	bed.Check(t, err)
@@ -25,7 +25,7 @@ func greeter(t *testing.T, network, address string) net.Listener {
 	return listener
 }
 
-// hostPort is a port with a greeter on each address of the box.
+// hostPort starts a greeter on all of the test machine's addresses, and returns its port.
 func hostPort(t *testing.T) string {
 	address, _ := greeter(t, "tcp", ":0").Addr().(*net.TCPAddr)
 	return strconv.Itoa(address.Port)
@@ -33,24 +33,30 @@ func hostPort(t *testing.T) string {
 
 func greets(address string) string { return "socat -u " + address + " - | grep greetings" }
 
-func TestAllowIsNoWayRoundTheBoundOnHostPorts(t *testing.T) {
+func TestAllowCannotBypassTheCeilingOnHostPorts(t *testing.T) {
 	t.Parallel()
 	bed.Resolve(t, "127.0.0.1", "loopback.example")
 	bed.Resolve(t, bed.OwnAddress, "own.example")
-	listed, other := hostPort(t), hostPort(t)
+	listed := hostPort(t)
+	other := hostPort(t)
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", "")
 		try := func(host, address, port string) bed.Result {
-			return p.With("--allow", host+":"+port, "--allow", address+":"+port).Sh(greets("TCP:" + host + ":" + port))
+			target := host + ":" + port
+			return p.With("--allow", target, "--allow", address+":"+port).Sh(greets("TCP:" + target))
 		}
-		ways := [][2]string{{"loopback.example", "126.0.0.0/7"}, {"own.example", bed.OwnAddress}, {bed.OwnAddress, bed.OwnAddress}}
-		for _, way := range ways {
-			try(way[0], way[1], other).OK() // the control
+		routes := []struct{ host, address string }{
+			{"loopback.example", "126.0.0.0/7"},
+			{"own.example", bed.OwnAddress},
+			{bed.OwnAddress, bed.OwnAddress},
+		}
+		for _, route := range routes {
+			try(route.host, route.address, other).OK() // the control
 		}
 		file := ceiling(t, u, "network { host_ports = ["+listed+"] }")
-		for _, way := range ways {
-			try(way[0], way[1], listed).OK()
-			try(way[0], way[1], other).Fails()
+		for _, route := range routes {
+			try(route.host, route.address, listed).OK()
+			try(route.host, route.address, other).Fails()
 			u.Sbxctl("log", "--denied", "demo").OK().Has(`ceiling "corp": host_ports`)
 		}
 		try("loopback.example", "127.0.0.1", listed).OK()

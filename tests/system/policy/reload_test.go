@@ -12,14 +12,15 @@ import (
 	"sbx/tests/bed"
 )
 
-// A reload reaches every sandbox in the box, so no test of this file is parallel.
+// A reload reaches every sandbox on the test machine, so these tests cannot run in parallel.
 
-// changes is what the journal says of a sandbox's rules.
+// changes returns the journal's entries about changes to a sandbox's rules.
 func changes(t *testing.T, id string, matches ...string) string {
-	return bed.Root(t).Run("journalctl", append(matches, "--quiet", "--output=cat", "_UID=0", "MESSAGE_ID="+string(audit.RulesChanged), "SBX_ID="+id)...).Stdout
+	args := []string{"--quiet", "--output=cat", "_UID=0", "MESSAGE_ID=" + string(audit.RulesChanged), "SBX_ID=" + id}
+	return bed.Root(t).Run("journalctl", append(args, matches...)...).Stdout
 }
 
-// reload returns once it has reached the sandbox.
+// reload reloads sbxd, and waits until that has reached the sandbox.
 func reload(t *testing.T, id string) {
 	before := changes(t, id)
 	bed.Root(t).Run("systemctl", "reload", "sbxd").OK()
@@ -28,10 +29,13 @@ func reload(t *testing.T, id string) {
 
 func TestAReloadClosesPortsAndSocketsOfTheHost(t *testing.T) {
 	u := bed.NewUser(t)
-	stays, goes, socket := hostPort(t), hostPort(t), u.Path("db.sock")
+	stays := hostPort(t)
+	goes := hostPort(t)
+	socket := u.Path("db.sock")
 	greeter(t, "unix", socket)
 	bed.Check(t, os.Chmod(socket, 0o777))
-	id := u.Project("demo", fmt.Sprintf("network {\nhost_ports = [%s, %s]\nhost_sockets = [%q]\n}", stays, goes, socket)).Detach("sleep", "infinity")
+	policy := fmt.Sprintf("network {\nhost_ports = [%s, %s]\nhost_sockets = [%q]\n}", stays, goes, socket)
+	id := u.Project("demo", policy).Detach("sleep", "infinity")
 	allOpen := func() {
 		for _, address := range []string{"TCP:localhost:" + stays, "TCP:localhost:" + goes, "UNIX:" + socket} {
 			in(u, id, greets(address)).OK()
@@ -55,60 +59,95 @@ func TestAReloadClosesPortsAndSocketsOfTheHost(t *testing.T) {
 }
 
 func TestAReloadNamesASandboxThatKeepsTheHostsNetwork(t *testing.T) {
-	u, free := bed.NewUser(t), bed.NewUser(t)
+	u := bed.NewUser(t)
+	free := bed.NewUser(t)
 	const host = `network { mode = "host" }`
-	id, unbound := u.Project("demo", host).Detach("sleep", "infinity"), free.Project("demo", host).Detach("sleep", "infinity")
+	id := u.Project("demo", host).Detach("sleep", "infinity")
+	unbound := free.Project("demo", host).Detach("sleep", "infinity")
 	ceiling(t, u, `network { modes = ["none"] }`)
 	reload(t, id)
-	if said := changes(t, id, "SBX_CEILING=corp"); !strings.Contains(said, "sbxctl stop "+id) || changes(t, unbound) != "" {
-		t.Errorf("the journal has %q, and of a sandbox under no ceiling %q", said, changes(t, unbound))
+	if entries := changes(t, id, "SBX_CEILING=corp"); !strings.Contains(entries, "sbxctl stop "+id) {
+		t.Errorf("the journal has %q", entries)
+	}
+	if entries := changes(t, unbound); entries != "" {
+		t.Errorf("for a sandbox under no ceiling, the journal has %q", entries)
 	}
 	in(u, id, "true").OK()
 	bed.Root(t).Sbxctl("stop", id).OK()
 }
 
-func TestAReloadDoesNotMissASandboxThatIsStarting(t *testing.T) {
-	u, root := bed.NewUser(t), bed.Root(t)
-	port, gate := hostPort(t), "/run/gate-"+u.Name
-	p := u.Project("demo", "").With("--host-port", port)
-	// sbxd reads the policy and starts the unit before it has polkit's verdict, which waits while the gate is there.
-	rule := root.Write("/etc/polkit-1/rules.d/10-"+u.Name+".rules", fmt.Sprintf(`polkit.addRule(function (action, subject) {
-  if (action.id == "io.sbx.start" && subject.user == %q) polkit.spawn(["/bin/sh", "-c", "while [ -e %s ]; do sleep 0.05; done"]);
-});`, u.Name, gate))
-	t.Cleanup(func() { _, _ = os.Remove(rule), os.Remove(gate) })
-	root.Run("systemctl", "restart", "polkit").OK()
-	witness := p.Detach("sleep", "infinity")
-	startAround := func(change func()) bed.Result {
-		entries := func() string { return root.Sh(`find /run/sbx -type s`).Stdout }
-		before := entries()
-		root.Write(gate, "")
-		start := bed.Begin(t, p.Command("sh", "-c", greets("TCP:localhost:"+port)))
-		bed.Eventually(t, "the start to be under way", func() bool { return len(entries()) > len(before) })
-		change()
-		reload(t, witness)
-		bed.Check(t, os.Remove(gate))
-		return start.Wait()
-	}
-	startAround(func() {}).Prints("greetings") // the control
-	bed.Eventually(t, "that sandbox to go", func() bool { return root.Sh(`ls /run/sbx/*/orders | wc -l`).Out() == "1" })
-	startAround(func() { ceiling(t, u, `network { host_ports = [] }`) }).Lacks("greetings").Has("denied")
+// slowLookup makes sbxd's lookup of one group hang on demand, like a slow name service. sbxd looks up a ceiling's
+// groups after it has read the policy.
+type slowLookup struct {
+	t           *testing.T
+	group, gate string
 }
 
-func TestAReloadThatWaitsForTheNameServiceHoldsUpNoStart(t *testing.T) {
-	slow, other, root := bed.NewUser(t), bed.NewUser(t), bed.Root(t)
-	group, _ := bed.NewGroup(t, slow)
-	id := slow.Project("demo", `network { mode = "host" }`).Detach("sleep", "infinity")
-	gate := root.Write("/run/gate-"+slow.Name, "")
-	// Only the first lookup by root waits, and it shows that by renaming the gate.
-	root.Sh(`cd /usr/bin; cp getent getent.real; printf '%s\n' "$1" > getent.slow; chmod +x getent.slow; mv getent.slow getent`,
-		fmt.Sprintf("#!/bin/sh\nif mv %s %[1]s.in 2> /dev/null; then while [ -e %[1]s.in ]; do sleep 0.05; done; fi\nexec getent.real \"$@\"", gate)).OK()
-	t.Cleanup(func() { root.Sh(`mv /usr/bin/getent.real /usr/bin/getent; rm -f "$1" "$1".in`, gate).OK() })
-	bed.AdminPolicy(t, slow.Name+".hcl", fmt.Sprintf("ceiling \"corp\" {\ngroups = [%q]\nnetwork { modes = [\"none\"] }\n}\n", group))
-	root.Run("systemctl", "reload", "sbxd").OK()
-	bed.Eventually(t, "the reload to wait", func() bool { _, err := os.Stat(gate + ".in"); return err == nil })
+// newSlowLookup adds the user to a new group, and wraps getent until the test ends.
+func newSlowLookup(t *testing.T, u *bed.User) slowLookup {
+	group, _ := bed.NewGroup(t, u)
+	s := slowLookup{t, group, "/run/gate-" + u.Name}
+	// Only root can rename the gate, and only once. So just root's first lookup waits.
+	wrapper := fmt.Sprintf(`#!/bin/sh
+if [ "$*" = "-- group %s" ] && mv %s %[2]s.waiting 2> /dev/null; then
+  while [ -e %[2]s.waiting ]; do sleep 0.05; done
+fi
+exec /usr/bin/getent.real "$@"`, group, s.gate)
+	root := bed.Root(t)
+	root.Sh(`cd /usr/bin; cp getent getent.real
+		printf '%s\n' "$1" > getent.slow; chmod +x getent.slow; mv getent.slow getent`, wrapper).OK()
+	t.Cleanup(func() { root.Sh(`mv /usr/bin/getent.real /usr/bin/getent; rm -f "$1" "$1".waiting`, s.gate).OK() })
+	return s
+}
+
+// setCeiling installs a ceiling for the group.
+func (s slowLookup) setCeiling(body string) {
+	bed.AdminPolicy(s.t, s.group+".hcl", fmt.Sprintf("ceiling \"corp\" {\ngroups = [%q]\n%s\n}\n", s.group, body))
+}
+
+// blockAfter calls trigger, and returns once sbxd is waiting for the lookup.
+func (s slowLookup) blockAfter(trigger func()) {
+	bed.Root(s.t).Write(s.gate, "")
+	trigger()
+	bed.Eventually(s.t, "sbxd to look up the group", func() bool {
+		_, err := os.Stat(s.gate + ".waiting")
+		return err == nil
+	})
+}
+
+func (s slowLookup) release() { bed.Check(s.t, os.Remove(s.gate+".waiting")) }
+
+func TestAReloadDoesNotMissASandboxThatIsStarting(t *testing.T) {
+	u := bed.NewUser(t)
+	lookup := newSlowLookup(t, u)
+	lookup.setCeiling("")
+	port := hostPort(t)
+	p := u.Project("demo", "").With("--host-port", port)
+	witness := p.Detach("sleep", "infinity")
+	// startDuringReload changes the ceiling and reloads after sbxd has read the old policy for a start.
+	startDuringReload := func(body string) bed.Result {
+		var wait func() bed.Result
+		lookup.blockAfter(func() { wait = bed.Begin(t, p.Command("sh", "-c", greets("TCP:localhost:"+port))).Wait })
+		lookup.setCeiling(body)
+		reload(t, witness)
+		lookup.release()
+		return wait()
+	}
+	startDuringReload("").Prints("greetings") // the control
+	startDuringReload(`network { host_ports = [] }`).Lacks("greetings").Has("denied")
+}
+
+func TestAReloadThatWaitsForTheNameServiceBlocksNoStart(t *testing.T) {
+	u := bed.NewUser(t)
+	other := bed.NewUser(t)
+	root := bed.Root(t)
+	lookup := newSlowLookup(t, u)
+	id := u.Project("demo", `network { mode = "host" }`).Detach("sleep", "infinity")
+	lookup.setCeiling(`network { modes = ["none"] }`)
+	lookup.blockAfter(func() { root.Run("systemctl", "reload", "sbxd").OK() })
 	other.Project("demo", "").Start("true").OK()
-	bed.Check(t, os.Remove(gate+".in"))
-	// A start that had to wait would have outlasted the lookup, which then fails.
+	lookup.release()
+	// If the start had been blocked, the lookup would have timed out and the journal would not name the ceiling.
 	bed.Eventually(t, "the reload", func() bool { return changes(t, id, "SBX_CEILING=corp") != "" })
 	root.Sbxctl("stop", id).OK()
 }

@@ -58,23 +58,28 @@ func TestAnAgentGainsNothingByTheRepositorysFile(t *testing.T) {
 	})
 }
 
-func TestACloneCannotHideWhatLiesOutsideIt(t *testing.T) {
+func TestACloneCannotHideFilesOutsideItself(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		rules := u.Write("rules/managed", "rules")
 		p := u.Project("demo", `filesystem { read = ["~/rules"] }`)
 		bed.Check(t, os.Symlink(rules, p.Path("file")))
 		bed.Check(t, os.Symlink("../../rules", p.Path("folder")))
-		p.Write(".sbx.hcl", "project {\n"+`filesystem { hide = ["~/rules/managed", "../../rules/*", "{../..,x}/rules/managed", "file", "folder/managed", "folder/*"] }`+"\n}")
+		p.Write(".sbx.hcl", `project {
+  filesystem {
+    hide = ["~/rules/managed", "../../rules/*", "{../..,x}/rules/managed", "file", "folder/managed", "folder/*"]
+  }
+}`)
 		p.Start("cat", rules).Prints("rules")
 		u.Sbxctl("trust", "--yes", "demo").OK()
 		p.Start("cat", rules).Fails() // the control
 	})
 }
 
-func TestAFullDiskLeavesThePolicyWhole(t *testing.T) {
+func TestAFullDiskLeavesThePolicyIntact(t *testing.T) {
 	t.Parallel()
-	u, root := bed.NewUser(t), bed.Root(t)
+	u := bed.NewUser(t)
+	root := bed.Root(t)
 	config := u.Mkdir(".config")
 	root.Sh(`mount -t tmpfs -o size=64k,uid="$2" small "$1"`, config, u.Name).OK()
 	t.Cleanup(func() { root.Run("umount", config) })
@@ -85,5 +90,6 @@ func TestAFullDiskLeavesThePolicyWhole(t *testing.T) {
 	if after := u.Read(p.PolicyFile()); after != before {
 		t.Fatalf("the policy is now %q", after)
 	}
-	u.Sh(`rm .config/fill; sbxctl allow demo new.example; cat "$1"`, p.PolicyFile()).OK().Has("# mine", `"new.example"`)
+	u.Sh(`rm .config/fill; sbxctl allow demo new.example; cat "$1"`, p.PolicyFile()).OK().
+		Has("# mine", `"new.example"`)
 }

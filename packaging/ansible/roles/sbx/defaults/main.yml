@@ -3,10 +3,10 @@
 sbx_apt_url: ""
 sbx_apt_key: ""
 
-# "sbx=0.1.0" picks a version, and upgrades the hosts to it.
+# "sbx=VERSION" selects a version, and upgrades the hosts to it.
 sbx_package: sbx
 
-# Files on the controller, named *.hcl. They become all the policy files of /etc/sbx/policy.d: any other is removed.
+# Files on the controller, named *.hcl. They replace all policy files in /etc/sbx/policy.d.
 sbx_policy_files: "{{ query('ansible.builtin.fileglob', playbook_dir + '/policy/*.hcl') }}"
 
 # The escape test runs as this user, in a temporary project below a folder that the user's ceilings allow.

@@ -4,7 +4,7 @@
 - name: Roll out the policy
   ansible.builtin.import_tasks: policy.yml
 
-# On every run and not as a handler, so that a run which was cut short is made good by the next.
+# This is a task rather than a handler, so that the next run completes one that was interrupted.
 # Sandboxes outlive sbxd, so it may have to be started first.
 - name: Apply the policy to running sandboxes
   ansible.builtin.systemd:

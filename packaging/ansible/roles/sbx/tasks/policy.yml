@@ -1,11 +1,11 @@
-# A mistyped folder must not strip the ceilings from every host, nor a mistyped name leave one out.
+# A mistyped folder must not remove the ceilings from every host, and a mistyped file name must not drop one.
 - name: Require policy files
   ansible.builtin.assert:
     that:
       - sbx_policy_files | length > 0
       - sbx_policy_files | reject('search', '[.]hcl$') | list | length == 0
       - sbx_policy_files | map('basename') | unique | list | length == sbx_policy_files | length
-    fail_msg: sbx_policy_files must list one or more *.hcl files, each with a name of its own
+    fail_msg: sbx_policy_files must list one or more *.hcl files, each with a different name
     quiet: true
   any_errors_fatal: true
 
@@ -47,11 +47,12 @@
 - name: Stop all hosts if one of them rejects its policy
   ansible.builtin.assert:
     that: sbx_check.rc == 0
-    fail_msg: "{{ sbx_check.stdout_lines | default([]) + sbx_check.stderr_lines | default([]) + ['No policy was replaced.'] }}"
+    fail_msg: >-
+      {{ sbx_check.stdout_lines | default([]) + sbx_check.stderr_lines | default([]) + ['No policy was replaced.'] }}
     quiet: true
   any_errors_fatal: true
 
-# New files come before old ones go, so that a renamed ceiling never lapses.
+# Install new files before removing old ones, so that a ceiling in a renamed file is never absent.
 - name: Install the policy
   ansible.builtin.copy:
     src: "{{ item }}"
@@ -68,7 +69,7 @@
     file_type: any
   register: sbx_installed
 
-- name: Remove those that are no longer wanted
+- name: Remove obsolete policy files
   ansible.builtin.file:
     path: "{{ item }}"
     state: absent

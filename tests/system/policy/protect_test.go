@@ -23,7 +23,9 @@ func TestAProtectedFolderMayHoldADeniedPath(t *testing.T) {
 		in(u, id, `touch ~/data/a/new`).Fails()
 
 		u.Sh(`cp -r data/a data/next; mv data/a data/old; mv data/next data/a`).OK()
-		bed.Eventually(t, "the new folder to be covered", func() bool { return in(u, id, `touch ~/data/a/new`).Status == 1 })
+		bed.Eventually(t, "the new folder to be masked", func() bool {
+			return in(u, id, `touch ~/data/a/new`).Status == 1
+		})
 		in(u, id, read).Fails().Prints("")
 	})
 }
