@@ -1,6 +1,6 @@
 // Package authority is a sandbox's own certificate authority, which lets the
-// gateway open TLS for some hosts. It is on the start path, so it must not know
-// of TLS or HTTP themselves.
+// gateway open TLS for some hosts. Programs other than the gateway link it, so it
+// must not import crypto/tls or net/http.
 package authority
 
 import (
@@ -25,15 +25,15 @@ const (
 	day = 24 * time.Hour
 	// backdate allows for a clock that is set back during a run.
 	backdate = 7 * day
-	// lifetime outlasts any run. Only one sandbox ever trusts the authority.
+	// lifetime is longer than any run. Only one sandbox ever trusts the authority.
 	lifetime = 3650 * day
 )
 
-// New makes an authority that can vouch for these hosts only. Each is a rule for hostrule.Parse.
+// New creates an authority whose certificates are valid only for these hosts, in the syntax of hostrule.Parse.
 func New(hosts []string) (*plan.Authority, error) {
 	now := time.Now()
 	template := &x509.Certificate{
-		// Clients find a root by its subject, so a sandbox inside a sandbox needs another.
+		// Clients find a root by its subject, so the subject must differ in a nested sandbox.
 		Subject:               pkix.Name{CommonName: "sbx sandbox authority " + plan.NewID()},
 		NotBefore:             now.Add(-backdate),
 		NotAfter:              now.Add(lifetime),
@@ -47,12 +47,12 @@ func New(hosts []string) (*plan.Authority, error) {
 	}
 	authority, err := selfSign(template)
 	if err != nil {
-		return nil, fmt.Errorf("cannot make the sandbox's certificate authority: %w", err)
+		return nil, fmt.Errorf("cannot create the sandbox's certificate authority: %w", err)
 	}
 	return authority, nil
 }
 
-// PEM returns the authority's certificate as a file of roots holds it.
+// PEM returns the authority's certificate in the format of a CA bundle.
 func PEM(authority *plan.Authority) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Certificate})
 }
@@ -70,7 +70,7 @@ func selfSign(template *x509.Certificate) (*plan.Authority, error) {
 	return &plan.Authority{Certificate: certificate, Key: encoded}, err
 }
 
-// constrain sets the name constraints. X.509 cannot permit a name without those below it.
+// constrain sets the name constraints. In X.509, permitting a name also permits its subdomains.
 func constrain(template *x509.Certificate, hosts []string) error {
 	var names []string
 	for _, host := range hosts {

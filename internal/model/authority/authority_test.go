@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func TestAuthorityVouchesForItsHostsOnly(t *testing.T) {
+func TestAuthorityIsConstrainedToItsHosts(t *testing.T) {
 	for _, c := range []struct {
 		hosts []string
 		host  string
@@ -28,7 +28,7 @@ func TestAuthorityVouchesForItsHostsOnly(t *testing.T) {
 		{nil, "example.com", false},
 	} {
 		if err := verify(t, c.hosts, c.host); (err == nil) != c.want {
-			t.Errorf("an authority for %q and a certificate for %s: %v, want trust to be %v", c.hosts, c.host, err, c.want)
+			t.Errorf("authority for %q, certificate for %s: %v, want valid = %v", c.hosts, c.host, err, c.want)
 		}
 	}
 }
@@ -49,12 +49,13 @@ func verify(t *testing.T, hosts []string, host string) error {
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(PEM(authority))
-	_, err = certificate.Verify(x509.VerifyOptions{DNSName: host, Roots: roots, CurrentTime: time.Now().Add(300 * day)})
+	options := x509.VerifyOptions{DNSName: host, Roots: roots, CurrentTime: time.Now().Add(300 * day)}
+	_, err = certificate.Verify(options)
 	return err
 }
 
 func TestBadHostIsRefused(t *testing.T) {
 	if _, err := New([]string{"https://example.com/"}); err == nil {
-		t.Error("a URL was taken as a host")
+		t.Error("a URL was accepted as a host")
 	}
 }

@@ -23,18 +23,18 @@ type Leaf struct {
 	Key         *ecdsa.PrivateKey
 }
 
-// Issue makes a certificate for one name or address.
+// Issue creates a certificate for one name or address.
 func Issue(authority *plan.Authority, host string) (Leaf, error) {
 	leaf, err := issue(authority, host)
 	if err != nil {
-		return Leaf{}, fmt.Errorf("cannot make a certificate for %s: %w", host, err)
+		return Leaf{}, fmt.Errorf("cannot create a certificate for %s: %w", host, err)
 	}
 	return leaf, nil
 }
 
 func issue(authority *plan.Authority, host string) (Leaf, error) {
 	if authority == nil {
-		return Leaf{}, errors.New("the sandbox has no authority")
+		return Leaf{}, errors.New("the sandbox has no certificate authority")
 	}
 	parent, err := x509.ParseCertificate(authority.Certificate)
 	if err != nil {

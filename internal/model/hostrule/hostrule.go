@@ -1,5 +1,5 @@
-// Package hostrule reads and matches the entries of allow, deny and quiet.
-// It looks nothing up, and takes ASCII only: policies turns other names into punycode first.
+// Package hostrule parses and matches the entries of allow, deny and quiet.
+// It does no lookups and accepts only ASCII: package policies converts other names to Punycode first.
 package hostrule
 
 import (
@@ -15,13 +15,13 @@ import (
 type Rule struct {
 	// Name is "example.com", "*.example.com" or "*". It is empty for a range.
 	Name string
-	// Range holds one address or more.
+	// Range is a single address or a CIDR range.
 	Range netip.Prefix
 	// Port is zero if the rule names none. Such a rule allows 80 and 443, and denies every port.
 	Port uint16
 }
 
-// Parse reads NAME, *.NAME, *, ADDRESS or RANGE, each with an optional :PORT.
+// Parse parses NAME, *.NAME, *, ADDRESS or RANGE, each with an optional :PORT.
 // An IPv6 address or range needs brackets before a port.
 func Parse(s string) (Rule, error) {
 	rule, err := parse(s)
@@ -48,7 +48,11 @@ func parse(s string) (Rule, error) {
 
 func splitPort(s string) (string, uint16, error) {
 	at := strings.LastIndexByte(s, ':')
-	if at < 0 || (strings.Count(s, ":") > 1 && !strings.HasSuffix(s[:at], "]") && !strings.Contains(s[:at], "/")) {
+	if at < 0 {
+		return s, 0, nil
+	}
+	// In an IPv6 address, the last colon starts a port only if it follows a bracket or a prefix length.
+	if strings.Count(s, ":") > 1 && !strings.HasSuffix(s[:at], "]") && !strings.Contains(s[:at], "/") {
 		return s, 0, nil
 	}
 	port, err := strconv.ParseUint(s[at+1:], 10, 16)
@@ -62,9 +66,6 @@ func parseRange(s string) (netip.Prefix, bool) {
 	if strings.HasPrefix(s, "[") && strings.Contains(s, "]") {
 		s = strings.Replace(s[1:], "]", "", 1)
 	}
-	if s == "" || (!strings.Contains(s, ":") && (s[0] < '0' || s[0] > '9')) {
-		return netip.Prefix{}, false
-	}
 	if addr, err := netip.ParseAddr(s); err == nil && addr.Zone() == "" {
 		return netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen()), true
 	}
@@ -72,55 +73,47 @@ func parseRange(s string) (netip.Prefix, bool) {
 	return network.Masked(), err == nil && !network.Addr().Is4In6()
 }
 
-// Fold drops the case of ASCII letters and a final dot. Like ValidName it goes
-// by bytes, since a start may pass thousands of names through both, several times.
+// Fold normalizes a name: it lowercases ASCII letters and removes a final dot.
+// It is not strings.ToLower, which would turn some other letters, such as the Kelvin sign, into ASCII.
 func Fold(name string) string {
-	var folded []byte
-	name = strings.TrimSuffix(name, ".")
-	for i := range len(name) {
-		if c := name[i]; 'A' <= c && c <= 'Z' {
-			if folded == nil {
-				folded = []byte(name)
-			}
+	folded := []byte(strings.TrimSuffix(name, "."))
+	for i, c := range folded {
+		if 'A' <= c && c <= 'Z' {
 			folded[i] = c + 'a' - 'A'
 		}
-	}
-	if folded == nil {
-		return name
 	}
 	return string(folded)
 }
 
-// ValidName reports whether the folded name is a host's. Its last label cannot
-// be a number, since resolvers read names such as 0x7f.1 as addresses.
+// ValidName reports whether a folded name is a valid host name. Its last label must
+// not be a number, because resolvers read names such as 0x7f.1 as addresses.
 func ValidName(name string) bool {
-	label := 0 // where the current one begins
-	for i := range len(name) {
-		switch c := name[i]; {
-		case c == '.' && i > label:
-			label = i + 1
-		case !inLabel(c) || (c == '-' && i == label) || i-label >= 63:
-			return false
-		}
+	const maxName = 253
+	if len(name) > maxName {
+		return false
 	}
-	return label < len(name) && len(name) <= 253 && !isNumber(name[label:])
+	labels := strings.Split(name, ".")
+	return !slices.ContainsFunc(labels, invalidLabel) && !isNumber(labels[len(labels)-1])
 }
 
-func inLabel(c byte) bool {
-	return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || c == '-' || c == '_'
+func invalidLabel(label string) bool {
+	const maxLabel = 63
+	const allowed = "abcdefghijklmnopqrstuvwxyz0123456789-_"
+	return label == "" || len(label) > maxLabel || label[0] == '-' || strings.Trim(label, allowed) != ""
 }
 
 func isNumber(label string) bool {
 	if hex, isHex := strings.CutPrefix(label, "0x"); isHex {
 		return strings.Trim(hex, "0123456789abcdef") == ""
 	}
-	return label[0] <= '9' && strings.Trim(label, "0123456789") == ""
+	return strings.Trim(label, "0123456789") == ""
 }
 
 func (r Rule) String() string {
 	host := r.Name
 	if host == "" {
-		if host = r.Range.String(); r.Range.IsSingleIP() {
+		host = r.Range.String()
+		if r.Range.IsSingleIP() {
 			host = r.Range.Addr().String()
 		}
 	}
@@ -141,13 +134,13 @@ func (r Rule) Ports() []uint16 {
 	return []uint16{r.Port}
 }
 
-// AllowsPort reports whether the rule, in an allow list, takes in the port.
+// AllowsPort reports whether the rule, in an allow list, matches the port.
 func (r Rule) AllowsPort(port uint16) bool { return slices.Contains(r.Ports(), port) }
 
-// DeniesPort reports whether the rule, in a deny or quiet list, takes in the port.
+// DeniesPort reports whether the rule, in a deny or quiet list, matches the port.
 func (r Rule) DeniesPort(port uint16) bool { return r.Port == 0 || r.Port == port }
 
-// MatchesName reports whether the rule takes in the folded name, or all of a wildcard.
+// MatchesName reports whether the rule matches a folded name. Given a wildcard, it must match all its names.
 func (r Rule) MatchesName(name string) bool {
 	if suffix, wild := strings.CutPrefix(r.Name, "*"); wild {
 		return name != "" && strings.HasSuffix(name, suffix)
@@ -155,22 +148,23 @@ func (r Rule) MatchesName(name string) bool {
 	return name != "" && name == r.Name
 }
 
-// MatchesAddr reports whether the address is in the rule's range. No name matches an address.
+// MatchesAddr reports whether the address is in the rule's range. A rule for names matches no address.
 func (r Rule) MatchesAddr(addr netip.Addr) bool {
 	return r.Range.Contains(addr.Unmap().WithZone(""))
 }
 
-// Allows reports whether r, in an allow list, takes in every host and port that other does.
+// Allows reports whether r, in an allow list, matches every host and port that other does.
 func (r Rule) Allows(other Rule) bool { return r.covers(other, r.AllowsPort) }
 
 // Denies is Allows for a deny list.
 func (r Rule) Denies(other Rule) bool { return r.covers(other, r.DeniesPort) }
 
-func (r Rule) covers(other Rule, takesPort func(uint16) bool) bool {
-	return r.CoversHosts(other) && !slices.ContainsFunc(other.Ports(), func(port uint16) bool { return !takesPort(port) })
+func (r Rule) covers(other Rule, matchesPort func(uint16) bool) bool {
+	missed := func(port uint16) bool { return !matchesPort(port) }
+	return r.CoversHosts(other) && !slices.ContainsFunc(other.Ports(), missed)
 }
 
-// CoversHosts reports whether r takes in every host that other does, whatever the ports.
+// CoversHosts reports whether r matches every host that other does, whatever the ports.
 func (r Rule) CoversHosts(other Rule) bool {
 	if other.Name != "" {
 		return r.MatchesName(other.Name)

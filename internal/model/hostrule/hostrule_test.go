@@ -9,12 +9,20 @@ import (
 )
 
 var canonical = map[string]string{
-	"PyPI.org.": "pypi.org", "*.Example.com:8443": "*.example.com:8443", "*": "*", "*:22": "*:22", "3m.com": "3m.com",
-	"10.1.2.3:5432": "10.1.2.3:5432", "10.1.2.3/8:443": "10.0.0.0/8:443", "::ffff:10.0.0.1": "10.0.0.1",
-	"2001:db8::1": "2001:db8::1", "[2001:db8::1]:22": "[2001:db8::1]:22", "2001:db8::/32:443": "[2001:db8::/32]:443",
+	"PyPI.org.":          "pypi.org",
+	"*.Example.com:8443": "*.example.com:8443",
+	"*":                  "*",
+	"*:22":               "*:22",
+	"3m.com":             "3m.com",
+	"10.1.2.3:5432":      "10.1.2.3:5432",
+	"10.1.2.3/8:443":     "10.0.0.0/8:443",
+	"::ffff:10.0.0.1":    "10.0.0.1",
+	"2001:db8::1":        "2001:db8::1",
+	"[2001:db8::1]:22":   "[2001:db8::1]:22",
+	"2001:db8::/32:443":  "[2001:db8::/32]:443",
 }
 
-func TestParseGivesOneSpelling(t *testing.T) {
+func TestParseNormalizes(t *testing.T) {
 	for written, want := range canonical {
 		if rule, err := hostrule.Parse(written); err != nil || rule.String() != want {
 			t.Errorf("%q gives %q, %v; want %q", written, rule, err, want)
@@ -22,13 +30,13 @@ func TestParseGivesOneSpelling(t *testing.T) {
 	}
 }
 
-func TestParseRefuses(t *testing.T) {
+func TestParseRejectsInvalidRules(t *testing.T) {
 	for _, written := range []string{
 		"", ".", "a..b", "a b", "*.*", "a.*", "*a.com", "a:0", "a:65536", "a:", "https://a.com", "é.com", "-a.com",
-		"127.1", "0x7f.1", "2130706433", "a.0x7f", "fe80::1%eth0", "10.0.0.0/33", "a\nb",
+		"127.1", "0x7f.1", "2130706433", "a.0x7f", "fe80::1%eth0", "10.0.0.0/33", "a\nb", "\u212a.com",
 	} {
 		if rule, err := hostrule.Parse(written); err == nil {
-			t.Errorf("%q reads as %q", written, rule)
+			t.Errorf("%q was parsed as %q", written, rule)
 		}
 	}
 }
@@ -38,10 +46,11 @@ func TestNamesAreValidUpToTheLimitsOfDNS(t *testing.T) {
 	for name, want := range map[string]bool{
 		label + "." + label: true, label + "a.com": false, "com." + label + "a": false,
 		strings.Repeat(label+".", 3) + label[2:]: true, strings.Repeat(label+".", 3) + label[1:]: false,
-		"a-.b_": true, "a.-b": false, ".a": false, "a.": false, "1.a": true, "a.1": false, "a.1b": true, "a.0x": false, "a.0xg": true,
+		"a-.b_": true, "a.-b": false, ".a": false, "a.": false,
+		"1.a": true, "a.1": false, "a.1b": true, "a.0x": false, "a.0xg": true,
 	} {
 		if hostrule.ValidName(name) != want {
-			t.Errorf("ValidName(%q) is not %v", name, want)
+			t.Errorf("ValidName(%q) = %v", name, !want)
 		}
 	}
 }
@@ -54,20 +63,23 @@ func TestMatching(t *testing.T) {
 		}
 		return parsed
 	}
-	for what, holds := range map[string]bool{
-		"a wildcard goes to any depth":            rule("*.a.com").MatchesName("x.y.a.com"),
-		"a wildcard is not its own name":          !rule("*.a.com").MatchesName("a.com"),
-		"a wildcard ends at a dot":                !rule("*.a.com").MatchesName("evila.com"),
-		"* is no address":                         !rule("*").MatchesAddr(netip.MustParseAddr("203.0.113.1")),
-		"a mapped address is the same":            rule("10.0.0.0/8").MatchesAddr(netip.MustParseAddr("::ffff:10.0.0.1")),
-		"no port allows the web alone":            rule("a.com").AllowsPort(443) && !rule("a.com").AllowsPort(22),
-		"no port denies every port":               rule("a.com").DeniesPort(22) && !rule("a.com:80").DeniesPort(22),
-		"a wildcard covers a narrower":            rule("*.com").CoversHosts(rule("*.a.com")) && !rule("*.a.com").CoversHosts(rule("*")),
-		"a range covers a narrower":               rule("10.0.0.0/8").CoversHosts(rule("10.1.0.0/16")) && !rule("10.0.0.0/16").CoversHosts(rule("10.0.0.0/8")),
-		"names and ranges never cover each other": !rule("*").CoversHosts(rule("10.0.0.1")) && !rule("0.0.0.0/0").CoversHosts(rule("a.com")),
+	addr := netip.MustParseAddr
+	covers := func(a, b string) bool { return rule(a).CoversHosts(rule(b)) }
+	for claim, holds := range map[string]bool{
+		"a wildcard matches at any depth":    rule("*.a.com").MatchesName("x.y.a.com"),
+		"a wildcard excludes its parent":     !rule("*.a.com").MatchesName("a.com"),
+		"a wildcard ends at a dot":           !rule("*.a.com").MatchesName("evila.com"),
+		"* matches no address":               !rule("*").MatchesAddr(addr("203.0.113.1")),
+		"a mapped address matches as IPv4":   rule("10.0.0.0/8").MatchesAddr(addr("::ffff:10.0.0.1")),
+		"the default is to allow web ports":  rule("a.com").AllowsPort(443) && !rule("a.com").AllowsPort(22),
+		"the default is to deny every port":  rule("a.com").DeniesPort(22) && !rule("a.com:80").DeniesPort(22),
+		"a wildcard covers a narrower one":   covers("*.com", "*.a.com") && !covers("*.a.com", "*"),
+		"a range covers a narrower one":      covers("10.0.0.0/8", "10.1.0.0/16"),
+		"a range does not cover a wider one": !covers("10.0.0.0/16", "10.0.0.0/8"),
+		"names and ranges are disjoint":      !covers("*", "10.0.0.1") && !covers("0.0.0.0/0", "a.com"),
 	} {
 		if !holds {
-			t.Errorf("not so: %s", what)
+			t.Errorf("it is not true that %s", claim)
 		}
 	}
 }
@@ -82,7 +94,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		if again, err := hostrule.Parse(rule.String()); err != nil || again != rule {
-			t.Errorf("%q is written %q, which reads as %q, %v", written, rule, again, err)
+			t.Errorf("%q is formatted as %q, which is parsed as %q, %v", written, rule, again, err)
 		}
 	})
 }

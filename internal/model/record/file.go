@@ -9,16 +9,17 @@ import (
 	"time"
 )
 
-// A record's file is lines of JSON. The first is a whole Record, and each later
-// one sets some of its fields, so nothing that was written is ever rewritten.
+// A record's file is append-only, with one JSON object on each line. The first line
+// is a complete Record, and each later line sets some of its fields.
 
 // Begin writes the first line.
 func Begin(file io.Writer, r Record) error {
-	r.Version, r.State = Version, Running
+	r.Version = Version
+	r.State = Running
 	return appendLine(file, r)
 }
 
-// AppendStart adds what the keeper sees of the sandbox from outside.
+// AppendStart adds the sandbox's first process and its namespaces, as the supervisor sees them.
 func AppendStart(file io.Writer, pid int, namespaces map[string]string) error {
 	return appendLine(file, map[string]any{"pid": pid, "namespaces": namespaces})
 }
@@ -28,7 +29,7 @@ func AppendEnd(file io.Writer, status int, reason string) error {
 	return appendLine(file, map[string]any{"state": Exited, "ended": Now(), "exit_status": status, "reason": reason})
 }
 
-// Now is the time as records hold it.
+// Now returns the current time with the zone and precision that records use.
 func Now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 
 func appendLine(file io.Writer, fields any) error {
@@ -42,11 +43,12 @@ func appendLine(file io.Writer, fields any) error {
 	return nil
 }
 
-// Parse reads a record's file over r. If the file is damaged, r has the lines before that.
+// Parse applies the lines of a record's file to r. If a line is damaged, r has the lines before it.
+// The error is worded to follow the file's name.
 func Parse(data []byte, r *Record) error {
 	for line := range bytes.Lines(data) {
-		if json.Unmarshal(line, r) != nil {
-			return errors.New("is cut short or damaged")
+		if err := json.Unmarshal(line, r); err != nil {
+			return errors.New("is truncated or damaged")
 		}
 	}
 	switch {

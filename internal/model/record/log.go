@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// MaxLogSize bounds one sandbox's log. The gateway keeps to it.
+// MaxLogSize limits one sandbox's log. The gateway enforces it.
 const MaxLogSize = 4 << 20
 
-// The decisions. Ask is a question that was put; a later entry with the same Question closes it.
+// The decisions. Ask opens a question to the user, and a later entry with the same Question closes it.
 const (
 	Allow = "allow"
 	Deny  = "deny"
@@ -33,30 +33,30 @@ type Entry struct {
 	Origin string `json:"origin,omitempty"`
 	Method string `json:"method,omitempty"`
 	Path   string `json:"path,omitempty"`
-	// Error says why a connection that was allowed could not be made.
+	// Error says why a connection that was allowed failed.
 	Error string `json:"error,omitempty"`
-	// Count is how many like decisions the entry stands for.
+	// Count is how many identical decisions the entry stands for.
 	Count int `json:"count"`
-	// Suggest is what `sbxctl allow` would take to lift a denial. It is empty
-	// where that would not help, and for a quiet host.
+	// Suggest is the argument with which `sbxctl allow` would lift a denial. It is empty
+	// if that would not help, and for a quiet host.
 	Suggest  string `json:"suggest,omitempty"`
 	Quiet    bool   `json:"quiet,omitempty"`
 	Question string `json:"question,omitempty"`
 }
 
-// ParseLog reads the whole lines of a log, skips damaged ones, and says how many bytes it used.
+// ParseLog parses the complete lines of a log, and skips damaged ones. It also returns how many bytes it consumed.
 func ParseLog(data []byte) (entries []Entry, used int) {
 	used = bytes.LastIndexByte(data, '\n') + 1
 	for line := range bytes.Lines(data[:used]) {
 		var entry Entry
-		if json.Unmarshal(line, &entry) == nil {
+		if err := json.Unmarshal(line, &entry); err == nil {
 			entries = append(entries, entry)
 		}
 	}
 	return entries, used
 }
 
-// OpenQuestions returns the questions that still wait for an answer.
+// OpenQuestions returns the questions that are still waiting for an answer.
 func OpenQuestions(entries []Entry, now time.Time) []Entry {
 	closed := map[string]bool{}
 	for _, entry := range entries {

@@ -1,5 +1,5 @@
-// Package record is what is kept of each run: its record and its log of decisions.
-// It knows their formats, and nothing of where a backend keeps them.
+// Package record defines what is stored about each run: its record and its log of network decisions.
+// It knows their formats, but not where a backend stores them.
 package record
 
 import (
@@ -45,16 +45,16 @@ type Record struct {
 	PolicyDigest string            `json:"policy_digest"`
 	AdminDigest  string            `json:"admin_digest"`
 
-	// These are worked out when the record is read.
+	// These are computed when the record is read.
 	Memory   uint64 `json:"memory"`
 	CPUUsec  uint64 `json:"cpu_usec"`
 	Denials  int    `json:"denials"`
 	Outdated bool   `json:"outdated"`
-	// Problem says that the record is damaged, and what to do.
+	// Problem describes damage to the record, and how to fix it.
 	Problem string `json:"problem,omitempty"`
 }
 
-// Program is the command without its arguments.
+// Program returns the command without its arguments.
 func (r Record) Program() string {
 	program, _, _ := strings.Cut(r.Command, " ")
 	return program

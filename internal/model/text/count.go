@@ -2,7 +2,7 @@ package text
 
 import "fmt"
 
-// Count writes a number with a noun whose plural ends in s.
+// Count formats a number with a noun whose plural ends in s.
 func Count[N int | int64](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun

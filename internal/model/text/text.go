@@ -1,4 +1,4 @@
-// Package text keeps other people's text from acting on a terminal or a shell.
+// Package text formats text for display. It escapes untrusted text so that no terminal or shell interprets it.
 package text
 
 import (
@@ -8,10 +8,10 @@ import (
 	"unicode/utf8"
 )
 
-// Line escapes control characters, marks of direction and bytes that are not UTF-8.
+// Line escapes control characters, bidirectional controls and invalid UTF-8.
 func Line(s string) string { return escape(s, "") }
 
-// Block is like Line, but leaves line ends and tabs as they are.
+// Block is like Line, but leaves newlines and tabs unchanged.
 func Block(s string) string { return escape(s, "\n\t") }
 
 func escape(s, kept string) string {
@@ -44,11 +44,13 @@ func Shell(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-// Size writes a number of bytes as people read it, such as 1.5G.
+// Size formats a number of bytes in human-readable form, such as 1.5G.
 func Size(bytes uint64) string {
-	value, unit := float64(bytes), 0
-	for ; value >= 1024 && unit < 4; unit++ {
+	value := float64(bytes)
+	unit := 0
+	for value >= 1024 && unit < 4 {
 		value /= 1024
+		unit++
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + "BKMGT"[unit:unit+1]
 }

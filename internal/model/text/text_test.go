@@ -7,7 +7,7 @@ import (
 	"sbx/internal/model/text"
 )
 
-func TestTextCannotActOnATerminal(t *testing.T) {
+func TestTerminalControlsAreEscaped(t *testing.T) {
 	const hostile = "é\x1b]52;c;x\a\r\n\t\u009b\u202e\xff"
 	if got, want := text.Line(hostile), `é\x1b]52;c;x\a\r\n\t\u009b\u202e\xff`; got != want {
 		t.Errorf("Line gives %s", got)
@@ -19,7 +19,8 @@ func TestTextCannotActOnATerminal(t *testing.T) {
 
 func TestAShellReadsQuotedWordsBack(t *testing.T) {
 	for _, word := range []string{"", "plain", "a b", "it's", "$HOME `id` \\ \"", "a\nb", "~", "*", "a;b", "\xff"} {
-		if out, err := exec.Command("sh", "-c", "printf %s, "+text.Shell(word, word)).Output(); err != nil || string(out) != word+","+word+"," {
+		out, err := exec.Command("sh", "-c", "printf %s, "+text.Shell(word, word)).Output()
+		if err != nil || string(out) != word+","+word+"," {
 			t.Errorf("%q comes back as %q, %v", word, out, err)
 		}
 	}

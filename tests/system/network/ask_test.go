@@ -19,7 +19,8 @@ import (
 	"sbx/tests/bed"
 )
 
-// answer is a probe that takes a backend, a sandbox and an answer, and answers the one open question as `sbxctl watch` does.
+// answer is a probe that answers the only open question, as `sbxctl watch` does.
+// Its arguments are a backend, a sandbox and the answer.
 func answer(args []string) error {
 	var b backend.Backend = systemd.New()
 	if args[0] == bed.Rootless {
@@ -41,7 +42,9 @@ func TestConnectionWaitsForTheUsersAnswer(t *testing.T) {
 		id := u.Project("asking", `network { quiet = ["noisy.test"] }`).With("--ask").Detach("sleep", "600")
 		answered := func(reply string) bed.Result {
 			fetch := bed.Begin(t, u.Command("sbxctl", "exec", id, "bash", "-c", curl+"http://asked.test"))
-			bed.Eventually(t, "a question to answer", func() bool { return u.Run(probe, "answer", u.Backend, id, reply).Status == 0 })
+			bed.Eventually(t, "a question to answer", func() bool {
+				return u.Run(probe, "answer", u.Backend, id, reply).Status == 0
+			})
 			return fetch.Wait()
 		}
 		answered("deny").Fails().Has("403")

@@ -15,10 +15,10 @@ import (
 	"sbx/tests/bed"
 )
 
-// curl fails on an HTTP error, shows why, and does not wait for ever.
+// curl fails on an HTTP error, shows why, and has a timeout.
 const curl = "curl -sS --fail-with-body --max-time 30 "
 
-// list writes an HCL list.
+// list formats an HCL list.
 func list(items ...string) string {
 	text, _ := json.Marshal(append([]string{}, items...))
 	return string(text)
@@ -26,7 +26,7 @@ func list(items ...string) string {
 
 func allow(hosts ...string) string { return "network { allow = " + list(hosts...) + " }\n" }
 
-// keyFor is the block of a secret KEY that is injected for the hosts.
+// keyFor returns the block for a secret named KEY that is injected for the hosts.
 func keyFor(hosts ...string) string {
 	return fmt.Sprintf("secret \"KEY\" {\n hosts = %s\n header = \"X-Api-Key\"\n}\n", list(hosts...))
 }
@@ -48,19 +48,27 @@ func in(u *bed.User, id, script string) bed.Result {
 
 func serveEach(listener net.Listener, handle func(net.Conn)) {
 	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go func() { defer conn.Close(); handle(conn) }()
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer conn.Close()
+				handle(conn)
+			}()
 		}
 	}()
 }
 
+// echo avoids splice and large buffers, since a test opens a thousand connections to it.
 func echo(conn net.Conn) {
 	_, _ = io.CopyBuffer(struct{ io.Writer }{conn}, struct{ io.Reader }{conn}, make([]byte, 512))
 }
 
 func greet(conn net.Conn) { fmt.Fprintln(conn, "greetings") }
 
-// listenOnHost listens in the box itself, on a TCP address or, without a colon, a unix one.
+// listenOnHost listens in the box itself, on a TCP address or, if the address has no colon, a Unix socket.
 func listenOnHost(t *testing.T, address string) net.Listener {
 	network := "unix"
 	if strings.Contains(address, ":") {

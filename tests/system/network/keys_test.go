@@ -15,10 +15,11 @@ import (
 	"sbx/tests/bed"
 )
 
-// search prints the files that hold the text $1$2, which comes in halves so that no command line has it.
-// It leaves out the host's programs, which are large and read-only, and devices, which never end.
+// search prints the files that contain the text $1$2, which is passed in halves so that no command line contains it.
+// It skips the host's programs, which are large and read-only, and devices, which never reach EOF.
 const search = `echo "$1$2" > /tmp/needle
-	grep -rlsF -D skip -f /tmp/needle --exclude=needle $(ls -d /* | grep -vxE '/(usr|opt|bin|sbin|lib.*|proc|sys)') /proc/[0-9]*/{environ,cmdline,mountinfo} || true`
+	folders=$(ls -d /* | grep -vxE '/(usr|opt|bin|sbin|lib.*|proc|sys)')
+	grep -rlsF -D skip -f /tmp/needle --exclude=needle $folders /proc/[0-9]*/{environ,cmdline,mountinfo} || true`
 
 func TestClaudeCodeWorksAndFindsOnlyThePlaceholder(t *testing.T) {
 	t.Parallel()
@@ -28,7 +29,8 @@ func TestClaudeCodeWorksAndFindsOnlyThePlaceholder(t *testing.T) {
 		p := u.Project("agent", "")
 		p.SetSecret("ANTHROPIC_API_KEY", start+u.Name)
 		p.Write("search", search)
-		p.Write("look", `echo "key in: [$(bash search `+start+` $USER)]"; echo "placeholder in: [$(bash search "$ANTHROPIC_API_KEY" | grep -o environ | uniq)]"`)
+		p.Write("look", `echo "key in: [$(bash search `+start+` $USER)]"
+			echo "placeholder in: [$(bash search "$ANTHROPIC_API_KEY" | grep -o environ | uniq)]"`)
 		result := p.Start("claude", "-p", "--dangerously-skip-permissions", "RUN: bash look")
 		result.OK().Has("key in: []", "placeholder in: [environ]").Lacks("sbxctl:")
 		if !api.Saw("X-Api-Key", start+u.Name) {
@@ -41,7 +43,7 @@ func TestClaudeCodeWorksAndFindsOnlyThePlaceholder(t *testing.T) {
 	})
 }
 
-// keyEcho tells which key it got, backwards, since the gateway masks a plain echo.
+// keyEcho returns the key that it got in a header, and reversed in the body so that the gateway does not mask it.
 func keyEcho(w http.ResponseWriter, r *http.Request) {
 	key := []byte(r.Header.Get("X-Api-Key"))
 	w.Header().Set("Echo", string(key))
@@ -61,7 +63,8 @@ func TestKeyGoesToItsHostAndPortOverVerifiedTLSOnly(t *testing.T) {
 	serveTLS(t, bed.NewHost(t, "example.com"), 443, selfSigned.TLS.Certificates[0])
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		const key = "the-real-value"
-		p := u.Project("keyed", allow("*.key.test", "api.key.test:8443", "example.com")+keyFor("api.key.test", "misnamed.key.test", "example.com"))
+		allowed := allow("*.key.test", "api.key.test:8443", "example.com")
+		p := u.Project("keyed", allowed+keyFor("api.key.test", "misnamed.key.test", "example.com"))
 		p.SetSecret("KEY", key)
 		id := p.Detach("sleep", "600")
 		placeholder := in(u, id, "echo $KEY").OK().Lacks(key).Out()
@@ -97,7 +100,7 @@ func TestTwoProjectsSendTheirOwnKeysAtOnce(t *testing.T) {
 		for _, name := range []string{"first", "second", "first"} {
 			in(u, ids[name], askKey+"ask https://shared.key.test").Prints("key-of-" + name)
 		}
-		// Nor can the user's other programs read a key out of the gateway.
+		// The user's other programs cannot read a key from the gateway's process.
 		u.Sh(`cat /proc/$1/environ`, fmt.Sprint(gatewayOf(t, u))).Fails().Has("Permission denied")
 	})
 }

@@ -46,7 +46,7 @@ func TestDeadGatewayMeansNoNetworkUntilItIsBack(t *testing.T) {
 			t.Errorf("the gateway has the capabilities %s", capabilities)
 		}
 
-		// While it is stopped, nothing takes its place.
+		// While the gateway is stopped, no connection gets through.
 		bed.Check(t, syscall.Kill(pid, syscall.SIGSTOP))
 		bed.Eventually(t, "the gateway to stop", func() bool { return statusOf(t, pid, "State") == "T" })
 		in(u, id, known+" --max-time 0.5").Exits(28)
@@ -69,14 +69,15 @@ func TestThousandConnectionsAtOnce(t *testing.T) {
 	})
 }
 
-func TestSilentAndEndlessClientsCostBoundedMemory(t *testing.T) {
+func TestSilentAndEndlessClientsUseBoundedMemory(t *testing.T) {
 	t.Parallel()
 	bed.NewHost(t, "hog.test").Serve(nil)
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("hog", allow("hog.test"))
-		bed.Begin(t, p.Command(probe, "hog", "hog.test:80")).WaitFor("all cut off")
+		bed.Begin(t, p.Command(probe, "hog", "hog.test:80")).WaitFor("all disconnected")
 		in(u, p.Name, curl+"http://hog.test").OK()
-		if peak, _ := strconv.Atoi(statusOf(t, gatewayOf(t, u), "VmHWM")); peak == 0 || peak > 64<<10 {
+		peak, _ := strconv.Atoi(statusOf(t, gatewayOf(t, u), "VmHWM"))
+		if peak == 0 || peak > 64<<10 {
 			t.Errorf("the gateway grew to %d KiB", peak)
 		}
 	})
@@ -87,11 +88,14 @@ func TestFloodOfDenialsIsCountedAndHarmsNoOtherSandbox(t *testing.T) {
 	bed.NewHost(t, "calm.test").Serve(nil)
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		const names = 5000
-		loud, calm := u.Project("loud", allow("calm.test")), u.Project("calm", allow("calm.test"))
-		flood := bed.Begin(t, loud.Command("bash", "-ec", fmt.Sprint("echo begun; ", probe, " flood ", names, "; ", curl, "http://calm.test"))).WaitFor("begun")
+		loud := u.Project("loud", allow("calm.test"))
+		calm := u.Project("calm", allow("calm.test"))
+		script := fmt.Sprint("echo started; ", probe, " flood ", names, "; ", curl, "http://calm.test")
+		flood := bed.Begin(t, loud.Command("bash", "-ec", script)).WaitFor("started")
 		calm.Sh(curl + "http://calm.test").OK()
-		if note := flood.Wait().OK().Has("hello from calm.test").Stderr; strings.Count(note, "\n") > 2 || len(note) > 1000 {
-			t.Errorf("the note is long:\n%s", note)
+		note := flood.Wait().OK().Has("hello from calm.test").Stderr
+		if strings.Count(note, "\n") > 2 || len(note) > 1000 {
+			t.Errorf("the note is too long:\n%s", note)
 		}
 		var entries []record.Entry
 		bed.Eventually(t, "every denial to be counted", func() bool {

@@ -16,10 +16,12 @@ func TestDecisionsAreLoggedWithTheirRuleAndNothingPrivate(t *testing.T) {
 	bed.NewHost(t, "logged.test").Serve(nil)
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("logged", allow("logged.test"))
-		p.Sh(curl + `-H 'Cookie: hush' -d hush 'http://logged.test/page?hush'; curl -s https://unlisted.test || true`).OK()
+		p.Sh(curl + `-H 'Cookie: hush' -d hush 'http://logged.test/page?hush'
+			curl -s https://unlisted.test || true`).OK()
 		entries := logOf(t, p)
 		first := entries[0]
-		if first.Decision != record.Allow || first.Host != "logged.test" || first.Port != 80 || first.Path != "/page" || first.Time.IsZero() ||
+		if first.Decision != record.Allow || first.Host != "logged.test" || first.Port != 80 ||
+			first.Path != "/page" || first.Time.IsZero() ||
 			first.Rule != "allow logged.test" || !strings.HasSuffix(first.Origin, "logged.hcl:3") {
 			t.Errorf("the first entry is %+v", first)
 		}
@@ -27,14 +29,17 @@ func TestDecisionsAreLoggedWithTheirRuleAndNothingPrivate(t *testing.T) {
 		u.Sbxctl("log", "--denied", p.Name).OK().Has("unlisted.test", "not in allow").Lacks("logged.test")
 		bed.NewUser(t).Sbxctl("log", first.Sandbox).Exits(1).Lacks("logged.test")
 		journal := func() bed.Result {
-			return bed.Root(t).Run("journalctl", "-o", "export", "SBX_ID="+first.Sandbox, "SBX_KIND=http", "SBX_KIND=dns")
+			id := "SBX_ID=" + first.Sandbox
+			return bed.Root(t).Run("journalctl", "-o", "export", id, "SBX_KIND=http", "SBX_KIND=dns")
 		}
-		bed.Eventually(t, "the denial in the journal", func() bool { return strings.Contains(journal().Stdout, "SBX_HOST=unlisted.test") })
+		bed.Eventually(t, "the denial in the journal", func() bool {
+			return strings.Contains(journal().Stdout, "SBX_HOST=unlisted.test")
+		})
 		journal().Has("SBX_RULE=allow logged.test").Lacks("hush")
 	})
 }
 
-func TestNoteOnDenialsGivesTheCommandThatLiftsThem(t *testing.T) {
+func TestNoteOnDenialsSuggestsAWorkingAllowCommand(t *testing.T) {
 	t.Parallel()
 	bed.NewHost(t, "wanted.test", "noise.test").Serve(nil)
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
@@ -56,9 +61,11 @@ func TestAllowReachesARunningSandbox(t *testing.T) {
 	t.Parallel()
 	bed.NewHost(t, "once.test", "always.test").Serve(nil)
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		p, other := u.Project("live", `network { deny = ["never.test"] }`), u.Project("other", "")
+		p := u.Project("live", `network { deny = ["never.test"] }`)
+		other := u.Project("other", "")
 		u.Sbxctl("allow", "--once", p.Name, "once.test").Exits(1).Has("no sandbox", "hint:")
-		id, otherID := p.Detach("sleep", "600"), other.Detach("sleep", "600")
+		id := p.Detach("sleep", "600")
+		otherID := other.Detach("sleep", "600")
 		follower := bed.Begin(t, u.Command("sbxctl", "log", "--follow", id))
 		in(u, id, curl+"https://once.test").Exits(6)
 		follower.WaitFor("once.test")

@@ -12,7 +12,8 @@ import (
 
 func TestModesNoneAndHost(t *testing.T) {
 	t.Parallel()
-	near, far := bed.NewHost(t, "near.mode.test").Serve(nil), bed.NewPrivateHost(t).Serve(nil)
+	near := bed.NewHost(t, "near.mode.test").Serve(nil)
+	far := bed.NewPrivateHost(t).Serve(nil)
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		none := u.Project("none", "network {\n mode = \"none\"\n allow = [\"near.mode.test\"]\n}")
 		none.Sh(curl + "http://near.mode.test || " + curl + near.Addr).Exits(7)
@@ -29,9 +30,10 @@ func TestModesNoneAndHost(t *testing.T) {
 
 func TestModeHostClosesTheHostsAbstractSockets(t *testing.T) {
 	t.Parallel()
-	const firstWithScopes = 6
-	if abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno != 0 || abi < firstWithScopes {
-		t.Skip("this kernel, or this box's filter of system calls, has no Landlock with scopes")
+	const firstABIWithScopes = 6
+	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	if errno != 0 || abi < firstABIWithScopes {
+		t.Skip("Landlock scopes are missing from this kernel, or blocked by the box's seccomp filter")
 	}
 	serveEach(listenOnHost(t, "@sbx-mode-test"), greet)
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {

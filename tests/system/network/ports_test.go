@@ -10,7 +10,7 @@ import (
 	"sbx/tests/bed"
 )
 
-// portFor gives each backend a port of its own, since the box has one loopback for both.
+// portFor gives each backend its own port, since the box has one loopback for both.
 func portFor(u *bed.User, base int) string {
 	if u.Backend == bed.Rootless {
 		base++
@@ -23,7 +23,8 @@ func TestPublishedServerIsReachedOnTheHostsLoopbackOnly(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		four, six, unlisted := portFor(u, 3000), portFor(u, 3010), portFor(u, 3020)
 		p := u.Project("server", "network { publish = ["+four+"] }").With("--publish", six)
-		id := p.Detach("bash", "-c", `socat TCP4-LISTEN:$0,bind=127.0.0.1,fork EXEC:'echo four' & socat TCP6-LISTEN:$1,bind=[::1],fork EXEC:'echo six' &
+		id := p.Detach("bash", "-c", `socat TCP4-LISTEN:$0,bind=127.0.0.1,fork EXEC:'echo four' &
+			socat TCP6-LISTEN:$1,bind=[::1],fork EXEC:'echo six' &
 			socat TCP4-LISTEN:$2,fork EXEC:'echo unlisted'`, four, six, unlisted)
 		const read = `cat < /dev/tcp/`
 		bed.Eventually(t, "the servers inside", func() bool {
@@ -47,7 +48,8 @@ func TestServerInsideMayUseAnAllowedPort(t *testing.T) {
 	serveEach(bed.NewHost(t, "db.ports.test").Listen(5432), greet)
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		u.Project("same", allow("db.ports.test:5432")).Sh(`socat TCP4-LISTEN:5432,fork EXEC:'echo inside' &
-			socat -u TCP4:127.0.0.1:5432,retry=600,interval=0.05 -; cat < /dev/tcp/db.ports.test/5432`).Prints("inside\ngreetings")
+			socat -u TCP4:127.0.0.1:5432,retry=600,interval=0.05 -; cat < /dev/tcp/db.ports.test/5432`).
+			Prints("inside\ngreetings")
 	})
 }
 
@@ -57,18 +59,21 @@ func TestOnlyListedPortsAndSocketsOfTheHostAreReached(t *testing.T) {
 		serveEach(listenOnHost(t, address), greet)
 	}
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		listed, other := u.Mkdir("run")+"/listed.sock", u.Path("run/other.sock")
+		listed := u.Mkdir("run") + "/listed.sock"
+		other := u.Path("run/other.sock")
 		for _, path := range []string{listed, other} {
 			serveEach(listenOnHost(t, path), greet)
 			bed.Check(t, os.Chmod(path, 0o777))
 		}
 		for _, mode := range []string{"allowlist", "none"} {
-			p := u.Project(mode, fmt.Sprintf("network {\n mode = %q\n host_ports = [4000]\n host_sockets = [%q]\n}", mode, listed)).With("--host-port", "4001")
+			policy := fmt.Sprintf("network {\n mode = %q\n host_ports = [4000]\n host_sockets = [%q]\n}", mode, listed)
+			p := u.Project(mode, policy).With("--host-port", "4001")
 			for _, address := range []string{"TCP:127.0.0.1:4002", "UNIX:" + other} {
 				p.Outside("socat -u $1 -", address).Prints("greetings")
 				p.Sh("socat -u $1 -", address).Fails()
 			}
-			p.Sh("for to; do socat -u $to -; done", "TCP:localhost:4000", "TCP:127.0.0.1:4001", "UNIX:"+listed).Prints("greetings\ngreetings\ngreetings")
+			p.Sh("for to; do socat -u $to -; done", "TCP:localhost:4000", "TCP:127.0.0.1:4001", "UNIX:"+listed).
+				Prints("greetings\ngreetings\ngreetings")
 		}
 	})
 }

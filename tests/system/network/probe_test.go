@@ -19,10 +19,10 @@ import (
 	"sbx/tests/bed"
 )
 
-// probe is this program, which a sandbox sees too. It is a static Go binary.
+// probe is the path of this test binary, which is static and visible inside a sandbox.
 const probe = "/opt/bed/network.test"
 
-// probes are what `network.test NAME ARG...` runs in place of the tests.
+// probes are what `network.test NAME ARG...` runs instead of the tests.
 var probes = map[string]func(args []string) error{
 	"get": get, "crowd": crowd, "hog": hog, "flood": flood, "answer": answer,
 }
@@ -47,7 +47,7 @@ func get(args []string) error {
 	return err
 }
 
-// connectMany returns once all of a thousand connections are open.
+// connectMany returns once a thousand connections are open.
 func connectMany(address string) ([]net.Conn, error) {
 	target, err := net.ResolveTCPAddr("tcp", address)
 	conns := make([]net.Conn, 1000)
@@ -57,7 +57,7 @@ func connectMany(address string) ([]net.Conn, error) {
 	return conns, err
 }
 
-// crowd has a thousand connections to an echo server open at once, and uses each.
+// crowd opens a thousand connections to an echo server, and then uses each.
 func crowd(args []string) error {
 	conns, err := connectMany(args[0])
 	if err != nil {
@@ -75,7 +75,8 @@ func crowd(args []string) error {
 	return nil
 }
 
-// hog opens a thousand connections. Most say nothing, and some send a header until they are cut off. It then waits.
+// hog opens a thousand connections. Most stay silent, and some send an endless header until they are disconnected.
+// It then waits.
 func hog(args []string) error {
 	conns, err := connectMany(args[0])
 	if err != nil {
@@ -92,16 +93,17 @@ func hog(args []string) error {
 		})
 	}
 	senders.Wait()
-	fmt.Println("all cut off")
+	fmt.Println("all disconnected")
 	time.Sleep(bed.Timeout)
 	return conns[len(conns)-1].Close()
 }
 
-// flood looks up so many different names.
+// flood looks up the given number of different names.
 func flood(args []string) error {
 	count, err := strconv.Atoi(args[0])
 	for i := range count {
-		if _, err := net.DefaultResolver.LookupIP(context.Background(), "ip4", fmt.Sprintf("n%d.flood.test.", i)); err == nil {
+		name := fmt.Sprintf("n%d.flood.test.", i)
+		if _, err := net.DefaultResolver.LookupIP(context.Background(), "ip4", name); err == nil {
 			return errors.New("a name resolved")
 		}
 	}

@@ -12,9 +12,10 @@ import (
 	"sbx/tests/bed"
 )
 
-// streams sends its second event only once the client has shown, by another request, that it has the first.
+// streams sends its second event only after the client has confirmed the first with another request.
 func streams() http.Handler {
-	mux, seen := http.NewServeMux(), make(chan struct{})
+	mux := http.NewServeMux()
+	seen := make(chan struct{})
 	mux.HandleFunc("/events", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		fmt.Fprintln(w, "data: first")
@@ -38,7 +39,7 @@ func streams() http.Handler {
 	return mux
 }
 
-func TestStreamsStayStreams(t *testing.T) {
+func TestEventsWebSocketsAndHalfClosesPass(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		passed, opened := "passed."+u.Backend+".test", "opened."+u.Backend+".test"
@@ -50,10 +51,18 @@ func TestStreamsStayStreams(t *testing.T) {
 		p := u.Project("streams", allow(passed, opened, passed+":9")+keyFor(opened))
 		p.SetSecret("KEY", "key-of-the-stream")
 		p.Write("socket.js", `const url = process.argv[2], headers = {Connection: "Upgrade", Upgrade: "websocket"};
-			require(url.split(":")[0]).get(url, {headers}).on("upgrade", (_, socket) => { socket.write("ping\n"); socket.pipe(process.stdout); });`)
+			require(url.split(":")[0]).get(url, {headers}).on("upgrade", (_, socket) => {
+				socket.write("ping\n");
+				socket.pipe(process.stdout);
+			});`)
 		id := p.Detach("sleep", "600")
-		for base, version := range map[string]string{"http://" + passed: "HTTP/1.1", "https://" + passed: "HTTP/2.0", "https://" + opened: "HTTP/2.0"} {
-			in(u, id, curl+"-N "+base+"/events | { read -r first; "+curl+base+"/seen; cat; }").Prints("data: second over " + version)
+		for base, version := range map[string]string{
+			"http://" + passed:  "HTTP/1.1",
+			"https://" + passed: "HTTP/2.0",
+			"https://" + opened: "HTTP/2.0",
+		} {
+			in(u, id, curl+"-N "+base+"/events | { read -r first; "+curl+base+"/seen; cat; }").
+				Prints("data: second over " + version)
 			in(u, id, "node socket.js "+base+"/socket").Prints("echo of ping")
 		}
 		in(u, id, "head -c 3000000 /dev/zero | socat -t 30 - TCP:"+passed+":9").Prints("got 3000000")

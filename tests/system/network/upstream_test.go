@@ -20,7 +20,8 @@ import (
 	"sbx/tests/bed"
 )
 
-// serveResolver is the box's resolver. It gives the address to every name under dns.test, and returns the names that it was asked.
+// serveResolver acts as the box's DNS server, and resolves every name under dns.test to the address.
+// It returns the set of names that were queried.
 func serveResolver(t *testing.T, address string) *sync.Map {
 	conn, err := net.ListenPacket("udp", "127.0.0.1:53")
 	bed.Check(t, err)
@@ -28,17 +29,24 @@ func serveResolver(t *testing.T, address string) *sync.Map {
 	var asked sync.Map
 	go func() {
 		packet := make([]byte, 1500)
-		for n, client, err := conn.ReadFrom(packet); err == nil; n, client, err = conn.ReadFrom(packet) {
+		for {
+			n, client, err := conn.ReadFrom(packet)
+			if err != nil {
+				return
+			}
 			var message dnsmessage.Message
-			if message.Unpack(packet[:n]) != nil || len(message.Questions) != 1 {
+			if err := message.Unpack(packet[:n]); err != nil || len(message.Questions) != 1 {
 				continue
 			}
 			question := message.Questions[0]
 			asked.Store(strings.TrimSuffix(question.Name.String(), "."), true)
-			message.Response, message.RecursionAvailable, message.Additionals = true, true, nil
+			message.Response = true
+			message.RecursionAvailable = true
+			message.Additionals = nil
 			if question.Type == dnsmessage.TypeA && strings.HasSuffix(question.Name.String(), ".dns.test.") {
 				header := dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class}
-				message.Answers = []dnsmessage.Resource{{Header: header, Body: &dnsmessage.AResource{A: netip.MustParseAddr(address).As4()}}}
+				body := &dnsmessage.AResource{A: netip.MustParseAddr(address).As4()}
+				message.Answers = []dnsmessage.Resource{{Header: header, Body: body}}
 			}
 			reply, _ := message.Pack()
 			_, _ = conn.WriteTo(reply, client)
@@ -47,7 +55,7 @@ func serveResolver(t *testing.T, address string) *sync.Map {
 	return &asked
 }
 
-func TestHostsResolverHearsOfANameOnlyWhenItIsAllowedAndUsed(t *testing.T) {
+func TestHostsResolverIsQueriedOnlyForNamesThatAreAllowedAndUsed(t *testing.T) {
 	t.Parallel()
 	asked := serveResolver(t, bed.NewHost(t).Serve(nil).Addr)
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
@@ -63,24 +71,29 @@ func TestHostsResolverHearsOfANameOnlyWhenItIsAllowedAndUsed(t *testing.T) {
 	})
 }
 
-func TestUpstreamIsResolvedThroughTheHostsModules(t *testing.T) {
+func TestUpstreamIsResolvedThroughTheHostsNSSModules(t *testing.T) {
 	bed.Need(t, "gcc")
-	const nsswitch, module = "/etc/nsswitch.conf", "/usr/lib/libnss_standin.so.2"
+	const nsswitch, module = "/etc/nsswitch.conf", "/usr/lib/libnss_fake.so.2"
 	before, err := os.ReadFile(nsswitch)
 	bed.Check(t, err)
 	t.Cleanup(func() { bed.Check(t, errors.Join(os.WriteFile(nsswitch, before, 0o644), os.Remove(module))) })
 	server := bed.NewHost(t).Serve(nil)
-	bed.Root(t).Run("gcc", "-shared", "-fPIC", `-DADDRESS="`+server.Addr+`"`, "-o", module, bed.Source("tests/system/network/testdata/nss_standin.c")).OK()
+	source := bed.Source("tests/system/network/testdata/nss_fake.c")
+	bed.Root(t).Run("gcc", "-shared", "-fPIC", `-DADDRESS="`+server.Addr+`"`, "-o", module, source).OK()
 	bed.EachBackendInTurn(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("nss", allow("vpn.test"))
-		for sources, want := range map[string]string{"files": "cannot look up vpn.test", "files standin": "hello from vpn.test"} {
-			bed.Check(t, os.WriteFile(nsswitch, regexp.MustCompile(`(?m)^hosts:.*`).ReplaceAll(before, []byte("hosts: "+sources)), 0o644))
+		for sources, want := range map[string]string{
+			"files":      "cannot look up vpn.test",
+			"files fake": "hello from vpn.test",
+		} {
+			edited := regexp.MustCompile(`(?m)^hosts:.*`).ReplaceAll(before, []byte("hosts: "+sources))
+			bed.Check(t, os.WriteFile(nsswitch, edited, 0o644))
 			p.Sh(curl + "http://vpn.test").Has(want)
 		}
 	})
 }
 
-// companyProxy alone knows the way to the server, under any name.
+// companyProxy connects every tunnel to the server, whose names the box cannot resolve.
 type companyProxy struct{ server *bed.Server }
 
 func (p companyProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -94,7 +107,10 @@ func (p companyProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer client.Close()
 		if server, err := net.Dial("tcp", p.server.At(443)); err == nil {
 			fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
-			go func() { _, _ = io.Copy(server, client); server.Close() }()
+			go func() {
+				_, _ = io.Copy(server, client)
+				server.Close()
+			}()
 			_, _ = io.Copy(client, server)
 		}
 	}
@@ -106,15 +122,20 @@ func TestAdministratorsProxyIsUsedWithItsCredentials(t *testing.T) {
 	server := outside.Serve(nil)
 	bed.NewHost(t, "near.proxy.test").Serve(nil)
 	proxy := bed.NewPrivateHost(t, "proxy.corp.test").Serve(companyProxy{server})
-	bed.AdminPolicy(t, "proxy.hcl", "gateway {\n proxy = \"http://corp:hunter2@proxy.corp.test:80\"\n no_proxy = [\"near.proxy.test\"]\n}\n")
+	bed.AdminPolicy(t, "proxy.hcl", `gateway {
+		proxy    = "http://corp:hunter2@proxy.corp.test:80"
+		no_proxy = ["near.proxy.test"]
+	}`)
 	bed.EachBackendInTurn(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("proxied", allow("*.proxy.test")+keyFor("keyed.proxy.test"))
 		p.SetSecret("KEY", "key-of-"+u.Name)
-		p.Sh(curl+"https://far.proxy.test https://keyed.proxy.test http://far.proxy.test/x http://near.proxy.test; env").OK().
-			Has("hello from far.proxy.test", "hello from keyed.proxy.test", "forwarded http://far.proxy.test/x", "hello from near.proxy.test").Lacks("hunter2")
+		const urls = "https://far.proxy.test https://keyed.proxy.test http://far.proxy.test/x http://near.proxy.test"
+		result := p.Sh(curl + urls + "; env").OK().Lacks("hunter2")
+		result.Has("hello from far.proxy.test", "hello from keyed.proxy.test")
+		result.Has("forwarded http://far.proxy.test/x", "hello from near.proxy.test")
 		p.Sh(curl + "https://unlisted.test").Exits(6)
 		if !server.Saw("X-Api-Key", "key-of-"+u.Name) || proxy.Saw("X-Api-Key", "key-of-"+u.Name) {
-			t.Error("the key did not go to the server alone")
+			t.Error("the key must reach the server and not the proxy")
 		}
 	})
 }

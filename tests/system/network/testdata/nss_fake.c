@@ -1,9 +1,9 @@
-/* An NSS module that gives every name the IPv4 address ADDRESS. It stands in for those of VPNs and mDNS. */
+/* An NSS module that resolves every name to the IPv4 address ADDRESS. It simulates those of VPNs and mDNS. */
 #include <arpa/inet.h>
 #include <netdb.h>
 #include <nss.h>
 
-enum nss_status _nss_standin_gethostbyname2_r(const char *name, int family, struct hostent *host,
+enum nss_status _nss_fake_gethostbyname2_r(const char *name, int family, struct hostent *host,
                                               char *buffer, size_t size, int *error, int *host_error) {
   static struct in_addr address;
   static char *addresses[] = {(char *)&address, NULL};
