@@ -10,12 +10,12 @@ lint bench: export CGO_ENABLED := 0
 # check needs no root, and installs no system package.
 check: lint test-unit
 
-# golangci-lint includes go vet.
+# golangci-lint includes go vet. It gets its own TMPDIR, because it fails if another user owns its lock file there.
 lint:
 	@command -v shellcheck > /dev/null || \
 		{ echo 'shellcheck is not installed. On Debian or Ubuntu, run: sudo apt-get install shellcheck' >&2; exit 1; }
 	tests/bed/scripts | xargs shellcheck --external-sources
-	linter=$$(tests/bed/provide golangci-lint) && "$$linter/golangci-lint" run $(PACKAGES)
+	linter=$$(tests/bed/provide golangci-lint) && TMPDIR=$$linter "$$linter/golangci-lint" run $(PACKAGES)
 
 # The race detector needs cgo.
 test-unit:
