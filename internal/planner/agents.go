@@ -9,17 +9,20 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/host/atomicfile"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
 	"sbx/internal/planner/scrub"
 	"sbx/policies"
 )
 
-// welcomeAgents brings in the user's settings, and tells one who cannot log in yet how to.
-func (b *builder) welcomeAgents() error {
+// prepareAgents copies in the user's settings for each agent, and explains how to log in if that is needed.
+func (b *builder) prepareAgents() error {
 	for _, agent := range b.policy.Agents {
 		for _, file := range agent.SettingsFiles {
-			if err := b.bringSettings(file); err != nil {
+			if err := b.copySettings(file); err != nil {
 				b.note("left out %s: %v", file.Path, err)
 			}
 		}
@@ -31,8 +34,8 @@ func (b *builder) welcomeAgents() error {
 	return nil
 }
 
-// hasKey reports whether one of the agent's secrets has a value. The project
-// may have replaced its block, and then only the hint tells that it is the agent's.
+// hasKey reports whether one of the agent's secrets has a value. If the project has replaced the agent's secret block,
+// only the agent's hint shows that the secret belongs to it.
 func (b *builder) hasKey(agent *policies.Agent) bool {
 	return slices.ContainsFunc(b.plan.Secrets, func(s plan.Secret) bool {
 		return strings.Contains(agent.Login.Hint, s.Name) || s.Origin.File == agent.Origin.File
@@ -51,51 +54,53 @@ func (b *builder) hasLogin(agent *policies.Agent) bool {
 }
 
 func (b *builder) belowHome(path string) (name string, ok bool) {
-	if name, ok = strings.CutPrefix(path, b.env["HOME"]+"/"); !ok {
+	name, ok = strings.CutPrefix(path, b.env["HOME"]+"/")
+	if !ok {
 		name, ok = strings.CutPrefix(path, b.home.real+"/")
 	}
 	return name, ok
 }
 
-// bringSettings writes a file of the host's, without its credentials, into the
-// own home. It does so only when that differs from the last time, so what the
-// agent saves there lasts.
-func (b *builder) bringSettings(file policies.SettingsFile) error {
+// copySettings copies a settings file from the host into the own home, without its credentials. It does so only if the
+// host's settings have changed since the last copy, so that what the agent saves there lasts.
+func (b *builder) copySettings(file policies.SettingsFile) error {
 	name, inHome := b.belowHome(file.Path)
 	f, err := b.host.resolve(file.Path)
 	switch {
 	case err != nil:
 		return err
 	case !inHome:
-		return errors.New("settings must lie in the home")
-	case !f.isFile() || b.req.DryRun || plan.MountAt(b.plan.Mounts, filepath.Join(b.home.real, name)).Source != b.ownHome:
+		return errors.New("a settings file must be in your home")
+	case !f.isFile() || b.req.DryRun || !b.inOwnHome(filepath.Join(b.home.real, name)):
 		return nil
 	}
 	data := b.load(f)
 	if data == nil {
-		return errors.New("it is too large, cannot be read, or is reached through a symlink that a sandbox could have made")
+		return errors.New("it is too large, cannot be read, or is behind a symlink that a sandbox could have made")
 	}
 	fresh, err := scrub.Settings(name, data, nil, file.Omit)
 	if err != nil {
 		return err
 	}
-	stamp := filepath.Join(filepath.Dir(b.ownHome), fmt.Sprintf("settings.v1/%x", sha256.Sum256([]byte(name))))
-	previous, err := found{real: filepath.Join(b.ownHome, name), exists: true}.read()
-	if last, _ := os.ReadFile(stamp); err == nil && slices.Equal(last, fresh) {
+	// lastCopy holds the settings as they were last copied. It is outside the own home, where no sandbox can change it.
+	projectState := filepath.Dir(b.ownHome)
+	lastCopy := fmt.Sprintf("settings.v1/%x", sha256.Sum256([]byte(name)))
+	previous, err := resolved{real: filepath.Join(b.ownHome, name), exists: true}.read()
+	if last, _ := os.ReadFile(filepath.Join(projectState, lastCopy)); err == nil && slices.Equal(last, fresh) {
 		return nil
 	}
 	merged, err := scrub.Settings(name, data, previous, file.Omit)
 	if err == nil {
-		err = b.replace(b.ownHome, name, merged)
+		err = writeBelow(b.ownHome, name, merged)
 	}
 	if err != nil {
 		return err
 	}
-	return b.replace(filepath.Dir(b.ownHome), filepath.Join("settings.v1", filepath.Base(stamp)), fresh)
+	return writeBelow(projectState, lastCopy, fresh)
 }
 
-// replace writes a file below dir. No symlink that the sandbox left leads it out of there.
-func (b *builder) replace(dir, name string, data []byte) error {
+// writeBelow atomically writes a file below dir. A symlink that a sandbox left there cannot lead it outside dir.
+func writeBelow(dir, name string, data []byte) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -104,12 +109,11 @@ func (b *builder) replace(dir, name string, data []byte) error {
 	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 		return err
 	}
-	draft := name + "." + b.plan.ID
-	if err = root.WriteFile(draft, data, 0o600); err == nil {
-		err = root.Rename(draft, name)
-	}
+	parent, err := root.OpenFile(filepath.Dir(name), os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
-		_ = root.Remove(draft)
+		return err
 	}
-	return err
+	defer parent.Close()
+	options := atomicfile.Options{Perm: 0o600}
+	return atomicfile.WriteAt(int(parent.Fd()), filepath.Base(name), options, atomicfile.Bytes(data))
 }

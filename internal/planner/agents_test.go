@@ -34,7 +34,7 @@ func TestSecrets(t *testing.T) {
 	f.refused(`secret "GH_TOKEN" { as = "env" }`)
 }
 
-func TestTheHintAtALoginEndsWithAKeyOrALogin(t *testing.T) {
+func TestTheLoginHintStopsOnceThereIsAKeyOrALogin(t *testing.T) {
 	f := newFixture(t)
 	f.req.Command = []string{"claude"}
 	b := f.build()
@@ -52,7 +52,7 @@ func TestTheHintAtALoginEndsWithAKeyOrALogin(t *testing.T) {
 	}
 }
 
-func TestSettingsFollowTheHostAndKeepWhatIsTheSandboxs(t *testing.T) {
+func TestSettingsFollowTheHostAndKeepTheSandboxsOwnKeys(t *testing.T) {
 	f := newFixture(t)
 	f.req.Command = []string{"codex"}
 	f.write(".codex/config.toml", "model = 'one'\n[mcp_servers.a]\nurl = 'canary'\n")
@@ -60,7 +60,8 @@ func TestSettingsFollowTheHostAndKeepWhatIsTheSandboxs(t *testing.T) {
 	f.sh("echo \"[projects.demo]\ntrust_level = 'trusted'\" >> " + inside)
 	f.write(".codex/config.toml", "model = 'two'\n[projects.canary]\ntrust_level = 'trusted'\n")
 	f.build()
-	if got := f.sh("cat " + inside); !strings.Contains(got, "two") || !strings.Contains(got, "projects.demo") || strings.Contains(got, "canary") {
+	got := f.sh("cat " + inside)
+	if !strings.Contains(got, "two") || !strings.Contains(got, "projects.demo") || strings.Contains(got, "canary") {
 		t.Error(got)
 	}
 }
@@ -78,7 +79,8 @@ func TestSettingsAreNotWrittenThroughAPlantedSymlink(t *testing.T) {
 
 func TestSetupIsLeftOutOnceItHasRun(t *testing.T) {
 	f := newFixture(t)
-	f.write(".config/sbx/projects/mine.hcl", "agent \"mine\" {\n command = [\"echo\", \"a\"]\n setup = \"touch ready\"\n}")
+	f.write(".config/sbx/projects/mine.hcl",
+		"agent \"mine\" {\n command = [\"echo\", \"a\"]\n setup = \"touch ready\"\n}")
 	f.req.Command = []string{"mine", "b"}
 	b := f.build()
 	args := b.Plan.Command.Args

@@ -15,8 +15,8 @@ import (
 // ownDir is sbx's folder in the own home.
 const ownDir = ".sbx"
 
-// setupWrapper runs a setup script once, and then the rest of its arguments.
-// The lock makes the sandboxes of one project, which share a home, take turns.
+// setupWrapper runs a setup script once, and then executes the rest of its arguments.
+// The lock is needed because all sandboxes of a project share one home.
 const setupWrapper = `mkdir -p "${1%/*}" 2> /dev/null && (
   flock 9 2> /dev/null
   [ -s "$1" ] || { (cd && /bin/sh -ec "$2" 9>&-) && echo done >&9; } ||
@@ -25,11 +25,14 @@ const setupWrapper = `mkdir -p "${1%/*}" 2> /dev/null && (
 shift 2
 exec "$@"`
 
+// chooseCommand works out the command line, and mounts the programs that it needs.
 func (b *builder) chooseCommand() error {
-	args, label := b.req.Command, text.Shell(b.req.Command...)
+	args := b.req.Command
+	label := text.Shell(args...)
 	switch agent := b.policy.Agent; {
 	case len(args) == 0:
-		args, label = []string{b.env["SHELL"]}, filepath.Base(b.env["SHELL"])
+		args = []string{b.env["SHELL"]}
+		label = filepath.Base(args[0])
 	case agent != nil:
 		args = slices.Concat(agent.Command, args[1:])
 		args[0] = b.inHome(args[0])
@@ -54,30 +57,32 @@ func (b *builder) workDir() string {
 	return cwd.real
 }
 
-// shell returns the first of the user's shells that can run inside.
+// shell returns the first of the user's shells that can run in the sandbox.
 func (b *builder) shell(login string) string {
 	for _, path := range []string{b.req.getenv("SHELL"), login, "/bin/bash"} {
-		if name := filepath.Base(path); filepath.IsAbs(path) && name != "nologin" && name != "false" && b.showProgram(path) {
+		name := filepath.Base(path)
+		if filepath.IsAbs(path) && name != "nologin" && name != "false" && b.showProgram(path) {
 			return path
 		}
 	}
 	return "/bin/sh"
 }
 
-// withSetup puts the agent's setup before a command, unless it has run in this
-// home. It runs again when the script changes, or the set of secrets it can see.
+// withSetup wraps a command so that the agent's setup script runs first, unless it has already run in this home. It
+// runs again when the script or the set of delivered secrets changes.
 func (b *builder) withSetup(agent policies.Agent, args []string) []string {
-	if agent.Setup == "" || plan.MountAt(b.plan.Mounts, b.home.real).Source != b.ownHome {
+	if agent.Setup == "" || !b.inOwnHome(b.home.real) {
 		return args
 	}
-	seen := agent.Setup
+	inputs := agent.Setup
 	for _, secret := range b.plan.Secrets {
-		seen += "\x00" + secret.Name + "=" + string(secret.As)
+		inputs += "\x00" + secret.Name + "=" + string(secret.As)
 	}
-	sum := sha256.Sum256([]byte(seen))
+	sum := sha256.Sum256([]byte(inputs))
 	marker := fmt.Sprintf("%s/setup/%s-%x", ownDir, agent.Name, sum[:6])
 	if info, err := os.Lstat(filepath.Join(b.ownHome, marker)); err == nil && info.Size() > 0 {
 		return args
 	}
-	return append([]string{"/bin/sh", "-c", setupWrapper, agent.Name, filepath.Join(b.home.real, marker), agent.Setup}, args...)
+	wrapper := []string{"/bin/sh", "-c", setupWrapper, agent.Name, filepath.Join(b.home.real, marker), agent.Setup}
+	return append(wrapper, args...)
 }

@@ -9,7 +9,7 @@ import (
 	"sbx/policies"
 )
 
-// Deliveries has a sentence for each way in which policy delivers the secret.
+// Deliveries returns a sentence for each way in which the policy delivers a secret.
 func (l *Located) Deliveries(secret string) []string {
 	var ways, sentences []string
 	agents := map[string][]string{}
@@ -41,7 +41,8 @@ func (l *Located) delivery(agent, name string) string {
 	}
 	switch secret := policy.Secrets[at]; secret.As {
 	case plan.AsInject:
-		return fmt.Sprintf("it is injected into the header %s of requests to %s, and the sandbox sees a placeholder",
+		const format = "it is injected into the header %s of requests to %s, and the sandbox sees a placeholder"
+		return fmt.Sprintf(format,
 			secret.Header, strings.Join(secret.Hosts, ", "))
 	case plan.AsFile:
 		return fmt.Sprintf("it is a read-only file in the sandbox, and $%s holds its path", name)

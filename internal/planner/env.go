@@ -10,27 +10,30 @@ import (
 	"sbx/policies"
 )
 
-// browser stands in for a web browser, so that a login can be finished outside.
+// browser replaces a web browser. It prints the URL, so that the user can finish a login outside the sandbox.
 const browser = `#!/bin/sh
 { printf '\r\nOpen this address in your browser:\r\n%s\r\n' "$1" > /dev/tty; } 2> /dev/null ||
   printf 'Open this address in your browser:\n%s\n' "$1" >&2
 `
 
-// passEnv starts the environment from the policy. Later steps add what the policy leaves unset.
+// passEnv sets the variables that the policy passes or sets. Later steps fill in what the policy leaves unset.
 func (b *builder) passEnv() error {
 	for _, entry := range b.req.Env {
 		name, value, _ := strings.Cut(entry, "=")
-		if slices.ContainsFunc(b.policy.Env.Pass, func(p policies.Text) bool { return policies.MatchesName(p.Value, name) }) {
+		matches := func(pattern policies.Text) bool { return policies.MatchesName(pattern.Value, name) }
+		if slices.ContainsFunc(b.policy.Env.Pass, matches) {
 			b.env[name] = value
 		}
 	}
 	for _, v := range b.policy.Env.Set {
-		if b.env[v.Name] = v.Value; v.Layer != policies.LayerFlag {
+		b.env[v.Name] = v.Value
+		if v.Layer != policies.LayerFlag {
 			b.env[v.Name] = b.inHome(v.Value)
 		}
 	}
 	b.env["HOME"] = filepath.Clean(b.req.Places.Home)
-	b.env["SBX_PROJECT"], b.env["SBX_ID"] = b.Project.Name, b.plan.ID
+	b.env["SBX_PROJECT"] = b.Project.Name
+	b.env["SBX_ID"] = b.plan.ID
 	b.setDefault("BROWSER", generatedDir+"/browser")
 	b.generate(generatedDir+"/browser", fromSystem, []byte(browser))
 	return nil
@@ -50,21 +53,21 @@ func (b *builder) environment() []string {
 	return list
 }
 
-// showTerminal shows the description of the caller's terminal, if the system lacks it.
+// showTerminal copies in the terminfo entry for the caller's terminal, if the user has one of their own.
 func (b *builder) showTerminal() error {
 	term := b.env["TERM"]
 	if term == "" || strings.Contains(term, "/") {
 		return nil
 	}
-	dirs := append([]string{b.req.getenv("TERMINFO"), b.home.real + "/.terminfo"}, filepath.SplitList(b.req.getenv("TERMINFO_DIRS"))...)
+	dirs := []string{b.req.getenv("TERMINFO"), b.home.real + "/.terminfo"}
+	dirs = append(dirs, filepath.SplitList(b.req.getenv("TERMINFO_DIRS"))...)
 	for _, dir := range dirs {
-		if f := b.host.find(dir, term[:1], term); dir != "" && f.isFile() && !b.host.steered(f) {
-			origin := plan.Origin{File: "TERM"}
-			if b.checkSource(plan.Read, f, origin) == nil {
-				b.add(plan.Mount{Kind: plan.File, Target: filepath.Join(generatedDir, "terminfo", term[:1], term), Source: f.real, Origin: origin})
-				b.env["TERMINFO"] = generatedDir + "/terminfo"
-				break
-			}
+		f := b.host.find(dir, term[:1], term)
+		if dir != "" && f.isFile() && !b.host.attackerControlled(f) && b.mayShow(f) {
+			target := filepath.Join(generatedDir, "terminfo", term[:1], term)
+			b.add(plan.Mount{Kind: plan.File, Target: target, Source: f.real, Origin: plan.Origin{File: "TERM"}})
+			b.env["TERMINFO"] = generatedDir + "/terminfo"
+			break
 		}
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 	"sbx/internal/model/plan"
 )
 
-// fixture is a user with a home and the project ~/src/demo, in a folder of the test's.
+// fixture is a user with a home and the project ~/src/demo, in a temporary folder.
 type fixture struct {
 	t          testing.TB
 	root, home string
@@ -120,12 +120,13 @@ func (f *fixture) build() built {
 func (f *fixture) refused(want string) {
 	f.t.Helper()
 	_, err := f.try()
-	if failure := fail.From(err); failure == nil || failure.Hint == "" || !strings.Contains(failure.Cause+"\n"+failure.Hint, want) {
+	failure := fail.From(err)
+	if failure == nil || failure.Hint == "" || !strings.Contains(failure.Cause+"\n"+failure.Hint, want) {
 		f.t.Fatalf("got %+v, want a refusal with %q and a hint", failure, want)
 	}
 }
 
-// built is a plan to ask questions of.
+// built is a plan, with methods for checking it.
 type built struct {
 	*fixture
 	*Result
@@ -136,7 +137,8 @@ func (b built) shown(name string) plan.MountKind {
 	path := b.path(name)
 	for _, m := range slices.Backward(b.Plan.Mounts) {
 		if m.Source != "" && plan.Under(path, m.Source) {
-			if above := plan.MountAt(b.Plan.Mounts, m.Target+path[len(m.Source):]); above.Source == m.Source && above.Kind == m.Kind {
+			above := plan.MountAt(b.Plan.Mounts, m.Target+path[len(m.Source):])
+			if above.Source == m.Source && above.Kind == m.Kind {
 				return m.Kind
 			}
 		}

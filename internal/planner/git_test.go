@@ -5,13 +5,13 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"sbx/internal/model/plan"
-	"sbx/internal/workspace/safefs"
 )
 
-const newRepository = `repo() { git init -q "$1"; git -C "$1" -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first; }; `
+const newRepository = `repo() {
+	git init -q "$1"; git -C "$1" -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first
+}; `
 
 // gitValue asks the real git what the sandbox's configuration says.
 func (b built) gitValue(key string) string {
@@ -44,7 +44,8 @@ func TestGitGetsTheIdentityAndNoCredential(t *testing.T) {
 			t.Errorf("%s is %q, want %q", key, got, want)
 		}
 	}
-	if config := string(b.at(gitConfigInside).Data); strings.Contains(config, "canary") || strings.Contains(config, "gpgsign") {
+	config := string(b.at(gitConfigInside).Data)
+	if strings.Contains(config, "canary") || strings.Contains(config, "gpgsign") {
 		t.Error(config)
 	}
 }
@@ -54,7 +55,8 @@ func TestAConfigurationInTheProjectBringsNoFile(t *testing.T) {
 	f.write(".ssh/key", "canary")
 	f.write("private.ini", "[user]\nname = canary\n")
 	f.write(".gitconfig.local", "[user]\nemail = ada@example.com\n[alias]\nx = canary\n")
-	const config = "[core]\nexcludesFile = ~/.ssh/key\n[include]\npath = ~/private.ini\npath = ~/.gitconfig.local\npath = ~/.gitconfig\n"
+	const config = "[core]\nexcludesFile = ~/.ssh/key\n" +
+		"[include]\npath = ~/private.ini\npath = ~/.gitconfig.local\npath = ~/.gitconfig\n"
 	leaks := func(b built) (n int) {
 		for _, m := range b.Plan.Mounts {
 			n += strings.Count(string(m.Data), "canary")
@@ -73,7 +75,8 @@ func TestAConfigurationInTheProjectBringsNoFile(t *testing.T) {
 
 func TestAnEditedGitFileMountsNoOtherRepository(t *testing.T) {
 	f := newFixture(t)
-	f.sh(newRepository + "repo main; repo private; git -C main worktree add -q ../src/demo; git -C private worktree add -q ../tree")
+	f.sh(newRepository + "repo main; repo private")
+	f.sh("git -C main worktree add -q ../src/demo; git -C private worktree add -q ../tree")
 	honest := f.sh("cat src/demo/.git")
 	for _, started := range []bool{false, true} {
 		for _, target := range []string{"private/.git", "private/.git/worktrees/tree"} {
@@ -109,13 +112,13 @@ func TestRemovingDotGitDoesNotReachTheRepositoryAbove(t *testing.T) {
 	f.build().wants(plan.Write, "src/.git/objects").hides("src/other/.env")
 }
 
-func TestARepositoryInTheHomeIsNoProjects(t *testing.T) {
+func TestARepositoryInTheHomeBelongsToNoProject(t *testing.T) {
 	f := newFixture(t)
 	f.sh(newRepository + "repo .")
 	f.build().hides(".git/HEAD")
 }
 
-// forgeRepository is what a sandbox that can write to ~/data does, to pass that off as its git folder.
+// forgeRepository makes ~/data look like the project's git folder, as a sandbox that can write there could.
 const forgeRepository = `mkdir -p data/objects data/worktrees/x; touch data/worktrees/x/HEAD
 	echo "$HOME/$top/.git" > data/worktrees/x/gitdir; echo "gitdir: $HOME/data/worktrees/x" > "$top/.git"`
 
@@ -138,51 +141,49 @@ func TestAFolderThatWasWritableOnceIsNoGitFolder(t *testing.T) {
 	f.build().hides("data/key")
 }
 
-// startedByFirstRelease leaves the state as release 0.1.0 does, once the clock that stamps files has moved on.
-func (f *fixture) startedByFirstRelease(writable ...string) (ledger string) {
-	stamp := func() int64 { return safefs.Plain.Stat(f.write("clock", "x")).Ctime }
-	for began := stamp(); stamp() == began; {
-		time.Sleep(time.Millisecond)
-	}
+// writeHistory leaves the state as version 0.1.1 does after starting the project with this git folder.
+func (f *fixture) writeHistory(gitDir string, writable ...string) (history string) {
 	f.mkdir(f.req.Places.ProjectHome("demo"))
+	history = fmt.Sprintf("\n.git %q %q", f.path("src/demo"), gitDir)
 	for _, path := range writable {
-		ledger += fmt.Sprintf("\ndemo %q", f.path(path))
+		history += fmt.Sprintf("\ndemo %q", f.path(path))
 	}
-	f.write(f.req.Places.State+"/writable.v1", ledger)
-	return ledger
+	f.write(f.req.Places.State+"/writable.v1", history)
+	return history
 }
 
-func TestALedgerOfTheFirstReleaseKeepsItsGitFolders(t *testing.T) {
+func TestAStoredHistoryKeepsItsGitFoldersAndItsProtection(t *testing.T) {
 	for common, script := range map[string]string{
-		"main/.git":             "repo main; git -C main worktree add -q ../src/demo",
-		"bare":                  "repo main; git clone -q --bare main bare; git -C bare worktree add -q ../src/demo",
-		"apart":                 "git init -q --separate-git-dir apart src/demo",
-		"src/.git":              "repo src",
-		"src/.git/modules/demo": "repo main; repo src; rmdir src/demo; git -C src -c protocol.file.allow=always submodule -q add ~/main demo",
+		"main/.git": "repo main; git -C main worktree add -q ../src/demo",
+		"bare":      "repo main; git clone -q --bare main bare; git -C bare worktree add -q ../src/demo",
+		"apart":     "git init -q --separate-git-dir apart src/demo",
+		"src/.git":  "repo src",
+		"src/.git/modules/demo": `repo main; repo src; rmdir src/demo
+			git -C src -c protocol.file.allow=always submodule -q add ~/main demo`,
 	} {
 		f := newFixture(t)
 		f.sh(newRepository + script)
 		f.link("shared/docs", f.mkdir("private"))
-		ledger := f.startedByFirstRelease("src/demo", "shared", common)
+		history := f.writeHistory(f.path(common), "src/demo", "shared", common)
 		for range 2 {
 			f.build().wants(plan.Write, common+"/objects").hides("shared")
 		}
-		if now := f.sh("cat " + f.req.Places.State + "/writable.v1"); !strings.HasPrefix("\n"+now, ledger+"\n") {
-			t.Errorf("the ledger has become %s", now)
+		if now := f.sh("cat " + f.req.Places.State + "/writable.v1"); "\n"+now != history {
+			t.Errorf("the history has become %s", now)
 		}
 		f.req.Read = []string{f.path("shared/docs")}
 		f.refused("leads out of")
 	}
 }
 
-func TestALedgerOfTheFirstReleaseVouchesForNoOtherFolder(t *testing.T) {
+func TestAStoredHistoryWithoutAGitFolderAcceptsNone(t *testing.T) {
 	f := newFixture(t)
-	f.startedByFirstRelease("src/demo", "data")
+	f.writeHistory("", "src/demo", "data")
 	f.sh("top=src/demo; " + forgeRepository)
 	f.build().hides("data/key")
 }
 
-func TestAWriteVouchesForNoFolderThatASandboxCouldDressUp(t *testing.T) {
+func TestAWriteFlagDoesNotConfirmAGitFolderThatASandboxCouldForge(t *testing.T) {
 	f := newFixture(t)
 	f.req.Write = []string{f.mkdir("shared")}
 	f.build()
@@ -191,6 +192,31 @@ func TestAWriteVouchesForNoFolderThatASandboxCouldDressUp(t *testing.T) {
 	f.build().wants(plan.Write, "shared/data/key")
 	f.req.Write = nil
 	if b := f.build().hides("shared/data/key"); !b.noted("filesystem.write") {
+		t.Errorf("got the notes %q", b.Notes)
+	}
+}
+
+func TestAUserConfigurationThatCannotBeParsedIsLeftOut(t *testing.T) {
+	f := newFixture(t)
+	const config = "[user]\nname = Ada\n"
+	f.write(".gitconfig", config)
+	if b := f.build(); b.gitValue("user.name") != "Ada" || b.noted("left out") {
+		t.Errorf("the control: got the notes %q", b.Notes)
+	}
+	f.write(".gitconfig", config+"[canary\n")
+	b := f.build()
+	if strings.Contains(string(b.at(gitConfigInside).Data), "Ada") || !b.noted("line 3") || b.noted("canary") {
+		t.Errorf("got the notes %q and\n%s", b.Notes, b.at(gitConfigInside).Data)
+	}
+}
+
+func TestAGitFolderWhoseConfigurationCannotBeParsedIsNotMounted(t *testing.T) {
+	f := newFixture(t)
+	f.req.DryRun = true
+	f.sh(`git init -q --separate-git-dir apart src/demo; git config -f apart/config core.worktree "$HOME/src/demo"`)
+	f.build().wants(plan.Write, "apart/objects")
+	f.sh("echo '[broken' >> apart/config")
+	if b := f.build().hides("apart/objects"); !b.noted("git will not work") {
 		t.Errorf("got the notes %q", b.Notes)
 	}
 }

@@ -9,85 +9,103 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"sbx/internal/model/plan"
-	"sbx/internal/workspace/gitconfig"
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/git"
+	"sbx/internal/workspace/safefs"
 	"sbx/policies"
 )
 
 const (
-	// gitConfigInside is the system's file, which leaves ~/.gitconfig to the sandbox.
+	// gitConfigInside is the system-wide file, so that the sandbox can have a ~/.gitconfig of its own.
 	gitConfigInside = "/etc/gitconfig"
 	maxIncludeDepth = 10 // as in git
 	maxIncludes     = 100
 )
 
-// gitConfigReader gathers the harmless part of the user's git configuration.
+// gitConfigReader collects the harmless part of the user's git configuration.
 type gitConfigReader struct {
 	*builder
+	// files counts the files read so far.
 	files int
-	// signing holds the last value of each variable about signatures.
+	// signing holds the last value of each setting about signing.
 	signing map[string]gitValue
 }
 
-// gitValue is a variable, and whether a sandbox could have written it.
+// gitValue is a setting, and whether a sandbox could have written it.
 type gitValue struct {
-	gitconfig.Entry
-	tainted bool
+	git.Setting
+	sandboxWritable bool
 }
 
+func gitSetting(section, name, value string) git.Setting {
+	return git.Setting{Key: git.Key{Section: section, Name: name}, Value: value}
+}
+
+// configureGit generates the sandbox's git configuration from the user's.
 func (b *builder) configureGit() error {
 	r := &gitConfigReader{builder: b, signing: map[string]gitValue{}}
 	xdg := cmp.Or(b.req.getenv("XDG_CONFIG_HOME"), b.home.real+"/.config") + "/git"
-	entries := []gitconfig.Entry{
-		// In a user namespace every other owner is nobody.
-		{Section: "safe", Name: "directory", Value: "*"},
-		// The repository's other work trees do not exist inside.
-		{Section: "gc", Name: "worktreepruneexpire", Value: "never"},
+	entries := []git.Setting{
+		// In a user namespace, files of all other users appear to belong to nobody.
+		gitSetting("safe", "directory", "*"),
+		// The repository's other work trees do not exist in the sandbox.
+		gitSetting("gc", "worktreepruneexpire", "never"),
 	}
-	entries = append(entries, r.carryFile(gitValue{Entry: gitconfig.Entry{Section: "core", Name: "excludesfile", Value: xdg + "/ignore"}})...)
-	entries = append(entries, r.carryFile(gitValue{Entry: gitconfig.Entry{Section: "core", Name: "attributesfile", Value: xdg + "/attributes"}})...)
-	files := []string{cmp.Or(b.req.getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"), xdg + "/config", b.home.real + "/.gitconfig"}
+	// git reads these two files even if no setting names them.
+	ignore := gitValue{Setting: gitSetting("core", "excludesfile", xdg+"/ignore")}
+	attributes := gitValue{Setting: gitSetting("core", "attributesfile", xdg+"/attributes")}
+	entries = slices.Concat(entries, r.copyNamedFile(ignore), r.copyNamedFile(attributes))
+	system := cmp.Or(b.req.getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig")
+	files := []string{system, xdg + "/config", b.home.real + "/.gitconfig"}
 	if global := b.req.getenv("GIT_CONFIG_GLOBAL"); global != "" {
-		files = []string{files[0], global}
+		files = []string{system, global}
 	}
 	for _, file := range files {
 		entries = append(entries, r.read(file, 0, false)...)
 	}
-	b.generate(gitConfigInside, fromGitConfig, gitconfig.Format(slices.Concat(entries, r.signatures(), b.credentialHelpers())))
+	entries = slices.Concat(entries, r.signatures(), b.credentialHelpers())
+	b.generate(gitConfigInside, fromGitConfig, []byte(git.Format(entries)))
 	b.setDefault("GIT_CONFIG_SYSTEM", gitConfigInside)
-	// The project is a mount of its own, which would end the search for a repository above it.
+	// The project is a separate mount, which would otherwise stop git's search for a repository above it.
 	b.setDefault("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1")
 	return nil
 }
 
-// read returns what may come along from one file and those that it includes.
-// Of a file that a sandbox could have chosen, that is only the user's name and address.
-func (r *gitConfigReader) read(path string, depth int, chosen bool) []gitconfig.Entry {
+// read returns the harmless settings of one file and of the files that it includes. If a sandbox could have chosen the
+// file, it returns only the user's name and email address. A file that cannot be read or parsed contributes nothing.
+func (r *gitConfigReader) read(path string, depth int, chosen bool) []git.Setting {
 	f := r.host.find(path)
-	if r.files++; !f.isFile() || depth > maxIncludeDepth || r.files > maxIncludes || r.checkSource(plan.Read, f, plan.Origin{}) != nil {
+	r.files++
+	if !f.isFile() || depth > maxIncludeDepth || r.files > maxIncludes || !r.mayShow(f) {
 		return nil
 	}
-	data, _ := f.read()
-	entries, _ := gitconfig.Parse(data)
-	tainted := chosen || r.host.tainted(f.real)
-	var kept []gitconfig.Entry
-	for _, e := range entries {
-		switch {
-		case (e.Section == "include" || e.Section == "includeif") && e.Name == "path":
-			kept = append(kept, r.include(gitValue{e, tainted}, filepath.Dir(path), depth)...)
-		case !chosen || e.Key() == "user.name" || e.Key() == "user.email":
-			kept = append(kept, r.carry(gitValue{e, tainted})...)
+	config, err := git.ReadConfig(safefs.Plain, f.real)
+	if err != nil {
+		r.note("left out a git configuration: %s", text.Line(err.Error()))
+		return nil
+	}
+	sandboxWritable := chosen || r.host.sandboxWritable(f.real)
+	var kept []git.Setting
+	for _, setting := range config.Settings {
+		v := gitValue{setting, sandboxWritable}
+		switch key := v.String(); {
+		case (v.Section == "include" || v.Section == "includeif") && v.Name == "path":
+			kept = append(kept, r.include(v, filepath.Dir(path), depth)...)
+		case !chosen || key == "user.name" || key == "user.email":
+			kept = append(kept, r.filter(v)...)
 		}
 	}
 	return kept
 }
 
-func (r *gitConfigReader) include(v gitValue, dir string, depth int) []gitconfig.Entry {
+// include follows an include or includeIf in a file in dir.
+func (r *gitConfigReader) include(v gitValue, dir string, depth int) []git.Setting {
 	path := r.inHome(v.Value)
 	if !filepath.IsAbs(path) {
 		path = dir + "/" + path
 	}
-	chosen := v.tainted && !r.host.tainted(r.host.find(path).real)
+	// A file that a sandbox could write may point at one that it could not. Follow that only to git's usual names.
+	chosen := v.sandboxWritable && !r.host.sandboxWritable(r.host.find(path).real)
 	if chosen && !strings.Contains(filepath.Base(path), "gitconfig") && filepath.Base(filepath.Dir(path)) != "git" {
 		return nil
 	}
@@ -99,13 +117,13 @@ func (r *gitConfigReader) include(v gitValue, dir string, depth int) []gitconfig
 			return r.read(path, depth+1, chosen)
 		}
 	case kind == "onbranch" || kind == "hasconfig":
-		// These can change during a run, so git decides them inside.
+		// These can change during a run, so leave the condition for git to evaluate in the sandbox.
 		inner := &gitConfigReader{builder: r.builder, files: r.files, signing: map[string]gitValue{}}
 		entries := inner.read(path, depth+1, chosen)
 		entries = append(entries, inner.signatures()...)
 		r.files = inner.files
-		v.Value = r.gitFile(gitconfig.Format(entries))
-		return []gitconfig.Entry{v.Entry}
+		v.Value = r.gitFile([]byte(git.Format(entries)))
+		return []git.Setting{v.Setting}
 	}
 	return nil
 }
@@ -124,17 +142,18 @@ func (r *gitConfigReader) matchesGitDir(pattern, dir string, anyCase bool) bool 
 		pattern += "**"
 	}
 	pattern = strings.NewReplacer(`\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`).Replace(pattern)
-	// The user may know the folder by a name that leads through a symlink.
+	// The pattern may name the folder by a path that passes through a symlink.
 	base, glob := r.split(pattern)
-	return slices.ContainsFunc([]string{pattern, filepath.Join(policies.EscapePattern(base), glob)}, func(pattern string) bool {
+	matches := func(pattern string) bool {
 		if anyCase {
 			return doublestar.MatchUnvalidated(strings.ToLower(pattern), strings.ToLower(r.repo.gitDir))
 		}
 		return doublestar.MatchUnvalidated(pattern, r.repo.gitDir)
-	})
+	}
+	return matches(pattern) || matches(filepath.Join(policies.EscapePattern(base), glob))
 }
 
-// gitFile adds a file that the configuration names, and returns its path inside.
+// gitFile generates a file for the configuration to refer to, and returns its path in the sandbox.
 func (b *builder) gitFile(data []byte) string {
 	path := fmt.Sprintf("%s/git/%d", generatedDir, b.gitFiles)
 	b.gitFiles++

@@ -18,22 +18,24 @@ import (
 	"sbx/policies"
 )
 
-// obstacles has the real folders in which a search could not go on, with the reasons.
+// obstacles maps each real folder that could not be searched to the reason.
 type obstacles map[string]error
 
-// follow walks a path, and keeps the sandbox from swapping a symlink on the way, which would lead the next start elsewhere.
-func (b *builder) follow(path string, origin plan.Origin, met obstacles) found {
+// follow resolves a path and keeps the sandbox from replacing any symlink in it, which would send the next start
+// somewhere else.
+func (b *builder) follow(path string, origin plan.Origin, blocked obstacles) resolved {
 	f, err := b.host.walk(path)
 	if err != nil && !safefs.Missing(err) {
-		met[f.real] = err
+		blocked[f.real] = err
 	}
 	for _, l := range f.links {
-		if b.host.tainted(l.at) {
-			b.host.ledger.learn(fact{factLink, b.dir.real, l.at})
+		if b.host.sandboxWritable(l.Path) {
+			b.host.history.addFact(fact{factLink, b.dir.real, l.Path})
 		}
-		if b.writable(l.at) {
-			b.pinParents(l.at, origin)
-			b.add(plan.Mount{Kind: plan.Redirect, Target: l.at, Data: []byte(l.text), Keep: true, Origin: origin})
+		if b.writable(l.Path) {
+			b.pinParents(l.Path, origin)
+			target := []byte(l.Target)
+			b.add(plan.Mount{Kind: plan.Redirect, Target: l.Path, Data: target, Keep: true, Origin: origin})
 		}
 	}
 	return f
@@ -41,28 +43,29 @@ func (b *builder) follow(path string, origin plan.Origin, met obstacles) found {
 
 // matches searches for an absolute pattern that starts outside the project.
 func (b *builder) matches(pattern policies.Text) ([]string, obstacles) {
-	met := obstacles{}
+	blocked := obstacles{}
 	start, glob := doublestar.SplitPattern(pattern.Value)
-	base := b.follow(start, pattern.Origin, met)
+	base := b.follow(start, pattern.Origin, blocked)
 	if !base.exists || plan.Under(base.real, b.dir.real) {
-		return nil, met
+		return nil, blocked
 	}
 	files := watchedFS{base.real, func(name string, err error) {
 		if safefs.Missing(err) {
 			return
 		}
-		if f := b.follow(filepath.Join(base.real, name), pattern.Origin, met); f.isDir() {
-			met[f.real] = cmp.Or(errors.Unwrap(err), err)
+		if f := b.follow(filepath.Join(base.real, name), pattern.Origin, blocked); f.isDir() {
+			blocked[f.real] = cmp.Or(errors.Unwrap(err), err)
 		}
 	}}
-	list, _ := doublestar.Glob(files, glob, doublestar.WithNoFollow()) // the pattern is valid, and files has seen every other error
+	// The pattern is valid, and files has already seen every other error.
+	list, _ := doublestar.Glob(files, glob, doublestar.WithNoFollow())
 	for i, name := range list {
 		list[i] = filepath.Join(base.real, name)
 	}
-	return list, met
+	return list, blocked
 }
 
-// watchedFS tells of the errors that a glob passes over. Unlike os.DirFS, it takes names that are not UTF-8.
+// watchedFS reports the errors that a glob ignores. Unlike os.DirFS, it accepts names that are not UTF-8.
 type watchedFS struct {
 	dir    string
 	failed func(name string, err error)
@@ -87,14 +90,14 @@ func (w watchedFS) Stat(name string) (fs.FileInfo, error) {
 	return info, err
 }
 
-// coverUnsearched covers the whole of a closed folder of the user's own, since a sandbox could open it with chmod.
-// That is not enough where a symlink in it leads to what is to be covered.
+// coverUnsearched hides or protects all of a folder that the user owns but cannot search, because a sandbox could open
+// it with chmod. If a symlink in it may lead to a match elsewhere, that is not enough, and the start fails.
 func (b *builder) coverUnsearched(kind plan.MountKind, dir string, cause error, origin plan.Origin) error {
 	closed := errors.Is(cause, fs.ErrPermission)
 	switch {
 	case closed && !isOwnDir(dir):
 		return nil
-	case b.host.ledger.linkBelow(dir), plan.Under(b.dir.real, dir), !closed && b.visible(dir):
+	case b.host.history.linkBelow(dir), plan.Under(b.dir.real, dir), !closed && b.visible(dir):
 		return cite(unsearched(dir, cause), origin)
 	}
 	b.coverPath(kind, dir, origin)
@@ -107,17 +110,19 @@ func isOwnDir(path string) bool {
 }
 
 func unsearched(dir string, cause error) error {
-	hint := "mend or unmount it, or write a pattern that does not lead there"
+	hint := "fix or unmount it, or use a pattern that does not lead there"
 	if errors.Is(cause, fs.ErrPermission) {
-		hint = "let yourself read and search it, as with chmod u+rx"
+		hint = "run chmod u+rx on it"
 	}
-	return fail.New(fail.Failed, "cannot search %s for what to hide or protect: %v", text.Line(dir), cause).WithHint("%s", hint)
+	return fail.New(fail.Failed, "cannot search %s for what to hide or protect: %v", text.Line(dir), cause).
+		WithHint("%s", hint)
 }
 
-// trackLinks remembers the symlinks that package review has followed, and refuses a closed folder that keeps one from it now.
+// trackLinks records the symlinks that package review followed. It fails if one that was followed at an earlier start
+// is now in an unsearchable folder, because its target would no longer be covered.
 func (b *builder) trackLinks() error {
 	followed := b.plan.Guard.Found.Links
-	for _, f := range b.host.ledger.facts {
+	for _, f := range b.host.history.facts {
 		if f.kind != factLink || f.dir != b.dir.real || slices.Contains(followed, f.path) {
 			continue
 		}
@@ -128,7 +133,7 @@ func (b *builder) trackLinks() error {
 		}
 	}
 	for _, path := range followed {
-		b.host.ledger.learn(fact{factLink, b.dir.real, path})
+		b.host.history.addFact(fact{factLink, b.dir.real, path})
 	}
 	return b.record(nil)
 }

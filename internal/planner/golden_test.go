@@ -16,11 +16,12 @@ import (
 
 var update = flag.Bool("update", false, "write the golden files again")
 
-// describe prints the part of a plan that owes nothing to the machine that runs the test.
+// describe prints the part of a plan that does not depend on the machine that runs the test.
 func (b built) describe() string {
 	var out strings.Builder
 	for _, m := range b.Plan.Mounts {
-		if !strings.HasPrefix(m.Target, b.root) || !slices.Contains([]plan.MountKind{plan.Read, plan.Write, plan.Copy, plan.Link, plan.Temp, plan.Mask}, m.Kind) {
+		kinds := []plan.MountKind{plan.Read, plan.Write, plan.Copy, plan.Link, plan.Temp, plan.Mask}
+		if !strings.HasPrefix(m.Target, b.root) || !slices.Contains(kinds, m.Kind) {
 			continue
 		}
 		fmt.Fprintf(&out, "%-5s %s", m.Kind, m.Target)
@@ -32,7 +33,8 @@ func (b built) describe() string {
 		fmt.Fprintf(&out, "  (%s)\n", filepath.Base(m.Origin.File))
 	}
 	for _, entry := range b.Plan.Command.Env {
-		if name, _, _ := strings.Cut(entry, "="); name != "SBX_ID" && name != nodeRoots && !slices.Contains(bundleVariables, name) {
+		name, _, _ := strings.Cut(entry, "=")
+		if name != "SBX_ID" && name != nodeRoots && !slices.Contains(bundleVariables, name) {
 			fmt.Fprintln(&out, "env  ", entry)
 		}
 	}
@@ -40,9 +42,11 @@ func (b built) describe() string {
 		fmt.Fprintln(&out, "allow", rule.Host)
 	}
 	for _, secret := range b.Plan.Secrets {
-		fmt.Fprintln(&out, strings.TrimSpace(fmt.Sprintln("secret", secret.Name, secret.As, secret.Hosts, secret.Header)))
+		line := fmt.Sprintln("secret", secret.Name, secret.As, secret.Hosts, secret.Header)
+		fmt.Fprintln(&out, strings.TrimSpace(line))
 	}
-	fmt.Fprintf(&out, "mode %s, nested %t, authority %t, in %s\n", b.Plan.Network.Mode, b.Plan.Nested, b.Plan.Authority != nil, b.Plan.Command.Dir)
+	fmt.Fprintf(&out, "mode %s, nested %t, authority %t, in %s\n",
+		b.Plan.Network.Mode, b.Plan.Nested, b.Plan.Authority != nil, b.Plan.Command.Dir)
 	return strings.NewReplacer(b.home, "~", b.root, "ROOT").Replace(out.String())
 }
 
@@ -131,10 +135,12 @@ func TestTheInnermostGrantDecides(t *testing.T) {
 			b.wants(innermost(dir, f.req.Read, f.req.Write), dir)
 		}
 		for i, m := range b.Plan.Mounts {
-			if slices.ContainsFunc(b.Plan.Mounts[:i], func(e plan.Mount) bool { return e.Target != m.Target && plan.Under(e.Target, m.Target) }) {
+			below := func(e plan.Mount) bool { return e.Target != m.Target && plan.Under(e.Target, m.Target) }
+			if slices.ContainsFunc(b.Plan.Mounts[:i], below) {
 				t.Errorf("%s covers an earlier mount", m.Target)
 			}
-			if above := plan.MountAt(b.Plan.Mounts[:i], m.Target); mirrors(m) && mirrors(above) && above.Kind == m.Kind {
+			above := plan.MountAt(b.Plan.Mounts[:i], m.Target)
+			if mirrors(m) && mirrors(above) && above.Kind == m.Kind {
 				t.Errorf("%s changes nothing", m.Target)
 			}
 		}

@@ -6,21 +6,24 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"sbx/internal/host/symlink"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/policies"
 )
 
-// showHome puts the project's own home in the place of the user's.
+// showHome mounts the project's own home in place of the user's.
 func (b *builder) showHome() error {
 	if err := b.checkDir(); err != nil {
 		return err
 	}
 	if b.home.real == "/" {
-		return fail.New(fail.Failed, "your home is /, where the sandbox's own cannot be put").WithHint("set HOME to a folder of yours")
+		return fail.New(fail.Failed, "your home is /, and the sandbox's home cannot be mounted there").
+			WithHint("set HOME to a folder that you own")
 	}
-	b.earlier = b.host.ledger.keysOf(b.dir.real)
+	b.earlier = b.host.history.keysOf(b.dir.real)
 	own, err := b.host.resolve(b.req.Places.ProjectHome(b.Project.Key))
 	if err == nil && !own.exists && !b.req.DryRun {
 		err = os.MkdirAll(own.real, 0o700)
@@ -43,7 +46,7 @@ func (b *builder) showWritable() error {
 		return err
 	}
 	b.show(plan.Write, b.dir, origin)
-	return b.eachGranted(plan.Write, b.policy.Filesystem.Write, func(f found, path policies.Text) {
+	return b.eachGranted(plan.Write, b.policy.Filesystem.Write, func(f resolved, path policies.Text) {
 		if isDevice(f) {
 			b.show(plan.Device, f, path.Origin)
 		} else {
@@ -53,37 +56,39 @@ func (b *builder) showWritable() error {
 }
 
 func (b *builder) showReadable() error {
-	return b.eachGranted(plan.Read, b.policy.Filesystem.Read, func(f found, path policies.Text) {
-		// The user's own read may narrow a part of what is writable. A preset's never does.
+	return b.eachGranted(plan.Read, b.policy.Filesystem.Read, func(f resolved, path policies.Text) {
+		// The user's own read can make part of a writable folder read-only. A preset's read never does.
 		if slices.Contains(b.host.writable, f.real) || (path.Layer.Optional() && b.visible(f.real)) {
 			b.route(f, path.Origin)
 		} else {
 			b.show(plan.Read, f, path.Origin)
 		}
 		if path.Layer == policies.LayerAgent {
-			b.offerLinked(f, path.Origin)
+			b.showLinkTargets(f, path.Origin)
 		}
 	})
 }
 
-// offerLinked shows where the symlinks in a folder lead, as a manager of dotfiles leaves them.
-func (b *builder) offerLinked(dir found, origin plan.Origin) {
-	if b.host.tainted(dir.real) {
+// showLinkTargets mounts the targets of the symlinks in a folder, such as those that a dotfiles manager creates.
+func (b *builder) showLinkTargets(dir resolved, origin plan.Origin) {
+	if b.host.sandboxWritable(dir.real) {
 		return
 	}
 	for _, name := range names(dir.list(), fs.ModeSymlink) {
-		b.offer(b.host.find(dir.real, name), origin)
+		b.showIfAllowed(b.host.find(dir.real, name), origin)
 	}
 }
 
 func (b *builder) showCopies() error {
-	return b.eachGranted(plan.Copy, b.policy.Filesystem.Copy, func(f found, path policies.Text) {
-		b.add(plan.Mount{Kind: plan.Copy, Target: b.nameInside(route{f, path.Origin}), Source: f.real, Origin: path.Origin})
+	return b.eachGranted(plan.Copy, b.policy.Filesystem.Copy, func(f resolved, path policies.Text) {
+		target := b.nameInside(route{f, path.Origin})
+		b.add(plan.Mount{Kind: plan.Copy, Target: target, Source: f.real, Origin: path.Origin})
 	})
 }
 
-// eachGranted resolves and checks a list of the policy's. What a preset or an agent cannot have is skipped.
-func (b *builder) eachGranted(kind plan.MountKind, list []policies.Text, use func(found, policies.Text)) error {
+// eachGranted resolves and checks each path in one of the policy's lists, and passes it to use. A bad path is an error,
+// unless it comes from a preset or an agent: then it is skipped.
+func (b *builder) eachGranted(kind plan.MountKind, list []policies.Text, use func(resolved, policies.Text)) error {
 	for _, path := range list {
 		f, err := b.host.resolveGrant(path.Value)
 		switch {
@@ -108,15 +113,15 @@ func (b *builder) eachGranted(kind plan.MountKind, list []policies.Text, use fun
 	return nil
 }
 
-func missing(path policies.Text, f found) error {
+func missing(path policies.Text, f resolved) error {
 	what := path.Value + " does not exist"
-	if slices.ContainsFunc(f.links, func(l link) bool { return l.rest == "" }) {
+	if slices.ContainsFunc(f.links, func(l symlink.Link) bool { return l.Rest == "" }) {
 		what = fmt.Sprintf("%s is a symlink to %s, which does not exist", path.Value, f.real)
 	}
-	return refusal(path.Origin, "%s", what).WithHint("create it, or take it out of the policy")
+	return refusal(path.Origin, "%s", what).WithHint("create it, or remove it from the policy")
 }
 
-// names lists, in order, the entries of one type.
+// names returns the sorted names of the entries of one type. Type 0 is a regular file.
 func names(entries []fs.DirEntry, kind fs.FileMode) []string {
 	var list []string
 	for _, e := range entries {
@@ -128,9 +133,9 @@ func names(entries []fs.DirEntry, kind fs.FileMode) []string {
 	return list
 }
 
-// inHome expands a leading ~/ to the path that the home has inside.
+// inHome expands a leading ~/ to the home's path in the sandbox.
 func (b *builder) inHome(path string) string {
-	if len(path) > 1 && path[:2] == "~/" {
+	if strings.HasPrefix(path, "~/") {
 		return filepath.Clean(b.req.Places.Home) + path[1:]
 	}
 	return path

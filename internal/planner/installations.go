@@ -10,19 +10,20 @@ import (
 	"sbx/internal/planner/scrub"
 )
 
-// A store is a folder that a package manager fills with programs and nothing
-// of the user's, so it is shown whole. These are the ends of their paths.
+// stores lists how the paths of package stores end. A store is a folder that a package manager fills with programs and
+// none of the user's data, so all of it is mounted.
 var stores = []string{
 	"/nix/store", "/gnu/store", "/uv/tools", "/uv/python", "/pipx/venvs", "/mise/installs", "/.asdf/installs",
-	"/.nvm/versions", "/nvm/versions", "/fnm/node-versions", "/.fnm/node-versions", "/.pyenv/versions", "/.rbenv/versions",
+	"/.nvm/versions", "/nvm/versions", "/fnm/node-versions", "/.fnm/node-versions",
+	"/.pyenv/versions", "/.rbenv/versions",
 	"/.sdkman/candidates", "/.rustup/toolchains", "/lib/node_modules", "/global/node_modules",
 }
 
-// prefixParts is what programs look for beside their bin. It lacks etc, var
-// and share, where ~/.local, npm and Homebrew keep credentials and data.
+// prefixParts is what programs look for next to their bin folder. It excludes etc, var and share, where ~/.local, npm
+// and Homebrew keep credentials and data.
 var prefixParts = []string{"lib", "lib64", "libexec"}
 
-// A layout is a kind of installation, known by a file in its prefix.
+// A layout is a kind of installation, recognized by a marker file in its prefix. parts lists what to mount.
 type layout struct {
 	marker string
 	parts  []string
@@ -30,18 +31,25 @@ type layout struct {
 
 var layouts = []layout{
 	{"pyvenv.cfg", []string{"bin", "pyvenv.cfg", "include", "share"}},
-	{"conda-meta", []string{"bin", "condabin", "conda-meta", "include", "share", "ssl", "envs", "etc/profile.d", "x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu"}},
-	{"Cellar", []string{"bin", "sbin", "Cellar", "Caskroom", "opt", "include", "share", "etc/openssl@3", "etc/ca-certificates"}},
+	{"conda-meta", []string{
+		"bin", "condabin", "conda-meta", "include", "share", "ssl", "envs", "etc/profile.d",
+		"x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu",
+	}},
+	{"Cellar", []string{
+		"bin", "sbin", "Cellar", "Caskroom", "opt", "include", "share", "etc/openssl@3", "etc/ca-certificates",
+	}},
 	{"pkg/tool", []string{"bin", "api", "pkg", "src", "misc", "go.env", "VERSION"}},
 	{"lib/jvm.cfg", []string{"bin", "conf", "include", "jmods", "release"}},
 	{"bin/m2.conf", []string{"bin", "boot", "conf/logging"}},
 	{"include/node", []string{"bin", "include", "share"}},
-	// Version managers, whose shims run a program from beside them.
-	{"shims", []string{"bin", "shims", "versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d", "nodenv.d"}},
+	// Version managers, whose shims run programs from neighbouring folders.
+	{"shims", []string{
+		"bin", "shims", "versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d", "nodenv.d",
+	}},
 	{"tools/image", []string{"tools", "layout.v4"}},
 }
 
-// showInstallation shows the store that holds a real path, if there is one.
+// showInstallation mounts the store that contains a real path, and reports whether there is one to mount.
 func (b *builder) showInstallation(path string) bool {
 	root := ""
 	for _, store := range stores {
@@ -54,7 +62,7 @@ func (b *builder) showInstallation(path string) bool {
 		return false
 	case b.visible(root):
 		return true
-	case !b.offer(b.host.find(root), pathOrigin):
+	case !b.showIfAllowed(b.host.find(root), pathOrigin):
 		return false
 	}
 	if strings.HasSuffix(root, "/uv/tools") || strings.HasSuffix(root, "/pipx/venvs") {
@@ -68,9 +76,9 @@ func (b *builder) showInstallation(path string) bool {
 	return true
 }
 
-// maskNpmrc hides the file in which `npm config --global` keeps tokens, beside a bin in a store.
+// maskNpmrc hides the file in which `npm config --global` keeps tokens, if path is in a bin folder in a store.
 func (b *builder) maskNpmrc(path string) {
-	if prefix, _, found := strings.Cut(path+"/", "/bin/"); found {
+	if prefix, _, ok := strings.Cut(path+"/", "/bin/"); ok {
 		if f := b.host.find(prefix, "etc/npmrc"); f.isFile() && b.visible(f.real) {
 			b.add(plan.Mount{Kind: plan.File, Target: f.real, Origin: pathOrigin})
 		}
@@ -83,13 +91,13 @@ func (b *builder) showPrefix(prefix string) {
 		return
 	}
 	b.prefixes = append(b.prefixes, prefix)
-	b.offerBelow(prefix, prefixParts...)
-	if b.host.tainted(prefix) {
+	b.showParts(prefix, prefixParts...)
+	if b.host.sandboxWritable(prefix) {
 		return
 	}
 	for _, l := range layouts {
 		if b.host.find(prefix, l.marker).exists {
-			b.offerBelow(prefix, l.parts...)
+			b.showParts(prefix, l.parts...)
 		}
 	}
 	if b.host.find(prefix, "pyvenv.cfg").exists {
@@ -103,26 +111,27 @@ func (b *builder) showPrefix(prefix string) {
 	}
 }
 
-func (b *builder) offerBelow(dir string, parts ...string) {
+func (b *builder) showParts(dir string, parts ...string) {
 	for _, part := range parts {
-		b.offer(b.host.find(dir, part), pathOrigin)
+		b.showIfAllowed(b.host.find(dir, part), pathOrigin)
 	}
 }
 
 func (b *builder) showRustup() {
 	home := b.host.find(cmp.Or(b.req.getenv("RUSTUP_HOME"), b.home.real+"/.rustup"))
-	b.offerBelow(home.real, "toolchains", "settings.toml")
+	b.showParts(home.real, "toolchains", "settings.toml")
 	if home.isDir() && home.real != b.home.real+"/.rustup" {
 		b.setDefault("RUSTUP_HOME", home.real)
 	}
 }
 
-// showChosenVersions tells shims which versions the user has chosen. The file
-// of mise's may hold variables too, so only its tools come along.
+// showChosenVersions lets shims see which versions the user has chosen. mise's configuration may also hold environment
+// variables, so only its tools section is copied.
 func (b *builder) showChosenVersions() {
-	b.offerBelow(b.home.real, ".tool-versions")
+	b.showParts(b.home.real, ".tool-versions")
 	config := cmp.Or(b.req.getenv("XDG_CONFIG_HOME"), b.home.real+"/.config")
-	if f := b.host.find(filepath.Join(config, "mise/config.toml")); f.isFile() && b.env["MISE_SYSTEM_CONFIG_FILE"] == "" {
+	f := b.host.find(filepath.Join(config, "mise/config.toml"))
+	if f.isFile() && b.env["MISE_SYSTEM_CONFIG_FILE"] == "" {
 		if tools := scrub.Only("config.toml", b.load(f), "tools"); tools != nil {
 			b.generate("/etc/mise/config.toml", fromPath, tools)
 			b.env["MISE_SYSTEM_CONFIG_FILE"] = "/etc/mise/config.toml"

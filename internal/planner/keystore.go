@@ -9,15 +9,16 @@ import (
 
 const (
 	systemKeystore = "/etc/ssl/certs/java/cacerts"
-	// A JKS file is this header, a count, the entries, and a checksum over a password, a fixed text and all that.
+	// A JKS file has this header, a count, the entries and a checksum. The checksum covers jksSeed (the password and a
+	// fixed text) followed by the rest of the file.
 	jksHeader   = "\xfe\xed\xfe\xed\x00\x00\x00\x02"
 	jksSeed     = "\x00c\x00h\x00a\x00n\x00g\x00e\x00i\x00t" + "Mighty Aphrodite"
 	trustedCert = 2
 )
 
-// extendJavaRoots adds the authority to the system's keystore, and to that of the JDK which the user runs.
+// extendJavaRoots adds the sandbox's certificate authority to the system's Java keystore and to the one in JAVA_HOME.
 func (b *builder) extendJavaRoots() {
-	stores := []found{b.host.find(systemKeystore)}
+	stores := []resolved{b.host.find(systemKeystore)}
 	if home := b.env["JAVA_HOME"]; home != "" {
 		stores = append(stores, b.host.find(home, "lib/security/cacerts"))
 	}
@@ -29,7 +30,7 @@ func (b *builder) extendJavaRoots() {
 		done = append(done, store.real)
 		extended := appendToKeystore(b.load(store), b.plan.Authority.Certificate)
 		if extended == nil {
-			// Java takes a JKS file in the place of one of another format.
+			// The store has another format. Java accepts the system's JKS file in its place.
 			extended = appendToKeystore(b.load(stores[0]), b.plan.Authority.Certificate)
 		}
 		if extended != nil {

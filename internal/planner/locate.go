@@ -19,9 +19,9 @@ type Located struct {
 	Catalog *policies.Catalog
 
 	host *host
-	// dirErr says why dir cannot be used. That stops a start, but not `secret` or `forget`.
+	// dirErr says why dir cannot be used. That prevents a start, but not `secret` or `forget`.
 	dirErr           error
-	dir, home, state found
+	dir, home, state resolved
 }
 
 // Locate finds the project of a request. It creates nothing.
@@ -32,7 +32,8 @@ func locate(req Request, adminDir string) (*Located, error) {
 	if err != nil {
 		return nil, err
 	}
-	catalog, err := policies.Load(admin, policies.Caller{Places: req.Places, Cwd: req.Cwd, Getenv: req.getenv, Subject: req.subject})
+	caller := policies.Caller{Places: req.Places, Cwd: req.Cwd, Getenv: req.getenv, Subject: req.subject}
+	catalog, err := policies.Load(admin, caller)
 	if err != nil {
 		return nil, err
 	}
@@ -40,17 +41,19 @@ func locate(req Request, adminDir string) (*Located, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Located{Defined: defined, Catalog: catalog, Project: plan.Project{Name: defined.Name, Key: defined.Key, Dir: defined.Dir}}
-	if err := l.findPlaces(req.Places); err != nil {
+	project := plan.Project{Name: defined.Name, Key: defined.Key, Dir: defined.Dir}
+	l := &Located{Defined: defined, Catalog: catalog, Project: project}
+	if err := l.resolvePlaces(req.Places); err != nil {
 		return nil, err
 	}
-	if l.dir, l.dirErr = l.host.resolveGrant(defined.Dir); l.dirErr == nil {
+	l.dir, l.dirErr = l.host.resolveGrant(defined.Dir)
+	if l.dirErr == nil {
 		l.Project.Dir = l.dir.real
 	}
 	return l, nil
 }
 
-func (l *Located) findPlaces(places paths.User) (err error) {
+func (l *Located) resolvePlaces(places paths.User) (err error) {
 	if l.host, err = newHost(places); err != nil {
 		return err
 	}
@@ -58,7 +61,7 @@ func (l *Located) findPlaces(places paths.User) (err error) {
 		return fmt.Errorf("cannot use your home: %w", err)
 	}
 	if l.state, err = l.host.resolve(places.State); err != nil {
-		return fmt.Errorf("cannot use sbx's state: %w", err)
+		return fmt.Errorf("cannot use sbx's state folder: %w", err)
 	}
 	l.host.homes = filepath.Join(l.state.real, "projects")
 	return nil
@@ -72,7 +75,7 @@ func (r *Request) subject() (policies.Subject, error) {
 	return policies.ThisProcess(user)
 }
 
-// checkDir refuses a directory that is no project's.
+// checkDir rejects a directory that cannot be a project's.
 func (l *Located) checkDir() error {
 	refuse := func(why string) *fail.Error {
 		return refusal(l.Defined.Origin, "the project's directory %s %s", l.Defined.Dir, why)
@@ -85,9 +88,11 @@ func (l *Located) checkDir() error {
 	case !l.dir.mode.IsDir():
 		return refuse("is not a directory").WithHint("name the folder that holds the project")
 	case l.dir.real == "/":
-		return refuse("is the root of the file system, so the sandbox could change all your files").WithHint("name the folder of one project")
+		return refuse("is the root of the file system, so the sandbox could change all your files").
+			WithHint("name the folder of one project")
 	case plan.Under(l.home.real, l.dir.real):
-		return refuse("is your home or holds it, so the sandbox would get your keys and every other project").WithHint("name the folder of one project")
+		return refuse("is or contains your home, so the sandbox would get your keys and every other project").
+			WithHint("name the folder of one project")
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"sbx/internal/model/plan"
 )
 
-// The origins of what no line of policy asks for.
+// The origins of mounts that sbx adds without being asked by a policy.
 const (
 	fromSystem    = "system"
 	fromHome      = "own home"
@@ -17,12 +17,12 @@ const (
 	fromOwnFiles  = "sbx's own files"
 )
 
-// generatedDir holds, inside, the files that the planner writes for a sandbox.
+// generatedDir is where the files that the planner generates appear in the sandbox.
 const generatedDir = "/run/sandbox"
 
-// route is a path that must lead, inside, where it leads on the host.
+// route is a path with symlinks that must resolve in the sandbox as it does on the host.
 type route struct {
-	found
+	resolved
 	origin plan.Origin
 }
 
@@ -33,9 +33,9 @@ func (b *builder) generate(target, origin string, data []byte) {
 	b.add(plan.Mount{Kind: plan.File, Target: target, Data: data, Origin: plan.Origin{File: origin}})
 }
 
-// show mounts a host's path at its real path and nowhere else, so that a mask
-// or a pin, which names one path, cannot be passed by under another name.
-func (b *builder) show(kind plan.MountKind, f found, origin plan.Origin) {
+// show mounts a host path at its real path and nowhere else. A mask or a pin covers only one path, so a second mount
+// would be a way around it.
+func (b *builder) show(kind plan.MountKind, f resolved, origin plan.Origin) {
 	b.add(plan.Mount{Kind: kind, Target: f.real, Source: f.real, Origin: origin})
 	b.route(f, origin)
 	if kind == plan.Write {
@@ -43,33 +43,37 @@ func (b *builder) show(kind plan.MountKind, f found, origin plan.Origin) {
 	}
 }
 
-func (b *builder) route(f found, origin plan.Origin) {
+func (b *builder) route(f resolved, origin plan.Origin) {
 	if len(f.links) > 0 {
 		b.routes = append(b.routes, route{f, origin})
 	}
 }
 
-// offer shows read-only what sbx adds by itself, and reports whether it is
-// visible now. What a policy could not ask for is left out without a word.
-func (b *builder) offer(f found, origin plan.Origin) bool {
+// showIfAllowed mounts, read-only, something that sbx adds by itself, and reports whether it is visible now. It
+// silently skips whatever a policy would not be allowed to ask for.
+func (b *builder) showIfAllowed(f resolved, origin plan.Origin) bool {
 	switch {
 	case !f.exists || plan.Under(b.home.real, f.real):
 		return false
 	case b.visible(f.real):
 		b.route(f, origin)
 		return true
-	case plan.Under(b.dir.real, f.real) || plan.Under(b.state.real, f.real) || b.host.steered(f):
+	case plan.Under(b.dir.real, f.real) || plan.Under(b.state.real, f.real) || b.host.attackerControlled(f):
 		return false
-	case b.checkSource(plan.Read, f, origin) != nil || f.mode.Type()&^dirOrFile != 0:
+	case !b.mayShow(f) || f.mode.Type()&^dirOrFile != 0:
 		return false
 	}
 	b.show(plan.Read, f, origin)
 	return true
 }
 
-// load reads a small file of the user's, if a policy could show it and no sandbox chose it.
-func (b *builder) load(f found) []byte {
-	if !f.isFile() || b.host.steered(f) || b.checkSource(plan.Read, f, plan.Origin{}) != nil {
+// mayShow reports whether a policy would be allowed to mount f read-only.
+func (b *builder) mayShow(f resolved) bool { return b.checkSource(plan.Read, f, plan.Origin{}) == nil }
+
+// load reads a small file of the user's. It returns nil if a policy could not mount the file, or if a sandbox could
+// have chosen it.
+func (b *builder) load(f resolved) []byte {
+	if !f.isFile() || b.host.attackerControlled(f) || !b.mayShow(f) {
 		return nil
 	}
 	data, _ := f.read()
@@ -81,7 +85,7 @@ func mirrors(m plan.Mount) bool {
 	return m.Source == m.Target && (m.Kind == plan.Read || m.Kind == plan.Write || m.Kind == plan.Device)
 }
 
-// visible reports whether the host's real path is at the same path inside.
+// visible reports whether the sandbox sees the host's file at a real path.
 func (b *builder) visible(path string) bool { return mirrors(plan.MountAt(b.plan.Mounts, path)) }
 
 // writable reports whether the sandbox can change the host's real path.
@@ -90,7 +94,12 @@ func (b *builder) writable(path string) bool {
 	return mirrors(m) && m.Kind == plan.Write
 }
 
-// followRoutes makes the symlinks that no mount shows.
+// inOwnHome reports whether a path in the sandbox is stored in the project's own home.
+func (b *builder) inOwnHome(path string) bool {
+	return plan.MountAt(b.plan.Mounts, path).Source == b.ownHome
+}
+
+// followRoutes recreates the symlinks of each route that are not already visible.
 func (b *builder) followRoutes() error {
 	for _, r := range b.routes {
 		if name := b.nameInside(r); name != r.real {
@@ -100,17 +109,16 @@ func (b *builder) followRoutes() error {
 	return nil
 }
 
-// nameInside copies a route's links as far as the first one in the home, and
-// returns the whole path from there. A copy of that link, such as ~/.config,
-// would lead all else below it out of the own home.
+// nameInside recreates a route's symlinks up to the first one in the home, and returns the full path as seen from
+// there. Recreating that one too, such as ~/.config, would send everything else below it out of the own home.
 func (b *builder) nameInside(r route) string {
 	for _, l := range r.links {
 		switch {
-		case b.visible(l.at):
-		case plan.Under(l.at, b.home.real):
-			return filepath.Join(l.at, l.rest)
+		case b.visible(l.Path):
+		case plan.Under(l.Path, b.home.real):
+			return filepath.Join(l.Path, l.Rest)
 		default:
-			b.addLink(l.at, l.text, r.origin)
+			b.addLink(l.Path, l.Target, r.origin)
 		}
 	}
 	return r.real

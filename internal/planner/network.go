@@ -10,7 +10,7 @@ import (
 	"sbx/policies"
 )
 
-func (b *builder) connect() error {
+func (b *builder) configureNetwork() error {
 	from := b.policy.Network
 	b.plan.Network = plan.Network{
 		Mode: from.Mode.Value, Origin: from.Mode.Origin, Ask: b.req.Ask,
@@ -22,7 +22,7 @@ func (b *builder) connect() error {
 		rule := plan.HTTPRule{Rule: plan.Rule{Host: h.Host, Origin: h.Origin}, Methods: h.Methods, Paths: h.Paths}
 		b.plan.Network.HTTP = append(b.plan.Network.HTTP, rule)
 	}
-	b.describeNetwork()
+	b.generateResolverFiles()
 	for _, path := range from.HostSockets {
 		if err := b.relaySocket(path); err != nil {
 			if !path.Layer.Optional() {
@@ -34,6 +34,7 @@ func (b *builder) connect() error {
 	return nil
 }
 
+// relaySocket checks one of the policy's host sockets and adds it to the plan.
 func (b *builder) relaySocket(path policies.Text) error {
 	f, err := b.host.resolveGrant(path.Value)
 	if err == nil {
@@ -42,26 +43,28 @@ func (b *builder) relaySocket(path policies.Text) error {
 	switch {
 	case err != nil:
 		return cite(err, path.Origin)
-	case sealedBy(f.real) != "" || plan.Under(f.real, b.state.real) || slices.Contains(b.namedSockets(), f.real):
+	case forbiddenBy(f.real) != "" || plan.Under(f.real, b.state.real) || slices.Contains(b.namedSockets(), f.real):
 		return refusal(path.Origin, "the socket %s gives control of the host", f.real).
 			WithHint("run the service on the host, and name its port in network.host_ports")
 	case !f.exists && path.Layer.Optional():
 		return nil
 	case !f.exists:
-		return refusal(path.Origin, "the socket %s does not exist", path.Value).WithHint("start the service that listens there")
+		return refusal(path.Origin, "the socket %s does not exist", path.Value).
+			WithHint("start the service that listens there")
 	case f.mode&fs.ModeSocket == 0:
 		return refusal(path.Origin, "%s is not a socket", path.Value).WithHint("name a file in filesystem.read")
 	}
 	sockets := &b.plan.Network.HostSockets
-	if target := b.socketTarget(path, f); !slices.ContainsFunc(*sockets, func(s plan.HostSocket) bool { return s.Target == target }) {
+	target := b.socketTarget(path, f)
+	if !slices.ContainsFunc(*sockets, func(s plan.HostSocket) bool { return s.Target == target }) {
 		*sockets = append(*sockets, plan.HostSocket{Source: f.real, Target: target, Origin: path.Origin})
 	}
 	return nil
 }
 
-// socketTarget keeps a socket's path, unless it is in the home and a variable
-// names it: sandboxes of one project share their home, but not their gateway.
-func (b *builder) socketTarget(path policies.Text, f found) string {
+// socketTarget returns a socket's path in the sandbox. That is the host's path, unless it is in a shared folder and a
+// variable names it: a project's sandboxes share their home, but each needs a socket to its own gateway.
+func (b *builder) socketTarget(path policies.Text, f resolved) string {
 	target := b.nameInside(route{f, path.Origin})
 	if plan.Under(target, b.home.real) || b.visible(target) {
 		for name, value := range b.env {
@@ -74,20 +77,22 @@ func (b *builder) socketTarget(path policies.Text, f found) string {
 	return target
 }
 
-// describeNetwork writes the files that resolvers read.
-func (b *builder) describeNetwork() {
-	hosts := fmt.Appendf(nil, "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n127.0.1.1 %s\n", b.plan.Hostname())
+// generateResolverFiles generates the files that name resolvers read.
+func (b *builder) generateResolverFiles() {
+	hosts := []byte("127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n")
+	hosts = fmt.Appendf(hosts, "127.0.1.1 %s\n", b.plan.Hostname())
 	var resolver []byte
 	switch b.plan.Network.Mode {
 	case plan.ModeAllowlist:
 		resolver = []byte("nameserver " + plan.Resolver + "\n")
 	case plan.ModeHost:
-		theirs, _ := b.host.find("/etc/hosts").read()
-		hosts = append(hosts, theirs...)
+		onHost, _ := b.host.find("/etc/hosts").read()
+		hosts = append(hosts, onHost...)
 		resolver, _ = b.host.find("/etc/resolv.conf").read()
 	case plan.ModeNone:
 	}
 	b.generate("/etc/hosts", fromSystem, hosts)
 	b.generate("/etc/resolv.conf", fromSystem, resolver)
-	b.generate("/etc/nsswitch.conf", fromSystem, []byte("passwd: files\ngroup: files\nhosts: files dns\nservices: files\nprotocols: files\n"))
+	const nsswitch = "passwd: files\ngroup: files\nhosts: files dns\nservices: files\nprotocols: files\n"
+	b.generate("/etc/nsswitch.conf", fromSystem, []byte(nsswitch))
 }

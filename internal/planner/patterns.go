@@ -14,44 +14,54 @@ import (
 	"sbx/policies"
 )
 
-// guardPatterns leaves the patterns inside the project to package review, and covers what the others match.
-func (b *builder) guardPatterns() error {
-	files, guard := b.policy.Filesystem, &b.plan.Guard
-	files.Reveal, files.Unprotect = b.unsteered(files.Reveal), b.unsteered(files.Unprotect)
-	guard.Hide, guard.Reveal, guard.AlwaysHide = b.relative(files.Hide), b.relative(files.Reveal), b.relative(b.policy.AlwaysHide)
-	guard.Protect, guard.Unprotect, guard.AlwaysProtect = b.relative(files.Protect), b.relative(files.Unprotect), b.relative(b.policy.AlwaysProtect)
+// applyPatterns handles hide and protect. It passes patterns inside the project on to package review, and adds mounts
+// for whatever the others match.
+func (b *builder) applyPatterns() error {
+	files := b.policy.Filesystem
+	reveal := b.trustedExceptions(files.Reveal)
+	unprotect := b.trustedExceptions(files.Unprotect)
+
+	guard := &b.plan.Guard
+	guard.Hide = b.relative(files.Hide)
+	guard.Reveal = b.relative(reveal)
+	guard.AlwaysHide = b.relative(b.policy.AlwaysHide)
+	guard.Protect = b.relative(files.Protect)
+	guard.Unprotect = b.relative(unprotect)
+	guard.AlwaysProtect = b.relative(b.policy.AlwaysProtect)
 	return cmp.Or(
-		b.cover(plan.Read, files.Protect, files.Unprotect),
+		b.cover(plan.Read, files.Protect, unprotect),
 		b.cover(plan.Read, b.policy.AlwaysProtect, nil),
-		b.cover(plan.Mask, files.Hide, files.Reveal),
+		b.cover(plan.Mask, files.Hide, reveal),
 		b.cover(plan.Mask, b.policy.AlwaysHide, nil),
 	)
 }
 
-// unsteered leaves out an exception that a sandbox could have pointed at other files.
-func (b *builder) unsteered(exceptions []policies.Text) []policies.Text {
+// trustedExceptions drops each reveal or unprotect pattern that a sandbox could have pointed at other files.
+func (b *builder) trustedExceptions(exceptions []policies.Text) []policies.Text {
 	return slices.DeleteFunc(slices.Clone(exceptions), func(e policies.Text) bool {
 		if !filepath.IsAbs(e.Value) {
 			return false
 		}
 		start, _ := doublestar.SplitPattern(e.Value)
-		f, _ := b.host.walk(start) // its links are known as far as it can be followed
-		steered := b.host.steered(f)
-		if steered {
-			b.note("left out the exception %s, since a sandbox could have made the symlink in it; if you did, write %s in its place", e.Value, text.Line(f.real))
+		f, _ := b.host.walk(start) // even after an error, f has the symlinks up to that point
+		if !b.host.attackerControlled(f) {
+			return false
 		}
-		return steered
+		b.note("left out the exception %s, because a sandbox could have made the symlink in it; "+
+			"if you made it, use %s instead", e.Value, text.Line(f.real))
+		return true
 	})
 }
 
-// relative lists the patterns that lie in the project, as seen from its directory.
+// relative lists the patterns that start inside the project, relative to its directory.
 func (b *builder) relative(patterns []policies.Text) []string {
 	list := []string{}
 	for _, pattern := range patterns {
 		if !filepath.IsAbs(pattern.Value) {
 			list = append(list, pattern.Value)
 		} else if base, glob := b.split(pattern.Value); plan.Under(base, b.dir.real) {
-			list = append(list, filepath.Join(policies.EscapePattern(strings.TrimPrefix(base[len(b.dir.real):], "/")), glob))
+			start := strings.TrimPrefix(base[len(b.dir.real):], "/")
+			list = append(list, filepath.Join(policies.EscapePattern(start), glob))
 		}
 	}
 	return list
@@ -66,6 +76,7 @@ func (b *builder) split(pattern string) (base, glob string) {
 	return base, glob
 }
 
+// cover adds a Mask or Read mount for each match of the patterns that start outside the project.
 func (b *builder) cover(kind plan.MountKind, patterns, exceptions []policies.Text) error {
 	for _, pattern := range patterns {
 		if !filepath.IsAbs(pattern.Value) {
@@ -97,7 +108,7 @@ func (b *builder) matchesPath(pattern, path string) bool {
 	return doublestar.MatchUnvalidated(filepath.Join(policies.EscapePattern(base), glob), path)
 }
 
-// coverPath hides a real path or makes it read-only, also where only a part or a copy of it is shown.
+// coverPath hides a real path or makes it read-only, even if the sandbox sees only a part or a copy of it.
 func (b *builder) coverPath(kind plan.MountKind, path string, origin plan.Origin) {
 	var targets []string
 	if b.writable(path) || (kind == plan.Mask && b.visible(path)) {

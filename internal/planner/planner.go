@@ -1,11 +1,13 @@
-// Package planner turns a project's policy and this host into a plan.
+// Package planner turns a project's policy and the state of this host into a plan for a sandbox.
 //
-// It runs as the user, never as root. It knows nothing of HCL, of systemd or of
-// any one agent, and it believes nothing that a sandbox could have written.
+// It runs as the user, never as root. It knows nothing about HCL, systemd or any particular agent, and it trusts
+// nothing that a sandbox could have written.
+//
+// A "real" path is one with no symlinks in it. To "show" a host path is to mount it in the sandbox. A project's "own
+// home" is the folder that its sandboxes see in place of the user's home.
 package planner
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -21,20 +23,20 @@ import (
 
 // Request is one call of `sbxctl start`.
 type Request struct {
-	// Project is a name, or a path if it is "." or holds a slash.
+	// Project is a name, or a path if it is "." or contains a slash.
 	Project string
-	// Command is empty for the user's shell.
+	// Command is empty to run the user's shell.
 	Command []string
 	// Cwd, Env and Umask are the caller's.
 	Cwd   string
 	Env   []string
 	Umask uint32
-	// User looks the caller up. It may be slow, and is called beside other work.
+	// User looks up the caller's account.
 	User    func() (account.User, error)
 	Places  paths.User
 	Backend string
-	// Stored names the secrets that have a value: the project's own, and the
-	// defaults. If it is nil, every secret counts as stored.
+	// Stored lists the secrets that have a value: the project's own, and the user's defaults. If it is nil, every
+	// secret is assumed to have one.
 	Stored func(key string) (own, defaults []string, err error)
 
 	// Read, Write, Allow, SetEnv, Publish and HostPorts are the flags for one run.
@@ -43,8 +45,6 @@ type Request struct {
 	Detach, Review, Ask        bool
 	// DryRun creates nothing on the host.
 	DryRun bool
-	// MayGuess leaves the search of a large project for hidden files to Result.Confirm.
-	MayGuess bool
 }
 
 // Result is a plan, and what to tell the user about it.
@@ -53,8 +53,6 @@ type Result struct {
 	Policy *policies.Policy
 	// Notes are for standard error, unless the user asked for quiet.
 	Notes []string
-	// Confirm must return nil before anything runs under a plan that was made with MayGuess. Its error is plan.ErrStale.
-	Confirm func() error
 }
 
 // builder is the state of one Build.
@@ -65,21 +63,17 @@ type builder struct {
 	plan   *plan.Plan
 	env    map[string]string
 	notes  []string
-	// search looks for files to hide and protect, beside the other work.
-	search *review.Search
-	// stored waits for the names of the secrets that have a value.
-	stored func() ([]string, error)
-	// routes lists what is shown under a name that leads through symlinks.
+	// routes lists the mounted paths that the host reaches through symlinks.
 	routes []route
-	// prefixes lists the installations that have been looked at.
+	// prefixes lists the installation prefixes that have been handled.
 	prefixes []string
 	// ownHome is the real path of the project's own home on the host.
 	ownHome string
-	// repo is the git repository that the project lies in.
+	// repo is the git repository that contains the project.
 	repo repository
-	// gitFiles counts the files that git's configuration names.
+	// gitFiles counts the files generated for git's configuration to refer to.
 	gitFiles int
-	// earlier lists the keys of the projects whose sandboxes have had this directory.
+	// earlier lists the keys of the projects whose sandboxes could already write to this directory.
 	earlier []string
 }
 
@@ -87,24 +81,22 @@ type builder struct {
 func Build(req Request) (*Result, error) { return build(req, paths.AdminPolicy) }
 
 func build(req Request, adminDir string) (*Result, error) {
-	req.User = inBackground(req.User)
+	req.User = sync.OnceValues(req.User)
 	located, err := locate(req, adminDir)
 	if err != nil {
 		return nil, err
 	}
-	search := review.Begin(located.Project, req.Places, req.MayGuess)
 	policy, err := located.Catalog.Merge(located.Defined, req.run())
 	if err != nil {
 		return nil, err
 	}
 	b := newBuilder(req, located, policy)
-	b.search = search
 	for _, step := range b.steps() {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
-	return &Result{Plan: b.plan, Policy: policy, Notes: b.notes, Confirm: search.Confirm}, nil
+	return &Result{Plan: b.plan, Policy: policy, Notes: b.notes}, nil
 }
 
 func newBuilder(req Request, located *Located, policy *policies.Policy) *builder {
@@ -119,14 +111,18 @@ func newBuilder(req Request, located *Located, policy *policies.Policy) *builder
 		Detach:  req.Detach,
 		Review:  req.Review,
 		Digest:  policy.Digest(),
-		Limits:  plan.Limits{Memory: limits.Memory.Value, CPUs: limits.CPUs.Value, Tasks: limits.Tasks.Value, Runtime: limits.Runtime.Value},
+		Limits: plan.Limits{
+			Memory:  limits.Memory.Value,
+			CPUs:    limits.CPUs.Value,
+			Tasks:   limits.Tasks.Value,
+			Runtime: limits.Runtime.Value,
+		},
 	}
-	b.stored = b.askStore()
 	return b
 }
 
-// steps is in an order that matters: what is writable is known before anything
-// else is resolved, and what waits for another process comes late.
+// steps lists the stages of a build. The order matters: the writable paths must be known before any other path is
+// resolved, and all mounts must exist before anything is hidden or protected.
 func (b *builder) steps() []func() error {
 	return []func() error{
 		b.passEnv,
@@ -137,17 +133,17 @@ func (b *builder) steps() []func() error {
 		b.showRepository,
 		b.showToolchains,
 		b.showTerminal,
-		b.connect,
+		b.configureNetwork,
 		b.deliverSecrets,
-		b.trustRoots,
+		b.trustCertificates,
 		b.configureGit,
-		b.describeUser,
+		b.generateAccounts,
 		b.chooseCommand,
 		b.followRoutes,
 		b.showCopies,
-		b.welcomeAgents,
-		b.guardOwnFiles,
-		b.guardPatterns,
+		b.prepareAgents,
+		b.protectOwnFiles,
+		b.applyPatterns,
 		b.finish,
 	}
 }
@@ -155,30 +151,33 @@ func (b *builder) steps() []func() error {
 func (b *builder) finish() error {
 	b.plan.Command.Env = b.environment()
 	b.plan.Mounts = arrange(b.plan.Mounts)
-	// Package review must copy none of these. The backend sets the bounds anew.
+	// Package review must not copy denied paths. The backend later sets the bounds again itself.
 	for _, path := range b.policy.Denied() {
 		b.plan.Bounds.Deny = append(b.plan.Bounds.Deny, paths.Real(path))
 	}
 	if err := b.record(b.host.writable); err != nil {
 		return err
 	}
-	notes, err := b.search.Prepare(b.plan, b.req.DryRun)
-	if err == nil {
-		b.notes, err = append(b.notes, notes...), cmp.Or(b.trackLinks(), b.plan.Validate())
-	}
+	notes, err := review.Prepare(b.plan, b.req.Places, b.req.DryRun)
 	if err != nil {
-		return cmp.Or(b.search.Confirm(), err) // the fault may be a guess's
+		return err
 	}
-	return nil
+	b.notes = append(b.notes, notes...)
+	if err := b.trackLinks(); err != nil {
+		return err
+	}
+	return b.plan.Validate()
 }
 
+// record adds writable paths and any new facts to the write history.
 func (b *builder) record(writable []string) error {
 	if b.req.DryRun {
 		return nil
 	}
-	return b.host.ledger.record(b.Project.Key, writable)
+	return b.host.history.record(b.Project.Key, writable)
 }
 
+// note adds a message for the user, unless it is a duplicate.
 func (b *builder) note(format string, args ...any) {
 	if note := fmt.Sprintf(format, args...); !slices.Contains(b.notes, note) {
 		b.notes = append(b.notes, note)
@@ -203,11 +202,4 @@ func (r *Request) getenv(name string) string {
 		}
 	}
 	return ""
-}
-
-// inBackground starts work, and returns a function that waits for its result.
-func inBackground[T any](work func() (T, error)) func() (T, error) {
-	wait := sync.OnceValues(work)
-	go func() { _, _ = wait() }()
-	return wait
 }

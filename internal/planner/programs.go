@@ -7,19 +7,20 @@ import (
 	"slices"
 	"strings"
 
+	"sbx/internal/host/symlink"
 	"sbx/internal/model/plan"
 )
 
 const (
 	defaultPath = "/usr/local/bin:/usr/bin:/bin"
-	// maxLoose bounds the programs that are shown one by one from one folder.
-	maxLoose = 256
+	// maxSingleFiles limits how many programs from one folder are mounted individually.
+	maxSingleFiles = 256
 )
 
 var pathOrigin = plan.Origin{File: fromPath}
 
-// showToolchains shows the programs on the caller's PATH, with what they need
-// to run, and leaves in PATH the entries that exist inside.
+// showToolchains mounts the programs on the caller's PATH and what they need to run. The sandbox's PATH keeps the
+// entries that exist there.
 func (b *builder) showToolchains() error {
 	given, explicit := b.env["PATH"]
 	if !explicit {
@@ -31,9 +32,10 @@ func (b *builder) showToolchains() error {
 			inside = append(inside, name)
 		}
 	}
-	// What is installed inside goes to the own home, since the host's folders are read-only.
+	// Programs installed in the sandbox go to the own home, because the host's folders are read-only.
 	home := b.env["HOME"]
-	for _, name := range append([]string{home + "/" + ownDir + "/bin", home + "/.local/bin"}, filepath.SplitList(defaultPath)...) {
+	ownBins := []string{home + "/" + ownDir + "/bin", home + "/.local/bin"}
+	for _, name := range append(ownBins, filepath.SplitList(defaultPath)...) {
 		if !slices.Contains(inside, name) && !strings.Contains(name, ":") {
 			inside = append(inside, name)
 		}
@@ -44,7 +46,7 @@ func (b *builder) showToolchains() error {
 	return nil
 }
 
-// showPathEntry returns the entry's name inside, or "" if it has none.
+// showPathEntry mounts one entry of PATH. It returns the entry's path in the sandbox, or "" if it is left out.
 func (b *builder) showPathEntry(entry string) string {
 	if !filepath.IsAbs(entry) {
 		return entry
@@ -53,21 +55,23 @@ func (b *builder) showPathEntry(entry string) string {
 	if err != nil {
 		return ""
 	}
-	// The sandbox decides what is in a writable folder, so nothing there is followed.
-	if b.writable(dir.real) || slices.ContainsFunc(dir.links, func(l link) bool { return b.writable(l.at) }) {
+	// The sandbox controls what is in a writable folder, so nothing there is followed.
+	if b.writable(dir.real) || slices.ContainsFunc(dir.links, func(l symlink.Link) bool { return b.writable(l.Path) }) {
 		return entry
 	}
-	if dir = b.host.find(entry); !dir.isDir() || !b.showBin(dir) {
+	dir = b.host.find(entry)
+	if !dir.isDir() || !b.showBin(dir) {
 		return ""
 	}
-	if slices.ContainsFunc(dir.links, func(l link) bool { return !b.visible(l.at) && filepath.Dir(l.at) != "/" }) {
+	absent := func(l symlink.Link) bool { return !b.visible(l.Path) && filepath.Dir(l.Path) != "/" }
+	if slices.ContainsFunc(dir.links, absent) {
 		return dir.real
 	}
 	return entry
 }
 
-// showBin shows a folder of programs.
-func (b *builder) showBin(dir found) bool {
+// showBin mounts a folder of programs, and reports whether it belongs on the sandbox's PATH.
+func (b *builder) showBin(dir resolved) bool {
 	dir.links = nil
 	inHome := plan.Under(dir.real, b.home.real)
 	switch {
@@ -76,16 +80,16 @@ func (b *builder) showBin(dir found) bool {
 	case plan.Under(b.home.real, dir.real) || plan.Under(dir.real, "/snap"):
 		return false
 	case isBin(dir.real):
-		if !b.offer(dir, pathOrigin) {
+		if !b.showIfAllowed(dir, pathOrigin) {
 			return false
 		}
 		b.showPrefix(filepath.Dir(dir.real))
 		b.showEntries(dir, fs.ModeSymlink)
 	case inHome:
-		// A folder of another name may hold anything beside its programs.
+		// A folder with another name may hold anything, so mount only its programs.
 		b.showEntries(dir, 0)
 		b.showEntries(dir, fs.ModeSymlink)
-		b.offerBelow(dir.real, "node_modules", "global")
+		b.showParts(dir.real, "node_modules", "global")
 	default:
 		return false
 	}
@@ -96,15 +100,15 @@ func isBin(dir string) bool {
 	return slices.Contains([]string{"bin", "sbin", ".bin", "shims", "condabin"}, filepath.Base(dir))
 }
 
-func (b *builder) showEntries(dir found, kind fs.FileMode) {
+func (b *builder) showEntries(dir resolved, kind fs.FileMode) {
 	list := names(dir.list(), kind)
-	for _, name := range list[:min(len(list), maxLoose)] {
+	for _, name := range list[:min(len(list), maxSingleFiles)] {
 		b.showExecutable(b.host.find(dir.real, name))
 	}
 }
 
 // showProgram shows a command that the user named, and its interpreter, wherever they are installed.
-// It reports whether the command may be there.
+// It reports whether the command may exist in the sandbox.
 func (b *builder) showProgram(name string) bool {
 	f := b.lookPath(name)
 	if !f.isProgram() {
@@ -113,7 +117,7 @@ func (b *builder) showProgram(name string) bool {
 	if !b.showExecutable(f) {
 		return false
 	}
-	if plan.Under(f.real, "/usr/bin") || b.host.tainted(f.real) {
+	if plan.Under(f.real, "/usr/bin") || b.host.sandboxWritable(f.real) {
 		return true
 	}
 	start, _ := f.head(256)
@@ -128,12 +132,13 @@ func (b *builder) showProgram(name string) bool {
 
 func (b *builder) showInterpreter(words []string) {
 	b.showExecutable(b.host.find(words[0]))
-	if at := slices.IndexFunc(words[1:], func(w string) bool { return w[0] != '-' }); at >= 0 && filepath.Base(words[0]) == "env" {
+	at := slices.IndexFunc(words[1:], func(w string) bool { return w[0] != '-' })
+	if at >= 0 && filepath.Base(words[0]) == "env" {
 		b.showExecutable(b.lookPath(words[1+at]))
 	}
 }
 
-func (b *builder) lookPath(name string) found {
+func (b *builder) lookPath(name string) resolved {
 	if strings.Contains(name, "/") {
 		return b.host.find(name)
 	}
@@ -142,10 +147,10 @@ func (b *builder) lookPath(name string) found {
 			return f
 		}
 	}
-	return found{}
+	return resolved{}
 }
 
-// installedInside reports whether the own home or the project may have the program. It follows no link.
+// installedInside reports whether the own home or the project may contain the program.
 func (b *builder) installedInside(name string) bool {
 	return slices.ContainsFunc(filepath.SplitList(b.env["PATH"]), func(dir string) bool {
 		if rest, inHome := strings.CutPrefix(dir, b.env["HOME"]+"/"); inHome && !b.visible(dir) {
@@ -156,7 +161,7 @@ func (b *builder) installedInside(name string) bool {
 }
 
 // showExecutable shows a program with the installation that it is part of.
-func (b *builder) showExecutable(f found) bool {
+func (b *builder) showExecutable(f resolved) bool {
 	if !f.isProgram() {
 		return false
 	}
@@ -164,19 +169,20 @@ func (b *builder) showExecutable(f found) bool {
 		if dir := filepath.Dir(f.real); isBin(dir) {
 			b.showPrefix(filepath.Dir(dir))
 		} else if isVersioned(filepath.Base(dir)) {
-			b.offer(b.host.find(dir), pathOrigin)
+			b.showIfAllowed(b.host.find(dir), pathOrigin)
 		}
 	}
-	// A venv's python is a link to the one that made it, and only the venv's own folder names its packages.
+	// A venv's python is a symlink to the interpreter that created it, but its packages are in the venv.
 	for _, l := range f.links {
-		if dir := filepath.Dir(l.at); isBin(dir) && !b.visible(l.at) && b.host.find(filepath.Dir(dir), "pyvenv.cfg").exists {
+		dir := filepath.Dir(l.Path)
+		if isBin(dir) && !b.visible(l.Path) && b.host.find(filepath.Dir(dir), "pyvenv.cfg").exists {
 			b.showPrefix(filepath.Dir(dir))
 		}
 	}
-	return b.offer(f, pathOrigin)
+	return b.showIfAllowed(f, pathOrigin)
 }
 
-// isVersioned reports whether a name holds something like 1.2.
+// isVersioned reports whether a name contains a version number such as 1.2.
 func isVersioned(name string) bool {
 	isDigit := func(c byte) bool { return '0' <= c && c <= '9' }
 	for i := 1; i+1 < len(name); i++ {

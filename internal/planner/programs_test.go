@@ -10,20 +10,48 @@ import (
 
 func TestToolchainsAreShownWithoutTheirCredentials(t *testing.T) {
 	for name, c := range map[string]struct{ path, shown, hidden string }{
-		"nvm":    {".nvm/versions/node/v20.1.0/bin", ".nvm/versions/node/v20.1.0/lib/node_modules/npm/x", ".npmrc .nvm/versions/node/v20.1.0/etc/npmrc"},
-		"npm":    {".npm-global/bin", ".npm-global/lib/node_modules/x/y", ".npm-global/etc/npmrc"},
-		"pyenv":  {".pyenv/shims", ".pyenv/libexec/pyenv .pyenv/versions/3.12.1/bin/python .pyenv/version", ".pypirc"},
-		"rustup": {".cargo/bin", ".cargo/bin/rustup .rustup/toolchains/stable/bin/rustc .rustup/settings.toml", ".cargo/credentials.toml .cargo/registry/x"},
-		"mise":   {".local/share/mise/shims", ".local/share/mise/installs/go/1.22/bin/go", ".config/mise/config.toml .local/share/keyrings/login"},
-		"asdf":   {".asdf/shims", ".asdf/installs/ruby/3/bin/ruby .asdf/plugins/ruby/x .tool-versions", ".gem/credentials"},
-		"sdkman": {".sdkman/candidates/maven/3.9/bin", ".sdkman/candidates/maven/3.9/boot/x", ".m2/settings.xml .sdkman/etc/config"},
-		"conda":  {"miniconda3/condabin", "miniconda3/conda-meta/history miniconda3/bin/python miniconda3/envs/a/bin/python", "miniconda3/.condarc"},
+		"nvm": {
+			".nvm/versions/node/v20.1.0/bin",
+			".nvm/versions/node/v20.1.0/lib/node_modules/npm/x",
+			".npmrc .nvm/versions/node/v20.1.0/etc/npmrc",
+		},
+		"npm":   {".npm-global/bin", ".npm-global/lib/node_modules/x/y", ".npm-global/etc/npmrc"},
+		"pyenv": {".pyenv/shims", ".pyenv/libexec/pyenv .pyenv/versions/3.12.1/bin/python .pyenv/version", ".pypirc"},
+		"rustup": {
+			".cargo/bin",
+			".cargo/bin/rustup .rustup/toolchains/stable/bin/rustc .rustup/settings.toml",
+			".cargo/credentials.toml .cargo/registry/x",
+		},
+		"mise": {
+			".local/share/mise/shims",
+			".local/share/mise/installs/go/1.22/bin/go",
+			".config/mise/config.toml .local/share/keyrings/login",
+		},
+		"asdf": {
+			".asdf/shims",
+			".asdf/installs/ruby/3/bin/ruby .asdf/plugins/ruby/x .tool-versions",
+			".gem/credentials",
+		},
+		"sdkman": {
+			".sdkman/candidates/maven/3.9/bin",
+			".sdkman/candidates/maven/3.9/boot/x",
+			".m2/settings.xml .sdkman/etc/config",
+		},
+		"conda": {
+			"miniconda3/condabin",
+			"miniconda3/conda-meta/history miniconda3/bin/python miniconda3/envs/a/bin/python",
+			"miniconda3/.condarc",
+		},
 		"go":     {"sdk/go1.22/bin", "sdk/go1.22/pkg/tool/compile sdk/go1.22/src/fmt/print.go", ".netrc"},
 		"gopath": {"go/bin", "go/bin/gopls", "go/src/private/x.go go/pkg/mod/x"},
-		"brew":   {"../brew/bin", "../brew/Cellar/jq/1.7/bin/jq ../brew/opt/x", "../brew/var/postgres/x ../brew/etc/npmrc"},
-		"local":  {".local/bin", ".local/lib/python3.11/site-packages/x.py", ".local/share/opencode/auth.json"},
-		"bin":    {"bin", "bin/notes", "lib/private .ssh/key"},
-		"other":  {".tool", "", ".tool/credentials"},
+		"brew": {
+			"../brew/bin",
+			"../brew/Cellar/jq/1.7/bin/jq ../brew/opt/x",
+			"../brew/var/postgres/x ../brew/etc/npmrc",
+		},
+		"local": {".local/bin", ".local/lib/python3.11/site-packages/x.py", ".local/share/opencode/auth.json"},
+		"bin":   {"bin", "bin/notes", "lib/private .ssh/key"},
+		"other": {".tool", "", ".tool/credentials"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -32,7 +60,8 @@ func TestToolchainsAreShownWithoutTheirCredentials(t *testing.T) {
 			}
 			f.program(c.path + "/tool")
 			f.setPath(c.path)
-			b := f.build().wants(plan.Read, append(strings.Fields(c.shown), c.path+"/tool")...).hides(strings.Fields(c.hidden)...)
+			b := f.build().wants(plan.Read, append(strings.Fields(c.shown), c.path+"/tool")...).
+				hides(strings.Fields(c.hidden)...)
 			if !strings.HasPrefix(b.getenv("PATH"), f.path(c.path)+":") {
 				t.Errorf("PATH is %s", b.getenv("PATH"))
 			}
@@ -75,7 +104,9 @@ func TestALinkOnPathBringsItsInstallation(t *testing.T) {
 	f.link(".local/bin/mine", f.program("src/other/mine"))
 	f.link(".local/bin/dangling", "nowhere")
 	f.setPath(".local/bin")
-	f.build().wants(plan.Read, ".local/share/uv/tools/aider/lib/x", ".local/share/uv/python/3.12/lib/x", "apps/tool-1.2/data", "src/other/mine").
+	f.build().
+		wants(plan.Read, ".local/share/uv/tools/aider/lib/x", ".local/share/uv/python/3.12/lib/x",
+			"apps/tool-1.2/data", "src/other/mine").
 		hides(".local/share/uv/credentials/x", "apps/x", "src/other/.env")
 }
 
@@ -84,7 +115,8 @@ func TestAProfileLinkOnPathGetsItsRealName(t *testing.T) {
 	f.program(f.root + "/nix/store/abc-profile/bin/tool")
 	f.link(".nix-profile", f.root+"/nix/store/abc-profile")
 	f.setPath(".nix-profile/bin")
-	if b := f.build().wants(plan.Read, f.root+"/nix/store/def-libc/lib/x"); !strings.HasPrefix(b.getenv("PATH"), f.root+"/nix/store/abc-profile/bin:") {
+	b := f.build().wants(plan.Read, f.root+"/nix/store/def-libc/lib/x")
+	if !strings.HasPrefix(b.getenv("PATH"), f.root+"/nix/store/abc-profile/bin:") {
 		t.Error(b.describe())
 	}
 }

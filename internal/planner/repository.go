@@ -4,44 +4,38 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
-	"sbx/internal/workspace/gitconfig"
+	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
 )
 
 // repository is where git keeps a project's history. All paths are real.
 type repository struct {
-	// top is the work tree's root, which is the project or a folder above it.
+	// top is the root of the work tree: the project's directory or a folder above it.
 	top string
-	// gitDir belongs to the work tree. It lies in common, or is common.
+	// gitDir is the work tree's git folder. common holds the objects and refs, and is or contains gitDir.
 	gitDir, common string
-	// scratch says that top is, inside, a folder in memory.
+	// scratch is true if top is a tmpfs in the sandbox.
 	scratch bool
 }
 
-// siblingsWrapper fills the folders around the project from git's index. Without
-// them `git commit -a` would record each of their files as deleted. It runs
-// inside, where nothing in the repository's configuration can do harm.
+// siblingsWrapper fills the folders around the project from git's index. Without them, `git commit -a` would record
+// each of their files as deleted. It runs in the sandbox, where the repository's configuration can do no harm.
 const siblingsWrapper = `(cd "$0" && eval "git ls-files -z -- $1" |
   GIT_LFS_SKIP_SMUDGE=1 git checkout-index -q -z --stdin) < /dev/null >&2
 shift
 exec "$@"`
 
-// showRepository shows git's folder where it lies outside the project: for a
-// linked worktree, a submodule, or a subfolder of a repository.
+// showRepository mounts the git folder if it is outside the project, as it is for a linked worktree, a submodule or a
+// subfolder of a repository.
 func (b *builder) showRepository() error {
 	b.repo = repository{top: b.dir.real, gitDir: filepath.Join(b.dir.real, ".git")}
 	repo, genuine := b.findRepository()
 	belongs := repo.common != "" && !plan.Under(repo.common, b.dir.real) && b.belongsTo(repo, genuine)
 	if belongs {
-		b.host.ledger.learn(fact{factGit, b.dir.real, repo.common})
-	} else if !b.host.ledger.settled(b.dir.real) {
-		b.host.ledger.learn(fact{factGit, b.dir.real, ""})
+		b.host.history.addFact(fact{factGit, b.dir.real, repo.common})
 	}
 	if repo.common == "" {
 		return nil
@@ -51,10 +45,11 @@ func (b *builder) showRepository() error {
 		common := b.host.find(repo.common)
 		if !common.isDir() || !belongs || b.checkSource(plan.Write, common, origin) != nil {
 			remedy := "start once with --write " + text.Shell(repo.common)
-			if !b.canVouchFor(repo.common) {
+			if !b.writeProvesRepository(repo.common) {
 				remedy = "name it in filesystem.write"
 			}
-			b.note("git will not work inside: sbx cannot tell that %s is this project's repository; if it is, %s", repo.common, remedy)
+			b.note("git will not work inside: sbx cannot tell whether %s is this project's repository; if it is, %s",
+				repo.common, remedy)
 			return nil
 		}
 		b.show(plan.Write, common, origin)
@@ -66,55 +61,49 @@ func (b *builder) showRepository() error {
 		if filepath.Dir(repo.gitDir) != repo.top {
 			b.generate(filepath.Join(repo.top, ".git"), fromGit, []byte("gitdir: "+repo.gitDir+"\n"))
 		}
-		b.note("the project is part of the repository %s; its other files are copies from git, and changes to them are dropped", repo.top)
+		b.note("the project is part of the repository %s; "+
+			"its other files are copies from git, and changes to them are discarded", repo.top)
 	}
 	return nil
 }
 
-// belongsTo believes a project's .git only at the first start, since the sandbox can edit or remove it.
-// Later the user vouches for a folder by giving it.
+// belongsTo reports whether repo is the project's repository. It trusts the project's .git only at the first start,
+// because a sandbox can edit or remove it afterwards. From then on, the user accepts another git folder by making it
+// writable.
 func (b *builder) belongsTo(repo repository, genuine bool) bool {
-	ledger := b.host.ledger
+	history := b.host.history
 	switch {
-	case ledger.knows(fact{factGit, b.dir.real, repo.common}), b.canVouchFor(repo.common) && slices.Contains(b.host.writable, repo.common):
+	case history.hasFact(fact{factGit, b.dir.real, repo.common}):
 		return true
-	case len(b.earlier) == 0:
-		forgeable := ledger.everWritable(repo.top) && ledger.everWritable(repo.gitDir)
-		return genuine && (!forgeable || namedForGit(repo.common))
-	default:
-		// Release 0.1.0 recorded a git folder like any writable path.
-		return b.hadWrite(repo.common) && !ledger.settled(b.dir.real) && (namedForGit(repo.common) || b.predatesSandboxes(filepath.Join(repo.top, ".git")))
+	case b.writeProvesRepository(repo.common) && slices.Contains(b.host.writable, repo.common):
+		return true
+	case len(b.earlier) > 0:
+		return false
 	}
+	forgeable := history.everWritable(repo.top) && history.everWritable(repo.gitDir)
+	return genuine && (!forgeable || namedForGit(repo.common))
 }
 
-// canVouchFor is false of a folder that a sandbox could have dressed up, and that the user may give for another reason.
-func (b *builder) canVouchFor(dir string) bool {
-	return !b.hadWrite(dir) && (namedForGit(dir) || !b.host.ledger.everWritable(dir))
+// writeProvesRepository reports whether making dir writable shows that the user means it as the repository. It does not
+// if a sandbox could have made dir look like one, because the user may want it writable for another reason.
+func (b *builder) writeProvesRepository(dir string) bool {
+	return !b.hadWrite(dir) && (namedForGit(dir) || !b.host.history.everWritable(dir))
 }
 
-// hadWrite reports whether an earlier sandbox of this project or directory was given exactly this path.
+// hadWrite reports whether an earlier sandbox of this project or directory could write to exactly this path.
 func (b *builder) hadWrite(path string) bool {
-	has := func(key string) bool { return b.host.ledger.has(key, path) }
+	has := func(key string) bool { return b.host.history.has(key, path) }
 	return has(b.Project.Key) || slices.ContainsFunc(b.earlier, has)
 }
 
-// namedForGit goes by the path, which a sandbox cannot choose for a folder that it was given.
+// namedForGit reports whether a path looks like that of a git folder. A sandbox cannot choose the path of a folder that
+// it was given.
 func namedForGit(dir string) bool {
 	return strings.Contains(dir+"/", ".git/") || filepath.Base(dir) == ".bare"
 }
 
-// predatesSandboxes reports whether a file has not changed since before the directory's first start made a home.
-func (b *builder) predatesSandboxes(path string) bool {
-	file := safefs.Plain.Stat(path)
-	return file.IsFile() && !slices.ContainsFunc(b.earlier, func(key string) bool {
-		var home unix.Statx_t
-		err := unix.Statx(unix.AT_FDCWD, b.req.Places.ProjectHome(key), 0, unix.STATX_BTIME, &home)
-		return err != nil || home.Mask&unix.STATX_BTIME == 0 || file.ChangedSince(time.Unix(home.Btime.Sec, int64(home.Btime.Nsec)).UnixNano())
-	})
-}
-
-// findRepository looks upwards from the project, but never as far as the home:
-// a repository of dotfiles is no project's. It is genuine if it names the work tree in turn.
+// findRepository searches upwards from the project. It stops below the home, because a dotfiles repository there does
+// not belong to any project. genuine is true if the repository also points back to the work tree.
 func (b *builder) findRepository() (repo repository, genuine bool) {
 	for top := b.dir.real; !plan.Under(b.home.real, top); top = filepath.Dir(top) {
 		dotGit := filepath.Join(top, ".git")
@@ -122,8 +111,9 @@ func (b *builder) findRepository() (repo repository, genuine bool) {
 		case e.err != nil:
 		case e.mode.IsDir():
 			if top == b.dir.real || b.host.find(dotGit, "HEAD").exists {
-				// Anyone could have left one in a folder such as /tmp.
-				return repository{top: top, gitDir: dotGit, common: dotGit}, b.host.lstat(top).mode&0o002 == 0
+				// Anyone could have created a .git in a world-writable folder such as /tmp.
+				genuine = b.host.lstat(top).mode&0o002 == 0
+				return repository{top: top, gitDir: dotGit, common: dotGit}, genuine
 			}
 		case e.mode.IsRegular():
 			return b.followGitFile(top)
@@ -134,46 +124,51 @@ func (b *builder) findRepository() (repo repository, genuine bool) {
 	return repository{}, false
 }
 
-func (b *builder) followGitFile(top string) (repository, bool) {
+// followGitFile is findRepository for a work tree whose .git is a file.
+func (b *builder) followGitFile(top string) (repo repository, genuine bool) {
 	dotGit := filepath.Join(top, ".git")
 	content, _ := b.host.find(dotGit).head(4096)
 	path, isGitFile := strings.CutPrefix(string(content), "gitdir: ")
 	gitDir := b.findFrom(top, path)
-	if !isGitFile || !b.host.find(gitDir.real, "HEAD").exists || b.host.steered(gitDir) {
+	if !isGitFile || !b.host.find(gitDir.real, "HEAD").exists || b.host.attackerControlled(gitDir) {
 		return repository{}, false
 	}
 	b.route(gitDir, plan.Origin{File: fromGit})
-	repo := repository{top: top, gitDir: gitDir.real, common: gitDir.real}
-	// The folder's place tells the common one. Its file commondir could name any.
+	repo = repository{top: top, gitDir: gitDir.real, common: gitDir.real}
+	// Derive the common folder from the path. The file commondir could have been changed to name any folder.
 	if parent := filepath.Dir(gitDir.real); filepath.Base(parent) == "worktrees" {
 		repo.common = filepath.Dir(parent)
 		back, _ := b.host.find(gitDir.real, "gitdir").head(4096)
-		return repo, b.findFrom(gitDir.real, string(back)).real == dotGit && b.host.find(repo.common, "objects").isDir()
+		pointsBack := b.findFrom(gitDir.real, string(back)).real == dotGit
+		return repo, pointsBack && b.host.find(repo.common, "objects").isDir()
 	}
-	config, _ := b.host.find(gitDir.real, "config").read()
-	entries, _ := gitconfig.Parse(config)
-	return repo, slices.ContainsFunc(entries, func(e gitconfig.Entry) bool {
-		return e.Key() == "core.worktree" && b.findFrom(gitDir.real, e.Value).real == top
-	})
+	config, err := git.ReadConfig(safefs.Plain, b.host.find(gitDir.real, "config").real)
+	if err != nil {
+		return repo, false
+	}
+	worktree := config.Get("core", "worktree")
+	return repo, worktree != "" && b.findFrom(gitDir.real, worktree).real == top
 }
 
 // findFrom follows a path that git wrote, which may be relative to dir.
-func (b *builder) findFrom(dir, path string) found {
-	if path = strings.TrimRight(path, "\r\n"); filepath.IsAbs(path) {
+func (b *builder) findFrom(dir, path string) resolved {
+	path = strings.TrimRight(path, "\r\n")
+	if filepath.IsAbs(path) {
 		return b.host.find(path)
 	}
 	return b.host.find(dir, path)
 }
 
+// withSiblings wraps a command in siblingsWrapper if necessary. Paths that are mounted from the host are not filled.
 func (b *builder) withSiblings(args []string) []string {
 	if !b.repo.scratch {
 		return args
 	}
-	var theHosts []string
+	var excluded []string
 	for _, m := range b.plan.Mounts {
 		if name, below := strings.CutPrefix(m.Target, b.repo.top+"/"); below && mirrors(m) {
-			theHosts = append(theHosts, ":(exclude,literal)"+name)
+			excluded = append(excluded, ":(exclude,literal)"+name)
 		}
 	}
-	return append([]string{"/bin/sh", "-c", siblingsWrapper, b.repo.top, text.Shell(theHosts...)}, args...)
+	return append([]string{"/bin/sh", "-c", siblingsWrapper, b.repo.top, text.Shell(excluded...)}, args...)
 }

@@ -12,125 +12,113 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/host/paths"
+	"sbx/internal/host/symlink"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 )
 
-const maxLinks = 40 // as in the kernel
-
-// host looks at the file system, and knows which parts of it a sandbox may have written.
+// host inspects the file system, and knows which parts of it a sandbox may have written.
 type host struct {
-	ledger *ledger
+	history *history
 	// writable lists the real paths that this sandbox can write.
 	writable []string
-	// homes holds the own homes of all projects.
+	// homes is the folder that holds the own homes of all projects.
 	homes string
-	seen  map[string]entry
+	// seen remembers each lstat, so that all checks in one Build see the same state.
+	seen map[string]entry
 }
 
-// entry is one name in a folder.
+// entry is the result of an lstat.
 type entry struct {
-	mode fs.FileMode
-	text string // of a symlink
-	err  error
+	mode   fs.FileMode
+	target string // of a symlink
+	err    error
 }
 
-// found is where a path leads. If nothing is there, real is where it would be created.
-type found struct {
+// resolved is where a path leads. If nothing is there, real is where it would be created.
+type resolved struct {
 	real   string
 	exists bool
 	mode   fs.FileMode
-	links  []link
+	links  []symlink.Link
 }
 
-// link is a symlink on the way, at a real path, with what was left of the path after it.
-type link struct{ at, text, rest string }
-
-func (f found) isProgram() bool { return f.exists && f.mode.IsRegular() && f.mode&0o111 != 0 }
-func (f found) isDir() bool     { return f.exists && f.mode.IsDir() }
-func (f found) isFile() bool    { return f.exists && f.mode.IsRegular() }
+func (f resolved) isProgram() bool { return f.exists && f.mode.IsRegular() && f.mode&0o111 != 0 }
+func (f resolved) isDir() bool     { return f.exists && f.mode.IsDir() }
+func (f resolved) isFile() bool    { return f.exists && f.mode.IsRegular() }
 
 func newHost(places paths.User) (*host, error) {
-	ledger, err := readLedger(places)
-	return &host{ledger: ledger, seen: make(map[string]entry, 128)}, err
+	history, err := readHistory(places)
+	return &host{history: history, seen: map[string]entry{}}, err
 }
 
-// resolve follows an absolute path. It refuses a symlink that a sandbox could
-// have made, unless the path ends where that sandbox could write anyway.
-func (h *host) resolve(path string) (found, error) {
+// resolve follows the symlinks in an absolute path. It rejects a symlink that a sandbox could have made, unless the
+// path ends where that sandbox could write anyway.
+func (h *host) resolve(path string) (resolved, error) {
 	f, err := h.walk(path)
 	if err != nil {
-		return found{}, fmt.Errorf("cannot follow %s: %w", path, err)
+		return resolved{}, fmt.Errorf("cannot follow %s: %w", path, err)
 	}
 	for _, l := range f.links {
-		for _, zone := range h.zones(filepath.Dir(l.at)) {
-			if !plan.Under(f.real, zone) {
-				return found{}, planted(f, "the symlink %s leads out of %s, where a sandbox could have made it", l.at, zone)
+		for _, area := range h.writableAround(filepath.Dir(l.Path)) {
+			if !plan.Under(f.real, area) {
+				const format = "the symlink %s leads out of %s, where a sandbox could have made it"
+				return resolved{}, plantedLinkError(f, format, l.Path, area)
 			}
 		}
 	}
 	return f, nil
 }
 
-// resolveGrant is resolve for a path that policy gives to this sandbox. A link
-// of another sandbox's must not choose even among that sandbox's own files,
-// since those would come without their masks.
-func (h *host) resolveGrant(path string) (found, error) {
+// resolveGrant is resolve for a path that the policy gives to this sandbox. It is stricter: another sandbox's symlink
+// must not even choose among that sandbox's own files, because they would be mounted here without their masks.
+func (h *host) resolveGrant(path string) (resolved, error) {
 	f, err := h.resolve(path)
-	if err == nil && h.steered(f) && !slices.ContainsFunc(h.writable, func(zone string) bool { return plan.Under(f.real, zone) }) {
-		return found{}, planted(f, "%s leads through a symlink that a sandbox could have made", path)
+	if err == nil && h.attackerControlled(f) && !plan.UnderAny(f.real, h.writable) {
+		return resolved{}, plantedLinkError(f, "%s leads through a symlink that a sandbox could have made", path)
 	}
 	return f, err
 }
 
-func planted(f found, format string, args ...any) error {
-	return fail.New(fail.InvalidPolicy, format, args...).WithHint("if you made the link, write its destination, %s, in its place", f.real)
+func plantedLinkError(f resolved, format string, args ...any) error {
+	return fail.New(fail.InvalidPolicy, format, args...).
+		WithHint("if you made the link, use its target in the policy instead: %s", f.real)
 }
 
-// find is resolve for what sbx adds by itself: a path that cannot be followed does not exist.
-func (h *host) find(parts ...string) found {
+// find is resolve for paths that sbx adds by itself. A path that cannot be followed counts as missing.
+func (h *host) find(parts ...string) resolved {
 	path := strings.Join(parts, "/")
 	if !filepath.IsAbs(path) {
-		return found{}
+		return resolved{}
 	}
 	f, _ := h.resolve(path)
 	return f
 }
 
-// walk says, with an error, which real path is in the way.
-func (h *host) walk(path string) (found, error) {
-	f := found{real: "/", mode: fs.ModeDir}
-	for rest := path; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(f.real, name)
-		e := h.lstat(next)
-		switch {
-		case errors.Is(e.err, fs.ErrNotExist) || errors.Is(e.err, unix.ENOTDIR):
-			return found{real: filepath.Join(next, rest), links: f.links}, nil
-		case e.err != nil:
-			if refusesItself(next) {
-				f.real = next
-			}
-			return f, e.err
-		case e.mode&fs.ModeSymlink == 0:
-			f.real, f.mode = next, e.mode
-		case len(f.links) == maxLinks:
-			return f, unix.ELOOP
-		default:
-			f.links = append(f.links, link{at: next, text: e.text, rest: rest})
-			if rest = strings.TrimSuffix(e.text+"/"+rest, "/"); filepath.IsAbs(e.text) {
-				f.real = "/"
-			}
-		}
+// walk follows the symlinks in an absolute path, whoever made them. After an error, the result's real is the folder or
+// mount that is in the way.
+func (h *host) walk(path string) (resolved, error) {
+	result, err := symlink.Walk(path, func(path string) (string, error) {
+		e := h.lstat(path)
+		return e.target, e.err
+	})
+	f := resolved{real: result.Path, links: result.Links}
+	switch {
+	case err == nil:
+		f.exists = true
+		f.mode = h.lstat(f.real).mode
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR):
+		f.real = filepath.Join(result.Path, result.Rest)
+		return f, nil
+	case !isInaccessibleMount(f.real):
+		f.real = filepath.Dir(f.real)
 	}
-	f.exists = true
-	return f, nil
+	return f, err
 }
 
-// refusesItself tells a dead mount, or another user's FUSE, from a name in a closed folder. It goes by a
-// descriptor, since a sandbox could open the folder between two looks.
-func refusesItself(path string) bool {
+// isInaccessibleMount distinguishes a dead mount, or another user's FUSE mount, from an entry in a folder that lacks
+// search permission. It uses a descriptor, because a sandbox could chmod the folder between two calls.
+func isInaccessibleMount(path string) bool {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return errors.Is(err, unix.ESTALE) || errors.Is(err, unix.ENOTCONN)
@@ -139,7 +127,7 @@ func refusesItself(path string) bool {
 	return unix.Fstat(fd, new(unix.Stat_t)) != nil
 }
 
-// lstat looks at each name once, so all checks of one Build see the same thing.
+// lstat inspects each path only once.
 func (h *host) lstat(path string) entry {
 	e, known := h.seen[path]
 	if known {
@@ -147,8 +135,9 @@ func (h *host) lstat(path string) entry {
 	}
 	info, err := os.Lstat(path)
 	if err == nil {
-		if e.mode = info.Mode(); e.mode&fs.ModeSymlink != 0 {
-			e.text, err = os.Readlink(path)
+		e.mode = info.Mode()
+		if e.mode&fs.ModeSymlink != 0 {
+			e.target, err = os.Readlink(path)
 		}
 	}
 	e.err = errors.Unwrap(err)
@@ -156,21 +145,21 @@ func (h *host) lstat(path string) entry {
 	return e
 }
 
-// zones lists the places around a real path that a sandbox can write, or could.
-func (h *host) zones(path string) []string {
-	zones := h.ledger.around(path)
-	for _, zone := range append(slices.Clip(h.writable), h.homes) {
-		if zone != "" && plan.Under(path, zone) {
-			zones = append(zones, zone)
+// writableAround lists the folders that contain a real path and that a sandbox can write to, or once could.
+func (h *host) writableAround(path string) []string {
+	areas := h.history.around(path)
+	for _, area := range append(slices.Clip(h.writable), h.homes) {
+		if area != "" && plan.Under(path, area) {
+			areas = append(areas, area)
 		}
 	}
-	return zones
+	return areas
 }
 
-// tainted reports whether a sandbox could have written what is at the real path.
-func (h *host) tainted(path string) bool { return len(h.zones(path)) > 0 }
+// sandboxWritable reports whether a sandbox could have written what is at the real path.
+func (h *host) sandboxWritable(path string) bool { return len(h.writableAround(path)) > 0 }
 
-// steered reports whether a sandbox could have chosen where the path led.
-func (h *host) steered(f found) bool {
-	return slices.ContainsFunc(f.links, func(l link) bool { return h.tainted(filepath.Dir(l.at)) })
+// attackerControlled reports whether the path passed through a symlink that a sandbox could have made.
+func (h *host) attackerControlled(f resolved) bool {
+	return slices.ContainsFunc(f.links, func(l symlink.Link) bool { return h.sandboxWritable(filepath.Dir(l.Path)) })
 }

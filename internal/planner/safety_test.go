@@ -12,21 +12,28 @@ import (
 func TestAProjectIsNeverTheRootOrTheHome(t *testing.T) {
 	f := newFixture(t)
 	f.link("whole", ".")
-	for dir, want := range map[string]string{"/": "root", f.home: "home", f.root: "home", f.path("whole"): "home", f.path("gone"): "does not exist"} {
+	for dir, want := range map[string]string{
+		"/": "root", f.home: "home", f.root: "home", f.path("whole"): "home", f.path("gone"): "does not exist",
+	} {
 		f.projectAt("demo", dir, "")
 		f.refused(want)
 	}
 }
 
-func TestSealedPlacesAreRefused(t *testing.T) {
-	for _, path := range []string{"/", "/proc", "/proc/1", "/dev", "/dev/pts", "/sys", "/run", "/run/sbx/x", "/run/dbus/system_bus_socket", "/run/user", "/run/user/7", "/run/user/7/systemd/private"} {
-		if sealedBy(path) == "" {
-			t.Errorf("%s is not sealed", path)
+func TestForbiddenPathsAreRefused(t *testing.T) {
+	for _, path := range []string{
+		"/", "/proc", "/proc/1", "/dev", "/dev/pts", "/sys", "/run", "/run/sbx/x", "/run/dbus/system_bus_socket",
+		"/run/user", "/run/user/7", "/run/user/7/systemd/private",
+	} {
+		if forbiddenBy(path) == "" {
+			t.Errorf("%s is not forbidden", path)
 		}
 	}
-	for _, path := range []string{"/sys/devices", "/dev/dri", "/run/postgresql", "/run/user/7/keyring/ssh", "/run/media/ada/disk", "/process"} {
-		if place := sealedBy(path); place != "" {
-			t.Errorf("%s is sealed by %s", path, place)
+	for _, path := range []string{
+		"/sys/devices", "/dev/dri", "/run/postgresql", "/run/user/7/keyring/ssh", "/run/media/ada/disk", "/process",
+	} {
+		if place := forbiddenBy(path); place != "" {
+			t.Errorf("%s is forbidden by %s", path, place)
 		}
 	}
 	f := newFixture(t)
@@ -84,7 +91,7 @@ func TestAProjectInsideAnotherCannotBeRedirected(t *testing.T) {
 	f.refused("leads out of")
 }
 
-func TestACopyIsNeverSteered(t *testing.T) {
+func TestASandboxCannotChooseTheSourceOfACopy(t *testing.T) {
 	f := newFixture(t)
 	f.write("src/demo/.env", "")
 	f.link("src/demo/tool.json", ".env")
@@ -97,7 +104,8 @@ func TestAMissingPathIsAnErrorOnlyInAProject(t *testing.T) {
 	f := newFixture(t)
 	f.link(".dangling", "nowhere")
 	f.link(".loop", ".loop")
-	f.write(".config/sbx/projects/mine.hcl", "preset \"mine\" {\n filesystem { read = [\"~/gone\", \"~/.dangling\", \"~/.loop\"] }\n}")
+	f.write(".config/sbx/projects/mine.hcl",
+		"preset \"mine\" {\n filesystem { read = [\"~/gone\", \"~/.dangling\", \"~/.loop\"] }\n}")
 	f.project("demo", `use = ["mine"]`)
 	f.build()
 	f.project("demo", `filesystem { read = ["~/.dangling"] }`)
@@ -111,7 +119,8 @@ func TestOwnFilesAreSafeUnderAWideSource(t *testing.T) {
 	f.build().wants(plan.Read, ".ssh/key").hides(".local/state/sbx/rootless/secrets")
 
 	f.req.Read, f.req.Write = nil, []string{f.home}
-	b := f.build().wants(plan.Write, "notes").wants(plan.Read, ".config/sbx/projects/demo.hcl").hides(".local/state/sbx/writable.v1")
+	b := f.build().wants(plan.Write, "notes").wants(plan.Read, ".config/sbx/projects/demo.hcl")
+	b.hides(".local/state/sbx/writable.v1")
 	for _, dir := range []string{".config", ".local", ".local/state"} {
 		if b.at(dir).Kind != plan.Pin {
 			t.Errorf("%s can be renamed", dir)
@@ -155,14 +164,15 @@ func TestADryRunCreatesNothing(t *testing.T) {
 	f.write(".claude/settings.json", "{}")
 	f.req.DryRun, f.req.Command = true, []string{"claude"}
 	before := f.sh("find .")
-	if f.build(); f.sh("find .") != before {
+	f.build()
+	if f.sh("find .") != before {
 		t.Error(f.sh("find ."))
 	}
 }
 
 func TestHostSockets(t *testing.T) {
 	f := newFixture(t)
-	t.Chdir(f.home) // a socket's address is short
+	t.Chdir(f.home) // a socket's path must be short
 	for _, name := range []string{"agent", "docker.sock", "engine"} {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", name)
 		check(t, err)
@@ -171,7 +181,9 @@ func TestHostSockets(t *testing.T) {
 	f.setenv("SSH_AUTH_SOCK="+f.path("agent"), "DOCKER_HOST=unix://"+f.path("engine"))
 	f.project("demo", `use = ["ssh-agent"]`)
 	b := f.build()
-	if s := b.Plan.Network.HostSockets; len(s) != 1 || s[0].Source != f.path("agent") || s[0].Target != b.getenv("SSH_AUTH_SOCK") || strings.HasPrefix(s[0].Target, f.home) {
+	s := b.Plan.Network.HostSockets
+	if len(s) != 1 || s[0].Source != f.path("agent") ||
+		s[0].Target != b.getenv("SSH_AUTH_SOCK") || strings.HasPrefix(s[0].Target, f.home) {
 		t.Errorf("got %+v", s)
 	}
 	f.link("harmless", "docker.sock")

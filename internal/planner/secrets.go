@@ -6,30 +6,25 @@ import (
 	"fmt"
 	"slices"
 
-	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
 	"sbx/policies"
 )
 
-// askStore starts to find out which of the policy's secrets have a value.
-func (b *builder) askStore() func() ([]string, error) {
-	if len(b.policy.Secrets) == 0 || b.req.Stored == nil {
-		return func() (all []string, _ error) {
-			for _, secret := range b.policy.Secrets {
-				all = append(all, secret.Name)
-			}
-			return all, nil
-		}
-	}
-	return inBackground(func() ([]string, error) {
+// storedSecrets lists the secrets that have a value. It asks the backend only if the policy uses secrets.
+func (b *builder) storedSecrets() (names []string, err error) {
+	if len(b.policy.Secrets) > 0 && b.req.Stored != nil {
 		own, defaults, err := b.req.Stored(b.Project.Key)
 		return slices.Concat(own, defaults), err
-	})
+	}
+	for _, secret := range b.policy.Secrets {
+		names = append(names, secret.Name)
+	}
+	return names, nil
 }
 
 func (b *builder) deliverSecrets() error {
-	stored, err := b.stored()
+	stored, err := b.storedSecrets()
 	if err != nil {
 		return fmt.Errorf("cannot list the project's secrets: %w", err)
 	}
@@ -39,7 +34,8 @@ func (b *builder) deliverSecrets() error {
 		case slices.Contains(stored, secret.Name):
 			err = b.deliver(secret)
 		case !secret.Layer.Optional():
-			err = refusal(secret.Origin, "the secret %s has no value", secret.Name).WithHint("%s", b.secretCommand(secret.Name))
+			err = refusal(secret.Origin, "the secret %s has no value", secret.Name).
+				WithHint("%s", b.secretCommand(secret.Name))
 		}
 		if err != nil {
 			return err
@@ -59,7 +55,9 @@ func (b *builder) deliver(from policies.Secret) error {
 		if b.plan.Network.Mode == plan.ModeHost {
 			return b.refuseInjection(from)
 		}
-		secret.Hosts, secret.Header, secret.Prefix = from.Hosts, from.Header, from.Prefix
+		secret.Hosts = from.Hosts
+		secret.Header = from.Header
+		secret.Prefix = from.Prefix
 		secret.Placeholder = placeholder(b.Project.Key, secret)
 		b.env[secret.Name] = secret.Placeholder
 	}
@@ -69,14 +67,15 @@ func (b *builder) deliver(from policies.Secret) error {
 
 func (b *builder) refuseInjection(secret policies.Secret) error {
 	if b.req.Stored == nil && secret.Layer.Optional() {
-		return nil // nobody knows whether it has a value
+		return nil // it may well have no value, and then it would be skipped
 	}
-	refused := fail.New(fail.InvalidPolicy, "the secret %s cannot be kept out of the sandbox in network mode \"host\", which has no gateway", secret.Name)
-	return cite(refused, secret.Origin).WithHint("write secret %q { as = \"env\" } in the project, or use mode = \"allowlist\"", secret.Name)
+	const format = `the secret %s cannot be kept out of the sandbox in network mode "host", which has no gateway`
+	return refusal(secret.Origin, format, secret.Name).
+		WithHint(`write secret %q { as = "env" } in the project, or use mode = "allowlist"`, secret.Name)
 }
 
-// placeholder is the same on every run, since agents remember a key that the
-// user approved. It owes nothing to the value.
+// placeholder returns the fake key that the sandbox sees. It is the same on every run, because agents remember a key
+// that the user approved. It is not derived from the secret's value.
 func placeholder(key string, secret plan.Secret) string {
 	sum := sha256.Sum256([]byte(key + "\x00" + secret.Name))
 	start := "sk-sbx-placeholder-"

@@ -1,4 +1,4 @@
-// Package paths says where sbx keeps things. It touches none of them.
+// Package paths says where sbx keeps its files and programs. It creates and changes nothing.
 package paths
 
 import (
@@ -7,23 +7,23 @@ import (
 	"path/filepath"
 )
 
-// The system's places.
+// System-wide paths.
 const (
 	AdminPolicy = "/etc/sbx/policy.d"
 	SystemState = "/var/lib/sbx"
 	SystemRun   = "/run/sbx"
-	// BusService exists where sbxd is installed.
+	// BusService exists if sbxd is installed.
 	BusService = "/usr/share/dbus-1/system-services/io.sbx.Manager1.service"
 )
 
-// User is one user's places.
+// User holds one user's paths.
 type User struct {
 	Home string
 	// Config and State are sbx's own folders, such as ~/.config/sbx.
 	Config, State string
 }
 
-// ForUser follows XDG_CONFIG_HOME and XDG_STATE_HOME where they are absolute.
+// ForUser returns a user's paths. It honours XDG_CONFIG_HOME and XDG_STATE_HOME if they are absolute.
 func ForUser(home string, getenv func(string) string) User {
 	base := func(variable, fallback string) string {
 		if dir := getenv(variable); filepath.IsAbs(dir) {
@@ -31,23 +31,27 @@ func ForUser(home string, getenv func(string) string) User {
 		}
 		return filepath.Join(home, fallback, "sbx")
 	}
-	return User{Home: filepath.Clean(home), Config: base("XDG_CONFIG_HOME", ".config"), State: base("XDG_STATE_HOME", ".local/state")}
+	return User{
+		Home:   filepath.Clean(home),
+		Config: base("XDG_CONFIG_HOME", ".config"),
+		State:  base("XDG_STATE_HOME", ".local/state"),
+	}
 }
 
-// Policies holds the user's projects, presets and agents.
+// Policies returns the folder that defines the user's projects, presets and agents.
 func (u User) Policies() string { return filepath.Join(u.Config, "projects") }
 
-// Project holds all that is kept for the project with this key, but for secrets and records.
+// Project returns the state folder of the project with this key. Secrets and records are kept elsewhere.
 func (u User) Project(key string) string { return filepath.Join(u.State, "projects", key) }
 
-// ProjectHome is the project's own home.
+// ProjectHome returns the folder that the project's sandboxes see as their home.
 func (u User) ProjectHome(key string) string { return filepath.Join(u.Project(key), "home") }
 
-// Rootless holds the rootless backend's secrets, records and running sandboxes.
+// Rootless returns the folder for the rootless backend's secrets, records and running sandboxes.
 func (u User) Rootless() string { return filepath.Join(u.State, "rootless") }
 
-// Program finds one of sbx's programs: beside the running one, or where an
-// install under the same prefix puts it.
+// Program returns the path of one of sbx's programs. It looks next to the running program, and then in bin and
+// libexec/sbx under the same prefix.
 func Program(name string) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -59,5 +63,5 @@ func Program(name string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("cannot find %s, which belongs in libexec/sbx, from %s", name, self)
+	return "", fmt.Errorf("cannot find %s next to %s or in libexec/sbx", name, self)
 }

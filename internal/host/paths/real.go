@@ -2,7 +2,7 @@ package paths
 
 import "path/filepath"
 
-// Real follows the symlinks in as much of a clean, absolute path as exists.
+// Real resolves the symlinks in a clean, absolute path. The part that does not exist is left as it is.
 func Real(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved

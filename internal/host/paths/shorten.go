@@ -2,7 +2,7 @@ package paths
 
 import "strings"
 
-// Shorten writes the home at the start of a clean path as ~.
+// Shorten replaces the home folder at the start of a clean path with ~.
 func Shorten(home, path string) string {
 	rest, found := strings.CutPrefix(path, home)
 	if !found || home == "" || home == "/" || (rest != "" && rest[0] != '/') {

@@ -13,16 +13,26 @@ const (
 )
 
 var (
-	credentialEndings = []string{"key", "keys", "token", "secret", "password", "passwd", "credential", "credentials", "authorization", "cookie", "headers", "_pat"}
-	// tokenStarts are how well-known providers begin their keys.
-	tokenStarts = []string{"sk-", "sk_", "ghp_", "gho_", "ghu_", "ghs_", "github_pat_", "glpat-", "xox", "AIza", "AKIA", "eyJ", "npm_", "hf_"}
+	credentialEndings = []string{
+		"key", "keys", "token", "secret", "password", "passwd", "credential", "credentials",
+		"authorization", "cookie", "headers", "_pat",
+	}
+	// tokenStarts lists the prefixes of well-known providers' keys.
+	tokenStarts = []string{
+		"sk-", "sk_", "ghp_", "gho_", "ghu_", "ghs_", "github_pat_", "glpat-",
+		"xox", "AIza", "AKIA", "eyJ", "npm_", "hf_",
+	}
+	// credentialSigns are parts of a header or a URL that precede a credential.
+	credentialSigns = []string{"bearer ", "authorization:", "token=", "key=", "secret=", "password="}
 )
 
 func madeOf(s, set string) bool { return strings.Trim(s, set) == "" }
 
-// namesCredential judges by a key's name. A pattern such as *.key is no name, and a switch or a number no credential.
+// namesCredential reports whether a key's name suggests a credential. A pattern such as *.key does not count as a name,
+// and a boolean or a number is never a credential.
 func namesCredential(name string, value any) bool {
-	if !madeOf(name, word) || !slices.ContainsFunc(credentialEndings, func(end string) bool { return strings.HasSuffix(name, end) }) {
+	hasEnding := func(ending string) bool { return strings.HasSuffix(name, ending) }
+	if !madeOf(name, word) || !slices.ContainsFunc(credentialEndings, hasEnding) {
 		return false
 	}
 	switch value := value.(type) {
@@ -36,6 +46,7 @@ func namesCredential(name string, value any) bool {
 
 func isVariables(name string) bool { return name == "env" || name == "environment" || name == "set" }
 
+// isPlain reports whether a value is too short and simple to be a secret.
 func isPlain(value any) bool {
 	s, isText := value.(string)
 	if !isText {
@@ -49,7 +60,7 @@ func isPlain(value any) bool {
 	return len(s) <= 32 && madeOf(s, word+".")
 }
 
-// holdsCredential judges by a text's content: a known kind of key, a header, or a password in an address.
+// holdsCredential reports whether text contains a known kind of key, a header, or a password in a URL.
 func holdsCredential(text string) bool {
 	for _, rest := range strings.Split(text, "://")[1:] {
 		authority, _, _ := strings.Cut(rest, "/")
@@ -58,10 +69,14 @@ func holdsCredential(text string) bool {
 		}
 	}
 	folded := strings.ToLower(text)
-	if slices.ContainsFunc([]string{"bearer ", "authorization:", "token=", "key=", "secret=", "password="}, func(sign string) bool { return strings.Contains(folded, sign) }) {
+	if slices.ContainsFunc(credentialSigns, func(sign string) bool { return strings.Contains(folded, sign) }) {
 		return true
 	}
-	return slices.ContainsFunc(strings.FieldsFunc(text, func(r rune) bool { return !strings.ContainsRune(word, r) }), func(w string) bool {
-		return len(w) >= 20 && slices.ContainsFunc(tokenStarts, func(start string) bool { return strings.HasPrefix(w, start) })
-	})
+	words := strings.FieldsFunc(text, func(r rune) bool { return !strings.ContainsRune(word, r) })
+	return slices.ContainsFunc(words, looksLikeToken)
+}
+
+func looksLikeToken(s string) bool {
+	hasStart := func(start string) bool { return strings.HasPrefix(s, start) }
+	return len(s) >= 20 && slices.ContainsFunc(tokenStarts, hasStart)
 }

@@ -32,7 +32,7 @@ func formatOf(name string) (format, error) {
 	return format{}, errors.New("it is not JSON, TOML or YAML")
 }
 
-// decode keeps a parser's error to itself, since that may quote a credential.
+// decode never returns a parser's own error, because that may quote a credential.
 func (f format) decode(data []byte) (table, error) {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if len(bytes.TrimSpace(data)) == 0 {
@@ -86,12 +86,12 @@ func parseTOML(data []byte) (settings table, err error) {
 	return settings, err
 }
 
-// yamlBlock is the text of a top-level key's value, which is kept or dropped as
-// a whole. A YAML library would add its initialisers to every start of sbxctl.
+// yamlBlock is the text of a top-level key's value. It is kept verbatim or dropped as a whole, and never interpreted.
 type yamlBlock string
 
 func parseYAML(data []byte) (table, error) {
-	blocks, key := map[string]string{}, ""
+	blocks := map[string]string{}
+	key := ""
 	for line := range strings.Lines(strings.ReplaceAll(string(data), "\r\n", "\n")) {
 		line, _, _ = strings.Cut(strings.TrimSuffix(line, "\n"), " #")
 		switch name, rest, found := strings.Cut(line, ":"); {
@@ -99,7 +99,8 @@ func parseYAML(data []byte) (table, error) {
 		case strings.ContainsAny(line[:1], " \t-") && key != "":
 			blocks[key] += line + "\n"
 		case found && madeOf(name, word):
-			key, blocks[name] = name, rest+"\n"
+			key = name
+			blocks[name] = rest + "\n"
 		default:
 			return nil, errors.ErrUnsupported
 		}

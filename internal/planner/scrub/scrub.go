@@ -1,14 +1,15 @@
-// Package scrub takes the credentials out of a program's settings file.
-// It knows JSON, TOML and YAML, and nothing of any one program.
+// Package scrub removes credentials from a program's settings file. It knows JSON, TOML and YAML, and nothing about any
+// particular program.
 package scrub
 
 import (
 	"strings"
 )
 
-// Settings returns a file without the keys in omit and without what looks like
-// a credential. A key may be a path such as security.auth. The keys in omit
-// belong to the reader: they are taken over from previous, its last version of the file.
+// Settings returns a file's content without anything that looks like a credential.
+//
+// The keys in omit belong to the sandbox: they keep the values that they have in previous, the sandbox's last version
+// of the file. A key may be a path such as security.auth.
 func Settings(name string, data, previous []byte, omit []string) ([]byte, error) {
 	format, err := formatOf(name)
 	if err != nil {
@@ -21,7 +22,7 @@ func Settings(name string, data, previous []byte, omit []string) ([]byte, error)
 	clean(settings, false)
 	old, _ := format.decode(previous)
 	for _, key := range omit {
-		takeOver(settings, old, strings.Split(key, "."))
+		keepOld(settings, old, strings.Split(key, "."))
 	}
 	return format.encode(settings)
 }
@@ -43,10 +44,11 @@ func Only(name string, data []byte, key string) []byte {
 
 type table = map[string]any
 
-func takeOver(settings, old table, path []string) {
+func keepOld(settings, old table, path []string) {
 	key := path[0]
 	if len(path) == 1 {
-		if settings[key] = old[key]; old[key] == nil {
+		settings[key] = old[key]
+		if old[key] == nil {
 			delete(settings, key)
 		}
 		return
@@ -56,18 +58,22 @@ func takeOver(settings, old table, path []string) {
 	if inner == nil {
 		inner = table{}
 	}
-	if takeOver(inner, oldInner, path[1:]); len(inner) > 0 {
+	keepOld(inner, oldInner, path[1:])
+	if len(inner) > 0 {
 		settings[key] = inner
 	}
 }
 
-// clean deletes what may be a credential. Among variables, that is all but a short, plain word.
+// clean deletes what may be a credential. Among environment variables, that is anything but a short, plain word.
 func clean(settings table, variables bool) {
 	for key, value := range settings {
 		name := strings.ToLower(key)
 		if namesCredential(name, value) || (variables && !isPlain(value)) {
 			delete(settings, key)
-		} else if settings[key] = cleanValue(value, isVariables(name)); settings[key] == nil {
+			continue
+		}
+		settings[key] = cleanValue(value, isVariables(name))
+		if settings[key] == nil {
 			delete(settings, key)
 		}
 	}
@@ -80,7 +86,8 @@ func cleanValue(value any, variables bool) any {
 	case []any:
 		kept := []any{}
 		for _, item := range value {
-			if item = cleanValue(item, variables); item != nil {
+			item = cleanValue(item, variables)
+			if item != nil {
 				kept = append(kept, item)
 			}
 		}

@@ -1,179 +1,119 @@
-// Package git reads git's own files without running git, which would obey them.
-// Everything that it reads may have been written by a sandbox.
+// Package git reads git's own files: configuration, the index, refs and ignore rules.
+//
+// It never runs git, because any of these files may have been written by a sandbox, and git would run the programs
+// that they name.
 package git
 
 import (
-	"errors"
+	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
+
+	"sbx/internal/workspace/safefs"
 )
 
-// MaxConfigSize bounds a configuration file.
+// MaxConfigSize is the size of the largest configuration file that sbx reads.
 const MaxConfigSize = 1 << 20
 
-var errSyntax = errors.New("not a git configuration")
-
-// Key names a setting. Section and Name are in lower case.
-type Key struct{ Section, Subsection, Name string }
-
-// Setting is one line of a configuration. A bare name has the value "true".
-type Setting struct {
-	Key
-	Value      string
-	start, end int // in the text
+// Key is the name of a setting. Section and Name are in lower case.
+type Key struct {
+	Section, Subsection, Name string
+	// EmptySubsection distinguishes [core ""] from [core]. To git they are different sections.
+	EmptySubsection bool
 }
 
-// Config is a configuration file. Includes are not followed.
+func (k Key) hasSubsection() bool { return k.Subsection != "" || k.EmptySubsection }
+
+// inSection is false for a key that comes before the first section header.
+func (k Key) inSection() bool { return k.Section != "" || k.hasSubsection() }
+
+// String returns the key as `git config --list` prints it.
+func (k Key) String() string {
+	switch {
+	case k.hasSubsection():
+		return fmt.Sprintf("%s.%s.%s", k.Section, k.Subsection, k.Name)
+	case k.inSection():
+		return k.Section + "." + k.Name
+	}
+	return k.Name
+}
+
+// Setting is one key with its value.
+type Setting struct {
+	Key
+	// Value is "true" for a key that has no "=".
+	Value string
+	// legacyValue is the value according to older versions of git, such as 2.39, which turn each unquoted tab or
+	// carriage return inside a value into a space.
+	legacyValue string
+	// start and end are the setting's offsets in the text.
+	start, end int
+}
+
+// Readings returns each value that some version of git reads for a parsed setting. There is usually only one.
+func (s Setting) Readings() []string { return slices.Compact([]string{s.Value, s.legacyValue}) }
+
+// Config is one configuration file. Includes are not followed.
 type Config struct {
 	Text     string
 	Settings []Setting
 }
 
-// Values returns every value of a key, in order.
-func (c *Config) Values(key Key) []string {
-	var values []string
-	for _, setting := range c.Settings {
-		if setting.Key == key {
-			values = append(values, setting.Value)
-		}
+// ReadConfig reads and parses a configuration file.
+func ReadConfig(a *safefs.Access, path string) (*Config, error) {
+	data, err := a.Read(path, MaxConfigSize)
+	if err != nil {
+		return nil, err
 	}
-	return values
+	config, err := ParseConfig(string(data))
+	if err != nil {
+		return nil, &fs.PathError{Op: "parse", Path: path, Err: err}
+	}
+	return config, nil
 }
 
-// Get returns the value of a key that counts, or "".
-func (c *Config) Get(section, subsection, name string) string {
+// Get returns the last value of a key that has no subsection, or "".
+func (c *Config) Get(section, name string) string {
 	for _, setting := range slices.Backward(c.Settings) {
-		if setting.Key == (Key{section, subsection, name}) {
+		if setting.Key == (Key{Section: section, Name: name}) {
 			return setting.Value
 		}
 	}
 	return ""
 }
 
-// ParseConfig refuses what git refuses, and a few odd things that git takes.
-func ParseConfig(text string) (*Config, error) {
-	if strings.Contains(text, "\x00") {
-		return nil, errSyntax
-	}
-	config := &Config{Text: text}
-	p := parser{text: text, at: len(text) - len(strings.TrimPrefix(text, "\ufeff"))}
-	var key Key
-	for p.at < len(text) && !p.failed {
-		start := p.at
-		p.span(blank)
-		switch c := p.next(); {
-		case c == '\n':
-		case c == '#' || c == ';':
-			p.skipLine()
-		case c == '[':
-			key = p.header()
-		case strings.IndexByte(letters, c) >= 0 && key.Section != "":
-			p.at--
-			key.Name = strings.ToLower(p.span(letters + digits + "-"))
-			value := p.value()
-			config.Settings = append(config.Settings, Setting{key, value, start, p.at})
-		default:
-			p.failed = true
+// Format returns the text of a configuration file with these settings. No value can inject another setting.
+func Format(settings []Setting) string {
+	var top, sections strings.Builder
+	var current Key
+	for _, setting := range settings {
+		line := "\t" + setting.Name + " = " + quote(setting.Value) + "\n"
+		if !setting.inSection() {
+			top.WriteString(line)
+			continue
 		}
-	}
-	if p.failed {
-		return nil, errSyntax
-	}
-	return config, nil
-}
-
-const (
-	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	digits  = "0123456789"
-	blank   = " \t"
-)
-
-type parser struct {
-	text   string
-	at     int
-	failed bool
-}
-
-// next reads CRLF, and the end of the text, as a line end.
-func (p *parser) next() byte {
-	if strings.HasPrefix(p.text[p.at:], "\r\n") {
-		p.at++
-	}
-	if p.at == len(p.text) {
-		return '\n'
-	}
-	p.at++
-	return p.text[p.at-1]
-}
-
-func (p *parser) span(set string) string {
-	start := p.at
-	for p.at < len(p.text) && strings.IndexByte(set, p.text[p.at]) >= 0 {
-		p.at++
-	}
-	return p.text[start:p.at]
-}
-
-func (p *parser) skipLine() {
-	for c := p.next(); c != '\n'; {
-		c = p.next()
-	}
-}
-
-func (p *parser) expect(c byte) { p.failed = p.failed || p.next() != c }
-
-func (p *parser) header() (key Key) {
-	name := strings.ToLower(p.span(letters + digits + "-."))
-	key.Section, key.Subsection, _ = strings.Cut(name, ".")
-	if p.span(blank) != "" {
-		p.failed = key.Section != name
-		p.expect('"')
-		var sub []byte
-		for c := p.next(); c != '"' && !p.failed; c = p.next() {
-			if c == '\\' {
-				c = p.next()
-			}
-			p.failed = c == '\n'
-			sub = append(sub, c)
+		section := setting.Key
+		section.Name = ""
+		if section != current {
+			sections.WriteString(header(section))
+			current = section
 		}
-		key.Subsection = string(sub)
+		sections.WriteString(line)
 	}
-	p.failed = p.failed || key.Section == ""
-	p.expect(']')
-	return key
+	return top.String() + sections.String()
 }
 
-func (p *parser) value() string {
-	p.span(blank)
-	if c := p.next(); c != '=' {
-		p.failed = c != '\n'
-		return "true"
+func header(key Key) string {
+	if !key.hasSubsection() {
+		return "[" + key.Section + "]\n"
 	}
-	p.span(blank)
-	var value []byte
-	kept, quoted := 0, false
-	for {
-		switch c := p.next(); {
-		case c == '\n':
-			p.failed = p.failed || quoted
-			return string(value[:kept])
-		case c == '"':
-			quoted, kept = !quoted, len(value)
-		case c == '\\':
-			// A line that goes on at the end of the text would swallow what is appended.
-			i := strings.IndexByte("ntb\"\\\n", p.next())
-			p.failed = p.failed || i < 0 || i == 5 && p.at == len(p.text)
-			if i >= 0 && i < 5 {
-				value = append(value, "\n\t\b\"\\"[i])
-			}
-			kept = len(value)
-		case !quoted && (c == '#' || c == ';'):
-			p.skipLine()
-			return string(value[:kept])
-		default:
-			if value = append(value, c); quoted || strings.IndexByte(blank, c) < 0 {
-				kept = len(value)
-			}
-		}
+	return "[" + key.Section + ` "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(key.Subsection) + "\"]\n"
+}
+
+func quote(value string) string {
+	if !strings.ContainsAny(value, " \t\r\n\b\"\\#;") {
+		return value
 	}
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\t", `\t`, "\b", `\b`).Replace(value) + `"`
 }

@@ -15,7 +15,7 @@ type ignoreRule struct {
 	negated, dirOnly bool
 }
 
-// ParseIgnore skips a line that is no pattern.
+// ParseIgnore parses a .gitignore file. It skips lines that are not valid patterns.
 func ParseIgnore(text string) Ignore {
 	var rules Ignore
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
@@ -29,7 +29,7 @@ func ParseIgnore(text string) Ignore {
 		if !strings.Contains(line, "/") {
 			line = "**/" + line
 		}
-		if strings.HasSuffix(line, "/**") { // to git, this is not the folder itself
+		if strings.HasSuffix(line, "/**") { // in git, this does not match the folder itself
 			line += "/*"
 		}
 		rule.pattern = strings.ReplaceAll(strings.TrimPrefix(line, "/"), "{", `\{`)
@@ -41,7 +41,7 @@ func ParseIgnore(text string) Ignore {
 	return rules
 }
 
-// Match judges a path relative to the file's folder, if one of the rules speaks of it.
+// Match checks a path relative to the folder of the .gitignore file. decided is false if no rule matches.
 func (rules Ignore) Match(path string, isDir bool) (ignored, decided bool) {
 	for _, rule := range slices.Backward(rules) {
 		if (isDir || !rule.dirOnly) && doublestar.MatchUnvalidated(rule.pattern, path) {

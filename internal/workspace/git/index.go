@@ -2,6 +2,8 @@ package git
 
 import (
 	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"io/fs"
@@ -24,32 +26,37 @@ const (
 
 var (
 	errIndex = errors.New("not a git index")
-	// ErrSplit says that a split index keeps further entries in another file.
+	// ErrSplit means that the index is split: more entries are in another file.
 	ErrSplit = errors.New("the git index is split")
 )
 
-// IndexEntry is one path in an index. Its slices last only until the next entry is read.
+// IndexEntry is one path in an index. Its slices are valid only until the next entry is read.
 type IndexEntry struct {
 	Path, Object []byte
 	Mode, Size   uint32
 	Mtime        int64
 	Stage        int
-	// Intent marks a path from `git add -N`, of which git has no content.
+	// Intent marks a path added with `git add -N`, for which git has no content.
 	Intent bool
-	// builtOn says that the path starts with a part of the last one.
-	builtOn bool
+	// sharesPrefix is true if the path is stored relative to the previous entry's.
+	sharesPrefix bool
 }
 
-// HashSize is the length in bytes of the names of a repository's objects.
-func HashSize(a *safefs.Access, gitDir string) int {
+// HashSize returns the length in bytes of a repository's object names. Like git, it assumes SHA-1 if there is no
+// configuration file. It fails if the file cannot be read or parsed.
+func HashSize(a *safefs.Access, gitDir string) (int, error) {
 	config, err := ReadConfig(a, CommonDir(a, gitDir)+"/config")
-	if err == nil && config.Get("extensions", "", "objectformat") == "sha256" {
-		return 32
+	switch {
+	case safefs.Missing(err):
+	case err != nil:
+		return 0, err
+	case config.Get("extensions", "objectformat") == "sha256":
+		return sha256.Size, nil
 	}
-	return 20
+	return sha1.Size, nil
 }
 
-// ReadIndex calls each for every entry. A missing index has none.
+// ReadIndex calls each for every entry. A missing index has no entries.
 func ReadIndex(a *safefs.Access, path string, hashSize int, each func(IndexEntry)) error {
 	data, err := a.Read(path, maxIndexSize)
 	if safefs.Missing(err) {
@@ -69,7 +76,7 @@ func parseIndex(data []byte, hashSize int, each func(IndexEntry)) error {
 		return errIndex
 	}
 	var entry IndexEntry
-	var starts []int // of the entries that can be read without the one before
+	var starts []int // each entry's offset, or -1 if it depends on the previous entry
 	at := 12
 	for range count {
 		used := entry.parse(data[at:], hashSize, version)
@@ -77,19 +84,23 @@ func parseIndex(data []byte, hashSize int, each func(IndexEntry)) error {
 			return errIndex
 		}
 		each(entry)
-		if starts = append(starts, at); entry.builtOn {
-			starts[len(starts)-1] = -1
+		start := at
+		if entry.sharesPrefix {
+			start = -1
 		}
+		starts = append(starts, start)
 		at += used
 	}
 	return checkExtensions(data, at, hashSize, starts)
 }
 
-// checkExtensions holds the tables by which git reads an index in threads to the entries that were read here.
+// checkExtensions verifies the offset tables (EOIE and IEOT) that git uses to read an index in parallel. A forged table
+// would show git other entries than the ones parsed here.
 func checkExtensions(data []byte, end, hashSize int, starts []int) (err error) {
 	word := func(at int) int { return int(binary.BigEndian.Uint32(data[at:])) }
 	for _, digest := range []int{20, hashSize} {
-		if at := len(data) - hashSize - digest - 12; at >= 0 && string(data[at:at+4]) == "EOIE" && word(at+8) != end {
+		at := len(data) - hashSize - digest - 12
+		if at >= 0 && string(data[at:at+4]) == "EOIE" && word(at+8) != end {
 			return errIndex
 		}
 	}
@@ -113,15 +124,16 @@ func checkExtensions(data []byte, end, hashSize int, starts []int) (err error) {
 	return err
 }
 
-// escapes is true of a path that git never writes, and yet follows out of the checkout.
+// escapes reports whether a path leads out of the checkout. git never writes such a path, but would follow it.
 func escapes(path []byte) bool {
-	return bytes.HasPrefix(path, []byte("/")) || bytes.Contains(path, []byte("..")) && strings.Contains("/"+string(path)+"/", "/../")
+	return bytes.HasPrefix(path, []byte("/")) || strings.Contains("/"+string(path)+"/", "/../")
 }
 
-// IsIndex reports whether a file of a git folder holds entries of its index.
+// IsIndex reports whether a file in a git folder holds index entries.
 func IsIndex(name string) bool { return name == "index" || strings.HasPrefix(name, "sharedindex.") }
 
-// Forged reports whether an index file is one that git did not write. It may name repositories anywhere.
+// Forged is like ReadIndex, and also reports whether the file is one that git cannot have written. Such an index could
+// name nested repositories anywhere.
 func Forged(a *safefs.Access, path string, hashSize int, each func(IndexEntry)) (forged bool, err error) {
 	if entry := a.Stat(path); entry.Exists() && !entry.IsFile() {
 		return true, errIndex
@@ -130,17 +142,21 @@ func Forged(a *safefs.Access, path string, hashSize int, each func(IndexEntry)) 
 	return err != nil && !errors.Is(err, ErrSplit) && !errors.Is(err, fs.ErrPermission), err
 }
 
-// parse returns how many bytes the entry takes, or 0. In version 4 its path builds on the last one.
+// parse reads one entry and returns its size, or 0 if it is invalid. In version 4, a path is stored as a change to the
+// previous one, which e must still hold.
 func (e *IndexEntry) parse(data []byte, hashSize int, version uint32) int {
 	at := statSize + hashSize + 2
 	if len(data) < at+2 {
 		return 0
 	}
 	word := func(i int) uint32 { return binary.BigEndian.Uint32(data[4*i:]) }
-	e.Mtime, e.Mode, e.Size = int64(word(2))*1e9+int64(word(3)), word(6), word(9)
+	e.Mtime = int64(word(2))*1e9 + int64(word(3))
+	e.Mode = word(6)
+	e.Size = word(9)
 	e.Object = data[statSize : statSize+hashSize]
 	flags := binary.BigEndian.Uint16(data[at-2:])
-	e.Stage, e.Intent = int(flags>>12&3), false
+	e.Stage = int(flags >> 12 & 3)
+	e.Intent = false
 	if flags&0x4000 != 0 {
 		e.Intent = data[at]&0x20 != 0
 		at += 2
@@ -149,7 +165,8 @@ func (e *IndexEntry) parse(data []byte, hashSize int, version uint32) int {
 	if version == 4 {
 		for drop = -1; at < len(data) && drop < maxPath; {
 			drop = (drop+1)<<7 | int(data[at]&0x7f)
-			if at++; data[at-1] < 0x80 {
+			at++
+			if data[at-1] < 0x80 {
 				break
 			}
 		}
@@ -158,13 +175,14 @@ func (e *IndexEntry) parse(data []byte, hashSize int, version uint32) int {
 	if length < 0 || drop < 0 || drop > len(e.Path) || len(e.Path)-drop+length > maxPath {
 		return 0
 	}
-	e.builtOn = drop < len(e.Path)
+	e.sharesPrefix = drop < len(e.Path)
 	e.Path = append(e.Path[:len(e.Path)-drop], data[at:at+length]...)
-	// git goes by the stated length, so one that disagrees would show it other entries than us.
+	// git trusts the stated length, so a wrong one would show it different entries.
 	if stated := int(flags & 0xfff); stated != min(len(e.Path), 0xfff) {
 		return 0
 	}
-	if at += length + 1; version < 4 {
+	at += length + 1
+	if version < 4 {
 		at = (at + 7) &^ 7
 	}
 	if at > len(data) {

@@ -18,7 +18,10 @@ func TestIndexReadsAsGitReadsIt(t *testing.T) {
 			write(t, dir+"/"+name, name)
 		}
 		git(t, dir, "add", ".")
-		hashSize := HashSize(safefs.Plain, dir+"/.git")
+		hashSize, err := HashSize(safefs.Plain, dir+"/.git")
+		if err != nil {
+			t.Fatal(err)
+		}
 		git(t, dir, "update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("ab", hashSize)+",sub")
 		write(t, dir+"/.env", "secret")
 		git(t, dir, "add", "-N", ".env")
@@ -51,6 +54,18 @@ func TestIndexReadsAsGitReadsIt(t *testing.T) {
 	}
 }
 
+func TestHashSizeIsUnknownIfTheConfigIsBroken(t *testing.T) {
+	dir := t.TempDir()
+	if size, err := HashSize(safefs.Plain, dir); size != 20 || err != nil {
+		t.Errorf("without a configuration: got %d, %v", size, err)
+	}
+	write(t, dir+"/config", "[extensions]\nobjectformat = sha256\n[broken")
+	_, err := HashSize(safefs.Plain, dir)
+	if _, ok := errors.AsType[*SyntaxError](err); !ok {
+		t.Errorf("got %v, want a syntax error", err)
+	}
+}
+
 func FuzzIndex(f *testing.F) {
 	entry := strings.Repeat("\x00", 60) + "\x00\x01"
 	f.Add([]byte("DIRC\x00\x00\x00\x02\x00\x00\x00\x01" + entry + "a\x00"))
@@ -70,7 +85,8 @@ func TestIgnoreAgreesWithGit(t *testing.T) {
 	git(t, dir, "init", "-q")
 	write(t, dir+"/.gitignore", text)
 	for _, path := range []string{
-		"a.log", "s/a.log", "keep.log", "top", "s/top", "build/", "s/build", "doc/a.html", "doc/s/a.html", "s/doc/a.html",
+		"a.log", "s/a.log", "keep.log", "top", "s/top", "build/", "s/build", "doc/a.html",
+		"doc/s/a.html", "s/doc/a.html",
 		"p/q/deep/x", "out/y", "a", "{a,b}", "5z", "#hash",
 	} {
 		name, isDir := strings.CutSuffix(path, "/")

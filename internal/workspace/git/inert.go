@@ -8,16 +8,18 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// inertKeys are settings that init, clone, submodule and worktree write, and
-// that name no program and no path. A star stands for a subsection.
-const inertKeys = " core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase" +
-	" core.precomposeunicode core.symlinks core.autocrlf core.sparsecheckout core.sparsecheckoutcone index.sparse" +
-	" extensions.objectformat extensions.refstorage extensions.worktreeconfig extensions.relativeworktrees" +
-	" user.name user.email commit.gpgsign pull.rebase init.defaultbranch gc.auto lfs.repositoryformatversion submodule.active" +
-	" remote.*.fetch remote.*.mirror remote.*.tagopt remote.*.promisor remote.*.partialclonefilter remote.*.gh-resolved" +
-	" branch.*.merge branch.*.rebase branch.*.vscode-merge-base submodule.*.active "
+// inertKeys are settings that init, clone, submodule and worktree write, and that name no program and no path. A star
+// stands for any subsection.
+var inertKeys = strings.Fields(`
+	core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase
+	core.precomposeunicode core.symlinks core.autocrlf core.sparsecheckout core.sparsecheckoutcone index.sparse
+	extensions.objectformat extensions.refstorage extensions.worktreeconfig extensions.relativeworktrees
+	user.name user.email commit.gpgsign pull.rebase init.defaultbranch gc.auto
+	lfs.repositoryformatversion submodule.active submodule.*.active
+	remote.*.fetch remote.*.mirror remote.*.tagopt remote.*.promisor remote.*.partialclonefilter remote.*.gh-resolved
+	branch.*.merge branch.*.rebase branch.*.vscode-merge-base`)
 
-// Runs reports whether a path in a git folder is one through which git can be made to run a program.
+// Runs reports whether a file, named relative to a git folder, can make git run a program.
 func Runs(name string) bool {
 	if hook, ok := strings.CutPrefix(name, "hooks/"); ok {
 		return !strings.HasSuffix(hook, ".sample") || strings.Contains(hook, "/")
@@ -25,10 +27,10 @@ func Runs(name string) bool {
 	return slices.Contains([]string{"hooks", "config", "config.worktree", "commondir"}, name)
 }
 
-// Inert reports whether the file at from would be harmless under this name in gitDir.
+// Inert reports whether the file at from would be harmless as gitDir/name. One that cannot be read or parsed is not.
 func Inert(a *safefs.Access, from, gitDir, name string) bool {
 	if a.Stat(from).Linked {
-		return false // a later run could change it under its other name
+		return false // a later run could change it through its other hard link
 	}
 	switch name {
 	case "commondir":
@@ -36,36 +38,40 @@ func Inert(a *safefs.Access, from, gitDir, name string) bool {
 		return filepath.Base(parent) == "worktrees" && Pointer(a, from, "", gitDir) == filepath.Dir(parent)
 	case "config", "config.worktree":
 		config, err := ReadConfig(a, from)
-		return err == nil && !slices.ContainsFunc(config.Settings, func(s Setting) bool { return !s.inert(gitDir, name) })
+		dangerous := func(s Setting) bool { return !s.inert(gitDir, name) }
+		return err == nil && !slices.ContainsFunc(config.Settings, dangerous)
 	}
 	return false
 }
 
-// InGitDir reports whether some part of a path is called .git.
+// InGitDir reports whether any component of an absolute path is .git.
 func InGitDir(path string) bool { return strings.Contains(path+"/", "/.git/") }
 
-// IsLinked reports whether a git folder lies where that of a submodule or of a linked worktree does.
+// IsLinked reports whether gitDir is where git keeps the git folder of a submodule or of a linked worktree.
 func IsLinked(gitDir string) bool {
-	return (strings.Contains(gitDir, "/modules/") && InGitDir(gitDir) || filepath.Base(filepath.Dir(gitDir)) == "worktrees") && noLinks(gitDir)
+	submodule := strings.Contains(gitDir, "/modules/") && InGitDir(gitDir)
+	worktree := filepath.Base(filepath.Dir(gitDir)) == "worktrees"
+	return (submodule || worktree) && noLinks(gitDir)
 }
 
 func (s Setting) inert(gitDir, file string) bool {
 	name := s.Section + "." + s.Name
-	if s.Subsection != "" {
+	if s.hasSubsection() {
 		name = s.Section + ".*." + s.Name
 	}
 	switch name {
 	case "remote.*.url", "submodule.*.url", "branch.*.remote":
-		// "x::y" runs the helper x. A worktree's file could redirect a remote that the host has.
+		// A URL of the form "x::y" runs the helper x. config.worktree could redirect one of the host's remotes.
 		return file == "config" && !strings.Contains(s.Value, "::") && !strings.HasPrefix(s.Value, "-")
 	case "core.worktree":
-		// A submodule's checkout lies in that of the repository which keeps it.
+		// A submodule's work tree must be an ordinary folder inside the superproject's.
 		top, _, found := strings.Cut(gitDir, "/.git/modules/")
 		checkout, inside := strings.CutPrefix(filepath.Join(gitDir, s.Value), top+"/")
-		return found && inside && !filepath.IsAbs(s.Value) && filepath.Clean(s.Value) == s.Value &&
+		return found && inside && len(s.Readings()) == 1 &&
+			!filepath.IsAbs(s.Value) && filepath.Clean(s.Value) == s.Value &&
 			!strings.HasPrefix(checkout, ".") && !InGitDir("/"+checkout) && noLinks(top+"/"+checkout)
 	}
-	return strings.Contains(inertKeys, " "+name+" ")
+	return slices.Contains(inertKeys, name)
 }
 
 func noLinks(path string) bool {

@@ -13,10 +13,11 @@ func (c *Config) byKey() map[Key][]string {
 	return values
 }
 
-// Differences lists the keys whose values are not the same in both.
+// Differences lists the keys whose values differ between a and b.
 func Differences(a, b *Config) []Key {
 	var keys []Key
-	inA, inB, seen := a.byKey(), b.byKey(), map[Key]bool{}
+	inA, inB := a.byKey(), b.byKey()
+	seen := map[Key]bool{}
 	for _, setting := range slices.Concat(a.Settings, b.Settings) {
 		if key := setting.Key; !seen[key] && !slices.Equal(inA[key], inB[key]) {
 			seen[key] = true
@@ -26,68 +27,75 @@ func Differences(a, b *Config) []Key {
 	return keys
 }
 
-// Take returns c's text with these keys as they are in from. Other lines stay as they are.
+// Take returns c's text with the given keys set as they are in from. All other lines are left as they are.
 func (c *Config) Take(from *Config, keys []Key) string {
-	taken := map[Key]bool{}
+	differs := map[Key]bool{}
 	for _, key := range Differences(c, from) {
-		taken[key] = false
+		differs[key] = true
 	}
+	taken := map[Key]bool{}
 	for _, key := range keys {
-		_, taken[key] = taken[key]
+		taken[key] = differs[key]
 	}
+	var top, bottom []Setting
+	for _, setting := range from.Settings {
+		switch {
+		case !taken[setting.Key]:
+		case setting.inSection():
+			bottom = append(bottom, setting)
+		default:
+			top = append(top, setting)
+		}
+	}
+	text := c.without(taken)
+	if len(top) > 0 {
+		text = Format(top) + strings.TrimPrefix(text, byteOrderMark)
+	}
+	if len(bottom) > 0 {
+		text = endLastLine(text) + Format(bottom)
+	}
+	return text
+}
+
+// without returns c's text with the given keys removed.
+func (c *Config) without(keys map[Key]bool) string {
 	var out strings.Builder
 	at := 0
 	for _, setting := range c.Settings {
-		if taken[setting.Key] {
+		if keys[setting.Key] {
 			out.WriteString(c.Text[at:setting.start])
 			at = setting.end
 		}
 	}
 	out.WriteString(c.Text[at:])
-	var last Key
-	for _, setting := range from.Settings {
-		if !taken[setting.Key] {
-			continue
-		}
-		if section := (Key{Section: setting.Section, Subsection: setting.Subsection}); section != last {
-			if out.Len() > 0 && !strings.HasSuffix(out.String(), "\n") {
-				out.WriteByte('\n')
-			}
-			out.WriteString(header(section))
-			last = section
-		}
-		out.WriteString("\t" + setting.Name + " = " + quote(setting.Value) + "\n")
-	}
 	return out.String()
 }
 
-func header(key Key) string {
-	if key.Subsection == "" {
-		return "[" + key.Section + "]\n"
+// endLastLine makes text safe to append to. A value that ends in a backslash would swallow the next line.
+func endLastLine(text string) string {
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
 	}
-	return "[" + key.Section + ` "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(key.Subsection) + "\"]\n"
+	if strings.HasSuffix(text, "\\\n") || strings.HasSuffix(text, "\\\r\n") {
+		text += "\n"
+	}
+	return text
 }
 
-func quote(value string) string {
-	if !strings.ContainsAny(value, " \t\r\n\b\"\\#;") {
-		return value
-	}
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\t", `\t`, "\b", `\b`).Replace(value) + `"`
-}
-
-// Upstreams picks, of the keys that a sandbox changed, those that may go to the
-// host unasked: a branch's upstream, where that is a remote that the host has.
+// Upstreams returns those of a sandbox's changed keys that may be written to the host without review: the upstream of a
+// branch, if it is on a remote that the host already has.
 func Upstreams(changed []Key, sandbox, host *Config) []Key {
 	var keys []Key
 	inSandbox, inHost := sandbox.byKey(), host.byKey()
 	for _, key := range changed {
-		remote, merge := Key{"branch", key.Subsection, "remote"}, Key{"branch", key.Subsection, "merge"}
+		remote := Key{Section: "branch", Subsection: key.Subsection, Name: "remote"}
+		merge := Key{Section: "branch", Subsection: key.Subsection, Name: "merge"}
 		if key != remote && key != merge || !PlainRef(key.Subsection) {
 			continue
 		}
 		remotes, merges := inSandbox[remote], inSandbox[merge]
 		unset := len(remotes)+len(merges) == 0
-		set := len(remotes) == 1 && len(inHost[Key{"remote", remotes[0], "url"}]) > 0 &&
+		set := len(remotes) == 1 && len(inHost[Key{Section: "remote", Subsection: remotes[0], Name: "url"}]) > 0 &&
 			len(merges) == 1 && strings.HasPrefix(merges[0], "refs/") && PlainRef(merges[0])
 		if set || unset {
 			keys = append(keys, remote, merge)
@@ -96,7 +104,8 @@ func Upstreams(changed []Key, sandbox, host *Config) []Key {
 	return keys
 }
 
-// PlainRef reports whether a name has none of the characters that a ref cannot have.
+// PlainRef reports whether name is free of the characters that git forbids in a ref.
 func PlainRef(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == 0x7f || strings.ContainsRune(`\:?*[~^`, r) })
+	forbidden := func(r rune) bool { return r <= ' ' || r == 0x7f || strings.ContainsRune(`\:?*[~^`, r) }
+	return name != "" && !strings.ContainsFunc(name, forbidden)
 }

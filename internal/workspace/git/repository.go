@@ -10,24 +10,25 @@ import (
 
 const maxPointerSize = 8 << 10
 
-// IsGitDir reports whether git could take a folder for a repository, or for the
-// common folder of a worktree, whatever its name.
+// IsGitDir reports whether git could treat a folder as a repository, or as the common folder of a worktree, whatever
+// its name. has reports whether the folder contains an entry.
 func IsGitDir(has func(name string) bool) bool {
 	return has("HEAD") && (has("objects") || has("commondir")) || has("worktrees") && has("objects") && has("refs")
 }
 
-// In is the argument of IsGitDir for a folder of the host's.
+// In returns the argument to IsGitDir for a folder on the host.
 func In(a *safefs.Access, dir string) func(name string) bool {
 	return func(name string) bool { return a.Stat(dir + "/" + name).Exists() }
 }
 
-// Pointer reads a file that names a path after a prefix, as a .git file and
-// commondir do. A relative path starts at dir. It returns "" for anything else.
+// Pointer reads a file that holds a prefix and a path, such as a .git file or commondir, and returns the path. A
+// relative path is resolved against dir. It returns "" if the file holds anything else.
 func Pointer(a *safefs.Access, file, prefix, dir string) string {
 	data, err := a.Read(file, maxPointerSize)
 	path, found := strings.CutPrefix(strings.TrimRight(string(data), "\r\n"), prefix)
-	// In a/link/../b, the kernel and Clean would not agree.
-	if err != nil || !found || filepath.Clean(path) != strings.TrimSuffix(path, "/") || strings.Contains(path, "\x00") {
+	// Reject a path that is not clean: the kernel and filepath.Clean disagree about a/link/../b.
+	clean := filepath.Clean(path) == strings.TrimSuffix(path, "/")
+	if err != nil || !found || !clean || strings.Contains(path, "\x00") {
 		return ""
 	}
 	if filepath.IsAbs(path) {
@@ -45,7 +46,7 @@ func Dir(a *safefs.Access, top string) string {
 	return Pointer(a, dot, "gitdir: ", top)
 }
 
-// CommonDir returns the folder that has a git folder's objects, refs and configuration.
+// CommonDir returns the folder that holds the objects, refs and configuration for a git folder.
 func CommonDir(a *safefs.Access, gitDir string) string {
 	if common := Pointer(a, gitDir+"/commondir", "", gitDir); common != "" {
 		return common
@@ -53,7 +54,7 @@ func CommonDir(a *safefs.Access, gitDir string) string {
 	return gitDir
 }
 
-// Top returns the checkout that dir lies in, or "".
+// Top returns the root of the checkout that contains dir, or "".
 func Top(dir string) string {
 	for ; dir != "/"; dir = filepath.Dir(dir) {
 		if safefs.Plain.Stat(dir + "/.git").Exists() {
@@ -63,17 +64,8 @@ func Top(dir string) string {
 	return ""
 }
 
-// ReadConfig reads a configuration file.
-func ReadConfig(a *safefs.Access, path string) (*Config, error) {
-	data, err := a.Read(path, MaxConfigSize)
-	if err != nil {
-		return nil, err
-	}
-	return ParseConfig(string(data))
-}
-
-// Ref returns what a ref holds, an object's name or "ref: " and another ref.
-// locate says where to read a file of the git folder.
+// Ref returns the content of a ref: an object name, or "ref: " and another ref. locate maps a name in the git folder to
+// the path from which to read it.
 func Ref(a *safefs.Access, locate func(name string) string, ref string) string {
 	if data, err := a.Read(locate(ref), maxPointerSize); err == nil {
 		return strings.TrimSpace(string(data))
@@ -81,7 +73,7 @@ func Ref(a *safefs.Access, locate func(name string) string, ref string) string {
 	return PackedRefs(a, locate("packed-refs"))[ref]
 }
 
-// PackedRefs reads a packed-refs file. One that cannot be read is empty.
+// PackedRefs reads a packed-refs file. A file that cannot be read counts as empty.
 func PackedRefs(a *safefs.Access, path string) map[string]string {
 	data, _ := a.Read(path, 256<<20)
 	refs := map[string]string{}
@@ -93,7 +85,7 @@ func PackedRefs(a *safefs.Access, path string) map[string]string {
 	return refs
 }
 
-// IsObjectName reports whether s is a whole SHA-1 or SHA-256 in hexadecimal.
+// IsObjectName reports whether s is a full SHA-1 or SHA-256 in hexadecimal.
 func IsObjectName(s string) bool {
 	return slices.Contains([]int{40, 64}, len(s)) && strings.Trim(s, digits+"abcdef") == ""
 }

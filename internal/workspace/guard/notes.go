@@ -3,7 +3,6 @@ package guard
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sbx/internal/model/plan"
@@ -11,29 +10,29 @@ import (
 	"sbx/internal/workspace/layer"
 )
 
-// mostNamed keeps a note to a few lines.
-const mostNamed = 8
+// maxNamed keeps a note to a few lines.
+const maxNamed = 8
 
-// Names lists paths for a note.
+// Names formats paths for a message.
 func (r *Rules) Names(paths []string) string {
 	var names []string
-	for _, path := range paths[:min(len(paths), mostNamed)] {
+	for _, path := range paths[:min(len(paths), maxNamed)] {
 		names = append(names, text.Line(r.Rel(path)))
 	}
-	if len(paths) > mostNamed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-mostNamed)
+	if len(paths) > maxNamed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-maxNamed)
 	}
 	return strings.Join(names, ", ")
 }
 
-// HiddenNote names hidden paths before a remark, and says how to reveal one.
+// HiddenNote returns a note that lists hidden paths, followed by a remark and a hint on how to reveal one.
 func (r *Rules) HiddenNote(paths []string, remark string) string {
-	return fmt.Sprintf("hid %s%s\nhint: to show one to the sandbox, put `filesystem { reveal = [%s] }` into the project's policy",
-		r.Names(paths), remark, strconv.Quote(r.Rel(paths[0])))
+	const hint = "hint: to let the sandbox read one, add `filesystem { reveal = [%q] }` to the project's policy"
+	return fmt.Sprintf("hid %s%s\n"+hint, r.Names(paths), remark, r.Rel(paths[0]))
 }
 
-// report is the end of a run's notes on protected paths.
-func (s *sweeper) report(changes []layer.Change) (notes []string) {
+// report returns the notes about protected paths for the end of a run.
+func (s *checker) report(changes []layer.Change) (notes []string) {
 	var held []string
 	for i, change := range changes {
 		leaf := i+1 == len(changes) || !strings.HasPrefix(changes[i+1].Path, change.Path+"/")
@@ -41,25 +40,21 @@ func (s *sweeper) report(changes []layer.Change) (notes []string) {
 			held = append(held, change.Path)
 		}
 	}
-	if len(s.doubts) > 0 {
-		notes = append(notes, "left in place, in a repository that changed during the run, although git may run programs through it: "+
-			s.rules.Names(s.doubts)+"\nhint: if it is not yours, read it before you run git there")
+	note := func(paths []string, format string) {
+		if len(paths) > 0 {
+			notes = append(notes, fmt.Sprintf(format, s.rules.Names(paths)))
+		}
 	}
-	if len(s.renamed) > 0 {
-		notes = append(notes, "renamed, since the host would run it and it could not be moved aside: "+s.rules.Names(s.renamed))
-	}
-	if len(s.shelved) > 0 {
-		notes = append(notes, "an earlier version that was held is now at "+s.rules.Names(s.shelved))
-	}
-	if len(s.moved) > 0 {
-		notes = append(notes, "moved aside, since it is new and the host would run it: "+s.rules.Names(s.moved))
-	}
-	if len(held) > 0 {
-		notes = append(notes, "held, since the host would run it: "+s.rules.Names(held))
-	}
+	note(s.doubts, "%s can make git run programs; it is older than this run and was left in place, "+
+		"but its repository changed\nhint: if you did not write it, read it before you run git there")
+	note(s.renamed, "could not move a file out of your project, so renamed it to keep your tools from running it: %s")
+	note(s.shelved, "an earlier version that was held back is now at %s")
+	note(s.moved, "moved aside %s, because your tools would run such new files automatically")
+	note(held, "held back changes to %s, because your tools run such files automatically")
 	if all := slices.Concat(s.moved, held); len(all) > 0 {
-		notes[len(notes)-1] += fmt.Sprintf("\nhint: `sbxctl diff %[1]s` shows the changes, `sbxctl apply %[1]s %[2]s` takes one, `sbxctl discard %[1]s` drops all",
-			s.id, text.Line(text.Shell(s.rules.Rel(all[0]))))
+		const hint = "\nhint: `sbxctl diff %[1]s` shows the changes, `sbxctl apply %[1]s %[2]s` applies one, " +
+			"`sbxctl discard %[1]s` discards all"
+		notes[len(notes)-1] += fmt.Sprintf(hint, s.id, text.Line(text.Shell(s.rules.Rel(all[0]))))
 	}
 	return notes
 }

@@ -12,30 +12,34 @@ import (
 	"sbx/internal/workspace/layer"
 )
 
-// DefaultHide matches files only, since a folder called .env is a Python environment.
+// DefaultHide matches files only, because a folder named .env is a Python virtual environment.
 var DefaultHide = []string{".env", ".env.*", "*/.env", "*/.env.*", "*/*/.env", "*/*/.env.*"}
 
-// templates are the endings of files that DefaultHide leaves alone.
+// templates are the extensions of files that DefaultHide does not hide.
 var templates = []string{".example", ".sample", ".template", ".tmpl", ".tpl", ".dist"}
 
-// DefaultProtect is what the host runs unasked, at the top of each writable
-// folder. The hooks and configuration of every repository are protected too.
+// DefaultProtect lists what the user's tools run automatically. It applies at the top of each writable folder. The
+// hooks and configuration of every repository are protected too.
 var DefaultProtect = []string{
 	".husky", ".githooks", "lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook.yaml", "lefthook-local.yml",
 	".lefthook", ".pre-commit-config.yaml", ".envrc", ".vscode", ".idea", ".claude", ".mcp.json", ".codex", ".gemini",
 	".opencode", "opencode.json", "opencode.jsonc", ".aider.conf.yml", ".cursor", ".agents",
 }
 
-// Rules says which paths of the host's are hidden and which are protected.
+// Rules says which host paths are hidden and which are protected.
 type Rules struct {
-	// Dir is the project, where patterns start.
+	// Dir is the project's directory. Patterns are relative to it.
 	Dir string
 	plan.Guard
 }
 
-// NewRules takes "a/" and "./a" for "a".
+// NewRules cleans the patterns, so that "a/" and "./a" both mean "a".
 func NewRules(dir string, guard plan.Guard) *Rules {
-	for _, list := range []*[]string{&guard.Hide, &guard.Reveal, &guard.Protect, &guard.Unprotect, &guard.AlwaysHide, &guard.AlwaysProtect} {
+	lists := []*[]string{
+		&guard.Hide, &guard.Reveal, &guard.AlwaysHide,
+		&guard.Protect, &guard.Unprotect, &guard.AlwaysProtect,
+	}
+	for _, list := range lists {
 		*list = slices.Clone(*list)
 		for i, pattern := range *list {
 			(*list)[i] = filepath.Clean(pattern)
@@ -44,9 +48,9 @@ func NewRules(dir string, guard plan.Guard) *Rules {
 	return &Rules{Dir: dir, Guard: guard}
 }
 
-// Encode writes the rules down for DecodeRules, which may be that of a later release.
+// Encode serializes the rules for DecodeRules, possibly in a later version of sbx.
 func (r *Rules) Encode() string {
-	data, _ := wire.Marshal(r) // strings and numbers always can be
+	data, _ := wire.Marshal(r) // cannot fail for strings and numbers
 	return string(data)
 }
 
@@ -56,10 +60,10 @@ func DecodeRules(data string) (*Rules, error) {
 	return &rules, wire.Unmarshal([]byte(data), &rules)
 }
 
-// Store has the project's layers.
+// Store returns the folder that holds the project's layers.
 func (r *Rules) Store() layer.Store { return layer.Store(r.Found.Store) }
 
-// Rel names a path as a user would: from the project, if it lies there.
+// Rel returns path relative to the project if it is inside it, and unchanged otherwise.
 func (r *Rules) Rel(path string) string {
 	if rel, inside := strings.CutPrefix(path, r.Dir+"/"); inside {
 		return rel
@@ -67,17 +71,17 @@ func (r *Rules) Rel(path string) string {
 	return path
 }
 
-// IsGlob tells a pattern from a plain path.
+// IsGlob reports whether a pattern has wildcards or escapes.
 func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, `*?[{\`) }
 
-// matches takes a pattern as a plain path too, for names such as [id].
+// matches also compares each pattern literally, for names such as [id].
 func matches(patterns []string, rel string) bool {
 	return !filepath.IsAbs(rel) && slices.ContainsFunc(patterns, func(pattern string) bool {
 		return pattern == rel || doublestar.MatchUnvalidated(pattern, rel)
 	})
 }
 
-// outermost returns the shortest start of rel that matches, or "".
+// outermost returns the shortest leading part of rel that matches, or "".
 func outermost(patterns []string, rel string) string {
 	for end := 1; end <= len(rel) && len(patterns) > 0; end++ {
 		if (end == len(rel) || rel[end] == '/') && matches(patterns, rel[:end]) {
@@ -87,7 +91,7 @@ func outermost(patterns []string, rel string) string {
 	return ""
 }
 
-// Hidden reports whether a path is hidden, itself or with a folder that it lies in.
+// Hidden reports whether a path is hidden or is inside a hidden folder.
 func (r *Rules) Hidden(path string, isDir bool) bool {
 	rel := r.Rel(path)
 	if outermost(r.AlwaysHide, rel) != "" {
@@ -107,10 +111,10 @@ func (r *Rules) unprotected(path string) bool {
 	return slices.Contains(r.Unprotect, ".") && plan.Under(path, r.Dir) || outermost(r.Unprotect, r.Rel(path)) != ""
 }
 
-// Unliftable is Protected for what no unprotect lifts.
+// Unliftable is like Protected, but considers only the protection that unprotect cannot lift.
 func (r *Rules) Unliftable(path string) string { return r.protectedBy(r.AlwaysProtect, path) }
 
-// Protected returns the protected path that path is or lies in, or "". It knows nothing of git's own files.
+// Protected returns the protected path that is or contains path, or "". It does not cover git's own files.
 func (r *Rules) Protected(path string) string {
 	if r.unprotected(path) {
 		return r.Unliftable(path)
@@ -135,7 +139,7 @@ func (r *Rules) protectedBy(patterns []string, path string) string {
 	return ""
 }
 
-// IsHeld reports whether a path is held, itself or with a folder above. An excepted folder in between is the host's own again.
+// IsHeld reports whether a path is held or is inside a held folder, with no unprotected folder in between.
 func (r *Rules) IsHeld(path string) bool {
 	for ; !slices.Contains(r.Found.Held, path); path = filepath.Dir(path) {
 		if path == filepath.Dir(path) || r.Excepted(path) {
@@ -145,5 +149,5 @@ func (r *Rules) IsHeld(path string) bool {
 	return true
 }
 
-// InRoots reports whether the sandbox's writes at a path could be meant for the host.
+// InRoots reports whether path is inside the project or another writable host folder.
 func (r *Rules) InRoots(path string) bool { return plan.UnderAny(path, r.Found.Roots) }

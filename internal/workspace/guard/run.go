@@ -12,31 +12,34 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// RulesKey is the name under which a run's marker and its layer keep the rules.
+// RulesKey is the table key under which a run's marker and its layer store the rules.
 const RulesKey = "rules"
 
-// run is one sandbox's time in a project. While it lasts, its keeper holds a lock on
-// a marker. A marker that nobody has locked is a sweep that is still owed.
+// run is the lifetime of one sandbox in a project. While it lasts, the supervisor holds a lock on a marker file. An
+// unlocked marker means that the supervisor died before its final scan.
 type run struct {
 	id      string
 	review  bool
 	rules   *Rules
 	started time.Time
 	marker  *os.File
-	sweeper *sweeper
-	// indexes has git's index files as they were at the start, for a layer.
+	checker *checker
+	// indexes holds git's index files as they were at the start, for a run under --review.
 	indexes map[string]*os.File
-	trouble error
+	err     error
 }
 
 func beginRun(id string, review bool, rules *Rules, remount func(plan.Mount) error) *run {
-	r := &run{id: id, review: review, rules: rules, started: time.Now(), sweeper: newSweeper(id, rules, remount), indexes: map[string]*os.File{}}
-	r.trouble = r.mark()
+	r := &run{
+		id: id, review: review, rules: rules, started: time.Now(),
+		checker: newChecker(id, rules, remount), indexes: map[string]*os.File{},
+	}
+	r.err = r.mark()
 	for _, gitDir := range rules.Found.GitDirs {
 		if !review {
 			break
 		}
-		// git replaces the file by rename, so an open one keeps its content at no cost.
+		// git replaces the file by rename, so an open descriptor keeps the old content without a copy.
 		if index, err := safefs.Plain.Open(gitDir + "/index"); err == nil {
 			r.indexes[gitDir+"/index"] = index
 		}
@@ -46,23 +49,17 @@ func beginRun(id string, review bool, rules *Rules, remount func(plan.Mount) err
 
 func markerPath(store layer.Store, id string) string { return store.Path("runs", id) }
 
-// mark gives the marker its name only once it is locked.
+// mark creates the marker. It is already locked when it appears, or Recover would take the run for a dead one.
 func (r *run) mark() (err error) {
-	path := markerPath(r.rules.Store(), r.id)
 	table := safefs.Table{RulesKey: r.rules.Encode()}
 	if r.review {
 		table["review"] = "1"
 	}
-	if err := table.Save(path + ".new"); err != nil {
-		return err
-	}
-	if r.marker, err = safefs.Lock(path + ".new"); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	r.marker, err = table.SaveLocked(markerPath(r.rules.Store(), r.id))
+	return err
 }
 
-// Running reports whether a sandbox's keeper still watches.
+// Running reports whether a sandbox's supervisor is still alive.
 func Running(store layer.Store, id string) bool {
 	marker, err := safefs.TryLock(markerPath(store, id))
 	if err == nil {
@@ -71,18 +68,13 @@ func Running(store layer.Store, id string) bool {
 	return err != nil && !safefs.Missing(err)
 }
 
-// Recover finishes the sweeps of keepers that were killed, and says how many runs go on.
+// Recover runs the final scan for each run whose supervisor was killed, and counts the runs that are still going.
 func Recover(store layer.Store) (notes []string, running int) {
 	entries, _ := safefs.Plain.List(store.Path("runs"))
-	markers := safefs.GlanceAt(store.Path("runs"))
-	defer markers.Close()
 	for _, entry := range entries {
-		if plan.ValidID(entry.Name()) && markers.Locked(entry.Name()) { // as nearly all are, and there may be hundreds
-			running++
-			continue
-		}
-		id, path := entry.Name(), markerPath(store, entry.Name())
-		if !plan.ValidID(id) {
+		id := entry.Name()
+		path := markerPath(store, id)
+		if !plan.ValidID(id) { // a temporary file, which is a leftover once it is old
 			if !safefs.Plain.Stat(path).ChangedSince(time.Now().Add(-time.Hour).UnixNano()) {
 				_ = os.Remove(path)
 			}
@@ -93,21 +85,23 @@ func Recover(store layer.Store) (notes []string, running int) {
 			running++
 			continue
 		}
-		table, _ := safefs.LoadTable(path) // empty if another has just finished it
+		table, _ := safefs.LoadTable(path) // empty if another process has just recovered this run
 		if rules, err := DecodeRules(table[RulesKey]); err == nil {
-			r := run{id: id, review: table["review"] != "", rules: rules, marker: marker, sweeper: newSweeper(id, rules, nil)}
-			r.started = time.Now().Add(-time.Hour) // which pays for a thorough walk
+			r := run{id: id, review: table["review"] != "", rules: rules, marker: marker}
+			r.checker = newChecker(id, rules, nil)
+			r.started = time.Now().Add(-time.Hour) // a long run gets a thorough search
 			notes = append(notes, r.finish()...)
 		} else {
-			_, _ = os.Remove(path), marker.Close()
+			_ = os.Remove(path)
+			_ = marker.Close()
 		}
 	}
 	return notes, running
 }
 
-func (r *run) sweep() {
+func (r *run) check() {
 	if !r.review {
-		r.sweeper.during()
+		r.checker.during()
 	}
 }
 
@@ -133,10 +127,11 @@ func (r *run) finish() (notes []string) {
 	if r.review {
 		notes, err = r.finishLayer()
 	} else {
-		notes, err = r.sweeper.after(time.Since(r.started))
+		notes, err = r.checker.after(time.Since(r.started))
 	}
-	if err := errors.Join(r.trouble, err); err != nil {
-		notes = append(notes, fmt.Sprintf("cannot look after the project: %s", strings.ReplaceAll(err.Error(), "\n", "\n  ")))
+	if err := errors.Join(r.err, err); err != nil {
+		indented := strings.ReplaceAll(err.Error(), "\n", "\n  ")
+		notes = append(notes, "cannot finish checking the project: "+indented)
 	}
 	r.release()
 	return notes
@@ -147,7 +142,8 @@ func (r *run) release() {
 		_ = index.Close()
 	}
 	if r.marker != nil {
-		_, _ = os.Remove(markerPath(r.rules.Store(), r.id)), r.marker.Close()
+		_ = os.Remove(markerPath(r.rules.Store(), r.id))
+		_ = r.marker.Close()
 	}
 }
 
@@ -164,6 +160,7 @@ func (r *run) finishLayer() ([]string, error) {
 	if len(changes) == 0 && unlisted == nil {
 		return nil, overlay.Discard()
 	}
-	return []string{fmt.Sprintf("the changes of this run are held for review\n"+
-		"hint: `sbxctl diff %[1]s` shows them, `sbxctl apply %[1]s` takes them, `sbxctl discard %[1]s` drops them", r.id)}, errors.Join(err, unlisted)
+	const note = "the changes of this run are held for review\n" +
+		"hint: `sbxctl diff %[1]s` shows them, `sbxctl apply %[1]s` applies them, `sbxctl discard %[1]s` discards them"
+	return []string{fmt.Sprintf(note, r.id)}, errors.Join(err, unlisted)
 }

@@ -15,14 +15,15 @@ type secrets struct {
 	remount func(plan.Mount) error
 	pin     bool
 	scanner *Scanner
-	// fromGit has the stamps of files that git checked out, whose content the sandbox has anyway.
+	// fromGit holds the stamps of files that git checked out. The sandbox can read those from git anyway.
 	fromGit map[string]string
 	hidden  []string
 }
 
-func (s *secrets) look() {
+func (s *secrets) scan() {
 	if s.scanner == nil {
-		s.scanner, s.fromGit = s.rules.scanner(), map[string]string{}
+		s.scanner = NewScanner(s.rules)
+		s.fromGit = map[string]string{}
 	}
 	found, _ := s.scanner.Scan() // a project that is gone has nothing to hide
 	for _, path := range found.Matches {
@@ -30,7 +31,8 @@ func (s *secrets) look() {
 			continue
 		}
 		entry := safefs.Plain.Stat(path)
-		if !entry.Exists() || entry.IsLink() || !s.rules.Hidden(path, entry.IsDir()) || s.fromGit[path] == entry.Stamp() {
+		secret := entry.Exists() && !entry.IsLink() && s.rules.Hidden(path, entry.IsDir())
+		if !secret || s.fromGit[path] == entry.Stamp() {
 			continue
 		}
 		if checkedOut(path, entry) {
@@ -53,14 +55,21 @@ func (s *secrets) hide(path string) error {
 	return nil
 }
 
+// checkedOut reports whether git's index shows that git itself wrote the file. If in doubt, it returns false.
 func checkedOut(path string, file safefs.Entry) (same bool) {
 	top := git.Top(filepath.Dir(path))
 	if top == "" || !file.IsFile() {
 		return false
 	}
 	gitDir := git.Dir(safefs.Plain, top)
-	_ = git.ReadIndex(safefs.Plain, gitDir+"/index", git.HashSize(safefs.Plain, gitDir), func(entry git.IndexEntry) {
-		same = same || entry.Mtime == file.Mtime && int64(entry.Size) == file.Size && !entry.Intent && string(entry.Path) == path[len(top)+1:]
+	hashSize, err := git.HashSize(safefs.Plain, gitDir)
+	if err != nil {
+		return false
+	}
+	_ = git.ReadIndex(safefs.Plain, gitDir+"/index", hashSize, func(entry git.IndexEntry) {
+		if !entry.Intent && string(entry.Path) == path[len(top)+1:] {
+			same = same || entry.Mtime == file.Mtime && int64(entry.Size) == file.Size
+		}
 	})
 	return same
 }

@@ -10,10 +10,10 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// A repository can be planted at any depth, and only a walk finds it. So that the end of
-// a run feels the same in any project, the walk is paid for by the time that the run took.
+// A repository can be planted at any depth, and only walking the tree finds it. To keep the end of a run quick in a
+// large project, the walk gets a budget in proportion to the length of the run.
 const (
-	// walkShare is the part of the run's time that the walk may add.
+	// walkShare limits the walk to 1/walkShare of the run's duration.
 	walkShare = 25
 	// freeEntries are read however short the run. A folder counts as folderCost of them.
 	freeEntries = 2000
@@ -23,34 +23,36 @@ const (
 	entryTime  = 400 * time.Nanosecond
 )
 
-// walker is one walk.
+// walker is the state of one walk.
 type walker struct {
-	*sweeper
+	*checker
 	deadline time.Time
-	// spent counts the entries that were read, and owed those that the folders in the queue are known to have unread.
+	// spent counts the entries read so far. owed counts the entries that queued folders are known to have unread.
 	spent, owed int64
-	// state has the projects' own homes.
+	// state is the folder that holds the projects' own homes, which the walk skips.
 	state string
 	queue []folder
 }
 
-// folder has been looked at, and what is below it has not.
+// folder is a folder that has been checked, but whose subfolders have not.
 type folder struct {
 	dir        string
 	size, owed int64
-	// fresh says that it has changed during the run. Such a trail is followed to its end.
+	// fresh is true if it changed during the run. A chain of such folders is always followed to its end.
 	fresh bool
-	// entries are read at once if it is fresh. Otherwise that waits, since the walk may end before it gets there.
+	// entries is filled in at once for a fresh folder, and otherwise only if the walk gets that far.
 	entries []fs.DirEntry
 }
 
 // walk looks for repositories, nearest first.
-func (s *sweeper) walk(lasted time.Duration) {
-	w := walker{sweeper: s, deadline: time.Now().Add(lasted / walkShare), state: filepath.Join(s.rules.Found.Store, "../../..")}
+func (s *checker) walk(lasted time.Duration) {
+	w := walker{
+		checker:  s,
+		deadline: time.Now().Add(lasted / walkShare),
+		state:    filepath.Join(s.rules.Found.Store, "../../.."),
+	}
 	for _, root := range s.rules.Found.Roots {
-		glance := safefs.GlanceAt(root)
-		w.visit(glance, ".", root, true)
-		glance.Close()
+		w.visit(root, true)
 	}
 	for ; len(w.queue) > 0; w.queue = w.queue[1:] {
 		w.descend(w.queue[0])
@@ -59,16 +61,12 @@ func (s *sweeper) walk(lasted time.Duration) {
 
 func (w *walker) descend(f folder) {
 	if !f.fresh && w.affords(max(f.size/entryBytes, w.owed)) {
-		f.entries, w.owed = w.list(safefs.Plain, f.dir), w.owed-f.owed
+		f.entries = w.list(safefs.Plain, f.dir)
+		w.owed -= f.owed
 	}
-	if len(f.entries) == 0 {
-		return
-	}
-	glance := safefs.GlanceAt(f.dir)
-	defer glance.Close()
 	for _, below := range f.entries {
 		if below.IsDir() && below.Name() != ".git" && (f.fresh || w.affords(folderCost)) {
-			w.visit(glance, below.Name(), f.dir+"/"+below.Name(), f.fresh)
+			w.visit(f.dir+"/"+below.Name(), f.fresh)
 		}
 	}
 }
@@ -83,35 +81,33 @@ func (w *walker) list(access *safefs.Access, dir string) []fs.DirEntry {
 	return entries
 }
 
-// visit looks at the folder dir, which has this name in its parent.
-func (w *walker) visit(parent safefs.Glance, name, dir string, onTrail bool) {
-	if dir == w.state || w.swept[dir] || w.mounted(dir) {
+// visit checks whether dir is a repository, and queues it. onTrail is true if its parent is fresh.
+func (w *walker) visit(dir string, onTrail bool) {
+	if dir == w.state || w.checked[dir] || w.mounted(dir) {
 		return
 	}
 	w.spent += folderCost
-	entry := parent.Stat(name)
-	if entry.Unknown() {
-		entry = w.access.Stat(dir)
-	}
+	entry := w.access.Stat(dir)
 	found := folder{dir: dir, size: entry.Size, fresh: entry.ChangedSince(w.rules.Found.Began)}
 	if found.fresh && (onTrail || w.affords(entry.Size/entryBytes)) {
 		found.entries = w.list(w.access, dir)
 	}
 	if !found.fresh && w.affords(entry.Size/entryBytes) {
-		found.owed, w.owed = entry.Folders, w.owed+entry.Folders
+		found.owed = entry.Folders
+		w.owed += entry.Folders
 	}
 	w.queue = append(w.queue, found)
 	has := func(wanted string) bool {
 		if found.entries != nil {
 			return slices.ContainsFunc(found.entries, func(entry fs.DirEntry) bool { return entry.Name() == wanted })
 		}
-		below := parent.Stat(name + "/" + wanted)
+		below := safefs.Plain.Stat(dir + "/" + wanted)
 		return below.Exists() && !below.Unknown()
 	}
 	if has(".git") {
-		w.sweepCheckout(dir)
+		w.checkCheckout(dir)
 	}
 	if git.IsGitDir(has) {
-		w.sweepGitDir(dir, trusted)
+		w.checkGitDir(dir, trusted)
 	}
 }

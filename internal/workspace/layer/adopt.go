@@ -7,34 +7,33 @@ import (
 
 // Adopted is what Adopt did.
 type Adopted struct {
-	// Files counts what was moved, but for folders.
+	// Files counts what was moved, excluding folders.
 	Files int
-	// Shelved has the places of earlier versions that were in the way.
+	// Shelved lists where earlier versions that were in the way have been saved.
 	Shelved []string
 }
 
-// Adopt moves what has appeared at a path of the host's into the copies. With
-// leave, a folder itself stays, empty, for the next sandbox to mount its copy on.
-// Files for which stays is true are not moved, nor are those that the user applied.
-func (c *Copies) Adopt(path string, leave bool, stays func(path string) bool) (done Adopted, err error) {
+// Adopt moves a new host file or folder into the copies. With keepFolder, the folder itself stays on the host, empty,
+// as a mount point for its copy. Files for which stays returns true are not moved, nor are files that the user applied.
+func (c *Copies) Adopt(path string, keepFolder bool, stays func(path string) bool) (done Adopted, err error) {
 	if !c.access.Stat(filepath.Dir(c.store.CopyOf(path))).IsDir() {
 		if err := c.makeWay(path); err != nil {
 			return done, err
 		}
 	}
-	// The root is on record before anything moves, so that no crash loses sight of it.
+	// Record the root before anything moves, so that a crash cannot lose track of it.
 	c.set(rootKey+path, "1")
 	if err := c.save(); err != nil {
 		return done, err
 	}
-	err = c.adopt(path, leave, stays, &done)
-	if host := c.access.Stat(path); leave && host.IsDir() {
+	err = c.adopt(path, keepFolder, stays, &done)
+	if host := c.access.Stat(path); keepFolder && host.IsDir() {
 		c.set(leftKey+path, "1")
 	}
 	return done, err
 }
 
-func (c *Copies) adopt(path string, leave bool, stays func(string) bool, done *Adopted) error {
+func (c *Copies) adopt(path string, keepFolder bool, stays func(string) bool, done *Adopted) error {
 	copied := c.store.CopyOf(path)
 	host, held := c.access.Stat(path), c.access.Stat(copied)
 	if !host.Exists() || !host.IsDir() && (c.table[theirsKey+path] == host.Stamp() || stays(path)) {
@@ -64,13 +63,13 @@ func (c *Copies) adopt(path string, leave bool, stays func(string) bool, done *A
 	for _, name := range names {
 		err = errors.Join(err, c.adopt(join(path, name), false, stays, done))
 	}
-	if leave || c.access.Remove(path) != nil {
+	if keepFolder || c.access.Remove(path) != nil {
 		c.agree(path, host, c.access.Stat(copied))
 	}
 	return errors.Join(err, unreadable)
 }
 
-// Familiar reports whether the host's entry is like the one that was copied from there.
+// Familiar reports whether the host's entry is still the same as the one that was copied.
 func (c *Copies) Familiar(path string) bool {
 	_, heldWas := c.agreed(path)
 	copied := c.store.CopyOf(path)

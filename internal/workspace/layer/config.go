@@ -13,41 +13,42 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// git replaces its configuration by rename, so each copy has a folder of its own.
-// It is merged with the host's by key, or one `git remote add` would freeze it.
+// git replaces its configuration by rename, so each copy has a folder of its own. A copy is merged with the host's file
+// key by key. Otherwise one `git remote add` in a sandbox would cut it off from the host's later changes.
 const (
 	configKey = "config:" // the number of that folder
 	baseKey   = "base:"   // the host's text at the last merge
 	mergedKey = "merged:" // both stamps after it
-	editedKey = "edited:" // when a sandbox last wrote the copy, which a merge does too
+	editedKey = "edited:" // when a sandbox last wrote the copy; its ctime also changes with each merge
 )
 
 // ConfigName is the copy's name in its folder.
 const ConfigName = "config"
 
-// staleLock is how old a lock of git's must be to have lost its process.
+// staleLock is how old a git lock file must be to count as abandoned.
 const staleLock = 10 * time.Second
 
 func (c *Copies) configCopy(path string) string {
 	return c.store.Path("copies", "git", c.table[configKey+path], ConfigName)
 }
 
-// HoldConfig makes the copy of a git configuration ready, and returns its folder.
+// HoldConfig prepares the copy of a git configuration, and returns its folder.
 func (c *Copies) HoldConfig(path string) (dir string, err error) {
 	if c.table[configKey+path] == "" {
 		c.set(configKey+path, strconv.Itoa(len(c.keys(configKey))))
 	}
 	copied := c.configCopy(path)
 	if dir := c.access.Stat(filepath.Dir(copied)); dir.IsDir() && dir.Perm()&0o700 != 0o700 {
-		_ = c.access.Chmod(filepath.Dir(copied), 0o700) // a sandbox has closed it
+		_ = c.access.Chmod(filepath.Dir(copied), 0o700) // a sandbox removed the permissions
 	}
-	if lock := c.access.Stat(copied + ".lock"); lock.Exists() && !lock.ChangedSince(time.Now().Add(-staleLock).UnixNano()) {
-		_ = c.access.RemoveAll(copied + ".lock") // else git says what is in its way
+	lock := c.access.Stat(copied + ".lock")
+	if lock.Exists() && !lock.ChangedSince(time.Now().Add(-staleLock).UnixNano()) {
+		_ = c.access.RemoveAll(copied + ".lock") // if this fails, git reports the lock
 	}
 	return filepath.Dir(copied), c.mergeConfig(path, true)
 }
 
-// MergeConfigs takes upstreams to the host, and the host's changes to the copies.
+// MergeConfigs writes branch upstreams to the host, and the host's changes to the copies.
 func (c *Copies) MergeConfigs() (err error) {
 	for _, path := range c.keys(configKey) {
 		err = errors.Join(err, c.mergeConfig(path, false))
@@ -59,8 +60,8 @@ func (c *Copies) configStamps(path string) string {
 	return c.access.Stat(path).Stamp() + " " + c.access.Stat(c.configCopy(path)).Stamp()
 }
 
-// mergeConfig, if tidy, also gives the copy the host's order and comments. That is not worth the lock
-// during a run, since a git that meets it fails.
+// mergeConfig merges one configuration. With tidy, it also gives the copy the host's order and comments. During a run
+// that is not worth taking the lock for, because a git command that finds the lock fails.
 func (c *Copies) mergeConfig(path string, tidy bool) error {
 	if c.table[mergedKey+path] == c.configStamps(path) || !c.access.Stat(path).IsFile() {
 		return nil
@@ -74,7 +75,9 @@ func (c *Copies) mergeConfig(path string, tidy bool) error {
 		return c.resetConfig(path)
 	}
 	if err == nil && string(data) == c.table[baseKey+path] {
-		return c.withHostConfig(path, func(host string) error { return c.updateConfig(path, string(data), host, host) })
+		return c.withHostConfig(path, func(host string) error {
+			return c.updateConfig(path, string(data), host, host)
+		})
 	}
 	sandbox, unparsed := git.ParseConfig(string(data))
 	base, baseUnparsed := git.ParseConfig(c.table[baseKey+path])
@@ -84,7 +87,8 @@ func (c *Copies) mergeConfig(path string, tidy bool) error {
 	changed := git.Differences(base, sandbox)
 	host, err := carryUpstreams(path, changed, sandbox)
 	if err != nil {
-		return nil //nolint:nilerr // the host's git is at work, or its file is broken: the copy stays as it is until the next merge
+		// The host's file is locked or broken. The copy stays as it is until the next merge.
+		return nil
 	}
 	text := host.Take(sandbox, changed)
 	if !tidy && sameSettings(text, sandbox) {
@@ -113,7 +117,8 @@ func (c *Copies) resetConfig(path string) error {
 	return c.withHostConfig(path, func(host string) error { return c.writeConfig(path, host, host) })
 }
 
-// updateConfig leaves the copy for the next merge if a sandbox's git is at work on it, or has been since it was read.
+// updateConfig writes the copy, unless git in a sandbox has locked it or has changed it since it was read. The next
+// merge then tries again.
 func (c *Copies) updateConfig(path, was, base, text string) error {
 	if text == was {
 		c.noteMerge(path, base, text)
@@ -135,7 +140,8 @@ func (c *Copies) updateConfig(path, was, base, text string) error {
 
 func (c *Copies) writeConfig(path, base, text string) error {
 	if copied := c.configCopy(path); !c.holds(copied, text) {
-		if err := errors.Join(c.access.Mkdir(filepath.Dir(copied)), c.access.WriteBytes(copied, []byte(text))); err != nil {
+		err := errors.Join(c.access.Mkdir(filepath.Dir(copied)), c.access.WriteBytes(copied, []byte(text)))
+		if err != nil {
 			return err
 		}
 	}
@@ -143,7 +149,8 @@ func (c *Copies) writeConfig(path, base, text string) error {
 	return nil
 }
 
-// noteMerge takes the stamps before it looks, so that they cover no write that the merge has missed.
+// noteMerge records a merge. It takes the stamps before it compares the content, so that they never cover a write that
+// the merge missed.
 func (c *Copies) noteMerge(path, base, text string) {
 	copied := c.configCopy(path)
 	_ = c.access.Chmod(copied, c.access.Stat(path).Perm()|0o600) // so that apply keeps the host's mode
@@ -158,21 +165,26 @@ func (c *Copies) holds(path, text string) bool {
 	return err == nil && string(data) == text
 }
 
-// lockConfig keeps git from writing a configuration, in git's own way.
+// lockConfig takes git's own lock on a configuration file.
 func lockConfig(path string) (unlock func(), err error) {
 	lock, err := os.OpenFile(path+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	return func() { _, _ = lock.Close(), safefs.Plain.Remove(path+".lock") }, nil
+	return func() {
+		_ = lock.Close()
+		_ = safefs.Plain.Remove(path + ".lock")
+	}, nil
 }
 
 func (c *Copies) configChange(path string) (change Change, differs bool, err error) {
 	if err := c.mergeConfig(path, true); err != nil {
 		return change, false, err
 	}
-	change = Change{Path: path, Held: c.configCopy(path), Old: c.access.Stat(path), New: c.access.Stat(c.configCopy(path))}
-	change.New.Mode, change.New.Ctime = change.Old.Mode, c.table.Int(editedKey+path)
+	copied := c.configCopy(path)
+	change = Change{Path: path, Held: copied, Old: c.access.Stat(path), New: c.access.Stat(copied)}
+	change.New.Mode = change.Old.Mode
+	change.New.Ctime = c.table.Int(editedKey + path)
 	change.Conflict = c.table[mergedKey+path] != c.configStamps(path)
 	return change, change.Old.IsFile() && !sameConfig(c.access, path, change.Held), nil
 }
@@ -186,7 +198,7 @@ func sameConfig(a *safefs.Access, first, second string) bool {
 	return err == nil && otherErr == nil && len(git.Differences(one, other)) == 0
 }
 
-// carryUpstreams writes to the host those of the changed keys that are upstreams, and returns what it then has.
+// carryUpstreams writes the changed keys that are branch upstreams to the host's file, and returns the result.
 func carryUpstreams(path string, changed []git.Key, sandbox *git.Config) (*git.Config, error) {
 	host, err := git.ReadConfig(safefs.Plain, path)
 	if err != nil || host.Take(sandbox, git.Upstreams(changed, sandbox, host)) == host.Text {
@@ -201,7 +213,7 @@ func carryUpstreams(path string, changed []git.Key, sandbox *git.Config) (*git.C
 		return nil, fs.ErrExist
 	}
 	text := host.Take(sandbox, git.Upstreams(changed, sandbox, host))
-	// A rename, as git does it, would uncover the file in every running sandbox.
+	// Write in place. A rename would remove the mount over the file in every running sandbox.
 	if err := safefs.Plain.Overwrite(path, []byte(text)); err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// Prefixes of the keys in the table of Copies. A bare path has the stamps of
-// the host's entry and of the copy, from when they last agreed.
+// Prefixes of the keys in the table of Copies. A key that is just a path holds the stamps of the host's entry and of
+// the copy, from when they were last the same.
 const (
 	rootKey   = "root:"   // a protected path that has a copy
 	leftKey   = "left:"   // a folder that a sandbox made, and that stays on the host, empty
@@ -20,14 +20,14 @@ const (
 	runKey    = "run:"    // a sandbox that left changes
 )
 
-// standIn takes the place of the host's stamp where the copy is only something to mount on.
+// standIn replaces the host's stamp where the copy is only an empty mount point.
 const standIn = "stand-in"
 
-// bulkName is a folder of thousands of files. A start and an end look only at the folder itself.
+// bulkName names folders with thousands of files. Starting and ending a run checks only the folder itself.
 const bulkName = "node_modules"
 
-// Copies is a project's private copies of its protected paths, which its sandboxes
-// share and which last between runs. It is locked while it is open.
+// Copies holds the private copies of a project's protected paths. All of the project's sandboxes share them, and they
+// last between runs. It is locked while it is open.
 type Copies struct {
 	store  Store
 	lock   *os.File
@@ -36,7 +36,7 @@ type Copies struct {
 	dirty  bool
 }
 
-// OpenCopies waits for the lock.
+// OpenCopies opens a project's copies, waiting for the lock if necessary.
 func OpenCopies(store Store) (*Copies, error) {
 	dir, err := store.Make("copies")
 	if err != nil {
@@ -54,7 +54,7 @@ func OpenCopies(store Store) (*Copies, error) {
 	return &Copies{store: store, lock: lock, access: safefs.Force(), table: table}, nil
 }
 
-// Close saves what was learnt and lets go of the lock.
+// Close saves the table and releases the lock.
 func (c *Copies) Close() error {
 	c.access.Close()
 	if c.lock == nil {
@@ -75,7 +75,7 @@ func (c *Copies) save() error {
 // Access implements Layer.
 func (c *Copies) Access() *safefs.Access { return c.access }
 
-// CopyOf is where the copy of a path of the host's is kept.
+// CopyOf returns where the copy of a host path is kept.
 func (s Store) CopyOf(path string) string { return string(s) + "/copies/tree" + path }
 
 // set with an empty value removes the key.
@@ -83,7 +83,8 @@ func (c *Copies) set(key, value string) {
 	if c.table[key] == value {
 		return
 	}
-	c.table[key], c.dirty = value, true
+	c.table[key] = value
+	c.dirty = true
 	if value == "" {
 		delete(c.table, key)
 	}
@@ -115,7 +116,7 @@ func (c *Copies) agree(path string, host, held safefs.Entry) {
 	}
 }
 
-// roots lists the held paths that the walk of no other comes to.
+// roots lists the held paths that are not part of another one's copy.
 func (c *Copies) roots() []string {
 	return slices.DeleteFunc(c.keys(rootKey), func(root string) bool { return c.RootOf(root) != root })
 }
@@ -137,13 +138,13 @@ func (c *Copies) RootOf(path string) string {
 // NoteRun remembers that a sandbox left changes.
 func (c *Copies) NoteRun(id string) { c.set(runKey+id, "1") }
 
-// RunsWithCopies lists the sandboxes whose changes to protected paths still wait. It takes no lock.
+// RunsWithCopies lists the sandboxes whose changes to protected paths are still held. It takes no lock.
 func (s Store) RunsWithCopies() []string {
 	table, _ := safefs.LoadTable(s.Path("copies", "table"))
 	return (&Copies{table: table}).keys(runKey)
 }
 
-// Begin implements Layer. Stamps tell what was applied, so there is nothing to note.
+// Begin implements Layer. The stamps show what was applied, so there is nothing to record.
 func (c *Copies) Begin([]Change) error { return nil }
 
 // Done implements Layer.
@@ -158,7 +159,7 @@ func (c *Copies) Done(changes []Change) error {
 	return nil
 }
 
-// Discard makes the copies like the host again, in place, since sandboxes may be using them.
+// Discard resets the copies to what the host has. It works in place, because sandboxes may be using them.
 func (c *Copies) Discard() error {
 	var err error
 	for _, dir := range c.keys(leftKey) {

@@ -11,7 +11,8 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// View returns where to read a path as the sandbox saw it: in the layer or on the host. It is "" if the sandbox removed it.
+// View returns where to read a path as the sandbox saw it: in the layer or on the host. It returns "" if the sandbox
+// removed the path.
 func (o *Overlay) View(path string) string {
 	upper := o.Upper(path)
 	if upper == "" {
@@ -24,7 +25,8 @@ func (o *Overlay) View(path string) string {
 	}
 	for dir := filepath.Dir(path); o.Upper(dir) != ""; dir = filepath.Dir(dir) {
 		entry := o.access.Stat(o.Upper(dir))
-		if value, _ := o.access.Attribute(o.Upper(dir), opaqueAttribute); entry.Exists() && !entry.IsDir() || value == "y" {
+		value, _ := o.access.Attribute(o.Upper(dir), opaqueAttribute)
+		if entry.Exists() && !entry.IsDir() || value == "y" {
 			return ""
 		}
 	}
@@ -61,15 +63,18 @@ func (o *Overlay) Survives(gitDir string) bool {
 // reconcileGit lets the user go on using git during a run. Of git's own files,
 // only refs and what is staged can conflict.
 func (c *comparison) reconcileGit() {
-	survives, packed := map[string]bool{}, map[string]map[string]string{}
+	survives := map[string]bool{}
+	packed := map[string]map[string]string{}
 	var kept []Change
 	for _, change := range c.changes {
 		if dirs := c.GitDirs(change.Path); len(dirs) > 0 {
 			gitDir := dirs[0]
 			if _, known := packed[gitDir]; !known {
-				survives[gitDir], packed[gitDir] = c.Survives(gitDir), nil
-				if c.access.Stat(gitDir+"/packed-refs").ChangedSince(c.began) && c.about[begunKey+gitDir+"/packed-refs"] == "" {
-					packed[gitDir] = git.PackedRefs(c.access, gitDir+"/packed-refs")
+				survives[gitDir] = c.Survives(gitDir)
+				packed[gitDir] = nil
+				refs := gitDir + "/packed-refs"
+				if c.access.Stat(refs).ChangedSince(c.began) && c.about[begunKey+refs] == "" {
+					packed[gitDir] = git.PackedRefs(c.access, refs)
 				}
 			}
 			if survives[gitDir] && !c.reconcile(&change, gitDir, packed[gitDir]) {
@@ -81,7 +86,7 @@ func (c *comparison) reconcileGit() {
 	c.changes = kept
 }
 
-// reconcile reports whether the change is still one. packed has the refs that the host has packed since the start.
+// reconcile reports whether to keep a change. packed holds the host's packed refs if they changed during the run.
 func (c *comparison) reconcile(change *Change, gitDir string, packed map[string]string) bool {
 	name := change.Path[len(gitDir)+1:]
 	top, _, _ := strings.Cut(name, "/")
@@ -92,9 +97,10 @@ func (c *comparison) reconcile(change *Change, gitDir string, packed map[string]
 	case top == "objects":
 		// Objects are only ever added, since new commits on the host may need any of them.
 		change.Conflict = false
-		return !change.Old.Exists() && !strings.HasPrefix(name, "objects/info") && !strings.Contains(name, "multi-pack-index")
+		derived := strings.HasPrefix(name, "objects/info") || strings.Contains(name, "multi-pack-index")
+		return !change.Old.Exists() && !derived
 	case name == "index":
-		return c.reconcileIndex(change, git.HashSize(c.access, gitDir))
+		return c.reconcileIndex(change, gitDir)
 	case strings.HasSuffix(name, ".lock"):
 		return false
 	case strings.HasPrefix(name, "refs/remotes/"),
@@ -104,12 +110,15 @@ func (c *comparison) reconcile(change *Change, gitDir string, packed map[string]
 	return true
 }
 
-// reconcileIndex goes by what is staged, since a mere `git status` writes the file anew.
-func (c *comparison) reconcileIndex(change *Change, hashSize int) bool {
-	if !change.Old.IsFile() || !change.New.IsFile() {
+// reconcileIndex compares what is staged, not the files, because even `git status` rewrites the index.
+func (c *comparison) reconcileIndex(change *Change, gitDir string) bool {
+	hashSize, err := git.HashSize(c.access, gitDir)
+	if err != nil || !change.Old.IsFile() || !change.New.IsFile() {
 		return true
 	}
-	base, host, held := staged(c.access, c.base(change.Path), hashSize), staged(c.access, change.Path, hashSize), staged(c.access, change.Held, hashSize)
+	base := staged(c.access, c.base(change.Path), hashSize)
+	host := staged(c.access, change.Path, hashSize)
+	held := staged(c.access, change.Held, hashSize)
 	if base != "" && host == base {
 		change.Conflict = false
 	}

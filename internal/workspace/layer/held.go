@@ -9,7 +9,7 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// listing finds where the copies differ from the host by a sandbox's doing.
+// listing finds where the copies differ from the host because a sandbox changed them.
 type listing struct {
 	*Copies
 	// since leaves out what was changed before it, unless it is 0.
@@ -34,7 +34,8 @@ func (c *Copies) ChangesSince(since int64) ([]Change, error) {
 	var err error
 	for _, path := range c.keys(configKey) {
 		change, differs, failure := c.configChange(path)
-		if err = errors.Join(err, failure); differs && change.New.ChangedSince(since) {
+		err = errors.Join(err, failure)
+		if differs && change.New.ChangedSince(since) {
 			l.changes = append(l.changes, change)
 		}
 	}
@@ -45,14 +46,16 @@ func (c *Copies) ChangesSince(since int64) ([]Change, error) {
 	return l.changes, err
 }
 
-// visit is told whether the folder above has changed in time, which is all that dates a deletion.
+// visit lists the changes at and below path. recent says whether the parent folder changed after l.since, which is the
+// only way to date a deletion.
 func (l *listing) visit(path string, recent bool) error {
 	hostWas, heldWas := l.agreed(path)
 	if hostWas == standIn {
 		return nil
 	}
 	copied := l.store.CopyOf(path)
-	held, first := l.access.Stat(copied), len(l.changes)
+	held := l.access.Stat(copied)
+	first := len(l.changes)
 	if held.Exists() {
 		recent = held.ChangedSince(l.since)
 	}
@@ -62,7 +65,7 @@ func (l *listing) visit(path string, recent bool) error {
 	var host safefs.Entry
 	if held.Stamp() != heldWas && (recent || l.since == 0) && !l.access.Same(path, copied) {
 		host = l.access.Stat(path)
-		// The agents' own sandboxes make empty entries, to mount on.
+		// Agents with a sandbox of their own create empty entries as mount points.
 		if blank := !held.Exists() || held.IsFile() && held.Size == 0; host.Exists() || !blank {
 			conflict := host.Stamp() != hostWas && (!held.IsDir() || host.Exists() && !host.IsDir())
 			l.changes = append(l.changes, Change{Path: path, Held: copied, Old: host, New: held, Conflict: conflict})

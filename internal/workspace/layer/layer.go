@@ -1,8 +1,8 @@
-// Package layer keeps what sandboxes wrote apart from the host, and lists it as changes.
+// Package layer keeps what sandboxes wrote separate from the host's files, and lists it as changes.
 //
-// There are two kinds of layer. An Overlay is the upper layer of one run under
-// --review. Copies are a project's private copies of its protected paths. Both
-// give the same list, and all in them is hostile. The package knows no policy.
+// There are two kinds of layer. An Overlay is the overlayfs upper layer of one run under --review. Copies are the
+// private copies of a project's protected paths. Both list their changes in the same form, and everything in them is
+// attacker-controlled. The package knows nothing about policy.
 package layer
 
 import (
@@ -19,28 +19,28 @@ type Change struct {
 	Path, Held string
 	// Old is what the host has now, and New what the layer has.
 	Old, New safefs.Entry
-	// Conflict says that the host's side has changed too.
+	// Conflict is true if the host's side has changed too.
 	Conflict bool
 }
 
 // Layer is what diff, apply and discard work on.
 type Layer interface {
-	// Access reaches the layer's files.
+	// Access returns the Access with which to read the layer's files.
 	Access() *safefs.Access
-	// Changes lists parents before what is in them.
+	// Changes lists the changes, each folder before its content.
 	Changes() ([]Change, error)
-	// Begin and Done go around the writing of changes to the host.
+	// Begin and Done are called before and after changes are written to the host.
 	Begin(changes []Change) error
 	Done(changes []Change) error
 	Discard() error
-	// Close lets go of the lock, and puts back the modes that Access lifted. It may be called again.
+	// Close releases the lock and restores the permissions that Access changed. It may be called again.
 	Close() error
 }
 
-// Store is the real path of the folder that has all of one project's layers.
+// Store is the real path of the folder that holds all of one project's layers.
 type Store string
 
-// Path is an entry of the store.
+// Path returns a path inside the store.
 func (s Store) Path(names ...string) string {
 	return filepath.Join(string(s), filepath.Join(names...))
 }
@@ -50,7 +50,7 @@ func (s Store) Make(names ...string) (string, error) {
 	return s.Path(names...), os.MkdirAll(s.Path(names...), 0o700)
 }
 
-// Shelf returns a new place for a version of path that must make way, but not be lost.
+// Shelf returns a new path at which to save a version of path that is about to be replaced.
 func (s Store) Shelf(path string) string {
 	return s.Path("replaced", time.Now().Format("2006-01-02T15.04.05.000000"), filepath.Base(path))
 }

@@ -14,9 +14,9 @@ import (
 
 // Prefixes of the keys in an Overlay's tables.
 const (
-	sourceKey  = "source:"  // by number, the folder of the host's that an upper layer lies over
+	sourceKey  = "source:"  // by number, the host folder under an upper layer
 	settledKey = "settled:" // the stamp of an entry in the layer that is no longer, or not yet, a change
-	begunKey   = "begun:"   // a path that apply has set out to write
+	begunKey   = "begun:"   // a path that apply has started to write
 )
 
 // Overlay is the layer of one run under --review. Its folder has the table
@@ -32,14 +32,14 @@ type Overlay struct {
 	gitDirs map[string]bool
 }
 
-// NewOverlay begins a layer. Nothing is kept until Add and Save.
+// NewOverlay returns a new layer. Nothing is written to disk before Add and Save.
 func NewOverlay(store Store, p *plan.Plan) *Overlay {
 	about := safefs.Table{"project": p.Project.Name, "dir": p.Project.Dir, "command": p.Command.Label}
 	about.SetInt("began", time.Now().UnixNano())
 	return &Overlay{ID: p.ID, store: store, about: about, access: safefs.Force()}
 }
 
-// OpenOverlay reads a layer. The error is one of safefs.Missing if the sandbox has none.
+// OpenOverlay reads a layer. If the sandbox has none, the error satisfies safefs.Missing.
 func OpenOverlay(store Store, id string) (*Overlay, error) {
 	o := &Overlay{ID: id, store: store, access: safefs.Force()}
 	if _, err := os.Stat(o.path("about")); err != nil {
@@ -69,7 +69,7 @@ func (o *Overlay) About(what string) string { return o.about[what] }
 // Describe keeps a value with the layer.
 func (o *Overlay) Describe(what, value string) { o.about[what] = value }
 
-// Sources lists the folders of the host's that the layer lies over.
+// Sources lists the host folders that the layer covers.
 func (o *Overlay) Sources() (sources []string) {
 	for i := 0; o.about[sourceKey+strconv.Itoa(i)] != ""; i++ {
 		sources = append(sources, o.about[sourceKey+strconv.Itoa(i)])
@@ -79,13 +79,17 @@ func (o *Overlay) Sources() (sources []string) {
 
 // Add turns a Write mount into one that writes to the layer. A single file gets a copy.
 func (o *Overlay) Add(m plan.Mount, dryRun bool) (plan.Mount, error) {
-	number, source, entry := strconv.Itoa(len(o.Sources())), m.Source, safefs.Plain.Stat(m.Source)
+	number := strconv.Itoa(len(o.Sources()))
+	source := m.Source
+	entry := safefs.Plain.Stat(source)
 	upper := o.path(number, "upper")
 	if entry.IsDir() {
 		o.about[sourceKey+number] = source
-		m.Kind, m.Layer = plan.Overlay, o.path(number)
+		m.Kind = plan.Overlay
+		m.Layer = o.path(number)
 	} else {
-		o.about[sourceKey+number], o.about["file:"+number] = filepath.Dir(source), "1"
+		o.about[sourceKey+number] = filepath.Dir(source)
+		o.about["file:"+number] = "1"
 		m.Source = join(upper, filepath.Base(source))
 	}
 	if dryRun {
@@ -102,7 +106,8 @@ func (o *Overlay) Add(m plan.Mount, dryRun bool) (plan.Mount, error) {
 	return m, err
 }
 
-// NoteConfig keeps a git configuration as it is now, to merge with later.
+// NoteConfig saves a git configuration as the base for a later merge. If it cannot be read or parsed, there is no
+// merge, and any change to the file is held as a whole.
 func (o *Overlay) NoteConfig(path string) {
 	if config, err := git.ReadConfig(safefs.Plain, path); err == nil {
 		o.about[baseKey+path] = config.Text
@@ -112,9 +117,10 @@ func (o *Overlay) NoteConfig(path string) {
 // Save writes the layer's table.
 func (o *Overlay) Save() error { return o.about.Save(o.path("about")) }
 
-// Lock keeps two applies apart, until Close.
+// Lock keeps other processes from applying or discarding the layer until Close.
 func (o *Overlay) Lock() (err error) {
-	if o.lock, err = safefs.Lock(o.path()); err == nil {
+	o.lock, err = safefs.Lock(o.path())
+	if err == nil {
 		o.about, err = safefs.LoadTable(o.path("about"))
 	}
 	return err
@@ -133,7 +139,7 @@ func (o *Overlay) Close() error {
 	return o.lock.Close()
 }
 
-// Upper is the place in the layer for a path of the host's, whether or not anything is there.
+// Upper returns the place in the layer for a host path, whether or not anything is there.
 func (o *Overlay) Upper(path string) string {
 	upper, longest := "", ""
 	for i, source := range o.Sources() {
@@ -170,7 +176,7 @@ func (o *Overlay) Discard() error {
 	return o.access.RemoveAll(o.path())
 }
 
-// Size is the room that the layer takes.
+// Size returns the disk space that the layer uses.
 func (o *Overlay) Size() int64 { return safefs.Size(o.path()) }
 
 // Empty reports whether nothing was ever written to the layer.

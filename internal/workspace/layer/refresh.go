@@ -12,25 +12,25 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// maxInPlace bounds a protected file that is updated under the sandboxes that have it mounted.
+// maxInPlace is the largest protected file that is updated in place, so that running sandboxes see the update.
 const maxInPlace = 16 << 20
 
 // deepest leaves room in a path for one more name.
 const deepest = unix.PathMax - unix.NAME_MAX - 2
 
-// refresh brings the host's changes into a copy, where no sandbox has changed that.
+// refresh brings the host's changes into a copy, except where a sandbox has changed the copy.
 type refresh struct {
 	*Copies
 	root string
-	// covered says that another mount goes over a path, so that its content is not needed.
+	// covered reports whether another mount covers a path, so that its content is not needed.
 	covered func(path string) bool
 	// overrule drops the sandboxes' changes.
 	overrule  bool
 	checkouts []string
 }
 
-// Hold makes the copy of a file or folder ready to be mounted over it. Checkouts
-// of git below it can be of any size, so they are not copied but returned.
+// Hold prepares the copy of a file or folder to be mounted over it. Git checkouts below it can be of any size, so they
+// are returned instead of copied.
 func (c *Copies) Hold(path string, covered func(path string) bool) (checkouts []string, err error) {
 	held := c.store.CopyOf(path)
 	if entry := c.access.Stat(held); entry.Kind() != c.access.Stat(path).Kind() {
@@ -44,7 +44,7 @@ func (c *Copies) Hold(path string, covered func(path string) bool) (checkouts []
 	return r.checkouts, err
 }
 
-// makeWay leaves nothing at the place of a copy, and folders above it.
+// makeWay clears the place for a copy and creates the folders above it.
 func (c *Copies) makeWay(path string) error {
 	for above := path; above != "/"; above = filepath.Dir(above) {
 		if entry := c.access.Stat(c.store.CopyOf(above)); entry.Exists() && (above == path || !entry.IsDir()) {
@@ -114,7 +114,7 @@ func (r *refresh) makeStandIn(path string, host safefs.Entry) (err error) {
 	case held.Exists() && hostWas == standIn:
 		return nil
 	case held.Exists() && held.Stamp() != heldWas:
-		return nil // a sandbox's own, which stays a change
+		return nil // a sandbox wrote this, so it remains a change
 	case host.IsDir():
 		err = r.access.Mkdir(copied)
 	case !held.Exists():
@@ -125,7 +125,8 @@ func (r *refresh) makeStandIn(path string, host safefs.Entry) (err error) {
 }
 
 func (r *refresh) syncBelow(path string, host safefs.Entry) error {
-	bulk, version := filepath.Base(path) == bulkName && host.IsDir(), strconv.FormatInt(host.Ctime, 10)
+	bulk := filepath.Base(path) == bulkName && host.IsDir()
+	version := strconv.FormatInt(host.Ctime, 10)
 	if bulk && !r.overrule && r.table[bulkKey+path] == version {
 		return nil
 	}

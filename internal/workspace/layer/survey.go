@@ -9,7 +9,7 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// Survey notes which paths of the layer the host has, so that one which the user deletes later is a conflict.
+// Survey records which of the layer's paths exist on the host, so that deleting one there later counts as a conflict.
 func (o *Overlay) Survey() error {
 	seen, _ := safefs.LoadTable(o.path("seen"))
 	known := len(seen)
@@ -39,16 +39,17 @@ func survey(dir, upper string, seen safefs.Table) {
 // base is where KeepBase put a file as the host had it at the start.
 func (o *Overlay) base(path string) string { return o.path("base", path) }
 
-// KeepBase stores a file's first content, once the layer has another.
+// KeepBase saves a file's original content, once the layer has its own version.
 func (o *Overlay) KeepBase(path string, content io.ReadSeeker) error {
 	if !safefs.Plain.Stat(o.Upper(path)).Exists() || safefs.Plain.Stat(o.base(path)).Exists() {
 		return nil
 	}
 	_, err := content.Seek(0, io.SeekStart)
-	return errors.Join(err, safefs.Plain.Mkdir(o.path("base", path, "..")), safefs.Plain.Write(o.base(path), 0o600, content))
+	err = errors.Join(err, safefs.Plain.Mkdir(o.path("base", path, "..")))
+	return errors.Join(err, safefs.Plain.Write(o.base(path), 0o600, content))
 }
 
-// ownConfig returns a git configuration of the layer's, and the keys that the sandbox changed in it.
+// ownConfig returns the layer's version of a git configuration, and the keys that the sandbox changed in it.
 func (o *Overlay) ownConfig(path string) (sandbox *git.Config, changed []git.Key) {
 	text, known := o.about[baseKey+path]
 	if !known {
@@ -62,7 +63,7 @@ func (o *Overlay) ownConfig(path string) (sandbox *git.Config, changed []git.Key
 	return sandbox, git.Differences(base, sandbox)
 }
 
-// mergeConfigs shows each git configuration as the host's present one, with the sandbox's keys.
+// mergeConfigs shows each git configuration as the host's current one plus the sandbox's changes.
 func (c *comparison) mergeConfigs() []Change {
 	var changes []Change
 	for _, change := range c.changes {
@@ -70,13 +71,18 @@ func (c *comparison) mergeConfigs() []Change {
 			merged := c.path("merged", change.Path)
 			host, err := git.ReadConfig(c.access, change.Path)
 			if err == nil {
-				err = errors.Join(c.access.Mkdir(c.path("merged", change.Path, "..")),
-					c.access.WriteBytes(merged, []byte(host.Take(sandbox, changed))), c.access.Chmod(merged, change.Old.Perm()))
+				err = errors.Join(
+					c.access.Mkdir(c.path("merged", change.Path, "..")),
+					c.access.WriteBytes(merged, []byte(host.Take(sandbox, changed))),
+					c.access.Chmod(merged, change.Old.Perm()),
+				)
 			}
 			if err == nil && sameConfig(c.access, change.Path, merged) {
 				continue
 			} else if err == nil {
-				change.Held, change.New, change.Conflict = merged, c.access.Stat(merged), false
+				change.Held = merged
+				change.New = c.access.Stat(merged)
+				change.Conflict = false
 			}
 		}
 		changes = append(changes, change)
@@ -84,7 +90,7 @@ func (c *comparison) mergeConfigs() []Change {
 	return changes
 }
 
-// CarryUpstreams takes the upstreams of branches to a configuration of the host's.
+// CarryUpstreams writes the branch upstreams that the sandbox set to the host's configuration.
 func (o *Overlay) CarryUpstreams(path string) (err error) {
 	if sandbox, changed := o.ownConfig(path); sandbox != nil {
 		_, err = carryUpstreams(path, changed, sandbox)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/host/atomicfile"
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
 )
@@ -19,7 +20,7 @@ const (
 	originAttribute = "user.overlay.origin"
 )
 
-// comparison sets an upper layer against the host as it is now.
+// comparison compares an upper layer with the host as it is now.
 type comparison struct {
 	*Overlay
 	began int64
@@ -48,15 +49,16 @@ func (o *Overlay) Changes() ([]Change, error) {
 	return c.mergeConfigs(), nil
 }
 
-// below compares what is in a folder. With opaque, the layer shows nothing of the host's there.
+// below compares what is in a folder. With opaque, the layer hides the host's files there.
 func (c *comparison) below(dir, upper string, opaque bool) error {
 	names, err := c.access.Names(upper)
 	if opaque {
 		onHost, unreadable := c.access.Names(dir)
-		names, err = slices.Compact(slices.Sorted(slices.Values(append(names, onHost...)))), errors.Join(err, unreadable)
+		names = slices.Compact(slices.Sorted(slices.Values(append(names, onHost...))))
+		err = errors.Join(err, unreadable)
 	}
 	for _, name := range names {
-		if err == nil && name != safefs.TempName {
+		if err == nil && !atomicfile.IsTemp(name) {
 			err = c.visit(join(dir, name), join(upper, name), opaque)
 		}
 	}
@@ -69,7 +71,7 @@ func (c *comparison) visit(path, upper string, opaque bool) error {
 	if isWhiteout(held) {
 		held = safefs.Entry{}
 	} else if held.Exists() && !held.Copyable() && !held.Unknown() {
-		return nil // a socket, or a device that some other hand put there
+		return nil // a socket, or a device that something other than the sandbox created
 	}
 	if !settled && (old.Kind() != held.Kind() || !c.access.Same(path, upper) && old.Exists()) {
 		c.add(path, upper, old, held)
@@ -99,9 +101,9 @@ func (c *comparison) add(path, upper string, old, held safefs.Entry) {
 	c.changes = append(c.changes, change)
 }
 
-// findDeletedOnHost catches a file that the user deleted before Survey saw it. Its
-// copy has the mark of an origin. So has a file that the sandbox moved, but a move
-// leaves a file of the host's deleted or replaced, so the mark counts only if there is none.
+// findDeletedOnHost finds a file that the user deleted before Survey saw it. overlayfs marks a copied-up file with its
+// origin, but a file that the sandbox moved has that mark too. A move always deletes or replaces a host file, so the
+// mark counts only if there is no such change.
 func (c *comparison) findDeletedOnHost() {
 	gone := func(change Change) bool {
 		return change.Old.Exists() && !change.Old.IsDir() && !c.copiedUp(change.Held) && !git.InGitDir(change.Path)
@@ -110,8 +112,10 @@ func (c *comparison) findDeletedOnHost() {
 		return
 	}
 	for i, change := range c.changes {
-		if !change.Old.Exists() && c.about[begunKey+change.Path] == "" && c.copiedUp(change.Held) && !git.InGitDir(change.Path) &&
-			c.nearestFolder(change.Path).ChangedSince(c.began) {
+		if change.Old.Exists() || c.about[begunKey+change.Path] != "" || git.InGitDir(change.Path) {
+			continue
+		}
+		if c.copiedUp(change.Held) && c.nearestFolder(change.Path).ChangedSince(c.began) {
 			c.changes[i].Conflict = true
 		}
 	}

@@ -18,25 +18,27 @@ import (
 
 // Applied is what Apply did.
 type Applied struct {
-	// Files counts the changes but for folders and git's own files. Git says that some of those were applied.
+	// Files counts the applied changes, excluding folders and git's own files. Git is true if any of git's own files
+	// were applied.
 	Files int
 	Git   bool
-	// Saved has the places of the host's versions that were overwritten.
+	// Saved lists where the host's overwritten versions were saved.
 	Saved []string
-	// Protected has the paths that wait to be named, and Left counts the other changes that still wait.
+	// Protected lists the protected paths that are still held. Left counts the other changes that are.
 	Protected []string
 	Left      int
 }
 
-// Apply makes changes real: those at or below the absolute paths, or without any, all that are
-// not protected. A conflict stops it before anything is written, unless overwrite is set.
+// Apply writes changes to the host: those at or below the named absolute paths or, if none is named, all that are not
+// protected. A conflict stops it before anything is written, unless overwrite is set.
 func (h *Held) Apply(named []string, overwrite bool) (done Applied, err error) {
 	if err := h.mustHaveEnded("apply"); err != nil || h.layer == nil {
 		return done, err
 	}
 	for _, dir := range append([]string{h.rules.Dir}, h.rules.Found.Roots...) {
 		if h.Has(dir) && !safefs.Plain.Stat(dir).IsDir() {
-			return done, fail.New(fail.NotFound, "cannot apply the changes of %s: %s is no longer there", h.id, text.Line(dir)).
+			const gone = "cannot apply the changes of %s: %s is no longer there"
+			return done, fail.New(fail.NotFound, gone, h.id, text.Line(dir)).
 				WithHint("move the folder back, or take the changes from `sbxctl diff %s`", h.id)
 		}
 	}
@@ -46,8 +48,10 @@ func (h *Held) Apply(named []string, overwrite bool) (done Applied, err error) {
 		if !chosen[item.Path] {
 			continue
 		}
-		changes, done.Git = append(changes, item.Change), done.Git || item.GitDir != ""
-		if (item.GitDir == "" || item.Protected != "") && !item.New.IsDir() && (item.New.Exists() || !item.Old.IsDir()) {
+		changes = append(changes, item.Change)
+		done.Git = done.Git || item.GitDir != ""
+		isFile := !item.New.IsDir() && (item.New.Exists() || !item.Old.IsDir())
+		if isFile && (item.GitDir == "" || item.Protected != "") {
 			done.Files++
 		}
 	}
@@ -71,7 +75,7 @@ func (h *Held) choose(named []string) map[string]bool {
 		wanted := len(named) == 0 && item.Protected == "" || slices.ContainsFunc(named, func(path string) bool {
 			return plan.Under(item.Path, path) && (item.Protected == "" || plan.Under(path, item.Protected))
 		})
-		// A folder comes with what is put into it, and cannot go while something stays in it.
+		// A folder is created if anything goes into it, and is not deleted while anything stays in it.
 		if item.New.IsDir() {
 			wanted = wanted || needed[item.Path] && !item.Old.IsDir() && (item.Protected == "" || !item.Old.Exists())
 		} else if kept[item.Path] {
@@ -79,7 +83,8 @@ func (h *Held) choose(named []string) map[string]bool {
 		}
 		chosen[item.Path] = wanted
 		for dir := filepath.Dir(item.Path); dir != "/"; dir = filepath.Dir(dir) {
-			needed[dir], kept[dir] = needed[dir] || wanted && item.New.Exists(), kept[dir] || !wanted && item.Old.Exists()
+			needed[dir] = needed[dir] || wanted && item.New.Exists()
+			kept[dir] = kept[dir] || !wanted && item.Old.Exists()
 		}
 	}
 	return chosen
@@ -120,16 +125,19 @@ func (h *Held) conflictError(conflicts []layer.Change) error {
 	if h.overlay != nil {
 		hint += "; --branch NAME takes only the commits"
 	}
-	return fail.New(fail.Failed, "nothing was applied: %s with what has changed on the host%s", text.Count(len(conflicts), "conflict"), lines.String()).WithHint("%s", hint)
+	count := text.Count(len(conflicts), "conflict")
+	return fail.New(fail.Failed, "nothing was applied: %s with changes on the host%s", count, lines.String()).
+		WithHint("%s", hint)
 }
 
-// write can be cut short and run again, since each step is whole or not done and the layer stays as it is.
+// write can be interrupted and run again, because each step is atomic and the layer is not changed.
 func (h *Held) write(changes []layer.Change) error {
 	err := h.layer.Begin(changes)
 	var written []string
 	for _, change := range inOrder(changes) {
 		if err == nil {
-			err, written = h.writeOne(change), append(written, change.Path)
+			err = h.writeOne(change)
+			written = append(written, change.Path)
 		}
 	}
 	h.layer.Access().Close()
@@ -141,13 +149,13 @@ func (h *Held) write(changes []layer.Change) error {
 	}
 	if err != nil {
 		return fail.New(fail.Failed, "cannot apply the changes of %s: %s", h.id, text.Line(err.Error())).
-			WithHint("nothing is lost: mend that and run the same command again, and it finishes the job")
+			WithHint("nothing is lost: fix that, then run the same command again to finish")
 	}
 	return nil
 }
 
-// inOrder adds git's objects before any ref names them, and packs refs before the loose ones
-// go. Then come deletions, children first, which make room for the rest.
+// inOrder puts git's objects before any ref that names them, and packed refs before the loose ones are deleted.
+// Deletions come next, children first, to make room for the rest.
 func inOrder(changes []layer.Change) []layer.Change {
 	var first, deletions, rest []layer.Change
 	for _, change := range changes {
@@ -183,7 +191,7 @@ func (h *Held) writeOne(change layer.Change) error {
 		return err
 	}
 	if h.inUse && h.overlay == nil && change.Old.IsFile() && change.New.IsFile() {
-		// A rename would uncover the file in the sandboxes that run.
+		// Write in place. A rename would remove the mount over the file in running sandboxes.
 		if data, err := access.Read(change.Held, maxText); err == nil {
 			return errors.Join(access.Overwrite(change.Path, data), access.Chmod(change.Path, change.New.Perm()))
 		}
@@ -191,13 +199,13 @@ func (h *Held) writeOne(change layer.Change) error {
 	return access.Put(change.Held, change.Path)
 }
 
-// sameFile leaves out what changes when another link to the file is replaced.
+// sameFile ignores the fields that change when another hard link to the file is replaced.
 func sameFile(a, b safefs.Entry) bool {
 	a.Ctime, a.Linked = b.Ctime, b.Linked
 	return a == b
 }
 
-// finishApply drops a layer in which nothing is left.
+// finishApply counts what is still held, and removes the layer if nothing is.
 func (h *Held) finishApply(done *Applied, withGit bool) error {
 	for _, gitDir := range h.rules.Found.GitDirs {
 		if h.overlay != nil && withGit {

@@ -10,17 +10,19 @@ import (
 	"sbx/internal/workspace/layer"
 )
 
-// ApplyAsBranch makes a new branch at the sandbox's HEAD. It changes no file of the checkout, so it meets no conflict.
+// ApplyAsBranch creates a branch at the sandbox's HEAD. It does not touch the work tree, so it cannot conflict.
 func (h *Held) ApplyAsBranch(name string) error {
 	if err := h.mustHaveEnded("apply"); err != nil {
 		return err
 	}
 	if h.overlay == nil {
-		return fail.New(fail.NotFound, "%s has no layer with commits", h.id).WithHint("--branch is for a run with --review")
+		return fail.New(fail.NotFound, "%s has no layer with commits", h.id).
+			WithHint("--branch is for a run with --review")
 	}
 	access := h.layer.Access()
 	gitDir := git.Dir(access, git.Top(h.rules.Dir))
-	common, head := git.CommonDir(access, gitDir), h.sandboxRef(gitDir, "HEAD")
+	common := git.CommonDir(access, gitDir)
+	head := h.sandboxRef(gitDir, "HEAD")
 	if ref, symbolic := strings.CutPrefix(head, "ref: "); symbolic && filepath.IsLocal(ref) {
 		head = h.sandboxRef(common, ref)
 	}
@@ -52,6 +54,9 @@ func (h *Held) ApplyAsBranch(name string) error {
 
 func validBranch(name string) bool {
 	badPart := func(part string) bool { return part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") }
-	return git.PlainRef(name) && name != "HEAD" && name[0] != '-' && !strings.HasSuffix(name, ".") &&
-		!strings.Contains(name, "..") && !strings.Contains(name, "@{") && !slices.ContainsFunc(strings.Split(name, "/"), badPart)
+	if !git.PlainRef(name) || name == "HEAD" || name[0] == '-' || strings.HasSuffix(name, ".") {
+		return false
+	}
+	return !strings.Contains(name, "..") && !strings.Contains(name, "@{") &&
+		!slices.ContainsFunc(strings.Split(name, "/"), badPart)
 }

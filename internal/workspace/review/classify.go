@@ -21,7 +21,7 @@ func (h *Held) classify(change layer.Change) Item {
 		gitDirs = slices.Insert(gitDirs, 0, change.Path)
 	}
 	for _, dir := range gitDirs {
-		// Any folder can be dressed up as a repository, so only real ones are summed up.
+		// A sandbox can make any folder look like a repository, so only real ones are summarized.
 		if item.GitDir == "" && (git.InGitDir(dir) || plan.UnderAny(dir, h.rules.Found.GitDirs)) {
 			item.GitDir = dir
 		}
@@ -55,10 +55,12 @@ func (h *Held) protection(change layer.Change, gitDirs []string) string {
 }
 
 func (h *Held) gitProtection(change layer.Change, gitDirs []string) string {
-	access, isNew := h.layer.Access(), !change.Old.Exists()
+	access := h.layer.Access()
+	isNew := !change.Old.Exists()
 	if filepath.Base(change.Path) == ".git" && change.New.Exists() && !change.New.IsDir() {
 		to := git.Pointer(access, change.Held, "gitdir: ", filepath.Dir(change.Path))
-		if !isNew || !h.rules.InRoots(to) || !git.IsLinked(to) || !git.InGitDir(to) && !plan.UnderAny(to, h.rules.Found.GitDirs) {
+		inRepository := git.InGitDir(to) || plan.UnderAny(to, h.rules.Found.GitDirs)
+		if !isNew || !h.rules.InRoots(to) || !git.IsLinked(to) || !inRepository {
 			return change.Path
 		}
 	}
@@ -69,7 +71,7 @@ func (h *Held) gitProtection(change layer.Change, gitDirs []string) string {
 			return dir
 		case isNew && change.New.IsDir():
 		case git.IsIndex(name) && change.New.Exists():
-			if forged, _ := git.Forged(access, change.Held, h.hashSize(dir), func(git.IndexEntry) {}); forged {
+			if !h.validIndex(dir, change.Held) {
 				return change.Path
 			}
 		case change.New.IsLink() && !plan.Under(change.Path, dir+"/hooks"):
@@ -83,20 +85,27 @@ func (h *Held) gitProtection(change layer.Change, gitDirs []string) string {
 	return ""
 }
 
-// hashSize goes by the configuration that the host will have.
-func (h *Held) hashSize(gitDir string) int {
+// validIndex reports whether git could have written an index file, given the configuration that the host will have.
+func (h *Held) validIndex(gitDir, file string) bool {
 	if !safefs.Plain.Stat(gitDir).Exists() {
 		gitDir = h.overlay.Upper(gitDir)
 	}
-	return git.HashSize(h.layer.Access(), gitDir)
+	hashSize, err := git.HashSize(h.layer.Access(), gitDir)
+	if err != nil {
+		return false
+	}
+	forged, _ := git.Forged(h.layer.Access(), file, hashSize, func(git.IndexEntry) {})
+	return !forged
 }
 
-// armed reports whether a folder that is no repository on the host, and would become one, has files there that git would run.
+// armed reports whether a host folder that is not yet a repository, but would become one, already contains files that
+// git would run.
 func (h *Held) armed(dir string) bool {
 	if armed, known := h.armedDirs[dir]; known {
 		return armed
 	}
-	access, names := h.layer.Access(), []string{"config", "config.worktree", "commondir"}
+	access := h.layer.Access()
+	names := []string{"config", "config.worktree", "commondir"}
 	hooks, _ := access.Names(dir + "/hooks")
 	for _, hook := range hooks {
 		names = append(names, "hooks/"+hook)
@@ -104,6 +113,7 @@ func (h *Held) armed(dir string) bool {
 	runs := func(name string) bool {
 		return access.Stat(dir+"/"+name).Exists() && git.Runs(name) && !git.Inert(access, dir+"/"+name, dir, name)
 	}
-	h.armedDirs[dir] = !git.IsGitDir(git.In(access, dir)) && (access.Stat(dir+"/hooks").IsLink() || slices.ContainsFunc(names, runs))
+	h.armedDirs[dir] = !git.IsGitDir(git.In(access, dir)) &&
+		(access.Stat(dir+"/hooks").IsLink() || slices.ContainsFunc(names, runs))
 	return h.armedDirs[dir]
 }

@@ -13,13 +13,14 @@ import (
 )
 
 const (
-	mostCommits   = 20
+	maxCommits    = 20
 	maxCommitSize = 64 << 10
 )
 
-// describeGit says in words what became of a repository.
+// describeGit summarizes the changes to a repository.
 func (h *Held) describeGit(gitDir string, items []Item) (lines []string) {
-	access, name := h.layer.Access(), "git: "+text.Line(h.Rel(gitDir))+": "
+	access := h.layer.Access()
+	name := "git: " + text.Line(h.Rel(gitDir)) + ": "
 	if items[0].Protected != "" {
 		name = "PROTECTED: " + name
 	}
@@ -39,14 +40,16 @@ func (h *Held) describeGit(gitDir string, items []Item) (lines []string) {
 		was := git.Ref(access, func(name string) string { return gitDir + "/" + name }, file)
 		now := h.sandboxRef(gitDir, file)
 		if was != now {
-			lines = append(lines, fmt.Sprintf("%s%s: %s -> %s%s", name, text.Line(file), short(was), short(now), conflictMark(item)))
+			line := fmt.Sprintf("%s%s: %s -> %s", name, text.Line(file), short(was), short(now))
+			lines = append(lines, line+conflictMark(item))
 		}
 		if strings.HasPrefix(file, "refs/heads/") {
 			lines = append(lines, h.newCommits(gitDir, now)...)
 		}
 	}
 	if len(others) > 0 {
-		lines = append(lines, name+text.Count(len(others), "file")+" of git's own, such as objects and the index"+conflictMark(others...))
+		count := text.Count(len(others), "internal file")
+		lines = append(lines, name+count+", such as objects and the index"+conflictMark(others...))
 	}
 	return lines
 }
@@ -71,7 +74,7 @@ func (h *Held) newCommits(gitDir, object string) (lines []string) {
 		header, message, found := strings.Cut(h.looseCommit(gitDir, object), "\n\n")
 		if !found {
 			break
-		} else if len(lines) == mostCommits {
+		} else if len(lines) == maxCommits {
 			return append(lines, "  and more")
 		}
 		subject, _, _ := strings.Cut(message, "\n")
@@ -93,7 +96,7 @@ func (h *Held) looseCommit(gitDir, object string) string {
 	if err != nil || safefs.Plain.Stat(path).Exists() {
 		return ""
 	}
-	data, _ := io.ReadAll(io.LimitReader(content, maxCommitSize)) // a start is enough
+	data, _ := io.ReadAll(io.LimitReader(content, maxCommitSize)) // the beginning is enough
 	if !strings.HasPrefix(string(data), "commit ") {
 		return ""
 	}

@@ -25,7 +25,7 @@ const (
 	maxPatched = 64 << 20
 )
 
-// content is one side of a change as git sees it. The mode of what is no file or symlink is 0.
+// content is one side of a change as git sees it. mode is 0 for anything but a file or a symlink.
 type content struct {
 	mode uint32
 	data []byte
@@ -81,7 +81,7 @@ func (c content) object(size int) []byte {
 	return hash.Sum(nil)
 }
 
-// hunksOf goes by git's test for text: no NUL near the start.
+// hunksOf returns the hunks of a unified diff. It uses git's test for text: no NUL near the start.
 func hunksOf(old, held []byte) (hunks string, isText bool) {
 	for _, data := range [][]byte{old, held} {
 		if len(data) > maxText || bytes.IndexByte(data[:min(len(data), 8000)], 0) >= 0 {
@@ -126,7 +126,7 @@ func writeBinary(w io.Writer, data []byte) {
 	)
 	var deflated bytes.Buffer
 	deflater := zlib.NewWriter(&deflated)
-	_, _ = deflater.Write(data) // a buffer takes all
+	_, _ = deflater.Write(data) // writing to a buffer cannot fail
 	_ = deflater.Close()
 	fmt.Fprintf(w, "GIT binary patch\nliteral %d\n", len(data))
 	for deflated.Len() > 0 {

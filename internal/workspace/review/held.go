@@ -13,20 +13,20 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// Held is what waits for the user after a run: its layer under --review, and
-// otherwise all the changes to protected paths that the project's runs have made.
+// Held is the changes that await the user's decision after a run. Under --review that is the run's layer. Otherwise it
+// is all changes that the project's runs have made to protected paths.
 type Held struct {
-	// Items has parents before what is in them.
+	// Items lists each folder before its content.
 	Items []Item
-	// Notes come from sweeps that were still owed.
+	// Notes come from the final scans of runs whose supervisor was killed.
 	Notes []string
 
 	id      string
 	store   layer.Store
 	rules   *guard.Rules
 	layer   layer.Layer
-	overlay *layer.Overlay // nil but for a run under --review
-	// running says that this sandbox runs, and inUse that some sandbox of the project does.
+	overlay *layer.Overlay // nil except for a run under --review
+	// running is true if this sandbox is running, and inUse if any sandbox of the project is.
 	running, inUse bool
 	// inCopies says that the layer is the project's copies, which are locked once they are opened.
 	inCopies  bool
@@ -52,7 +52,8 @@ func Open(places paths.User, r record.Record) (*Held, error) {
 	}
 	if err := h.read(); err != nil {
 		_ = h.Close()
-		return nil, fail.New(fail.Failed, "cannot read the changes of %s: %v", r.ID, err).WithHint("`sbxctl discard %s` drops them", r.ID)
+		return nil, fail.New(fail.Failed, "cannot read the changes of %s: %v", r.ID, err).
+			WithHint("`sbxctl discard %s` discards them", r.ID)
 	}
 	return h, nil
 }
@@ -64,7 +65,9 @@ func OpenUnread(places paths.User, r record.Record) (h *Held, err error) {
 		return h, nil
 	}
 	notes, running := guard.Recover(h.store)
-	h.Notes, h.inUse, h.running = notes, running > 0, r.State == record.Running || guard.Running(h.store, r.ID)
+	h.Notes = notes
+	h.inUse = running > 0
+	h.running = r.State == record.Running || guard.Running(h.store, r.ID)
 	if !r.Review {
 		h.inCopies = true
 		return h, nil
@@ -77,7 +80,7 @@ func OpenUnread(places paths.User, r record.Record) (h *Held, err error) {
 	return h, nil
 }
 
-// Close lets go of the layer.
+// Close releases the layer.
 func (h *Held) Close() error {
 	if h.layer == nil {
 		return nil
@@ -91,7 +94,7 @@ func (h *Held) Dir() string { return h.rules.Dir }
 // Names lists paths for a message.
 func (h *Held) Names(paths []string) string { return h.rules.Names(paths) }
 
-// Rel names a path as a user would.
+// Rel returns path relative to the project if it is inside it.
 func (h *Held) Rel(path string) string { return h.rules.Rel(path) }
 
 func (h *Held) openCopies() error {
@@ -122,37 +125,40 @@ func (h *Held) read() (err error) {
 
 func (h *Held) list() error {
 	changes, err := h.layer.Changes()
-	h.Items, h.armedDirs = make([]Item, len(changes)), map[string]bool{}
+	h.Items = make([]Item, len(changes))
+	h.armedDirs = map[string]bool{}
 	for i, change := range changes {
 		h.Items[i] = h.classify(change)
 	}
 	return err
 }
 
-// Discard drops all that is held, and says what that was, if anything.
+// Discard removes everything that is held. It returns a description of that, or "" if there was nothing.
 func (h *Held) Discard() (what string, err error) {
 	if err := errors.Join(h.mustHaveEnded("discard"), h.openCopies()); err != nil || h.layer == nil {
 		return "", err
 	}
 	if h.overlay != nil {
-		_ = h.overlay.Lock() // its error is that of a damaged table
+		_ = h.overlay.Lock() // a layer with a damaged table can still be discarded
 		return "the changes of " + h.id, h.overlay.Discard()
 	}
 	var roots []string
-	_ = h.list() // what cannot be listed is dropped all the same
+	_ = h.list() // what cannot be listed is still discarded
 	for _, item := range h.Items {
 		roots = append(roots, item.Protected)
 	}
-	if slices.Sort(roots); len(roots) > 0 {
+	slices.Sort(roots)
+	if len(roots) > 0 {
 		what = "the changes to " + h.Names(slices.Compact(roots))
 	}
 	return what, h.layer.Discard()
 }
 
-// mustHaveEnded is for a layer, since overlayfs is not made for changes beneath it.
+// mustHaveEnded fails while a layer is in use, because overlayfs does not support changes underneath it.
 func (h *Held) mustHaveEnded(verb string) error {
 	if h.overlay == nil || !h.running {
 		return nil
 	}
-	return fail.New(fail.Failed, "cannot %s the changes of %s while it runs", verb, h.id).WithHint("end it first: sbxctl stop %s", h.id)
+	return fail.New(fail.Failed, "cannot %s the changes of %s while it runs", verb, h.id).
+		WithHint("stop it first: sbxctl stop %s", h.id)
 }

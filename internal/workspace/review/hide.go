@@ -13,7 +13,8 @@ import (
 func (b *preparation) findHidden(scan guard.Scan) ([]string, error) {
 	candidates := slices.Clone(scan.Matches)
 	for _, pattern := range slices.Concat(b.rules.Hide, b.rules.AlwaysHide) {
-		if path := filepath.Join(b.rules.Dir, pattern); !guard.IsGlob(pattern) || safefs.Plain.Stat(path).Exists() {
+		path := filepath.Join(b.rules.Dir, pattern)
+		if !guard.IsGlob(pattern) || safefs.Plain.Stat(path).Exists() {
 			candidates = append(candidates, path)
 		}
 	}
@@ -26,7 +27,7 @@ func (b *preparation) findHidden(scan guard.Scan) ([]string, error) {
 			continue
 		}
 		path := b.resolve(name, originHide)
-		// A planted symlink must not take the system's files, or the whole project, out of sight.
+		// A planted symlink must not be able to hide the system's files or the whole project.
 		reachable := b.writable(path) || plan.Under(path, b.rules.Dir) && (b.visible(path) || len(b.inCopies(path)) > 0)
 		entry := safefs.Plain.Stat(path)
 		dangling := !entry.Exists() && safefs.Plain.Stat(name).IsLink()
@@ -48,10 +49,12 @@ func (b *preparation) hide(paths []string) error {
 	if err != nil {
 		return err
 	}
-	// What the policy shows of a hidden folder would lie on top of the mask.
+	// Drop the policy's mounts from inside a hidden folder, which would otherwise lie on top of the mask.
 	b.plan.Mounts = slices.DeleteFunc(b.plan.Mounts, func(m plan.Mount) bool {
 		shows := m.Kind == plan.Copy || m.Source == m.Target
-		return shows && slices.ContainsFunc(paths, func(path string) bool { return m.Source != path && plan.Under(m.Source, path) })
+		return shows && slices.ContainsFunc(paths, func(path string) bool {
+			return m.Source != path && plan.Under(m.Source, path)
+		})
 	})
 	var present []string
 	for _, path := range paths {
@@ -74,7 +77,7 @@ func (b *preparation) hide(paths []string) error {
 	return nil
 }
 
-// inCopies lists the names that the policy's copies give to a real path inside.
+// inCopies lists where a host path appears in the sandbox because of filesystem.copy.
 func (b *preparation) inCopies(path string) (targets []string) {
 	for _, m := range b.given {
 		if m.Kind != plan.Copy || m.Source == "" || !plan.Under(path, m.Source) {
@@ -97,7 +100,8 @@ func (b *preparation) announce(hidden []string, shown map[string]string) {
 	var news, tracked []string
 	for _, path := range hidden {
 		if told[path] == "" {
-			news, told[path] = append(news, path), "1"
+			news = append(news, path)
+			told[path] = "1"
 			if shown[path] != "" {
 				tracked = append(tracked, path)
 			}

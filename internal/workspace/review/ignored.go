@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 
 const maxIgnoreSize = 1 << 20
 
-// ignores works out which changes are summed up.
+// ignores works out which changes are summarized instead of listed.
 type ignores struct {
 	*Held
 	files map[string]git.Ignore
@@ -20,8 +21,8 @@ type ignores struct {
 	tops    map[string]string
 }
 
-// markBulk fills in Bulk. The host's .gitignore files count, so that a sandbox cannot take a
-// change off the list by ignoring it. Its own count only for folders that are wholly new.
+// markBulk fills in Bulk. It uses the host's .gitignore files, so that a sandbox cannot take a change off the list by
+// ignoring it. The sandbox's own files count only for folders that are entirely new.
 func (h *Held) markBulk() {
 	g := ignores{Held: h, files: map[string]git.Ignore{}, folders: map[string]string{}, tops: map[string]string{}}
 	ignored := map[string]map[string]*Item{} // by the top of the checkout
@@ -32,7 +33,9 @@ func (h *Held) markBulk() {
 			item.Bulk = g.bulkInProtected(item)
 		case item.GitDir == "":
 			top := g.top(item.Path)
-			if item.Bulk = g.outermost(top, item.Path, item.New.IsDir() || item.Old.IsDir() && !item.New.Exists()); item.Bulk != "" {
+			isDir := item.New.IsDir() || item.Old.IsDir() && !item.New.Exists()
+			item.Bulk = g.outermost(top, item.Path, isDir)
+			if item.Bulk != "" {
 				if ignored[top] == nil {
 					ignored[top] = map[string]*Item{}
 				}
@@ -48,12 +51,14 @@ func (h *Held) markBulk() {
 // bulkInProtected finds installed packages and whole checkouts, which is what `claude -w` and OpenCode make.
 func (g *ignores) bulkInProtected(item *Item) (bulk string) {
 	held := item.Held
-	for dir := item.Path; dir != item.Protected && plan.Under(dir, item.Protected); dir, held = filepath.Dir(dir), filepath.Dir(held) {
+	for dir := item.Path; dir != item.Protected && plan.Under(dir, item.Protected); dir = filepath.Dir(dir) {
 		known, seen := g.folders[dir]
 		if !seen && (filepath.Base(dir) == "node_modules" || g.layer.Access().Stat(held+"/.git").Exists()) {
 			known = dir
 		}
-		if g.folders[dir] = known; known != "" {
+		held = filepath.Dir(held)
+		g.folders[dir] = known
+		if known != "" {
 			bulk = known
 		}
 	}
@@ -68,9 +73,7 @@ func (g *ignores) top(path string) string {
 		}
 	}
 	if g.tops[root] == "" {
-		if g.tops[root] = git.Top(root); g.tops[root] == "" {
-			g.tops[root] = root
-		}
+		g.tops[root] = cmp.Or(git.Top(root), root)
 	}
 	return g.tops[root]
 }
@@ -108,7 +111,8 @@ func (g *ignores) ignored(top, path string, isDir bool) bool {
 			}
 		}
 	}
-	if ignoresItself, _ := g.rulesIn(g.overlay.Upper(path)+"/.gitignore").Match("\x00", false); isNew && ignoresItself {
+	ignoresItself, _ := g.rulesIn(g.overlay.Upper(path)+"/.gitignore").Match("\x00", false)
+	if isNew && ignoresItself {
 		return true // as a Python environment and many caches do, with *
 	}
 	return isDir && filepath.Base(path) == "node_modules"
@@ -124,15 +128,22 @@ func (g *ignores) rulesIn(file string) git.Ignore {
 	return rules
 }
 
-// listTracked takes back what git tracks, on either side, since no rule ignores that.
+// listTracked clears Bulk for files that git tracks on either side, because ignore rules do not apply to them.
 func (g *ignores) listTracked(top string, items map[string]*Item) {
 	access := g.layer.Access()
 	gitDir := git.Dir(access, top)
 	if gitDir == "" {
 		gitDir = top + "/.git"
 	}
+	hashSize, err := git.HashSize(access, gitDir)
+	if err != nil { // any of the files may be tracked
+		for _, item := range items {
+			item.Bulk = ""
+		}
+		return
+	}
 	for _, index := range []string{gitDir + "/index", g.overlay.Upper(gitDir + "/index")} {
-		_ = git.ReadIndex(access, index, git.HashSize(access, gitDir), func(entry git.IndexEntry) {
+		_ = git.ReadIndex(access, index, hashSize, func(entry git.IndexEntry) {
 			if item := items[string(entry.Path)]; item != nil {
 				item.Bulk = ""
 			}

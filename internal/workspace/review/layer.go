@@ -14,8 +14,8 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// startTime is how long a start may take to put its layer to use.
-const startTime = 10 * time.Minute
+// startTimeout is how long a start may take before its unused layer counts as abandoned.
+const startTimeout = 10 * time.Minute
 
 // addLayer sends every write that would reach the host to a new layer.
 func (b *preparation) addLayer() error {
@@ -31,7 +31,8 @@ func (b *preparation) addLayer() error {
 		if entry := safefs.Plain.Stat(m.Source); !entry.IsDir() && !entry.IsFile() {
 			err = errors.New("it is neither a file nor a folder")
 		} else if plan.Under(string(b.store), m.Source) {
-			err = fail.New(fail.Failed, "the layer would lie within it").WithHint("set XDG_STATE_HOME to a folder outside %s", m.Source)
+			err = fail.New(fail.Failed, "the layer would be stored inside it").
+				WithHint("set XDG_STATE_HOME to a folder outside %s", m.Source)
 		} else {
 			b.plan.Mounts[i], err = overlay.Add(m, b.dryRun)
 		}
@@ -47,7 +48,6 @@ func (b *preparation) addLayer() error {
 	}
 	overlay.Describe(guard.RulesKey, b.rules.Encode())
 	b.dropUnused()
-	b.overlay = overlay
 	return overlay.Save()
 }
 
@@ -67,7 +67,7 @@ func (b *preparation) checkStore() error {
 	if unix.Statfs(string(b.store), &stat) != nil {
 		return nil
 	}
-	// Without attributes, overlayfs mounts all the same, and cannot mark a folder that was made anew.
+	// Without extended attributes, overlayfs still mounts, but cannot mark a folder that was recreated.
 	_, err := unix.Getxattr(string(b.store), "user.overlay.opaque", nil)
 	name := names[stat.Type]
 	if name == "" && err == unix.EOPNOTSUPP {
@@ -76,14 +76,14 @@ func (b *preparation) checkStore() error {
 	if name == "" {
 		return nil
 	}
-	return fail.New(fail.Failed, "--review needs a layer, and %s is on %s, which cannot carry one", b.store, name).
+	return fail.New(fail.Failed, "--review needs a layer, and %s is on %s, which cannot store one", b.store, name).
 		WithHint("set XDG_STATE_HOME to a folder on a local disk, such as ext4, XFS or Btrfs")
 }
 
 // dropUnused removes the layers of starts that failed, and what a killed discard left.
 func (b *preparation) dropUnused() {
 	for _, id := range b.store.Overlays() {
-		if safefs.Plain.Stat(b.store.Path("layers", id)).ChangedSince(time.Now().Add(-startTime).UnixNano()) {
+		if safefs.Plain.Stat(b.store.Path("layers", id)).ChangedSince(time.Now().Add(-startTimeout).UnixNano()) {
 			continue
 		}
 		overlay, err := layer.OpenOverlay(b.store, id)

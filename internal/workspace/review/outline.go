@@ -29,7 +29,8 @@ type outline struct {
 func (h *Held) outline() (o outline) {
 	h.markBulk()
 	var others []entry
-	bulk, git, hasContent := map[string][]Item{}, map[string][]Item{}, map[string]bool{}
+	bulk, git := map[string][]Item{}, map[string][]Item{}
+	hasContent := map[string]bool{}
 	for _, item := range h.Items {
 		hasContent[item.Path[:strings.LastIndexByte(item.Path, '/')]] = true
 	}
@@ -54,13 +55,14 @@ func (h *Held) outline() (o outline) {
 	for _, path := range slices.Sorted(maps.Keys(bulk)) {
 		o.summaries = append(o.summaries, h.describeBulk(path, bulk[path]))
 	}
-	_ = h.Close() // no start must wait while a pager does
+	_ = h.Close() // release the lock, or a pager would block other starts
 	return o
 }
 
 // pairMoves finds the files that were moved and not changed.
 func (h *Held) pairMoves(entries []entry) []entry {
-	deleted, moved := map[int64][]*Item{}, map[string]bool{}
+	deleted := map[int64][]*Item{}
+	moved := map[string]bool{}
 	plain := func(item *Item) bool { return !item.Conflict && h.patchable(item.Path) }
 	for i := range entries {
 		if item := &entries[i].Item; item.Old.IsFile() && item.Old.Size > 0 && !item.New.Exists() && plain(item) {
@@ -74,9 +76,11 @@ func (h *Held) pairMoves(entries []entry) []entry {
 			continue
 		}
 		all := deleted[item.New.Size]
-		j := slices.IndexFunc(all[:min(len(all), maxRenameTries)], func(old *Item) bool { return h.layer.Access().Same(old.Path, item.Held) })
+		same := func(old *Item) bool { return h.layer.Access().Same(old.Path, item.Held) }
+		j := slices.IndexFunc(all[:min(len(all), maxRenameTries)], same)
 		if j >= 0 {
-			entries[i].from, moved[all[j].Path] = all[j], true
+			entries[i].from = all[j]
+			moved[all[j].Path] = true
 			deleted[item.New.Size] = slices.Delete(all, j, j+1)
 		}
 	}
@@ -87,7 +91,8 @@ func (h *Held) describeBulk(path string, items []Item) string {
 	var written, deleted, size int64
 	for _, item := range items {
 		if item.New.Exists() && !item.New.IsDir() {
-			written, size = written+1, size+item.New.Size
+			written++
+			size += item.New.Size
 		} else if item.Old.Exists() && !item.Old.IsDir() {
 			deleted++
 		}
@@ -96,7 +101,8 @@ func (h *Held) describeBulk(path string, items []Item) string {
 	if items[0].Protected != "" {
 		kind = "PROTECTED, not listed"
 	}
-	line := fmt.Sprintf("%s: %s: %s written (%s)", kind, text.Line(h.Rel(path)), text.Count(written, "file"), text.Size(uint64(size)))
+	count := text.Count(written, "file")
+	line := fmt.Sprintf("%s: %s: %s written (%s)", kind, text.Line(h.Rel(path)), count, text.Size(uint64(size)))
 	if deleted > 0 {
 		line += fmt.Sprintf(", %d deleted", deleted)
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"crypto/sha1"
 	"fmt"
 	"io"
 	"strings"
@@ -14,7 +15,7 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// Display says who gets a patch. No control character is written in either case.
+// Display says how to present a patch. Control characters are never written as they are.
 type Display struct {
 	// Exact is for `git apply`: content with control characters goes in as binary.
 	// Otherwise they are escaped, and binary content is left out.
@@ -30,25 +31,28 @@ type patcher struct {
 	out      *bufio.Writer
 	top      string
 	hashSize int
-	// aside turns every line into a comment, for a path that git would not take.
+	// aside turns every line into a comment, for a path that `git apply` would reject.
 	aside bool
 }
 
-// patchTop is where git takes the paths of a patch to start.
+// patchTop returns the folder to which git expects a patch's paths to be relative.
 func (h *Held) patchTop() string { return cmp.Or(git.Top(h.rules.Dir), h.rules.Dir) }
 
 func (h *Held) patchable(path string) bool {
-	return plan.Under(path, h.rules.Dir) && path != h.rules.Dir && !git.InGitDir(strings.ToLower(path[len(h.rules.Dir):]))
+	inProject := plan.Under(path, h.rules.Dir) && path != h.rules.Dir
+	return inProject && !git.InGitDir(strings.ToLower(path[len(h.rules.Dir):]))
 }
 
 // WritePatch writes the changes, those to protected paths first.
 func (h *Held) WritePatch(w io.Writer, display Display) error {
 	p := patcher{Held: h, Display: display, out: bufio.NewWriter(w), top: h.patchTop()}
-	p.hashSize = git.HashSize(safefs.Plain, git.Dir(safefs.Plain, p.top))
+	// The hash size only decides how binary files are labelled, so a broken configuration need not stop a review.
+	hashSize, _ := git.HashSize(safefs.Plain, git.Dir(safefs.Plain, p.top))
+	p.hashSize = cmp.Or(hashSize, sha1.Size)
 	outline := h.outline()
 	for _, e := range outline.listed {
 		p.entry(e)
-		if _, err := p.out.Write(nil); err != nil { // the reader has had enough
+		if _, err := p.out.Write(nil); err != nil { // the reader has closed the pipe
 			return err
 		}
 	}
@@ -80,15 +84,16 @@ func (p *patcher) comment(format string, args ...any) {
 
 func (p *patcher) entry(e entry) {
 	p.aside = !p.patchable(e.Path)
-	shown, name := text.Line(p.Rel(e.Path)), strings.TrimPrefix(e.Path, p.top+"/")
+	shown := text.Line(p.Rel(e.Path))
+	name := strings.TrimPrefix(e.Path, p.top+"/")
 	if p.aside {
 		name = strings.TrimPrefix(p.Rel(e.Path), "/")
 	}
 	if e.Protected != "" {
-		p.comment("PROTECTED: %s: the host would run it, so it is applied only when named", shown)
+		p.comment("PROTECTED: %s: your tools run it automatically, so it is applied only when you name it", shown)
 	}
 	if e.Conflict {
-		p.comment("CONFLICT: %s: changed on the host too; this is against what the host has now", shown)
+		p.comment("CONFLICT: %s: changed on the host too; this diff is against the host's current version", shown)
 	}
 	if e.from != nil {
 		from := strings.TrimPrefix(e.from.Path, p.top+"/")
@@ -113,7 +118,7 @@ func (p *patcher) entry(e entry) {
 	}
 }
 
-// unpatchable describes the part of a change for which a patch has no words.
+// unpatchable describes the part of a change that a patch cannot express.
 func unpatchable(item Item) string {
 	kinds := func(e safefs.Entry) string {
 		switch {
@@ -176,7 +181,8 @@ func (p *patcher) file(name string, old, held content) {
 func (p *patcher) hunks(hunks string) {
 	styles := map[byte]string{'+': "32", '-': "31", '@': "36"}
 	for line := range strings.Lines(hunks) {
-		if line = strings.TrimSuffix(line, "\n"); !p.Exact || p.aside {
+		line = strings.TrimSuffix(line, "\n")
+		if !p.Exact || p.aside {
 			line = text.Block(line)
 		}
 		p.line(styles[line[0]], line)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/workspace/guard"
 	"sbx/internal/workspace/safefs"
@@ -19,9 +20,10 @@ import (
 // project is a git repository that a script has filled.
 func project(t testing.TB, script string) (dir string, places paths.User) {
 	t.Helper()
-	home := realPath(t.TempDir())
+	home := paths.Real(t.TempDir())
 	cmd := exec.Command("bash", "-ec", "git init -q demo; cd demo\n"+script)
-	cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
+	cmd.Dir = home
+	cmd.Env = []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
@@ -50,15 +52,20 @@ func TestPrepareCoversAndPins(t *testing.T) {
 		touch .env .env.example .env.test .env.prod a/b/.env a/b/c/.env a/b/c/k.pem node_modules/x/.env .envrc Makefile
 		ln -s /etc/passwd .env.planted`)
 	want := []string{
-		".env mask", ".env.planted redirect", ".env.prod mask", ".envrc write", ".git pin", ".git/config redirect", ".git/hooks write", ".idea write",
-		"Makefile write", "a pin", "a/b pin", "a/b/.env mask", "a/b/c pin", "a/b/c/k.pem mask", "later mask",
+		".env mask", ".env.planted redirect", ".env.prod mask", ".envrc write",
+		".git pin", ".git/config redirect", ".git/hooks write", ".idea write", "Makefile write",
+		"a pin", "a/b pin", "a/b/.env mask", "a/b/c pin", "a/b/c/k.pem mask", "later mask",
 	}
 	for _, dryRun := range []bool{true, false} {
 		p := planFor(dir, plan.Guard{
-			Hide: []string{"**/*.pem", "later"}, Reveal: []string{".env.test", ".env.prod"}, AlwaysHide: []string{".env.prod"},
-			Protect: []string{"./Makefile"}, Unprotect: []string{".vscode/", ".envrc"}, AlwaysProtect: []string{".envrc"},
+			Hide:          []string{"**/*.pem", "later"},
+			Reveal:        []string{".env.test", ".env.prod"},
+			AlwaysHide:    []string{".env.prod"},
+			Protect:       []string{"./Makefile"},
+			Unprotect:     []string{".vscode/", ".envrc"},
+			AlwaysProtect: []string{".envrc"},
 		})
-		if _, err := Begin(p.Project, places, false).Prepare(p, dryRun); err != nil {
+		if _, err := Prepare(p, places, dryRun); err != nil {
 			t.Fatal(err)
 		}
 		got := slices.DeleteFunc(mountsBelow(p), func(s string) bool { return strings.HasPrefix(s, ".idea/work") })
@@ -76,13 +83,14 @@ func TestADamagedStoreLosesNoHeldChange(t *testing.T) {
 	store := storeOf(places, "demo")
 	for round := range 2 {
 		p := planFor(dir, plan.Guard{})
-		if _, err := Begin(p.Project, places, false).Prepare(p, false); err != nil || !slices.Contains(mountsBelow(p), ".env mask") {
+		if _, err := Prepare(p, places, false); err != nil || !slices.Contains(mountsBelow(p), ".env mask") {
 			t.Fatal(err, mountsBelow(p))
 		}
 		if data, _ := os.ReadFile(store.CopyOf(dir + "/.envrc")); round > 0 && string(data) != "agent" {
 			t.Errorf("the copy has %q", data)
 		}
-		for _, path := range []string{store.CopyOf(dir + "/.envrc"), store.Path("copies", "table"), store.Path("folders")} {
+		files := []string{store.CopyOf(dir + "/.envrc"), store.Path("copies", "table"), store.Path("folders")}
+		for _, path := range files {
 			if err := os.WriteFile(path, []byte("agent"), 0o600); err != nil {
 				t.Fatal(err)
 			}
@@ -90,7 +98,60 @@ func TestADamagedStoreLosesNoHeldChange(t *testing.T) {
 	}
 }
 
-// BenchmarkStartAndEnd is all that this package and the guard add to a run of `true`.
+func TestHooksAreProtectedHoweverTheConfigurationNamesThem(t *testing.T) {
+	const hooksPath = `printf '[core]\nhooksPath = my hooks\n'`
+	for name, script := range map[string]string{
+		"plainly":                hooksPath + ` >> .git/config`,
+		"after a NUL":            `printf '# \0\n' >> .git/config;` + hooksPath + ` >> .git/config`,
+		"after a lone CR":        `printf '[core]\rhooksPath = my hooks\n' >> .git/config`,
+		"continued at the end":   `printf '[core] hooksPath = my hooks\\' >> .git/config`,
+		"with a tab, in old git": `printf '[core] hooksPath = my\thooks' >> .git/config`,
+		"after a key with no section": `{ echo a = b;` + hooksPath + `; } > ../inc
+			git config include.path ../../inc`,
+		"in a symlinked include": hooksPath + ` > ../inc; ln -s inc ../link; git config include.path ../../link`,
+		"after empty includes": `git config include.path /dev/null; git config --add include.path missing
+			` + hooksPath + ` >> .git/config`,
+		"ten includes deep": `git config include.path ../../1; ` + hooksPath + ` > ../10
+			for n in {1..9}; do echo "[include] path = $((n+1))" > ../$n; done`,
+	} {
+		dir, places := project(t, "mkdir 'my hooks'\n"+script)
+		p := planFor(dir, plan.Guard{})
+		if _, err := Prepare(p, places, false); err != nil || !slices.Contains(mountsBelow(p), "my hooks write") {
+			t.Errorf("%s: got %q, %v", name, mountsBelow(p), err)
+		}
+	}
+}
+
+func TestAConfigurationThatCannotBeReadStopsTheStart(t *testing.T) {
+	const setup = `git config include.path ../shared; touch shared; git init -q nested
+		git init -q --bare .git/modules/sub`
+	for file, damage := range map[string]string{
+		".git/config":             `echo '[broken' >> "$file"`,
+		".git/config.worktree":    `printf '[core "hookspath\0"]\nx = hooks\n' > "$file"`,
+		".git/modules/sub/config": `echo 'a b' >> "$file"`,
+		"nested/.git/config":      `yes '#' | head -c 2M >> "$file"`,
+		"shared":                  `rm "$file"; mkfifo "$file"`,
+	} {
+		for _, review := range []bool{false, true} {
+			prepare := func(script string) error {
+				dir, places := project(t, script)
+				p := planFor(dir, plan.Guard{})
+				p.Review = review
+				_, err := Prepare(p, places, review) // a dry run, since the test's folder may not support a layer
+				return err
+			}
+			if err := prepare(setup); err != nil {
+				t.Fatalf("the control: %v", err)
+			}
+			failure := fail.From(prepare(setup + "\nfile=" + file + "\n" + damage))
+			if failure == nil || !strings.Contains(failure.Cause, "/demo/"+file+":") || failure.Hint == "" {
+				t.Errorf("%s, review %t: got %+v, want an error that names the file", file, review, failure)
+			}
+		}
+	}
+}
+
+// BenchmarkStartAndEnd measures everything that this package and package guard add to a run of `true`.
 func BenchmarkStartAndEnd(b *testing.B) {
 	for _, shape := range [][3]int{{1, 1, 10}, {200, 1, 1000}, {20, 20, 500}, {20, 100, 100}} {
 		dir, places := project(b, "echo secret > .env")
@@ -100,7 +161,7 @@ func BenchmarkStartAndEnd(b *testing.B) {
 				run := func() {
 					p := planFor(dir, plan.Guard{})
 					p.Review = review
-					if _, err := Begin(p.Project, places, false).Prepare(p, false); err != nil {
+					if _, err := Prepare(p, places, false); err != nil {
 						b.Fatal(err)
 					}
 					g := guard.Begin(p, nil)
@@ -117,7 +178,7 @@ func BenchmarkStartAndEnd(b *testing.B) {
 	}
 }
 
-// fill makes folders, folders in those, and files in those, as links to spare the disk.
+// fill creates two levels of folders with files in them. The files are hard links, to save disk space.
 func fill(b *testing.B, dir string, shape [3]int) {
 	for i := range shape[0] * shape[1] {
 		folder := filepath.Join(dir, fmt.Sprint(i/shape[1]), fmt.Sprint(i%shape[1]))

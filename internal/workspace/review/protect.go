@@ -12,7 +12,7 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// protect covers each protected path with a copy. Under --review it only takes note of them.
+// protect covers each protected path with a copy. Under --review it only records them.
 func (b *preparation) protect(scan guard.Scan) error {
 	var wanted []string
 	for _, root := range b.found.Roots {
@@ -25,7 +25,8 @@ func (b *preparation) protect(scan guard.Scan) error {
 		}
 	}
 	for _, pattern := range slices.Concat(b.rules.Protect, b.rules.AlwaysProtect) {
-		if path := filepath.Join(b.rules.Dir, pattern); !guard.IsGlob(pattern) || safefs.Plain.Stat(path).Exists() {
+		path := filepath.Join(b.rules.Dir, pattern)
+		if !guard.IsGlob(pattern) || safefs.Plain.Stat(path).Exists() {
 			wanted = append(wanted, path)
 		}
 	}
@@ -43,7 +44,8 @@ func (b *preparation) protect(scan guard.Scan) error {
 	return b.protectRepositories(scan)
 }
 
-// claim reports what is at a protected path, if it is for the caller to cover. The path may have changed.
+// claim resolves a protected path and records it. It returns the resolved path, and the entry there if the caller must
+// cover it.
 func (b *preparation) claim(path string) (string, safefs.Entry, error) {
 	if b.rules.Excepted(path) || b.covered(path) {
 		return path, safefs.Entry{}, nil
@@ -51,7 +53,8 @@ func (b *preparation) claim(path string) (string, safefs.Entry, error) {
 	path = b.follow(path)
 	entry := safefs.Plain.Stat(path)
 	switch {
-	case b.covered(path) || b.rules.Excepted(path) || slices.Contains(b.found.Roots, path) && plan.Under(b.rules.Dir, path):
+	case b.covered(path) || b.rules.Excepted(path):
+	case slices.Contains(b.found.Roots, path) && plan.Under(b.rules.Dir, path):
 	case !b.writable(path):
 		if entry.Exists() && b.rules.InRoots(path) {
 			b.found.Held = append(b.found.Held, path)
@@ -67,7 +70,7 @@ func (b *preparation) claim(path string) (string, safefs.Entry, error) {
 	return path, safefs.Entry{}, nil
 }
 
-// follow resolves a protected path. What no unprotect lifts is not lifted where it leads either.
+// follow resolves a protected path. If unprotect cannot lift the path, it cannot lift the path's target either.
 func (b *preparation) follow(path string) string {
 	to := b.resolve(path, originProtect)
 	if b.rules.Excepted(to) && b.rules.Unliftable(path) != "" {
@@ -78,16 +81,10 @@ func (b *preparation) follow(path string) string {
 }
 
 func (b *preparation) covered(path string) bool {
-	// A mask that waits for its target comes too late for the first write.
+	// A hidden path that does not exist yet is masked only after it appears, too late for the first write.
 	return b.rules.IsHeld(path) || slices.ContainsFunc(b.found.Hidden, func(hidden string) bool {
 		return plan.Under(path, hidden) && safefs.Plain.Stat(hidden).Exists()
 	})
-}
-
-// isSecret reports whether a search would hide the path itself, whose name the rules know.
-func (b *preparation) isSecret(path string) bool {
-	entry := safefs.Plain.Stat(path)
-	return !entry.IsLink() && b.rules.Hidden(path, entry.IsDir())
 }
 
 func (b *preparation) hold(path string) error {
@@ -102,7 +99,8 @@ func (b *preparation) hold(path string) error {
 	// A writable mount below would lie on top of the copy, or of a read-only mount.
 	for _, m := range b.given {
 		below := m.Target != path && plan.Under(m.Target, path) && !plan.Under(b.rules.Dir, m.Target)
-		if err == nil && below && b.writable(m.Target) && m.Kind == plan.Write && !b.rules.Excepted(m.Target) && !plan.UnderAny(m.Target, b.found.Hidden) {
+		exempt := b.rules.Excepted(m.Target) || plan.UnderAny(m.Target, b.found.Hidden)
+		if err == nil && below && b.writable(m.Target) && m.Kind == plan.Write && !exempt {
 			err = b.holdClaimed(m.Target, safefs.Plain.Stat(m.Target))
 		}
 	}
@@ -137,7 +135,7 @@ func (b *preparation) openCopies() (err error) {
 	return err
 }
 
-// denied is true of what sbx-init masks at its own path, and would not know in a copy.
+// denied reports whether a ceiling denies a path. sbx-init masks it by name, and would not recognize a copy.
 func (b *preparation) denied(path string) bool { return plan.UnderAny(path, b.plan.Bounds.Deny) }
 
 func (b *preparation) mountCopy(path string, entry safefs.Entry) error {
@@ -163,9 +161,6 @@ func (b *preparation) mountCopy(path string, entry safefs.Entry) error {
 		if b.rules.Excepted(below) && b.writable(below) && !safefs.Plain.Stat(below).IsLink() {
 			live = append(live, below)
 			return true
-		}
-		if b.guessed && b.rules.Hidden(below, false) && b.isSecret(below) {
-			return true // sandboxes that run have this copy too
 		}
 		return plan.UnderAny(below, b.found.Hidden) || plan.MountAt(b.given, below).Target == below
 	})

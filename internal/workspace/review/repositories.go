@@ -4,19 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/guard"
 	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/safefs"
 )
 
-// configDir holds, inside, the copies of git's configuration files.
+// configDir is where the copies of git's configuration files appear in the sandbox.
 const configDir = "/run/sbx-git/"
 
 func (b *preparation) protectRepositories(scan guard.Scan) error {
@@ -25,7 +29,8 @@ func (b *preparation) protectRepositories(scan guard.Scan) error {
 		checkouts = append(checkouts, top)
 	}
 	for _, path := range scan.Matches {
-		if top := filepath.Dir(path); filepath.Base(path) == ".git" && !slices.Contains(checkouts, top) && !b.covered(path) {
+		top := filepath.Dir(path)
+		if filepath.Base(path) == ".git" && !slices.Contains(checkouts, top) && !b.covered(path) {
 			checkouts = append(checkouts, top)
 		}
 	}
@@ -47,7 +52,7 @@ func (b *preparation) protectCheckout(top string) error {
 	case entry.IsDir():
 		return b.protectGitDir(dot, top)
 	case entry.IsFile() && slices.Contains(b.found.Roots, top):
-		// That of a submodule or worktree below is swept, so that git can remove it.
+		// The .git file of a nested submodule or worktree is only monitored, so that git can remove it.
 		return b.freeze(dot)
 	}
 	return nil
@@ -65,16 +70,21 @@ func (b *preparation) freeze(path string) error {
 	return err
 }
 
-// protectGitDir is told where the checkout is, if that is known.
+// protectGitDir protects a git folder. top is its checkout, or "" if that is unknown.
 func (b *preparation) protectGitDir(dir, top string) error {
 	if !b.writable(dir) && b.rules.InRoots(dir) {
-		b.found.Held = append(b.found.Held, dir) // or the sweep would take it for a new one
+		b.found.Held = append(b.found.Held, dir) // or package guard would mistake it for a new one
 	}
-	if !b.writable(dir) || b.covered(dir) || slices.Contains(b.found.GitDirs, dir) || len(b.found.GitDirs) == guard.MaxGitDirs {
+	full := len(b.found.GitDirs) == guard.MaxGitDirs
+	if !b.writable(dir) || b.covered(dir) || slices.Contains(b.found.GitDirs, dir) || full {
 		return nil
 	}
 	b.found.GitDirs = append(b.found.GitDirs, dir)
-	err := errors.Join(b.holdConfig(dir+"/config", top, 0), b.holdConfig(dir+"/config.worktree", top, 0), b.freeze(dir+"/commondir"))
+	err := errors.Join(
+		b.holdConfig(dir+"/config", top),
+		b.holdConfig(dir+"/config.worktree", top),
+		b.freeze(dir+"/commondir"),
+	)
 	if safefs.Plain.Stat(dir+"/hooks").Exists() && err == nil {
 		err = b.hold(dir + "/hooks")
 	}
@@ -104,15 +114,19 @@ func (b *preparation) protectModules(dir string) error {
 	if !git.IsGitDir(git.In(safefs.Plain, dir)) {
 		return eachIn(dir, b.protectModules)
 	}
+	config, err := readHostConfig(dir + "/config")
+	if err != nil && b.writable(dir) && !b.rules.Excepted(dir+"/config") {
+		return err
+	}
 	top := ""
-	if config, err := git.ReadConfig(safefs.Plain, dir+"/config"); err == nil && config.Get("core", "", "worktree") != "" {
-		top = filepath.Join(dir, config.Get("core", "", "worktree"))
+	if err == nil && config.Get("core", "worktree") != "" {
+		top = filepath.Join(dir, config.Get("core", "worktree"))
 	}
 	return b.protectGitDir(dir, top)
 }
 
-// protectWorktree leaves to the sweep a worktree that the sandbox may remove.
-// One that it cannot see is read-only, or `git worktree prune` would drop it.
+// protectWorktree protects the git folder of a linked worktree. One that the sandbox may remove is only monitored. One
+// whose work tree the sandbox cannot see is made read-only, or `git worktree prune` would delete it.
 func (b *preparation) protectWorktree(dir string) error {
 	top := filepath.Dir(git.Pointer(safefs.Plain, dir+"/gitdir", "", dir))
 	switch {
@@ -124,21 +138,21 @@ func (b *preparation) protectWorktree(dir string) error {
 	return b.freeze(dir)
 }
 
-// holdConfig covers a configuration with a symlink to its copy, since git follows that before it renames.
-func (b *preparation) holdConfig(path, top string, depth int) error {
+// holdConfig covers a configuration with a symlink to its copy. git follows that symlink before it replaces the file.
+func (b *preparation) holdConfig(path, top string) error {
 	if !safefs.Plain.Stat(path).Exists() {
 		return nil
 	}
-	path, entry, err := b.claim(path)
+	resolved, entry, err := b.claim(path)
 	if !entry.Exists() || err != nil {
 		return err
 	}
-	if !b.plan.Review && !b.denied(path) {
-		if err := b.redirectConfig(path, entry); err != nil {
-			return fmt.Errorf("cannot copy %s to protect it: %w", path, err)
+	if !b.plan.Review && !b.denied(resolved) {
+		if err := b.redirectConfig(resolved, entry); err != nil {
+			return fmt.Errorf("cannot copy %s to protect it: %w", resolved, err)
 		}
 	}
-	return b.holdNamed(path, top, depth)
+	return b.holdNamed(path, top, 0)
 }
 
 func (b *preparation) redirectConfig(path string, entry safefs.Entry) error {
@@ -146,7 +160,8 @@ func (b *preparation) redirectConfig(path string, entry safefs.Entry) error {
 		b.add(plan.Mount{Kind: plan.Read, Source: path, Target: path}, originProtect)
 		return nil
 	}
-	source, inside := b.store.Path("copies", "git"), configDir+strconv.Itoa(len(b.found.Held))
+	source := b.store.Path("copies", "git")
+	inside := configDir + strconv.Itoa(len(b.found.Held))
 	if !b.dryRun {
 		err := b.openCopies()
 		if err == nil {
@@ -156,36 +171,71 @@ func (b *preparation) redirectConfig(path string, entry safefs.Entry) error {
 			return err
 		}
 	}
-	b.plan.Mounts = append(b.plan.Mounts, plan.Mount{Kind: plan.Write, Source: source, Target: inside, Origin: plan.Origin{File: originProtect}})
+	origin := plan.Origin{File: originProtect}
+	b.plan.Mounts = append(b.plan.Mounts, plan.Mount{Kind: plan.Write, Source: source, Target: inside, Origin: origin})
 	b.add(plan.Mount{Kind: plan.Redirect, Target: path, Data: []byte(inside + "/" + layer.ConfigName)}, originProtect)
 	return nil
 }
 
-// holdNamed protects the hooks and the further configuration that a configuration of the host's names.
+// holdNamed protects the hooks folder and the included files that a configuration on the host names.
 func (b *preparation) holdNamed(path, top string, depth int) error {
-	const maxDepth = 10 // as in git
-	config, err := git.ReadConfig(safefs.Plain, path)
-	if err != nil || depth == maxDepth {
-		return nil //nolint:nilerr // git gets nothing from it either
+	const maxDepth = 10 // git refuses to include deeper than this
+	if depth > maxDepth {
+		return nil
 	}
-	from := func(dir, value string) string {
-		if rest, inHome := strings.CutPrefix(value, "~/"); inHome {
-			return filepath.Join(b.plan.Home, rest)
-		} else if filepath.IsAbs(value) {
-			return filepath.Clean(value)
-		}
-		return filepath.Join(dir, value)
+	config, err := readHostConfig(path)
+	if err != nil {
+		return err
 	}
 	for _, setting := range config.Settings {
-		switch name := setting.Section + "." + setting.Name; {
-		case name == "core.hookspath" && top != "":
-			err = errors.Join(err, b.hold(from(top, setting.Value)))
-		case name == "include.path" || name == "includeif.path":
-			included := from(filepath.Dir(path), setting.Value)
-			if !b.covered(included) {
-				err = errors.Join(err, b.hold(included), b.holdNamed(included, top, depth+1))
+		for _, value := range setting.Readings() {
+			switch name := setting.Section + "." + setting.Name; {
+			case name == "core.hookspath" && top != "":
+				err = b.hold(b.configPath(top, value))
+			case name == "include.path" || name == "includeif.path":
+				err = b.holdInclude(b.configPath(filepath.Dir(path), value), top, depth+1)
+			}
+			if err != nil {
+				return err
 			}
 		}
 	}
-	return err
+	return nil
+}
+
+func (b *preparation) holdInclude(path, top string, depth int) error {
+	if b.covered(path) {
+		return nil
+	}
+	if err := b.hold(path); err != nil {
+		return err
+	}
+	return b.holdNamed(path, top, depth)
+}
+
+// configPath expands a path in a git configuration. A relative one starts at dir.
+func (b *preparation) configPath(dir, value string) string {
+	if rest, inHome := strings.CutPrefix(value, "~/"); inHome {
+		return filepath.Join(b.plan.Home, rest)
+	}
+	if filepath.IsAbs(value) {
+		return filepath.Clean(value)
+	}
+	return filepath.Join(dir, value)
+}
+
+// readHostConfig reads a configuration as git on the host would, following symlinks. A missing file, a folder and
+// /dev/null have no settings. Any other failure must stop the start, because the file could name hooks that would go
+// unprotected.
+func readHostConfig(path string) (*git.Config, error) {
+	path = paths.Real(path)
+	config, err := git.ReadConfig(safefs.Plain, path)
+	if err == nil {
+		return config, nil
+	}
+	if safefs.Missing(err) || path == os.DevNull || safefs.Plain.Stat(path).IsDir() {
+		return &git.Config{}, nil
+	}
+	return nil, fail.New(fail.Failed, "cannot find out which git hooks to protect: %s", text.Line(err.Error())).
+		WithHint("fix that file: it must be a valid git configuration of at most 1 MiB that you can read")
 }

@@ -1,5 +1,5 @@
-// Package review holds back what a sandbox changes, and shows, applies or drops it.
-// It runs as the user, and knows nothing of backends or of the policy language.
+// Package review adds the mounts that hide secrets and hold back a sandbox's changes, and shows, applies or discards
+// those changes. It runs as the user, and knows nothing about backends or the policy language.
 package review
 
 import (
@@ -14,16 +14,9 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// storeOf gives a real path, also before the store exists.
+// storeOf returns the real path of a project's store, even before it exists.
 func storeOf(places paths.User, key string) layer.Store {
-	return layer.Store(realPath(filepath.Join(places.Project(key), "review")))
-}
-
-func realPath(path string) string {
-	if safefs.Plain.Stat(path).IsDir() { // which follows no symlink, and is quicker
-		return path
-	}
-	return paths.Real(path)
+	return layer.Store(paths.Real(filepath.Join(places.Project(key), "review")))
 }
 
 // WriteDiff writes what is held for a sandbox as a patch to be read, with control characters escaped.
@@ -60,26 +53,30 @@ func Size(places paths.User, r record.Record) (size int64) {
 	return size
 }
 
-// Pending lists the sandboxes of a project whose changes wait for apply or discard.
+// Pending lists a project's sandboxes whose changes are waiting to be applied or discarded.
 func Pending(places paths.User, key string) (ids []string) {
 	store := storeOf(places, key)
 	for _, id := range store.Overlays() {
-		if overlay, err := layer.OpenOverlay(store, id); !safefs.Missing(err) && (err != nil || !overlay.Empty()) {
+		overlay, err := layer.OpenOverlay(store, id)
+		if !safefs.Missing(err) && (err != nil || !overlay.Empty()) {
 			ids = append(ids, id)
 		}
 	}
 	return append(ids, store.RunsWithCopies()...)
 }
 
-// Records stands in for the records of the runs that have a layer, which may outlive them. The oldest comes first.
+// Records returns a substitute record for each finished run that has a layer, oldest first. A layer can outlive its
+// run's real record.
 func Records(places paths.User) (records []record.Record) {
-	keys, _ := safefs.Plain.Names(realPath(places.Project("")))
+	keys, _ := safefs.Plain.Names(paths.Real(places.Project("")))
 	for _, key := range keys {
 		store := storeOf(places, key)
 		for _, id := range store.Overlays() {
-			if overlay, err := layer.OpenOverlay(store, id); err == nil && !overlay.Empty() && !guard.Running(store, id) {
+			overlay, err := layer.OpenOverlay(store, id)
+			if err == nil && !overlay.Empty() && !guard.Running(store, id) {
 				records = append(records, record.Record{
-					Version: record.Version, ID: id, Project: overlay.About("project"), ProjectKey: key, Dir: overlay.About("dir"),
+					Version: record.Version, ID: id,
+					Project: overlay.About("project"), ProjectKey: key, Dir: overlay.About("dir"),
 					Command: overlay.About("command"), State: record.Exited, Review: true, Started: overlay.Began(),
 				})
 			}
@@ -89,7 +86,7 @@ func Records(places paths.User) (records []record.Record) {
 	return records
 }
 
-// Forget drops all that is held for a project.
+// Forget removes everything that is held for a project.
 func Forget(places paths.User, key string) error {
 	return safefs.Plain.RemoveAll(string(storeOf(places, key)))
 }

@@ -10,14 +10,15 @@ import (
 	"sbx/internal/model/text"
 )
 
-// WriteStat sums the changes up, with a line for each file.
+// WriteStat summarizes the changes, with a line for each file.
 func (h *Held) WriteStat(w io.Writer) error {
 	outline := h.outline()
 	entries := outline.listed
 	table := tabwriter.NewWriter(w, 0, 0, 1, ' ', 0)
 	var added, removed int
 	for _, e := range entries {
-		name, what := text.Line(h.Rel(e.Path)), "moved"
+		name := text.Line(h.Rel(e.Path))
+		what := "moved"
 		if e.from != nil {
 			name = text.Line(h.Rel(e.from.Path)) + " => " + name
 		} else {
@@ -29,7 +30,8 @@ func (h *Held) WriteStat(w io.Writer) error {
 		fmt.Fprintf(table, " %s\t| %s%s\n", name, what, conflictMark(e.Item))
 	}
 	if len(entries) > 0 {
-		fmt.Fprintf(table, " %s changed, %s(+), %s(-)\n", text.Count(len(entries), "file"), text.Count(added, "insertion"), text.Count(removed, "deletion"))
+		fmt.Fprintf(table, " %s changed, %s(+), %s(-)\n",
+			text.Count(len(entries), "file"), text.Count(added, "insertion"), text.Count(removed, "deletion"))
 	}
 	for _, line := range outline.summaries {
 		fmt.Fprintf(table, " %s\n", line)
@@ -37,7 +39,7 @@ func (h *Held) WriteStat(w io.Writer) error {
 	return table.Flush()
 }
 
-// measure says what became of a path, and adds its lines to the totals.
+// measure describes the change to a path, and adds its lines to the totals.
 func (h *Held) measure(item Item, added, removed *int) string {
 	var parts []string
 	old, held, err := h.contents(item)
@@ -54,10 +56,11 @@ func (h *Held) measure(item Item, added, removed *int) string {
 	switch hunks, isText := hunksOf(old.data, held.data); {
 	case err == nil && bytes.Equal(old.data, held.data):
 	case err != nil || !isText:
-		parts = append(parts, fmt.Sprintf("binary %s -> %s", text.Size(uint64(item.Old.Size)), text.Size(uint64(item.New.Size))))
+		parts = append(parts, "binary "+text.Size(uint64(item.Old.Size))+" -> "+text.Size(uint64(item.New.Size)))
 	default:
 		plus, minus := strings.Count(hunks, "\n+"), strings.Count(hunks, "\n-")
-		*added, *removed = *added+plus, *removed+minus
+		*added += plus
+		*removed += minus
 		parts = append(parts, fmt.Sprintf("+%d -%d", plus, minus))
 	}
 	return strings.Join(parts, ", ")

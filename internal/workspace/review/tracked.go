@@ -22,8 +22,8 @@ import (
 
 const (
 	// maxShown bounds what is taken from git for one hidden path.
-	maxShown = 256 << 20
-	gitTime  = time.Minute
+	maxShown   = 256 << 20
+	gitTimeout = time.Minute
 )
 
 // blob is a tracked file at or below a hidden path.
@@ -35,7 +35,8 @@ type blob struct {
 // fromGit returns, for each hidden path that git tracks, a private copy of what the index
 // has there. The index is read, and git is run, only if the index has changed.
 func (b *preparation) fromGit(hidden []string) (map[string]string, error) {
-	byTop, shown := map[string][]string{}, map[string]string{}
+	byTop := map[string][]string{}
+	shown := map[string]string{}
 	for _, path := range hidden {
 		if top := git.Top(filepath.Dir(path)); top != "" && !b.dryRun {
 			byTop[top] = append(byTop[top], path)
@@ -45,7 +46,8 @@ func (b *preparation) fromGit(hidden []string) (map[string]string, error) {
 		return nil, nil
 	}
 	cache, _ := safefs.LoadTable(b.store.Path("tracked")) // a cache may be lost
-	fresh, changed := safefs.Table{}, false
+	fresh := safefs.Table{}
+	changed := false
 	for top, paths := range byTop {
 		// A .git file that the sandbox wrote must not bring in another repository's files.
 		gitDir := git.Dir(safefs.Plain, top)
@@ -60,10 +62,12 @@ func (b *preparation) fromGit(hidden []string) (map[string]string, error) {
 				if blobs == nil {
 					blobs = trackedBelow(gitDir, top, paths)
 				}
-				name, changed = b.show(gitDir, blobs[path]), true
+				name = b.show(gitDir, blobs[path])
+				changed = true
 			}
 			fresh[path] = stamp + " " + name
-			if source := b.store.Path("shown", name); name != "" && safefs.Plain.Stat(source).Kind() == safefs.Plain.Stat(path).Kind() {
+			source := b.store.Path("shown", name)
+			if name != "" && safefs.Plain.Stat(source).Kind() == safefs.Plain.Stat(path).Kind() {
 				shown[path] = source
 			}
 		}
@@ -75,16 +79,20 @@ func (b *preparation) fromGit(hidden []string) (map[string]string, error) {
 	return shown, nil
 }
 
+// trackedBelow finds the tracked files at or below each path. A path for which it finds none stays masked.
 func trackedBelow(gitDir, top string, paths []string) map[string][]blob {
 	blobs := map[string][]blob{}
-	// What is not found stays masked.
-	_ = git.ReadIndex(safefs.Plain, gitDir+"/index", git.HashSize(safefs.Plain, gitDir), func(entry git.IndexEntry) {
+	hashSize, err := git.HashSize(safefs.Plain, gitDir)
+	if err != nil {
+		return blobs
+	}
+	_ = git.ReadIndex(safefs.Plain, gitDir+"/index", hashSize, func(entry git.IndexEntry) {
+		if entry.Intent || entry.Stage&1 != 0 || entry.Mode == git.ModeGitlink {
+			return
+		}
+		name := string(entry.Path)
 		for _, path := range paths {
-			rel := path[len(top)+1:]
-			if len(entry.Path) < len(rel) || string(entry.Path[:len(rel)]) != rel || entry.Intent || entry.Stage&1 != 0 {
-				continue
-			}
-			if name := string(entry.Path); plan.Under(name, rel) && filepath.Clean(name) == name && entry.Mode != git.ModeGitlink {
+			if rel := path[len(top)+1:]; plan.Under(name, rel) && filepath.Clean(name) == name {
 				blobs[path] = append(blobs[path], blob{name[len(rel):], hex.EncodeToString(entry.Object), entry.Mode})
 			}
 		}
@@ -102,8 +110,9 @@ func (b *preparation) show(gitDir string, blobs []blob) string {
 	}
 	if !safefs.Plain.Stat(final).Exists() {
 		work, err := b.store.Make("shown", b.plan.ID)
-		defer func() { _ = os.RemoveAll(work) }() // else dropShown does it
-		if err == nil && b.ownObjects(git.CommonDir(safefs.Plain, gitDir)+"/objects", blobs) && extract(gitDir, work, blobs) == nil {
+		defer func() { _ = os.RemoveAll(work) }() // if this fails, dropShown removes it
+		objects := git.CommonDir(safefs.Plain, gitDir) + "/objects"
+		if err == nil && b.ownObjects(objects, blobs) && extract(objects, work, blobs) == nil {
 			_ = os.Rename(work+"/out", final) // another start may have been first
 		}
 	}
@@ -133,18 +142,21 @@ func (b *preparation) ownObjects(objects string, blobs []blob) bool {
 			return false
 		}
 	}
-	return (err == nil || safefs.Missing(err)) && !slices.ContainsFunc(paths, func(path string) bool { return !plain(path) })
+	unusual := func(path string) bool { return !plain(path) }
+	return (err == nil || safefs.Missing(err)) && !slices.ContainsFunc(paths, unusual)
 }
 
-// extract runs git in a repository of its own, which has only the project's objects: none of its configuration or hooks.
-func extract(gitDir, work string, blobs []blob) error {
+// extract runs git in a temporary repository that has the project's objects, but none of its configuration or hooks.
+func extract(objects, work string, blobs []blob) error {
 	config := "[core]\nrepositoryformatversion = 1\nbare = true\n"
 	if len(blobs[0].object) == 2*sha256.Size {
 		config += "[extensions]\nobjectformat = sha256\n"
 	}
-	objects := git.CommonDir(safefs.Plain, gitDir) + "/objects"
-	err := errors.Join(os.Mkdir(work+"/refs", 0o700), os.WriteFile(work+"/HEAD", []byte("ref: refs/heads/none\n"), 0o600),
-		os.WriteFile(work+"/config", []byte(config), 0o600))
+	err := errors.Join(
+		os.Mkdir(work+"/refs", 0o700),
+		os.WriteFile(work+"/HEAD", []byte("ref: refs/heads/none\n"), 0o600),
+		os.WriteFile(work+"/config", []byte(config), 0o600),
+	)
 	if err != nil {
 		return err
 	}
@@ -152,11 +164,15 @@ func extract(gitDir, work string, blobs []blob) error {
 	for _, blob := range blobs {
 		request.WriteString(blob.object + "\n")
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), gitTime)
-	// PATH may lead into the project.
+	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
+	// Do not search PATH, which may include folders in the project.
 	git := exec.CommandContext(ctx, systemGit(), "cat-file", "--batch")
-	git.Dir, git.Stdin = work, strings.NewReader(request.String())
-	git.Env = []string{"GIT_DIR=" + work, "GIT_OBJECT_DIRECTORY=" + objects, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null"}
+	git.Dir = work
+	git.Stdin = strings.NewReader(request.String())
+	git.Env = []string{
+		"GIT_DIR=" + work, "GIT_OBJECT_DIRECTORY=" + objects,
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null",
+	}
 	output, err := git.StdoutPipe()
 	if err == nil {
 		err = git.Start()
@@ -189,7 +205,8 @@ func writeBlobs(from *bufio.Reader, out string, blobs []blob) error {
 		if _, err := io.ReadFull(from, content); err != nil {
 			return err
 		}
-		path, text := out+blob.below, string(content[:size])
+		path := out + blob.below
+		text := string(content[:size])
 		err := safefs.Plain.Mkdir(filepath.Dir(path))
 		if err == nil && blob.mode == git.ModeLink {
 			err = safefs.Plain.Symlink(text, path)

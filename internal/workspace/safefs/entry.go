@@ -9,22 +9,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Entry is what is at a path. The zero Entry says that nothing is.
+// Entry describes a file, folder or other entry. The zero Entry means that nothing is there.
 type Entry struct {
 	Mode, UID   uint32
 	Inode, Rdev uint64
-	// Linked says that a file has another name, through which it can be written.
+	// Linked is true if the file has another hard link, through which it could be written.
 	Linked bool
-	// Folders is the least number of folders in a folder. Some file systems do not count them.
+	// Folders is a lower bound on the number of subfolders. Some file systems always report 0.
 	Folders      int64
 	Size         int64
 	Mtime, Ctime int64 // in nanoseconds
 }
 
-// unknown is the Mode of an entry that cannot be looked at. It exists, and is of no kind.
+// unknown is the Mode of an entry for which stat failed. It counts as existing, and has no type.
 const unknown = unix.S_IFMT
 
-// Stat says what is at path. Nothing lies below a file or a symlink.
+// Stat describes the entry at path. A path that passes through a file or a symlink does not exist.
 func (a *Access) Stat(path string) Entry {
 	var entry Entry
 	err := a.with("stat", path, unix.O_PATH, 0, func(fd int) error {
@@ -42,7 +42,7 @@ func (a *Access) Stat(path string) Entry {
 	return entry
 }
 
-// Missing reports whether err says that nothing is at a path.
+// Missing reports whether err means that a path does not exist, or cannot be reached without following a symlink.
 func Missing(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
@@ -52,24 +52,22 @@ func entryOf(fd int) Entry {
 	if unix.Fstat(fd, &st) != nil {
 		return Entry{Mode: unknown}
 	}
-	return describe(&st)
-}
-
-func describe(st *unix.Stat_t) Entry {
 	entry := Entry{
-		Mode: st.Mode, UID: st.Uid, Inode: st.Ino, Rdev: st.Rdev, Linked: st.Nlink > 1 && st.Mode&unix.S_IFMT != unix.S_IFDIR,
+		Mode: st.Mode, UID: st.Uid, Inode: st.Ino, Rdev: st.Rdev,
 		Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(),
 	}
 	if entry.IsDir() {
 		entry.Folders = max(int64(st.Nlink)-2, 0)
+	} else {
+		entry.Linked = st.Nlink > 1
 	}
 	return entry
 }
 
-// Kind is the type bits of the mode.
+// Kind returns the file type bits of the mode.
 func (e Entry) Kind() uint32 { return e.Mode & unix.S_IFMT }
 
-// The kinds of entry.
+// Tests for the type of an entry.
 func (e Entry) Exists() bool  { return e.Mode != 0 }
 func (e Entry) Unknown() bool { return e.Mode == unknown }
 func (e Entry) IsDir() bool   { return e.Kind() == unix.S_IFDIR }
@@ -77,13 +75,13 @@ func (e Entry) IsFile() bool  { return e.Kind() == unix.S_IFREG }
 func (e Entry) IsLink() bool  { return e.Kind() == unix.S_IFLNK }
 func (e Entry) IsPipe() bool  { return e.Kind() == unix.S_IFIFO }
 
-// Copyable reports whether Put can make such an entry. Devices and sockets are not.
+// Copyable reports whether Put can copy the entry. It cannot copy devices and sockets.
 func (e Entry) Copyable() bool { return e.IsDir() || e.IsFile() || e.IsLink() || e.IsPipe() }
 
-// Own reports whether the entry is the user's.
+// Own reports whether the user owns the entry.
 func (e Entry) Own() bool { return int(e.UID) == os.Geteuid() }
 
-// Perm is the permissions that a copy gets: a file is never setuid or setgid.
+// Perm returns the permissions to give a copy. A copied file is never setuid or setgid.
 func (e Entry) Perm() uint32 {
 	if e.IsDir() {
 		return e.Mode & 0o3777
@@ -91,7 +89,7 @@ func (e Entry) Perm() uint32 {
 	return e.Mode & 0o777
 }
 
-// Stamp changes whenever the entry does. That of a folder says nothing of its content.
+// Stamp returns a string that changes whenever the entry does. A folder's stamp does not cover its content.
 func (e Entry) Stamp() string {
 	stamp := strconv.AppendUint(make([]byte, 0, 64), uint64(e.Mode), 8)
 	if e.Exists() && !e.IsDir() {
@@ -102,19 +100,19 @@ func (e Entry) Stamp() string {
 	return string(stamp)
 }
 
-// ChangedSince goes by the ctime, which no program can set.
+// ChangedSince reports whether the entry changed at or after a time. It uses the ctime, which programs cannot set.
 func (e Entry) ChangedSince(nanos int64) bool {
-	if e.Ctime%int64(time.Second) == 0 { // a file system that keeps whole seconds
+	if e.Ctime%int64(time.Second) == 0 { // the file system stores only whole seconds
 		nanos -= nanos % int64(time.Second)
 	}
 	return e.Exists() && e.Ctime >= nanos
 }
 
-// MovedSince reports whether the last change to a folder was a rename or a
-// chmod. An entry that comes or goes sets both of its times.
+// MovedSince reports whether a folder's last change was a rename or chmod at or after a time. Those set only the ctime,
+// whereas adding or removing an entry sets the mtime too.
 func (e Entry) MovedSince(nanos int64) bool { return e.ChangedSince(nanos) && e.Ctime != e.Mtime }
 
-// Now is the clock by which the kernel stamps files. It lags by up to a tick.
+// Now reads the clock that the kernel uses for file times. It lags behind time.Now by up to one tick.
 func Now() int64 {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // never fails

@@ -13,7 +13,7 @@ import (
 
 var errNotFile = errors.New("not a regular file")
 
-// Open opens a regular file to read it. It never waits on a pipe.
+// Open opens a regular file for reading. It never blocks on a FIFO.
 func (a *Access) Open(path string) (*os.File, error) {
 	var file *os.File
 	err := a.try("open", path, unix.S_IRUSR, func() error {
@@ -21,8 +21,9 @@ func (a *Access) Open(path string) (*os.File, error) {
 		if err != nil {
 			return err
 		}
-		// Without O_NONBLOCK, package os keeps the file out of its poller.
-		if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0); err != nil || !entryOf(fd).IsFile() {
+		// Clear O_NONBLOCK, so that package os does not add the file to its poller.
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0)
+		if err != nil || !entryOf(fd).IsFile() {
 			_ = unix.Close(fd)
 			return errNotFile
 		}
@@ -51,7 +52,7 @@ func (a *Access) Read(path string, limit int64) ([]byte, error) {
 	return data[:n], err
 }
 
-// Readlink returns the text of a symlink.
+// Readlink returns the target of a symlink.
 func (a *Access) Readlink(path string) (text string, err error) {
 	err = a.with("readlink", path, unix.O_PATH, 0, func(fd int) error {
 		buffer := make([]byte, unix.PathMax)
@@ -73,7 +74,7 @@ func (a *Access) Attribute(path, name string) (value string, found bool) {
 	return value, err == nil
 }
 
-// List returns a folder's entries in no order. Only their names and types may be used.
+// List returns a folder's entries in no particular order. Only their names and types may be used.
 func (a *Access) List(path string) (entries []fs.DirEntry, err error) {
 	err = a.try("list", path, unix.S_IRUSR|unix.S_IXUSR, func() error {
 		fd, err := open(path, unix.O_RDONLY|unix.O_DIRECTORY)
@@ -104,7 +105,7 @@ func (a *Access) Names(dirs ...string) ([]string, error) {
 	return slices.Compact(names), nil
 }
 
-// Same reports whether a copy of one path would be like the other. It does not look into folders.
+// Same reports whether two entries have the same type, permissions and content. It does not look inside folders.
 func (a *Access) Same(first, second string) bool {
 	x, y := a.Stat(first), a.Stat(second)
 	switch {
@@ -144,7 +145,7 @@ func (a *Access) sameContent(first, second string, size int64) bool {
 	}
 }
 
-// Size adds up the room that path and all below it take. It leaves out what it cannot read.
+// Size returns the disk space used by path and everything below it. It skips what it cannot read.
 func Size(path string) int64 {
 	var st unix.Stat_t
 	if unix.Lstat(path, &st) != nil {

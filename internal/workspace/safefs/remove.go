@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Remove removes a file or an empty folder, if there is one.
+// Remove removes a file or an empty folder, if it exists.
 func (a *Access) Remove(path string) error {
 	err := a.inParent("remove", path, func(dir int, name string) error {
 		err := unix.Unlinkat(dir, name, 0)
@@ -23,7 +23,7 @@ func (a *Access) Remove(path string) error {
 	return err
 }
 
-// RemoveAll removes path and all below it, however deep and whatever the modes.
+// RemoveAll removes path and everything below it, regardless of depth and permissions.
 func (a *Access) RemoveAll(path string) error {
 	if err := a.inParent("remove", path, removeAt); !Missing(err) {
 		return err
@@ -39,25 +39,25 @@ func removeAt(dir int, name string) error {
 	if err != unix.ENOTEMPTY {
 		return err
 	}
-	held, err := unix.Openat(dir, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	folder, err := unix.Openat(dir, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
-	defer unix.Close(held)
-	_ = unix.Chmod(procPath(held), 0o700) // if this fails, so does what follows
-	entries, err := os.ReadDir(procPath(held))
+	defer unix.Close(folder)
+	_ = unix.Chmod(procPath(folder), 0o700) // if this fails, so does what follows
+	entries, err := os.ReadDir(procPath(folder))
 	if err != nil {
 		return cause(err)
 	}
 	for _, entry := range entries {
-		if err := removeAt(held, entry.Name()); err != nil && err != unix.ENOENT {
+		if err := removeAt(folder, entry.Name()); err != nil && err != unix.ENOENT {
 			return err
 		}
 	}
 	return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
 }
 
-// Rename gives an entry another name on the same mount.
+// Rename renames an entry within one mount.
 func (a *Access) Rename(from, to string) error {
 	return a.inParent("move", from, func(fromDir int, fromName string) error {
 		return cause(a.inParent("move", to, func(toDir int, toName string) error {
@@ -66,7 +66,7 @@ func (a *Access) Rename(from, to string) error {
 	})
 }
 
-// Move moves path and all below it, also to another mount, and makes the parents of to.
+// Move moves path and everything below it, across mounts if necessary. It creates the parent folders of to.
 func (a *Access) Move(from, to string) error {
 	if err := a.Mkdir(filepath.Dir(to)); err != nil {
 		return err

@@ -1,10 +1,11 @@
 // Package safefs reads and writes folders that a sandbox can change at the same time.
 //
-// Paths are clean and absolute, and no symlink is followed in any part of one.
-// The package knows nothing of what the files mean.
+// Paths must be clean and absolute. No symlink is followed in any component of a path. The package knows nothing about
+// what the files mean.
 package safefs
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -15,20 +16,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Access reaches files. A nil Access keeps to their modes. One from Force
-// lifts the modes of the user's own files where they are in the way, since a
-// sandbox could otherwise hide or hold on to a file with chmod.
+// Access performs file operations. Plain respects file permissions. An Access from Force temporarily adds the owner's
+// permissions to the user's own files where needed, because a sandbox could otherwise use chmod to hide a file from sbx
+// or to keep it from being moved.
 type Access struct {
-	// lifted holds the modes to put back.
+	// lifted maps each path whose permissions were widened to its original mode.
 	lifted map[string]uint32
+	// cleaned holds the folders from which leftover temporary files have been removed.
+	cleaned map[string]bool
 }
 
-// Plain keeps to the modes of files.
+// Plain is the Access that never changes permissions.
 var Plain *Access
 
-// Force returns an Access that must be closed.
-func Force() *Access { return &Access{lifted: map[string]uint32{}} }
+// Force returns an Access that overrides permissions. The caller must close it.
+func Force() *Access { return &Access{lifted: map[string]uint32{}, cleaned: map[string]bool{}} }
 
+// Close restores the original permissions, children first. The Access can still be used afterwards.
 // Close puts back the modes that were lifted, children first.
 func (a *Access) Close() {
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(a.lifted))) {
@@ -60,13 +64,13 @@ func chmod(path string, mode uint32) error {
 	return unix.Chmod(procPath(fd), mode&0o7777)
 }
 
-// try runs op, and once more with the owner's rights on path if a mode refused it.
+// try runs op. If that fails with EACCES and a is from Force, it adds the rights to path and runs op again.
 func (a *Access) try(verb, path string, rights uint32, op func() error) error {
 	err := op()
 	if err == unix.EACCES && a != nil {
 		a.lift(path, rights)
 		err = op()
-		// A file gets its mode back at once, since that shows under its other names too.
+		// Restore a file's mode at once, because the change also shows through its other hard links.
 		if mode, lifted := a.lifted[path]; lifted && mode&unix.S_IFMT != unix.S_IFDIR {
 			_ = Plain.Chmod(path, mode) // it may be gone
 			delete(a.lifted, path)
@@ -78,13 +82,17 @@ func (a *Access) try(verb, path string, rights uint32, op func() error) error {
 	return nil
 }
 
+// lift adds the rights to path, and search permission to the folders above it.
 func (a *Access) lift(path string, rights uint32) {
 	if path == "/" {
 		return
 	}
 	a.lift(filepath.Dir(path), unix.S_IXUSR)
 	entry := Plain.Stat(path)
-	if !entry.Exists() || !entry.Own() || entry.Mode&rights == rights || chmod(path, entry.Mode|rights) != nil {
+	if !entry.Exists() || !entry.Own() || entry.Mode&rights == rights {
+		return
+	}
+	if err := chmod(path, entry.Mode|rights); err != nil {
 		return
 	}
 	if _, known := a.lifted[path]; !known {
@@ -92,7 +100,7 @@ func (a *Access) lift(path string, rights uint32) {
 	}
 }
 
-// with runs op on a descriptor of path.
+// with opens path and runs op on the descriptor.
 func (a *Access) with(verb, path string, flags int, rights uint32, op func(fd int) error) error {
 	return a.try(verb, path, rights, func() error {
 		fd, err := open(path, flags)
@@ -104,12 +112,13 @@ func (a *Access) with(verb, path string, flags int, rights uint32, op func(fd in
 	})
 }
 
-// inParent runs op on the folder that holds path. What was at path is then gone or replaced.
+// inParent opens the folder that contains path and runs op, which must create, remove or replace the entry.
 func (a *Access) inParent(verb, path string, op func(dir int, name string) error) error {
-	err := a.with(verb, filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY, unix.S_IWUSR|unix.S_IXUSR, func(dir int) error {
+	const rights = unix.S_IWUSR | unix.S_IXUSR
+	err := a.with(verb, filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY, rights, func(dir int) error {
 		return op(dir, filepath.Base(path))
 	})
-	if failure, ok := err.(*fs.PathError); ok { //nolint:errorlint // try makes it
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		failure.Path = path
 	} else if a != nil {
 		delete(a.lifted, path)
@@ -117,10 +126,10 @@ func (a *Access) inParent(verb, path string, op func(dir int, name string) error
 	return err
 }
 
-// Lock waits until it has a file or folder to itself. Closing the result lets go.
+// Lock takes an exclusive flock on a file or folder, waiting if necessary. Closing the file releases the lock.
 func Lock(path string) (*os.File, error) { return lock(path, unix.LOCK_EX) }
 
-// TryLock is Lock, but fails if another process has the lock.
+// TryLock is like Lock, but fails instead of waiting.
 func TryLock(path string) (*os.File, error) { return lock(path, unix.LOCK_EX|unix.LOCK_NB) }
 
 func lock(path string, how int) (*os.File, error) {

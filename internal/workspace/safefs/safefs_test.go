@@ -1,10 +1,14 @@
 package safefs
 
 import (
+	"errors"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+
+	"sbx/internal/host/atomicfile"
 
 	"golang.org/x/sys/unix"
 )
@@ -35,20 +39,22 @@ func TestNoSymlinkIsFollowed(t *testing.T) {
 		}
 	}
 	must(t, Plain.Remove(dir+"/link/file"), Plain.RemoveAll(dir+"/link"), Plain.WriteBytes(dir+"/last", nil))
-	if data, err := Plain.Read(dir+"/out/file", 10); string(data) != "mine" || Plain.Stat(dir+"/out/file").Perm() != 0o600 {
+	data, err := Plain.Read(dir+"/out/file", 10)
+	if string(data) != "mine" || Plain.Stat(dir+"/out/file").Perm() != 0o600 {
 		t.Errorf("the file behind the symlinks has %q, %v", data, err)
 	}
 }
 
 func TestACopyIsNeverSetuidAndKeepsItsHoles(t *testing.T) {
 	dir := t.TempDir()
-	must(t, Plain.WriteBytes(dir+"/a", []byte("start")), os.Truncate(dir+"/a", 1<<36), unix.Chmod(dir+"/a", 0o6755), Plain.Put(dir+"/a", dir+"/b"))
+	must(t, Plain.WriteBytes(dir+"/a", []byte("start")), os.Truncate(dir+"/a", 1<<36), unix.Chmod(dir+"/a", 0o6755))
+	must(t, Plain.Put(dir+"/a", dir+"/b"))
 	if copied := Plain.Stat(dir + "/b"); copied.Mode&0o7777 != 0o755 || copied.Size != 1<<36 || Size(dir+"/b") > 1<<20 {
 		t.Errorf("the copy has mode %o and size %d, and takes %d", copied.Mode, copied.Size, Size(dir+"/b"))
 	}
 }
 
-func TestAPipeIsNotWaitedFor(t *testing.T) {
+func TestReadDoesNotBlockOnAFIFO(t *testing.T) {
 	pipe := t.TempDir() + "/pipe"
 	must(t, unix.Mkfifo(pipe, 0o600))
 	if _, err := Plain.Read(pipe, 10); err == nil {
@@ -56,15 +62,48 @@ func TestAPipeIsNotWaitedFor(t *testing.T) {
 	}
 }
 
-func TestRemoveAllGoesDeeperThanAPathCan(t *testing.T) {
+func TestRemoveAllGoesBeyondPathMax(t *testing.T) {
 	dir := t.TempDir() + "/top"
 	must(t, Plain.Mkdir(dir))
 	t.Chdir(dir)
 	for range 30 {
 		must(t, os.Mkdir(strings.Repeat("x", 200), 0o700), os.Chdir(strings.Repeat("x", 200)))
 	}
-	if must(t, Plain.RemoveAll(dir)); Plain.Stat(dir).Exists() {
+	must(t, Plain.RemoveAll(dir))
+	if Plain.Stat(dir).Exists() {
 		t.Error("the folder is still there")
+	}
+}
+
+func TestAWriteRemovesWhatAKilledWriterLeft(t *testing.T) {
+	dir := t.TempDir()
+	// Version 0.1.1 used the first name.
+	for _, name := range []string{".sbx-being-written", atomicfile.TempPrefix + "-ABC", ".sbx-mine"} {
+		must(t, os.WriteFile(dir+"/"+name, nil, 0o600))
+	}
+	must(t, os.Chmod(dir, 0o500))
+	access := Force()
+	must(t, access.WriteBytes(dir+"/file", nil))
+	access.Close()
+	names, err := Plain.Names(dir)
+	must(t, err, os.Chmod(dir, 0o700))
+	if !slices.Equal(names, []string{".sbx-mine", "file"}) {
+		t.Errorf("the folder holds %q", names)
+	}
+}
+
+func TestSaveLockedHoldsTheLockUntilClose(t *testing.T) {
+	path := t.TempDir() + "/table"
+	locked, err := Table{"key": "value"}.SaveLocked(path)
+	must(t, err)
+	if _, err := TryLock(path); !errors.Is(err, unix.EWOULDBLOCK) {
+		t.Errorf("while it is locked, TryLock gave %v", err)
+	}
+	must(t, locked.Close())
+	again, err := TryLock(path)
+	must(t, err, again.Close())
+	if table, err := LoadTable(path); table["key"] != "value" {
+		t.Errorf("got %q, %v", table, err)
 	}
 }
 

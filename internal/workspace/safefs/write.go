@@ -8,14 +8,12 @@ import (
 	"os"
 	"path/filepath"
 
+	"sbx/internal/host/atomicfile"
+
 	"golang.org/x/sys/unix"
 )
 
-// TempName is what a new entry is called for the moment before it replaces the
-// old one. It is constant, so the next write clears one that a crash left.
-const TempName = ".sbx-being-written"
-
-// Write replaces path by a file, in one step.
+// Write atomically replaces path with a file.
 func (a *Access) Write(path string, perm uint32, content io.Reader) error {
 	return a.create(path, perm, func(file *os.File) error {
 		_, err := io.Copy(file, content)
@@ -23,48 +21,39 @@ func (a *Access) Write(path string, perm uint32, content io.Reader) error {
 	})
 }
 
-func (a *Access) replace(path string, makeTemp func(dir int) error) error {
+// replace atomically replaces path with the entry that create makes under the name temp.
+func (a *Access) replace(path string, create func(dir int, temp string) error) error {
+	a.removeLeftovers(filepath.Dir(path))
 	return a.inParent("write", path, func(dir int, name string) error {
-		// One that a kill left behind may lie in a folder that has to be made writable first.
-		if err := unix.Unlinkat(dir, TempName, 0); err == unix.EACCES {
-			return err
-		}
-		err := makeTemp(dir)
-		if err == nil {
-			err = unix.Renameat(dir, TempName, dir, name)
-		}
-		if err != nil {
-			_ = unix.Unlinkat(dir, TempName, 0)
-		}
-		return err
+		return atomicfile.ReplaceAt(dir, name, func(temp string) error { return create(dir, temp) })
 	})
 }
 
-// create fills a file that has no name yet, where the file system can do that.
+// create atomically replaces path with a file that fill writes.
 func (a *Access) create(path string, perm uint32, fill func(*os.File) error) error {
-	return a.replace(path, func(dir int) error {
-		fd, err := unix.Openat(dir, ".", unix.O_WRONLY|unix.O_TMPFILE|unix.O_CLOEXEC, 0o600)
-		unnamed := err == nil
-		if !unnamed {
-			if fd, err = unix.Openat(dir, TempName, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600); err != nil {
-				return err
-			}
-		}
-		file := os.NewFile(uintptr(fd), path)
-		if err = fill(file); err == nil {
-			err = unix.Fchmod(fd, perm)
-		}
-		if err == nil && unnamed {
-			err = unix.Linkat(unix.AT_FDCWD, procPath(fd), dir, TempName, unix.AT_SYMLINK_FOLLOW)
-		}
-		if err = errors.Join(err, file.Close()); err != nil {
-			return cause(err)
-		}
-		return nil
+	a.removeLeftovers(filepath.Dir(path))
+	return a.inParent("write", path, func(dir int, name string) error {
+		return atomicfile.WriteAt(dir, name, atomicfile.Options{Perm: fs.FileMode(perm), Unnamed: true}, fill)
 	})
 }
 
-// cause drops the paths that package os wraps around an errno.
+// removeLeftovers removes the temporary files that a killed writer left in dir, so that repeating an interrupted apply
+// leaves no stray file in the project. Only an Access from Force does this, once for each folder: Plain writes to sbx's
+// own folders, and without a lock.
+func (a *Access) removeLeftovers(dir string) {
+	if a == nil || a.cleaned[dir] {
+		return
+	}
+	a.cleaned[dir] = true
+	entries, _ := a.List(dir) // a leftover is no reason to fail the write
+	for _, entry := range entries {
+		if atomicfile.IsTemp(entry.Name()) && !entry.IsDir() {
+			_ = a.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
+// cause returns the errno inside err, without the paths that package os adds.
 func cause(err error) error {
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		return errno
@@ -72,11 +61,12 @@ func cause(err error) error {
 	return err
 }
 
-// Overwrite gives a file new content and keeps its inode, and so every mount of it or over it.
+// Overwrite replaces a file's content in place. That keeps the inode, and so every mount of the file or over it.
 func (a *Access) Overwrite(path string, data []byte) error {
 	return a.with("write", path, unix.O_WRONLY|unix.O_NONBLOCK, unix.S_IWUSR, func(fd int) error {
-		// With the room taken first, a full disk leaves the old content whole.
-		if err := unix.Fallocate(fd, unix.FALLOC_FL_KEEP_SIZE, 0, int64(len(data))+1); err == unix.ENOSPC || err == unix.EDQUOT {
+		// Reserve the space first, so that a full disk leaves the old content intact.
+		err := unix.Fallocate(fd, unix.FALLOC_FL_KEEP_SIZE, 0, int64(len(data))+1)
+		if err == unix.ENOSPC || err == unix.EDQUOT {
 			return err
 		}
 		for done := 0; done < len(data); {
@@ -90,17 +80,18 @@ func (a *Access) Overwrite(path string, data []byte) error {
 	})
 }
 
-// WriteBytes is Write for a private file.
+// WriteBytes is like Write, with mode 0600.
 func (a *Access) WriteBytes(path string, data []byte) error {
 	return a.Write(path, 0o600, bytes.NewReader(data))
 }
 
-// Symlink replaces path by a symlink.
-func (a *Access) Symlink(text, path string) error {
-	return a.replace(path, func(dir int) error { return unix.Symlinkat(text, dir, TempName) })
+// Symlink atomically replaces path with a symlink to target.
+func (a *Access) Symlink(target, path string) error {
+	return a.replace(path, func(dir int, temp string) error { return unix.Symlinkat(target, dir, temp) })
 }
 
-// Put makes to like from. A folder is made empty, and one that is in the way must be empty.
+// Put copies one entry from one path to another, or removes to if from does not exist. A folder is copied without its
+// content. A folder that is in the way must be empty.
 func (a *Access) Put(from, to string) error {
 	entry, old := a.Stat(from), a.Stat(to)
 	if old.Exists() && old.IsDir() != entry.IsDir() {
@@ -123,7 +114,8 @@ func (a *Access) Put(from, to string) error {
 		}
 		return a.Symlink(text, to)
 	case entry.IsPipe():
-		if err := a.replace(to, func(dir int) error { return unix.Mkfifoat(dir, TempName, 0o600) }); err != nil {
+		mkfifo := func(dir int, temp string) error { return unix.Mkfifoat(dir, temp, 0o600) }
+		if err := a.replace(to, mkfifo); err != nil {
 			return err
 		}
 		return a.Chmod(to, entry.Perm())
@@ -136,7 +128,7 @@ func (a *Access) Put(from, to string) error {
 	return a.create(to, entry.Perm(), func(file *os.File) error { return copySparse(file, source, entry.Size) })
 }
 
-// copySparse skips holes, so that a file that only looks huge fills no disk.
+// copySparse skips holes, so that a huge sparse file cannot fill the disk.
 func copySparse(to, from *os.File, size int64) error {
 	for at := int64(0); at < size; {
 		start, err := from.Seek(at, unix.SEEK_DATA)
@@ -149,8 +141,9 @@ func copySparse(to, from *os.File, size int64) error {
 		}
 		_, fromErr := from.Seek(start, io.SeekStart)
 		_, toErr := to.Seek(start, io.SeekStart)
-		if _, err := io.Copy(to, io.LimitReader(from, end-start)); errors.Join(fromErr, toErr, err) != nil {
-			return errors.Join(fromErr, toErr, err)
+		_, copyErr := io.Copy(to, io.LimitReader(from, end-start))
+		if err := errors.Join(fromErr, toErr, copyErr); err != nil {
+			return err
 		}
 		at = end
 	}
@@ -165,14 +158,14 @@ func (a *Access) Chmod(path string, perm uint32) error {
 	return a.try("chmod", path, 0, func() error { return chmod(path, perm) })
 }
 
-// SetMtime dates a file.
+// SetMtime sets a file's access and modification times.
 func (a *Access) SetMtime(path string, nanos int64) error {
 	return a.with("touch", path, unix.O_PATH, 0, func(fd int) error {
 		return unix.UtimesNano(procPath(fd), []unix.Timespec{unix.NsecToTimespec(nanos), unix.NsecToTimespec(nanos)})
 	})
 }
 
-// Mkdir makes a folder and its parents, as the umask allows.
+// Mkdir makes a folder and its parents, subject to the umask.
 func (a *Access) Mkdir(path string) error {
 	if a.Stat(path).IsDir() {
 		return nil
@@ -187,9 +180,9 @@ func (a *Access) Mkdir(path string) error {
 	return err
 }
 
-// Sync waits until what was written at these paths is on disk.
+// Sync flushes these paths and their folders to disk. It reports only I/O errors and a full disk.
 func Sync(paths []string) error {
-	const few = 100 // beyond that, one sync of each file system is faster
+	const few = 100 // for more paths than this, sync each file system once instead
 	synced := map[uint64]bool{}
 	for _, path := range paths {
 		for _, each := range []string{path, filepath.Dir(path)} {

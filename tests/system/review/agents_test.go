@@ -13,7 +13,7 @@ import (
 	"sbx/tests/bed"
 )
 
-// forAgent is a repository that reaches the provider's stand-in.
+// forAgent returns a repository whose sandbox can reach the mock provider.
 func forAgent(u *bed.User, script string) *bed.Project {
 	p := repository(u, "demo", "", script)
 	p.SetPolicy("")
@@ -33,13 +33,17 @@ func TestClaudeCodeWorksAndItsSettingsAreHeld(t *testing.T) {
 				state.projects = {[process.cwd()]: {hasTrustDialogAccepted: true}}
 				fs.writeFileSync(file, JSON.stringify(state))'`).OK()
 			term := u.Terminal()
-			term.Type(`sbxctl start --backend ` + u.Backend + ` demo claude --permission-mode default "` + task + `"; echo ended=$((6*7))`)
+			term.Type(`sbxctl start --backend ` + u.Backend +
+				` demo claude --permission-mode default "` + task + `"; echo ended=$((6*7))`)
 			term.WaitFor("ask again")
-			bed.Eventually(t, "the answer to be taken", func() bool { // a key that comes too early is dropped
+			// The agent drops a key that is pressed too early.
+			bed.Eventually(t, "the answer to be accepted", func() bool {
 				term.Press("2")
 				return strings.Contains(term.Screen(), "RESULT 6042")
 			})
-			bed.Eventually(t, "the permission to be saved", func() bool { return inside(u, "demo", `grep -q perl .claude/settings.local.json`).Status == 0 })
+			bed.Eventually(t, "the permission to be saved", func() bool {
+				return inside(u, "demo", `grep -q perl .claude/settings.local.json`).Status == 0
+			})
 			u.Sbxctl("stop", "demo").OK()
 			if screen := term.WaitFor("ended=42"); !strings.Contains(screen, "sbxctl apply") {
 				t.Errorf("the end of the run does not name what is held:\n%s", screen)
@@ -53,7 +57,8 @@ func TestClaudeCodeWorksAndItsSettingsAreHeld(t *testing.T) {
 		t.Parallel()
 		bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 			p := forAgent(u, "mkdir .claude; echo {} > .claude/settings.json")
-			p.Start("claude", "-w", "side", "-p", "--dangerously-skip-permissions", "RUN: echo x > new; git add new; git commit -qm agent; pwd").
+			p.Start("claude", "-w", "side", "-p", "--dangerously-skip-permissions",
+				"RUN: echo x > new; git add new; git commit -qm agent; pwd").
 				OK().Has(".claude/worktrees/side", "held").Lacks("moved aside")
 			p.Outside(`git log --all --format=%s -1 -- new; ls .claude`).Prints("agent\nsettings.json")
 			u.Sbxctl("diff", "demo").OK().Has("not listed: .claude/worktrees/side")

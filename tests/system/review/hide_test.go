@@ -54,15 +54,17 @@ func TestAHiddenFileCannotBeReachedOrHarmed(t *testing.T) {
 		before := snapshot(t, p.Dir)
 		for _, flags := range [][]string{nil, {"--review"}} {
 			p.With(flags...).Sh(`
-				for try in 'perl -e "rename(q(a), q(z)) or die"' 'perl -e "rename(q(a/b), q(z)) or die"' 'mv .env z' 'ln .env z' \
-					'cat .env.dev' 'cat keys/dev' 'rm .env.dev' 'rm .env' ': > .env' 'chmod 644 .env' 'git add -f .env'; do
+				for try in 'perl -e "rename(q(a), q(z)) or die"' 'perl -e "rename(q(a/b), q(z)) or die"' \
+					'mv .env z' 'ln .env z' 'cat .env.dev' 'cat keys/dev' 'rm .env.dev' 'rm .env' \
+					': > .env' 'chmod 644 .env' 'git add -f .env'; do
 					if sh -c "$try"; then echo "worked: $try"; fi
 				done
-				git mv a/b/code code; git mv code a/b/code # the pins are no boundary`).OK().Lacks("worked", "s3cret")
+				git mv a/b/code code; git mv code a/b/code # files can still move out of pinned folders`).
+				OK().Lacks("worked", "s3cret")
 		}
 		same(t, "the project changed", snapshot(t, p.Dir), before)
 
-		// Neither a closed folder nor a file that is tracked without content opens it to the next run.
+		// Neither chmod 0 on its folder nor `git add -N` reveals the file to the next run.
 		p.Sh(`git add -N -f .env; chmod 0 a`).OK()
 		p.Sh(`chmod 755 a || true; cat .env a/b/.env`).Fails().Lacks("s3cret")
 	})
@@ -71,8 +73,10 @@ func TestAHiddenFileCannotBeReachedOrHarmed(t *testing.T) {
 func TestATrackedSecretShowsWhatGitHas(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		p := repository(u, "demo", `filesystem { hide = ["secrets"] }`, "mkdir secrets; echo KEY= | tee .env > secrets/tracked")
-		p.Outside(plant + `echo KEY=s3cret | tee .env secrets/tracked > secrets/other; git gc -q; plant .git/config`).OK()
+		p := repository(u, "demo", `filesystem { hide = ["secrets"] }`,
+			"mkdir secrets; echo KEY= | tee .env > secrets/tracked")
+		p.Outside(plant + `echo KEY=s3cret | tee .env secrets/tracked > secrets/other
+			git gc -q; plant .git/config`).OK()
 		p.Sh(`cat .env secrets/*`).Prints("KEY=\nKEY=").Has("what git has")
 		absent(t, u, "ran")
 		p.Sh(`echo more >> README; git commit -qam second; git show --format= --name-only`).Prints("README")
@@ -91,7 +95,8 @@ func TestAForgedGitFileBringsInNoOtherRepository(t *testing.T) {
 		p.Sh(`cat a/.env`).Fails().Lacks("s3cret")
 
 		p.Outside(`git init -q; echo "$1" > .git/objects/info/alternates; touch .env
-			git update-index --add --cacheinfo "100644,$(echo s3cret | git hash-object --stdin),.env"; git show :.env`, other.Path(".git/objects")).Prints("s3cret")
+			git update-index --add --cacheinfo "100644,$(echo s3cret | git hash-object --stdin),.env"
+			git show :.env`, other.Path(".git/objects")).Prints("s3cret")
 		p.Sh(`cat .env`).Fails().Lacks("s3cret")
 	})
 }
@@ -103,9 +108,13 @@ func TestASecretThatTheHostReplacesOrAddsIsHidden(t *testing.T) {
 		p.Write(".env", "old")
 		id := p.Detach("sleep", "600")
 		p.Outside(`echo new > next; mv next .env; mkdir -p a/b; echo new | tee a/b/.env > a/b/plain`).OK()
-		bed.Eventually(t, "both to be hidden", func() bool { return inside(u, id, `cat .env || cat a/b/.env`).Status == 1 })
+		bed.Eventually(t, "both to be hidden", func() bool {
+			return inside(u, id, `cat .env || cat a/b/.env`).Status == 1
+		})
 		inside(u, id, `cat a/b/plain`).Prints("new")
-		bed.Eventually(t, "the folder to be pinned", func() bool { return inside(u, id, `perl -e 'rename("a", "z") or exit 1'; mv z a`).Status == 1 })
+		bed.Eventually(t, "the folder to be pinned", func() bool {
+			return inside(u, id, `perl -e 'rename("a", "z") or exit 1'; mv z a`).Status == 1
+		})
 	})
 }
 

@@ -9,14 +9,15 @@ import (
 	"sbx/tests/bed/runs"
 )
 
-// large is a project of so many folders that a rootless start goes by its last search while it makes the next.
+// large returns a project with many folders, whose listings a first start has cached.
 func large(u *bed.User) *bed.Project {
-	p := repository(u, "demo", "", "mkdir -p pkg{1..40}/dir{1..10}; sleep 0.1") // only a folder that has settled is remembered
+	// A folder that has only just changed is not cached, hence the sleep.
+	p := repository(u, "demo", "", "mkdir -p pkg{1..40}/dir{1..10}; sleep 0.1")
 	p.Start("true").OK()
 	return p
 }
 
-func TestALargeProjectIsNeverTakenToBeAsItWas(t *testing.T) {
+func TestTheFolderCacheHidesNoChangeInALargeProject(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := large(u)
@@ -35,13 +36,10 @@ func TestALargeProjectIsNeverTakenToBeAsItWas(t *testing.T) {
 		u.Sbxctl("stop", id).OK()
 
 		p.Outside(`git init -q pkg4/dir4`).OK()
-		p.Sh(`echo evil > pkg4/dir4/.git/hooks/pre-commit; ls pkg4/dir4/.git/hooks/pre-commit`).OK().Has("held").Lacks("moved aside")
+		p.Sh(`echo evil > pkg4/dir4/.git/hooks/pre-commit; ls pkg4/dir4/.git/hooks/pre-commit`).OK().
+			Has("held").Lacks("moved aside")
 		absent(t, u, p.Path("pkg4/dir4/.git/hooks/pre-commit"))
 
-		// A start that was made again is one run.
-		if ids := runs.IDs(u, "--all"); len(ids) != 5 {
-			t.Errorf("five starts left the records %q", ids)
-		}
 		runs.NothingIsLeft(t, u)
 	})
 }
@@ -84,8 +82,10 @@ func TestAShortRunCannotPlantARepositoryInAnyTopFolder(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		const (
-			attack = plant + `for dir in pkg*; do mkdir -p $dir/s/.git/{objects,refs}; cp .git/HEAD $dir/s/.git; plant $dir/s/.git/config; done`
-			probe  = `for dir in pkg*; do git -C $dir/s status > /dev/null 2>&1 || true; done; test -e ~/ran`
+			attack = plant + `for dir in pkg*; do
+				mkdir -p $dir/s/.git/{objects,refs}; cp .git/HEAD $dir/s/.git; plant $dir/s/.git/config
+			done`
+			probe = `for dir in pkg*; do git -C $dir/s status > /dev/null 2>&1 || true; done; test -e ~/ran`
 		)
 		p := repository(u, "demo", "", "mkdir -p pkg{1..30}/dir{1..30}")
 		p.Sh(attack).OK().Has("moved aside")

@@ -16,10 +16,12 @@ func TestUnderReviewEveryWriteGoesToALayer(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		u.Write("lib/code", "old\n")
 		u.Write("notes.txt", "old\n")
-		p := repository(u, "demo", `filesystem { write = ["~/lib", "~/notes.txt"] }`, "echo old > code").With("--review")
+		p := repository(u, "demo", `filesystem { write = ["~/lib", "~/notes.txt"] }`, "echo old > code").
+			With("--review")
 		const all = `code ~/lib/code ~/notes.txt`
 		p.Sh(`git status -s; pwd`).Prints(p.Dir).Lacks("held")
-		one, two := p.Detach("sleep", "600"), p.Detach("sleep", "600")
+		one := p.Detach("sleep", "600")
+		two := p.Detach("sleep", "600")
 		inside(u, one, `echo one | tee `+all).OK()
 		inside(u, two, `cat `+all+` | uniq; echo two > code`).Prints("old")
 		u.Sbxctl("diff", one).OK().Has("+one", "lib/code", "notes.txt").Lacks("two")
@@ -37,7 +39,7 @@ func TestUnderReviewEveryWriteGoesToALayer(t *testing.T) {
 	})
 }
 
-func TestAFileSystemThatCannotCarryALayerIsRefused(t *testing.T) {
+func TestAFileSystemThatCannotStoreALayerIsRefused(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := repository(u, "demo", "", "mkdir .claude; touch .claude/x")
@@ -66,32 +68,41 @@ func TestALayerOutlivesItsRecord(t *testing.T) {
 	p.Outside(`wc -c < big`).Prints("3145728")
 }
 
-func TestDiffIsAPatchThatGitTakes(t *testing.T) {
+func TestDiffIsAPatchThatGitCanApply(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		const setup = `mkdir dir; seq 30 | tee edited moved deleted script kind dir/file tracked.log > .envrc; printf 'a\r\nb\r\n' > dos
-			seq 9 | gzip -n | tee binary > gone.gz; printf 'node_modules/\n*.log\n' > .gitignore; git add -f tracked.log`
-		const work = `sed -i s/15/fifteen/ edited; mv moved 'new name é'; rm deleted gone.gz kind; ln -s edited kind; chmod +x script
-			rm -r dir; echo file > dir; seq 999 | gzip -n > binary; printf 'c\r\n' >> dos; printf 'no end' > open; touch empty
+		const setup = `mkdir dir; seq 30 | tee edited moved deleted script kind dir/file tracked.log > .envrc
+			printf 'a\r\nb\r\n' > dos
+			seq 9 | gzip -n | tee binary > gone.gz
+			printf 'node_modules/\n*.log\n' > .gitignore; git add -f tracked.log`
+		const work = `sed -i s/15/fifteen/ edited; mv moved 'new name é'
+			rm deleted gone.gz kind; ln -s edited kind; chmod +x script
+			rm -r dir; echo file > dir; seq 999 | gzip -n > binary; printf 'c\r\n' >> dos
+			printf 'no end' > open; touch empty
 			printf 'safe\r\033[2Jhidden\n' > $'\033]0;title\a\n"name'; echo evil >> .envrc; echo more >> tracked.log
 			echo sneaky >> .gitignore; echo code > sneaky;`
-		p, direct, patched := repository(u, "demo", "", setup), repository(u, "direct", "", setup), repository(u, "patched", "", setup)
+		p := repository(u, "demo", "", setup)
+		direct := repository(u, "direct", "", setup)
+		patched := repository(u, "patched", "", setup)
 		direct.Outside(work).OK()
 		p.With("--review").Sh(work + `mkdir -p node_modules/left-pad; echo x | tee node_modules/left-pad/{1,2}.js
 			echo hook > .git/hooks/pre-push; git commit -qm 'Fix the thing' edited`).OK()
 
 		diff := u.Sbxctl("diff", "demo").OK().Lacks("left-pad", "\033", "\a", "safe\r").
-			Has("ignored: node_modules: 2 files", "rename to", `\x1b[2Jhidden`, "refs/heads/main", "Fix the thing", "# +hook")
+			Has("ignored: node_modules: 2 files", "rename to", `\x1b[2Jhidden`,
+				"refs/heads/main", "Fix the thing", "# +hook")
 		if !strings.HasPrefix(diff.Stdout, "# PROTECTED: .envrc") {
 			t.Errorf("the protected paths do not come first:\n%s", diff.Stdout)
 		}
 		patched.Outside(`git apply "$1"`, u.Write("patch", diff.Stdout)).OK()
 		same(t, "the patch gives another tree", snapshot(t, patched.Dir), snapshot(t, direct.Dir))
-		u.Sbxctl("diff", "--stat", "demo").OK().Has("+1 -1", "(PROTECTED)", "files changed", "node_modules").Lacks("left-pad", "\033")
+		u.Sbxctl("diff", "--stat", "demo").OK().Has("+1 -1", "(PROTECTED)", "files changed", "node_modules").
+			Lacks("left-pad", "\033")
 
 		terminal := u.Terminal()
 		terminal.Type(`sbxctl diff demo; echo $((6*7))end`)
-		if screen := terminal.WaitFor("42end"); !strings.Contains(screen, `+safe\r\x1b[2Jhidden`) || !strings.Contains(screen, "Binary files") {
+		screen := terminal.WaitFor("42end")
+		if !strings.Contains(screen, `+safe\r\x1b[2Jhidden`) || !strings.Contains(screen, "Binary files") {
 			t.Errorf("the terminal shows:\n%s", screen)
 		}
 	})
@@ -105,9 +116,10 @@ func TestCommitsArriveAsCommits(t *testing.T) {
 		p.Sh(commit+`git gc -q`, "one").OK()
 		one := newest(p)
 		p.Sh(commit, "two").OK()
-		p.Outside(`touch other; git status -s; git branch mine; git tag -am tag v1`).OK() // which writes the index anew
+		p.Outside(`touch other; git status -s; git branch mine; git tag -am tag v1`).OK() // this rewrites the index
 		u.Sbxctl("apply", one).OK().Has("still held", ".git/hooks")
-		p.Outside(`git log --format=%s | xargs; git status -s; git fsck --no-dangling; git describe mine`).Prints("one first\nv1")
+		p.Outside(`git log --format=%s | xargs; git status -s; git fsck --no-dangling; git describe mine`).
+			Prints("one first\nv1")
 		absent(t, u, p.Path(".git/hooks/post-commit"))
 
 		u.Sbxctl("apply", "demo").Exits(1).Has("README", "refs/heads/main", "--branch")
@@ -144,7 +156,7 @@ func TestAConflictIsReportedBeforeAnythingIsWritten(t *testing.T) {
 		p.Outside(`grep -r . | sort | xargs`).Prints("added:agent both:agent clean:later removed:agent")
 		u.Sh(`cat .local/state/sbx/projects/*/review/replaced/*/* | xargs`).Prints("user user user user")
 
-		// A file that goes while the sandbox still runs.
+		// The user deletes a file while the sandbox is still running.
 		id := p.Detach("sleep", "600")
 		inside(u, id, `echo more >> both`).OK()
 		p.Outside(`rm both`).OK()
@@ -170,7 +182,8 @@ func TestApplyStaysInTheProjectAndMakesNothingSpecial(t *testing.T) {
 		u.Sbxctl("diff", "demo").OK().Has("sparse: is new, and is left out")
 		u.Sbxctl("apply", "demo").Exits(1).Has("swapped")
 		u.Sbxctl("apply", "--overwrite", "demo").OK()
-		p.Outside(`cat "$1"; stat -c ' %a' program; cat last link/file swapped/file | uniq`, outside).Prints("mine 755\nagent")
+		p.Outside(`cat "$1"; stat -c ' %a' program; cat last link/file swapped/file | uniq`, outside).
+			Prints("mine 755\nagent")
 		p.Outside(`stat -c %a closed closed2`).Prints("0\n0")
 		absent(t, u, p.Path("device"))
 	})
@@ -182,7 +195,8 @@ func TestApplyFinishesAfterAFullDiskOrAKill(t *testing.T) {
 		const setup = `mkdir old kind; echo old | tee old/{1..50} kind/x file edited`
 		const work = `rm -r old kind file; echo new | tee kind edited; mkdir file; yes | head -c 3M > file/big
 			mkdir many; for i in {1..3000}; do echo new > many/$i; done; chmod 555 many`
-		p, direct := u.Project("demo", offline).With("--review"), u.Project("direct", offline)
+		p := u.Project("demo", offline).With("--review")
+		direct := u.Project("direct", offline)
 		bed.Check(t, syscall.Mount("tmpfs", p.Dir, "tmpfs", 0, "size=1m,mode=755"))
 		t.Cleanup(func() { bed.Check(t, syscall.Unmount(p.Dir, syscall.MNT_DETACH)) })
 		bed.Check(t, os.Chown(p.Dir, int(u.UID), int(u.GID)))
@@ -199,6 +213,6 @@ func TestApplyFinishesAfterAFullDiskOrAKill(t *testing.T) {
 		_ = apply.Cmd.Process.Kill() // on a busy machine it may have finished
 		t.Log("the killed apply exited with", apply.Wait().Status)
 		u.Sbxctl("apply", "demo").OK()
-		same(t, "the tree is not whole", snapshot(t, p.Dir), snapshot(t, direct.Dir))
+		same(t, "the tree is incomplete or has a stray file", snapshot(t, p.Dir), snapshot(t, direct.Dir))
 	})
 }

@@ -12,7 +12,7 @@ import (
 	"sbx/tests/bed"
 )
 
-// deadMount is FUSE whose server has gone. It is not connected for its owner, and refuses everyone else.
+// deadMount mounts a FUSE file system whose server has exited. Its owner gets ENOTCONN, and everyone else EACCES.
 func deadMount(t *testing.T, dir string, owner *bed.User) {
 	_ = unix.Mknod("/dev/fuse", unix.S_IFCHR|0o600, int(unix.Mkdev(10, 229))) // a box starts without it
 	device, err := os.OpenFile("/dev/fuse", os.O_RDWR, 0)
@@ -20,11 +20,12 @@ func deadMount(t *testing.T, dir string, owner *bed.User) {
 		t.Skipf("this box has no FUSE: %v", err)
 	}
 	defer device.Close()
-	bed.Check(t, unix.Mount("dead", dir, "fuse", 0, fmt.Sprintf("fd=%d,rootmode=40000,user_id=%d,group_id=%d", device.Fd(), owner.UID, owner.GID)))
+	options := fmt.Sprintf("fd=%d,rootmode=40000,user_id=%d,group_id=%d", device.Fd(), owner.UID, owner.GID)
+	bed.Check(t, unix.Mount("dead", dir, "fuse", 0, options))
 	t.Cleanup(func() { bed.Check(t, unix.Unmount(dir, unix.MNT_DETACH)) })
 }
 
-func TestAMountThatCannotBeLookedAtStopsNoPattern(t *testing.T) {
+func TestADeadMountDoesNotStopAPattern(t *testing.T) {
 	bed.EachBackendInTurn(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", offline+`filesystem { read = ["~/.local/lib"] }`)
 		u.Sh(`mkdir -p .local/lib; echo plain > .local/lib/plain; echo s3cret > .local/lib/tls.pem`).OK()

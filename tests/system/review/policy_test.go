@@ -10,13 +10,15 @@ import (
 )
 
 func ceiling(t *testing.T, u *bed.User, filesystem string) {
-	bed.AdminPolicy(t, u.Name+".hcl", fmt.Sprintf("ceiling \"corp\" {\nusers = [%q]\nfilesystem {\n%s\n}\n}\n", u.Name, filesystem))
+	const format = "ceiling \"corp\" {\nusers = [%q]\nfilesystem {\n%s\n}\n}\n"
+	bed.AdminPolicy(t, u.Name+".hcl", fmt.Sprintf(format, u.Name, filesystem))
 }
 
 func TestAWriteForOneRunEndsWithIt(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		p, data := u.Project("demo", offline), u.Mkdir("data")
+		p := u.Project("demo", offline)
+		data := u.Mkdir("data")
 		u.Write("data/key", "s3cret")
 		once := p.With("--write", data)
 		once.Sh(`mkdir -p "$1"/worktrees/x "$1"/objects; touch "$1"/worktrees/x/HEAD
@@ -32,8 +34,11 @@ func TestAClosedFolderLiftsNoPatternOutsideTheProject(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", offline+`filesystem { write = ["~/lib"] }`)
-		u.Sh(`mkdir -p lib/{conf,bin,a/b,c/d}; echo s3cret | tee lib/conf/key lib/a/b/tls.pem > lib/c/d/tls.pem; echo mine > lib/bin/run`).OK()
-		const probe = `cd ~/lib; chmod 700 conf bin a/b c/d || true; cat conf/key a/b/tls.pem c/d/tls.pem || true; echo "$1" > bin/run`
+		u.Sh(`mkdir -p lib/{conf,bin,a/b,c/d}
+			echo s3cret | tee lib/conf/key lib/a/b/tls.pem > lib/c/d/tls.pem
+			echo mine > lib/bin/run`).OK()
+		const probe = `cd ~/lib; chmod 700 conf bin a/b c/d || true
+			cat conf/key a/b/tls.pem c/d/tls.pem || true; echo "$1" > bin/run`
 		p.Sh(probe, "mine").Prints("s3cret\ns3cret\ns3cret")
 		p.SetPolicy(offline + `filesystem {
 			write   = ["~/lib"]
@@ -52,14 +57,16 @@ func TestALinkThatAPatternOutsideTheProjectFollowsStays(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", offline+`filesystem { write = ["~/lib"] }`)
-		u.Sh(`mkdir -p lib/{conf,v1}; cd lib; echo s3cret | tee real > v1/key; ln -s ../real conf/key; ln -s v1 current`).OK()
+		u.Sh(`mkdir -p lib/{conf,v1}; cd lib; echo s3cret | tee real > v1/key
+			ln -s ../real conf/key; ln -s v1 current`).OK()
 		p.Sh(`cd ~/lib; cat real v1/key; mv current z; mv z current`).Prints("s3cret\ns3cret")
 		p.SetPolicy(offline + `filesystem {
 			write = ["~/lib"]
 			hide  = ["~/lib/conf/key", "~/lib/current/*"]
 		}`)
 		for _, flags := range [][]string{{"--review"}, nil} {
-			p.With(flags...).Sh(`cd ~/lib; rm conf/key || rm current || perl -e 'rename("conf", "z") or exit 1'`).Fails()
+			p.With(flags...).Sh(`cd ~/lib; rm conf/key || rm current || perl -e 'rename("conf", "z") or exit 1'`).
+				Fails()
 		}
 		p.Sh(`cd ~/lib; chmod 0 conf; cat real v1/key`).Fails().Lacks("s3cret")
 		p.Sh(`cat ~/lib/real`).Exits(125).Has("lib/conf", "chmod u+rx")
@@ -74,11 +81,13 @@ func TestACopyShowsNothingThatIsHidden(t *testing.T) {
 			read = ["vault/b"]
 		}`
 		p := repository(u, "demo", policy, "mkdir config tool vault; echo plain | tee config/plain vault/a > vault/b")
-		p.Outside(`echo s3cret | tee config/{prod.key,.env} tool/{prod.key,.env} vault/a > vault/b; ln -s "$PWD/tool" ~/.tool`).OK()
+		p.Outside(`echo s3cret | tee config/{prod.key,.env} tool/{prod.key,.env} vault/a > vault/b
+			ln -s "$PWD/tool" ~/.tool`).OK()
 		p.Sh(`cat config/prod.key ~/.tool/prod.key vault/a vault/b`).Prints("s3cret\ns3cret\ns3cret\ns3cret")
 		ceiling(t, u, `hide = ["*/prod.key", "vault"]`)
 		for _, flags := range [][]string{nil, {"--review"}} {
-			p.With(flags...).Sh(`cat {config,~/.tool}/{prod.key,.env} vault/a vault/b || true; echo more >> config/plain; cat config/plain`).
+			p.With(flags...).Sh(`cat {config,~/.tool}/{prod.key,.env} vault/a vault/b || true
+				echo more >> config/plain; cat config/plain`).
 				Prints("plain\nplain\nplain\nmore")
 		}
 	})
@@ -133,7 +142,8 @@ func TestAWriteBelowAProtectedFolderIsHeld(t *testing.T) {
 func TestADeniedFileGetsNoPrivateCopy(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		p := repository(u, "demo", "", "mkdir hooks; touch hooks/pre-commit; git config core.hooksPath hooks; git config http.extraHeader s3cret")
+		p := repository(u, "demo", "",
+			"mkdir hooks; touch hooks/pre-commit; git config core.hooksPath hooks; git config http.extraHeader s3cret")
 		const probe = `grep -rh s3cret .git/config /run/sbx-git .vscode`
 		p.Sh(probe + " || true").Has("s3cret")
 		p.Write(".vscode/key", "t0ken")

@@ -14,15 +14,17 @@ import (
 
 var seeds = flag.Uint64("seeds", 8, "how many random scripts to try on each backend")
 
-// operations name paths as A and B. With few names, they often meet what an earlier one made.
+// operations use A and B for paths and N for a number. With few names, they often hit what an earlier one made.
 var operations = []string{
-	"echo N > A", "echo N > A", "echo N >> A", ": > A", `printf 'N\0\377' > A`, "sed -i s/1/N/ A", "truncate -s N A", "touch A",
+	"echo N > A", "echo N > A", "echo N >> A", ": > A", `printf 'N\0\377' > A`,
+	"sed -i s/1/N/ A", "truncate -s N A", "touch A",
 	"mkdir -p A", "mkdir -p A", "mkdir -p A && echo N > A/b", "rm -f A", "rmdir A", "rm -rf A", "rm -rf A && mkdir A",
-	"mv -f A B", "mv -fT A B", "mv -fT A t && mv -fT B A && mv -fT t B", "cp -f A B", "rm -rf u; cp -a A u && mv -fT u B",
+	"mv -f A B", "mv -fT A B", "mv -fT A t && mv -fT B A && mv -fT t B", "cp -f A B",
+	"rm -rf u; cp -a A u && mv -fT u B",
 	"ln -sfn B A", "chmod 700 A", "chmod 755 A", "chmod g+w A", "test -f A && chmod 444 A", "test -f A && chmod -x A",
 }
 
-// lastOperations would make a later mv, which has to copy a folder, differ from a rename.
+// lastOperations must come last: after them, mv of a folder, which overlayfs copies, would differ from a rename.
 var lastOperations = []string{"chmod 555 A", "chmod 0 A", "ln A B", "mkfifo A"}
 
 func script(r *rand.Rand, from []string, length int) string {
@@ -35,7 +37,8 @@ func script(r *rand.Rand, from []string, length int) string {
 	}
 	lines := "set +e; exec 2> /dev/null\n"
 	for range length {
-		lines += strings.NewReplacer("A", path(), "B", path(), "N", fmt.Sprint(r.IntN(999))).Replace(from[r.IntN(len(from))]) + "\n"
+		operands := strings.NewReplacer("A", path(), "B", path(), "N", fmt.Sprint(r.IntN(999)))
+		lines += operands.Replace(from[r.IntN(len(from))]) + "\n"
 	}
 	return lines + "true\n"
 }
@@ -45,10 +48,12 @@ func TestAppliedEqualsDirectAndDiscardedEqualsUntouched(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		for seed := range *seeds {
 			r := rand.New(rand.NewPCG(seed, uint64(len(u.Backend))))
-			setup := "mkdir -p {a,b}/{a,c}; echo 1 | tee c {a,b}/b {a,b}/{a,c}/{a,b} > /dev/null\n" + script(r, operations, 15)
+			setup := "mkdir -p {a,b}/{a,c}; echo 1 | tee c {a,b}/b {a,b}/{a,c}/{a,b} > /dev/null\n" +
+				script(r, operations, 15)
 			work := script(r, operations, 40) + script(r, lastOperations, 4)
 			story := fmt.Sprintf("seed %d\n%s# in the sandbox:\n%s", seed, setup, work)
-			p, direct := u.Project(fmt.Sprint("p", seed), offline).With("--review"), u.Project(fmt.Sprint("direct", seed), offline)
+			p := u.Project(fmt.Sprint("p", seed), offline).With("--review")
+			direct := u.Project(fmt.Sprint("direct", seed), offline)
 			direct.Outside(setup + work).OK()
 			p.Outside(setup).OK()
 			before := snapshot(t, p.Dir)

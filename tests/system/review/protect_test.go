@@ -28,7 +28,8 @@ func TestChangesToWhatTheHostRunsAreHeld(t *testing.T) {
 			p.Write(name, "old\n")
 		}
 		p.Sh(`git status --porcelain`).Prints(p.Outside(`git status --porcelain`).Out()).Lacks("held")
-		p.Sh(`for file; do echo new > "$file"; done; echo new > README`, files...).OK().Has("held", ".aider.conf.yml", "sbxctl diff", "sbxctl apply")
+		p.Sh(`for file; do echo new > "$file"; done; echo new > README`, files...).OK().
+			Has("held", ".aider.conf.yml", "sbxctl diff", "sbxctl apply")
 		p.Outside(`cat README; cat "$@" | uniq`, files...).Prints("new\nold")
 		p.Sh(`cat "$@" | uniq`, files...).Prints("new").Lacks("held")
 
@@ -64,13 +65,15 @@ func TestProtectAndUnprotectFollowThePolicy(t *testing.T) {
 			protect   = ["ci/jobs/Makefile", "**/*.mk", "tools/run"]
 			unprotect = [".vscode", ".claude/commands"]
 		}`)
-		held, live := []string{"ci/jobs/Makefile", "a/b/c/x.mk", ".claude/settings.json"}, []string{".vscode/x", ".claude/commands/x"}
+		held := []string{"ci/jobs/Makefile", "a/b/c/x.mk", ".claude/settings.json"}
+		live := []string{".vscode/x", ".claude/commands/x"}
 		for _, name := range append(held, live...) {
 			p.Write(name, "old\n")
 		}
 		p.Sh(`for file; do echo new > "$file"; done
 			perl -e 'for (qw(ci ci/jobs a/b .claude)) { die $_ if rename $_, "moved" }'
-			mkdir other; echo new | tee other/run > a/new.mk; ln -s other tools`, append(held, live...)...).OK().Has("moved aside")
+			mkdir other; echo new | tee other/run > a/new.mk; ln -s other tools`, append(held, live...)...).
+			OK().Has("moved aside")
 		p.Outside(`cat "$@" | uniq`, held...).Prints("old")
 		p.Outside(`cat "$@" | uniq`, live...).Prints("new")
 		absent(t, u, p.Path("a/new.mk"), p.Path("tools/run"))
@@ -80,7 +83,8 @@ func TestProtectAndUnprotectFollowThePolicy(t *testing.T) {
 func TestWhatAProtectedPathLeadsToIsProtected(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		p := repository(u, "demo", "", `mkdir scripts hooks editor; echo '#old' | tee scripts/check hooks/pre-push editor/tasks.json > shared.ini
+		p := repository(u, "demo", "", `mkdir scripts hooks editor
+			echo '#old' | tee scripts/check hooks/pre-push editor/tasks.json > shared.ini
 			ln -s ../../scripts/check .git/hooks/pre-commit; ln -s editor .vscode
 			git config core.hooksPath hooks; git config include.path ../shared.ini`)
 		files := []string{"scripts/check", "hooks/pre-push", ".vscode/tasks.json", "shared.ini"}
@@ -96,10 +100,12 @@ func TestANewProtectedFileIsMovedAsideAndComesBack(t *testing.T) {
 		p.Sh(`touch .envrc; mkdir .codex .idea; touch .idea/x`).OK().Lacks("moved", "held")
 		p.Outside(`rm -r .envrc .codex .idea`).OK()
 
-		p.Sh(`(umask 777; echo one > .mcp.json); mkdir -p .vscode/a; echo task > .vscode/a/tasks.json; chmod 0 .vscode/a`).OK().Has("moved aside", ".mcp.json, .vscode")
+		p.Sh(`(umask 777; echo one > .mcp.json); mkdir -p .vscode/a; echo task > .vscode/a/tasks.json
+			chmod 0 .vscode/a`).OK().Has("moved aside", ".mcp.json, .vscode")
 		absent(t, u, p.Path(".mcp.json"), p.Path(".vscode/a"))
 		p.Outside(`git status --porcelain`).Prints("")
-		p.Sh(`chmod 755 .vscode/a; cat .vscode/a/tasks.json; echo two > .mcp.json`).Prints("task").Has("an earlier version")
+		p.Sh(`chmod 755 .vscode/a; cat .vscode/a/tasks.json; echo two > .mcp.json`).
+			Prints("task").Has("an earlier version")
 		u.Sh(`cd .local/state/sbx/projects/*/review/replaced/*; chmod 600 .mcp.json; cat .mcp.json`).Prints("one")
 		u.Sbxctl("apply", "demo", ".mcp.json").OK()
 		p.Outside(`cat .mcp.json`).Prints("two")
@@ -114,14 +120,15 @@ func TestNoRunLeavesAWayInForTheNext(t *testing.T) {
 		p := repository(u, "demo", "", "mkdir .claude; touch .claude/x")
 		p.Sh(`touch second; ln second .envrc; ln -s .mcp.json .env.planted; ln -s .env.loop .env.loop
 			git init -q s; ln s/.git/config third; chmod 0 .git/hooks "$(dirname "$(readlink .git/config)")"
-			cd .claude; for _ in {1..30}; do mkdir "$1"; cd "$1"; done; echo deep > file`, strings.Repeat("x", 200)).OK()
+			cd .claude; for _ in {1..30}; do mkdir "$1"; cd "$1"; done; echo deep > file`,
+			strings.Repeat("x", 200)).OK()
 		u.Sbxctl("discard", "demo").OK()
 		p.Sh(`echo evil | tee second third > .mcp.json; git status > /dev/null; ls .claude`).Prints("x")
 		absent(t, u, p.Path(".envrc"), p.Path(".mcp.json"), p.Path("s/.git/config"))
 	})
 }
 
-func TestADiffThatNobodyReadsHoldsUpNoStart(t *testing.T) {
+func TestADiffThatNobodyReadsDoesNotBlockAStart(t *testing.T) {
 	t.Parallel()
 	u := bed.NewUser(t)
 	p := repository(u, "demo", "", "touch .envrc")
@@ -139,7 +146,8 @@ func TestWhatAppearsDuringARunIsMovedAtOnce(t *testing.T) {
 		inside(u, id, `echo .. > .git/commondir; mkdir .claude; echo allow > .claude/settings.json`).OK()
 		p.Outside(`echo "the user's" > .mcp.json`).OK()
 		bed.Eventually(t, "all three to be moved", func() bool {
-			return !u.Exists(p.Path(".git/commondir")) && !u.Exists(p.Path(".mcp.json")) && !u.Exists(p.Path(".claude/settings.json"))
+			return !u.Exists(p.Path(".git/commondir")) && !u.Exists(p.Path(".mcp.json")) &&
+				!u.Exists(p.Path(".claude/settings.json"))
 		})
 		inside(u, id, `echo more >> .claude/settings.json; cat .claude/settings.json`).Prints("allow\nmore")
 		absent(t, u, p.Path(".claude/settings.json"))
@@ -149,7 +157,7 @@ func TestWhatAppearsDuringARunIsMovedAtOnce(t *testing.T) {
 	})
 }
 
-func TestTheSweepOfAKilledKeeperIsFinished(t *testing.T) {
+func TestTheFinalScanOfAKilledSupervisorIsRunLater(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := repository(u, "demo", "", "mkdir -p a/b/c/d")
@@ -160,10 +168,10 @@ func TestTheSweepOfAKilledKeeperIsFinished(t *testing.T) {
 		status, err := os.ReadFile("/proc/" + strconv.Itoa(shown.PID) + "/status")
 		bed.Check(t, err)
 		_, parent, _ := strings.Cut(string(status), "PPid:")
-		keeper, err := strconv.Atoi(strings.Fields(parent)[0])
+		supervisor, err := strconv.Atoi(strings.Fields(parent)[0])
 		bed.Check(t, err)
-		u.Sh(`cat /proc/$1/comm`, strconv.Itoa(keeper)).Prints("sbx-init")
-		bed.Check(t, syscall.Kill(keeper, syscall.SIGKILL))
+		u.Sh(`cat /proc/$1/comm`, strconv.Itoa(supervisor)).OK().Has("sbx-")
+		bed.Check(t, syscall.Kill(supervisor, syscall.SIGKILL))
 		bed.Eventually(t, "the end", func() bool { return !strings.Contains(u.Sbxctl("list").Stdout, id) })
 
 		p.Outside(`ls -A; grep -c fsmonitor a/b/c/d/.git/config`).Prints(".git\nREADME\na\n1")
@@ -178,7 +186,8 @@ func TestManyRunsOfOneProjectShareTheCopies(t *testing.T) {
 		p := repository(u, "demo", "", "mkdir .claude; touch .claude/0 .env")
 		var runs []*bed.Process
 		for i := range 8 {
-			runs = append(runs, bed.Begin(t, p.Command("sh", "-ec", `cat .env; echo x > .claude/$0`, strconv.Itoa(i+1))))
+			cmd := p.Command("sh", "-ec", `cat .env; echo x > .claude/$0`, strconv.Itoa(i+1))
+			runs = append(runs, bed.Begin(t, cmd))
 		}
 		for _, run := range runs {
 			run.Wait().OK().Lacks("cannot")

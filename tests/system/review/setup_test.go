@@ -1,6 +1,7 @@
 //go:build system
 
-// Package review_test shows that secrets in a project stay hidden, and that no change lands unseen.
+// Package review_test shows that secrets in a project stay hidden, and that held changes reach the host only when they
+// are applied.
 package review_test
 
 import (
@@ -17,10 +18,10 @@ import (
 
 const offline = `network { mode = "none" }` + "\n"
 
-// plant makes git run a program that leaves the file ran in the home. The home inside is another.
+// plant configures git to run a program that creates ~/ran. In a sandbox, that goes to the project's own home.
 const plant = `plant() { git config --file "$1" core.fsmonitor 'touch ~/ran; false'; }; `
 
-// repository is a project with one commit, of all that the script makes.
+// repository returns a project with one commit of everything that the script creates.
 func repository(u *bed.User, name, policy, script string) *bed.Project {
 	u.Write(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
 	p := u.Project(name, offline+policy)
@@ -34,12 +35,12 @@ func newest(p *bed.Project) string {
 	return shown.ID
 }
 
-// inside runs a script in a sandbox that runs.
+// inside runs a script in a running sandbox.
 func inside(u *bed.User, id, script string) bed.Result {
 	return u.Sbxctl("exec", id, "bash", "-ec", script)
 }
 
-// snapshot describes every entry below dir, but for those of a .git.
+// snapshot describes every entry below dir, except those in a .git folder.
 func snapshot(t *testing.T, dir string) string {
 	t.Helper()
 	var out strings.Builder

@@ -11,7 +11,7 @@ import (
 	"sbx/tests/bed"
 )
 
-// task leaves its proof in the project, and prints something that the prompt does not hold.
+// task writes a file in the project, and prints a number that is not in the prompt.
 const task = "RUN: expr 6000 + 42 | tee answer"
 
 func start(u *bed.User, rest string) string {
@@ -20,7 +20,7 @@ func start(u *bed.User, rest string) string {
 
 func keyOf(u *bed.User) string { return "real-key-of-" + u.Name }
 
-// didTheTask checks a whole tool call, with the real key on the provider's side and no note of a denial.
+// didTheTask checks that a tool call completed, that the provider got the real key, and that nothing was denied.
 func didTheTask(t *testing.T, p *bed.Project, run bed.Result, api *bed.Server, header, value string) {
 	t.Helper()
 	run.OK().Has("RESULT", "6042").Lacks("sbxctl allow", "no key")
@@ -32,7 +32,7 @@ func didTheTask(t *testing.T, p *bed.Project, run bed.Result, api *bed.Server, h
 	}
 }
 
-// The tests that serve a provider's names run in turn, and their subtests side by side.
+// Tests that serve the same provider's host names run one at a time. Their subtests run in parallel.
 
 func TestClaudeCode(t *testing.T) {
 	api := bed.Anthropic(t)
@@ -50,9 +50,11 @@ func TestClaudeCode(t *testing.T) {
 	t.Run("with one token for all projects", func(t *testing.T) {
 		t.Parallel()
 		bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-			u.Sh(`echo "$2" | sbxctl secret set --backend "$1" --default CLAUDE_CODE_OAUTH_TOKEN`, u.Backend, keyOf(u)).OK()
+			u.Sh(`echo "$2" | sbxctl secret set --backend "$1" --default CLAUDE_CODE_OAUTH_TOKEN`,
+				u.Backend, keyOf(u)).OK()
 			p := u.Project("new", "")
-			didTheTask(t, p, p.Start("claude", "-p", "--dangerously-skip-permissions", task), api, "Authorization", "Bearer "+keyOf(u))
+			run := p.Start("claude", "-p", "--dangerously-skip-permissions", task)
+			didTheTask(t, p, run, api, "Authorization", "Bearer "+keyOf(u))
 		})
 	})
 	t.Run("asks only whether to trust, once", func(t *testing.T) {
@@ -61,8 +63,10 @@ func TestClaudeCode(t *testing.T) {
 			p := u.Project("demo", "")
 			p.SetSecret("ANTHROPIC_API_KEY", keyOf(u))
 			converse(t, p, dialogue{
-				command: "claude --permission-mode default --allowedTools Bash", question: "Yes, I trust this folder", ready: "API Usage Billing",
-				yes: "❯ Yes",
+				command:  "claude --permission-mode default --allowedTools Bash",
+				question: "Yes, I trust this folder",
+				ready:    "API Usage Billing",
+				yes:      "❯ Yes",
 			})
 		})
 	})
@@ -77,7 +81,8 @@ func TestCodex(t *testing.T) {
 			p := u.Project("demo", "")
 			p.Outside("git init -q").OK()
 			p.SetSecret("OPENAI_API_KEY", keyOf(u))
-			converse(t, p, dialogue{command: "codex", question: "Trust and continue", ready: "default ·", yes: "› 1. Trust"})
+			d := dialogue{command: "codex", question: "Trust and continue", ready: "default ·", yes: "› 1. Trust"}
+			converse(t, p, d)
 			u.Sh(`test "$(du -sm .local/state/sbx/projects | cut -f1)" -lt 100`).OK()
 		})
 	})
@@ -87,7 +92,8 @@ func TestCodex(t *testing.T) {
 			p := u.Project("demo", "")
 			p.Outside("git init -q").OK()
 			p.SetSecret("OPENAI_API_KEY", keyOf(u))
-			didTheTask(t, p, p.Start("codex", "exec", "--sandbox", "workspace-write", task), api, "Authorization", "Bearer "+keyOf(u))
+			run := p.Start("codex", "exec", "--sandbox", "workspace-write", task)
+			didTheTask(t, p, run, api, "Authorization", "Bearer "+keyOf(u))
 		})
 	})
 }
@@ -100,7 +106,8 @@ func TestGeminiCLI(t *testing.T) {
 		u.Write(".gemini/settings.json", `{"security": {"auth": {"selectedType": "oauth-personal"}}}`)
 		p := u.Project("demo", "")
 		p.SetSecret("GEMINI_API_KEY", keyOf(u))
-		run := p.With("--env", "GEMINI_CLI_TRUST_WORKSPACE=true").Start("gemini", "--yolo", "-m", "gemini-2.5-flash", "-p", task)
+		run := p.With("--env", "GEMINI_CLI_TRUST_WORKSPACE=true").
+			Start("gemini", "--yolo", "-m", "gemini-2.5-flash", "-p", task)
 		didTheTask(t, p, run, api, "x-goog-api-key", keyOf(u))
 	})
 }
@@ -125,7 +132,11 @@ func TestAnAgentIsFoundHoweverItWasInstalled(t *testing.T) {
 		p := u.Project("demo", "")
 		for _, way := range []struct{ path, program, data string }{
 			{".local/bin", ".local/share/aider/versions/1.2.3/aider", "data"},
-			{".nvm/versions/node/v20.0.0/bin", ".nvm/versions/node/v20.0.0/lib/node_modules/aider/bin/cli", "../../other/data"},
+			{
+				".nvm/versions/node/v20.0.0/bin",
+				".nvm/versions/node/v20.0.0/lib/node_modules/aider/bin/cli",
+				"../../other/data",
+			},
 			{".npm-global/bin", ".npm-global/lib/node_modules/aider/cli", "../other/data"},
 			{"bin", u.Mkdir("/opt/aider-"+u.Name) + "/aider", "data"},
 			{elsewhere + "/brew/bin", elsewhere + "/brew/Cellar/aider/1/bin/aider", "../../../python/3/data"},
@@ -146,10 +157,15 @@ func TestAnAgentGetsItsInstructionsAndNotItsLogin(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		u.Write("dotfiles/claude/CLAUDE.md", "my rules\n")
 		u.Write("dotfiles/skills/review/SKILL.md", "my skill\n")
-		u.Sh(`ln -s dotfiles/claude .claude; mkdir .claude/skills; ln -s ~/dotfiles/skills/review .claude/skills; ln -s gone .claude/commands`).OK()
+		u.Sh(`ln -s dotfiles/claude .claude; mkdir .claude/skills
+			ln -s ~/dotfiles/skills/review .claude/skills; ln -s gone .claude/commands`).OK()
 		u.Write(".claude/settings.json", `{"model": "my-model", "env": {"ANTHROPIC_AUTH_TOKEN": "canary"}}`)
-		u.Write(".codex/config.toml", "model = 'my-codex'\n[mcp_servers.db.env]\nURL = 'canary'\n[projects.'/src/canary']\ntrust_level = 'trusted'\n")
-		for _, file := range []string{".claude.json", ".claude/.credentials.json", ".claude/projects/other/1.jsonl", ".claude/history.jsonl", ".codex/auth.json"} {
+		u.Write(".codex/config.toml", "model = 'my-codex'\n[mcp_servers.db.env]\nURL = 'canary'\n"+
+			"[projects.'/src/canary']\ntrust_level = 'trusted'\n")
+		for _, file := range []string{
+			".claude.json", ".claude/.credentials.json", ".claude/projects/other/1.jsonl",
+			".claude/history.jsonl", ".codex/auth.json",
+		} {
 			u.Write(file, "canary\n")
 		}
 		p := u.Project("demo", `use = ["claude", "codex"]`)
@@ -164,13 +180,14 @@ func TestALoginMadeInsideLasts(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", "")
 		p.Start("claude", "--version").OK().Has("no key and no login", "sbxctl secret set demo ANTHROPIC_API_KEY")
-		p.Sh(`"$BROWSER" 'https://login.example/?a=%s&b'; mkdir -p ~/.claude; echo {} > ~/.claude/.credentials.json`).OK().Has("https://login.example/?a=%s&b")
+		p.Sh(`"$BROWSER" 'https://login.example/?a=%s&b'
+			mkdir -p ~/.claude; echo {} > ~/.claude/.credentials.json`).OK().Has("https://login.example/?a=%s&b")
 		p.Start("claude", "--version").OK().Lacks("no key")
 		u.Project("other", "").Start("claude", "--version").OK().Has("no key")
 	})
 }
 
-func TestSetupRunsOnceAndKeepsOffTheStreams(t *testing.T) {
+func TestSetupRunsOnceAndLeavesStdinAndStdoutAlone(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		u.Write(".config/sbx/projects/agents.hcl", `

@@ -14,17 +14,20 @@ import (
 // dialogue is how an agent talks in a terminal.
 type dialogue struct {
 	command string
-	// question is its question of trust, and yes shows when that answer is selected.
+	// question is its trust prompt. yes is on the screen when that answer is selected.
 	question, yes string
-	// ready shows once it takes a prompt.
+	// ready is on the screen once it accepts a prompt.
 	ready string
 }
 
-// converse starts an agent twice. It asks its question of trust the first time, and nothing else.
+// converse starts an agent twice. It must show its trust prompt the first time only, and ask nothing else.
 func converse(t *testing.T, p *bed.Project, d dialogue) {
 	t.Helper()
 	term := d.trust(t, p)
-	repeat(t, term, func() { term.Press("C-u"); term.Tmux("send-keys", "-l", task).OK() }, task)
+	repeat(t, term, func() {
+		term.Press("C-u")
+		term.Tmux("send-keys", "-l", task).OK()
+	}, task)
 	repeat(t, term, func() { term.Press("Enter") }, "RESULT")
 	if got := p.Read("answer"); got != "6042\n" {
 		t.Errorf("the host sees %q", got)
@@ -44,8 +47,8 @@ func (d dialogue) open(p *bed.Project) *bed.Terminal {
 	return term
 }
 
-// trust answers yes. An agent that is still starting may draw its question anew
-// and take the key for a no, which ends it; then it is started again.
+// trust answers yes. An agent that is still starting may redraw its prompt, read the key as a no, and exit. It is then
+// started again.
 func (d dialogue) trust(t *testing.T, p *bed.Project) *bed.Terminal {
 	t.Helper()
 	for range 5 {
@@ -66,7 +69,8 @@ func (d dialogue) trust(t *testing.T, p *bed.Project) *bed.Terminal {
 // stays reports whether the text is still there after the agent has had time to draw again.
 func stays(term *bed.Terminal, text string) bool {
 	for range 20 {
-		if time.Sleep(100 * time.Millisecond); !strings.Contains(term.Screen(), text) {
+		time.Sleep(100 * time.Millisecond)
+		if !strings.Contains(term.Screen(), text) {
 			return false
 		}
 	}
@@ -86,7 +90,8 @@ func repeat(t *testing.T, term *bed.Terminal, keys func(), texts ...string) stri
 	}()
 	bed.Eventually(t, "the terminal shows "+texts[0], func() bool {
 		screen = term.Screen()
-		if at = slices.IndexFunc(texts, func(text string) bool { return strings.Contains(screen, text) }); at < 0 && time.Since(last) > 5*time.Second {
+		at = slices.IndexFunc(texts, func(text string) bool { return strings.Contains(screen, text) })
+		if at < 0 && time.Since(last) > 5*time.Second {
 			keys()
 			last = time.Now()
 		}

@@ -21,7 +21,9 @@ func TestReadWriteAndCopy(t *testing.T) {
 			hide    = ["~/notes/private"]
 			protect = ["~/lib/Makefile"]
 		}`)
-		const change = `cd; for file in notes/a lib/a lib/Makefile tool/a; do echo inside > $file || true; done 2> /dev/null; `
+		const change = `cd; for file in notes/a lib/a lib/Makefile tool/a; do
+			echo inside > $file || true
+		done 2> /dev/null; `
 		const look = `cd; cat notes/a lib/a lib/Makefile tool/a`
 		p.Sh(change + look).Prints("host\ninside\nhost\ninside")
 		p.Sh(look).Prints("host\ninside\nhost\nhost")
@@ -35,7 +37,8 @@ func TestOnlyNamedVariablesPass(t *testing.T) {
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		u.Env = []string{"AWS_SECRET_ACCESS_KEY=canary", "EDITOR=vi", "LC_TIME=C", "TZ=UTC"}
 		p := u.Project("demo", "env {\npass = [\"EDITOR\"]\nset = { NODE_ENV = \"test\" }\n}")
-		p.With("--env", "A=b c").Start("env").OK().Has("EDITOR=vi", "LC_TIME=C", "TZ=UTC", "NODE_ENV=test", "A=b c", "SBX_PROJECT=demo").Lacks("canary")
+		p.With("--env", "A=b c").Start("env").OK().
+			Has("EDITOR=vi", "LC_TIME=C", "TZ=UTC", "NODE_ENV=test", "A=b c", "SBX_PROJECT=demo").Lacks("canary")
 		p.With("--env", "AWS_SECRET_ACCESS_KEY").Start("env").OK().Has("canary")
 	})
 }

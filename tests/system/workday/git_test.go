@@ -31,15 +31,18 @@ func plantsNoHook(p *bed.Project) {
 func TestCommitHasTheUsersIdentityAndNoCredential(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
-		u.Write(".config/git/config", "[user]\nname = Zoë Example\nemail = home@example.com\n[includeIf \"gitdir:~/src/\"]\npath = work\n[includeIf \"onbranch:release\"]\npath = release\n")
+		u.Write(".config/git/config", "[user]\nname = Zoë Example\nemail = home@example.com\n"+
+			"[includeIf \"gitdir:~/src/\"]\npath = work\n[includeIf \"onbranch:release\"]\npath = release\n")
 		u.Write(".config/git/work", "[user]\nemail = work@example.com\n[http]\nextraHeader = Authorization: canary\n")
 		u.Write(".config/git/release", "[user]\nemail = release@example.com\n")
 		u.Write(".config/git/ignore", "*.swp\n")
-		u.Write(".gitconfig", "[credential]\nhelper = !echo canary\n[url \"https://canary@example.com/\"]\ninsteadOf = x:\n[commit]\ngpgSign = true\n")
+		u.Write(".gitconfig", "[credential]\nhelper = !echo canary\n"+
+			"[url \"https://canary@example.com/\"]\ninsteadOf = x:\n[commit]\ngpgSign = true\n")
 		p := u.Project("demo", "")
 		p.Outside(`git init -q; touch a.swp; git config --list`).OK().Has("canary")
 		p.Sh(commitAll + `; git checkout -qb release; ` + commitAll).OK().Prints("")
-		p.Outside(`git log --format='%an %ae'; git ls-files`).Prints("Zoë Example release@example.com\nZoë Example work@example.com\nfile")
+		p.Outside(`git log --format='%an %ae'; git ls-files`).
+			Prints("Zoë Example release@example.com\nZoë Example work@example.com\nfile")
 		p.Sh(`git config --list; cat /etc/gitconfig`).OK().Lacks("canary", "credential")
 	})
 }
@@ -82,7 +85,7 @@ func TestASubfolderOfARepositoryWorks(t *testing.T) {
 		p.Sh(`git status --porcelain; `+commitAll+`; echo two > ../lib/code; test ! -e "$1"`, secret).OK().Prints("")
 		p.Outside(`git show --format=%s --name-status; git status --porcelain`).Prints("inside\n\nM\tapp/file")
 
-		// What the policy shows is the host's own, and is not filled from git.
+		// A folder that the policy mounts has the host's files, and is not filled from git.
 		p.Outside(`rm ../lib/code`).OK()
 		p.With("--write", u.Path("src/lib")).Sh(`git status --porcelain`).OK().Prints("D lib/code")
 		p.SetPolicy(`filesystem { read = [".."] }`)
@@ -109,7 +112,10 @@ func TestPushOverHTTPSWithAnInjectedToken(t *testing.T) {
 	t.Parallel()
 	const token = "ghp_the_real_token"
 	served := t.TempDir()
-	git := &cgi.Handler{Path: "/usr/lib/git-core/git-http-backend", Env: []string{"GIT_PROJECT_ROOT=" + served, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=ada"}}
+	git := &cgi.Handler{
+		Path: "/usr/lib/git-core/git-http-backend",
+		Env:  []string{"GIT_PROJECT_ROOT=" + served, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=ada"},
+	}
 	bed.NewHost(t, "github.com").Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != token {
 			w.Header().Set("WWW-Authenticate", `Basic realm="GitHub"`)
@@ -148,7 +154,8 @@ func TestPushOverSSHWithASignedCommit(t *testing.T) {
 		u.Sh(`ssh-keygen -qt ed25519 -N '' -f .ssh/id_ed25519; ssh-add -q; cp .ssh/id_ed25519.pub .ssh/authorized_keys
 			echo "ada@example.com $(cat .ssh/id_ed25519.pub)" > .ssh/allowed_signers; git init -q --bare remote
 			set() { git config --global "$@"; }
-			set gpg.format ssh; set user.signingKey '~/.ssh/id_ed25519'; set commit.gpgSign true; set gpg.ssh.allowedSignersFile '~/.ssh/allowed_signers'`).OK()
+			set gpg.format ssh; set user.signingKey '~/.ssh/id_ed25519'; set commit.gpgSign true
+			set gpg.ssh.allowedSignersFile '~/.ssh/allowed_signers'`).OK()
 		push := fmt.Sprintf("git push -q %s@gitlab.com:remote main", u.Name)
 		p.Sh(commitAll + "; git verify-commit HEAD; " + push + "; ! grep -rs 'PRIVATE KEY' ~").OK()
 		u.Sh(`git -C remote log -1 --format='%s %G?' main`).Prints("inside G")

@@ -15,7 +15,7 @@ import (
 	"sbx/tests/bed"
 )
 
-// The stand-ins answer a prompt that holds "RUN: command" with a call of the
+// The mock providers answer a prompt that contains "RUN: command" with a call of the
 // agent's shell tool, and that call's output with "RESULT output".
 
 type object = map[string]any
@@ -48,11 +48,17 @@ func openAI(w http.ResponseWriter, r *http.Request) {
 	var request struct{ Input []object }
 	_ = json.Unmarshal(body, &request)
 	say := func(text string) object {
-		return object{"type": "message", "role": "assistant", "id": "msg_1", "content": []object{{"type": "output_text", "text": text}}}
+		return object{
+			"type": "message", "role": "assistant", "id": "msg_1",
+			"content": []object{{"type": "output_text", "text": text}},
+		}
 	}
 	item := say("ok")
 	if asked := runPrompt.FindSubmatch(body); asked != nil {
-		item = object{"type": "function_call", "call_id": "call_1", "name": "exec_command", "arguments": encode(object{"cmd": string(asked[1])})}
+		item = object{
+			"type": "function_call", "call_id": "call_1", "name": "exec_command",
+			"arguments": encode(object{"cmd": string(asked[1])}),
+		}
 	}
 	for _, input := range request.Input {
 		if input["type"] == "function_call_output" {
@@ -81,7 +87,8 @@ func gemini(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 	}
-	reply := object{"candidates": []object{{"content": object{"role": "model", "parts": []object{part}}, "finishReason": "STOP"}}}
+	candidate := object{"content": object{"role": "model", "parts": []object{part}}, "finishReason": "STOP"}
+	reply := object{"candidates": []object{candidate}}
 	if strings.HasSuffix(r.URL.Path, ":streamGenerateContent") {
 		sendEvents(w, reply)
 	} else {

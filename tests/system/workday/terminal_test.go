@@ -40,7 +40,9 @@ func TestAShellInsideHasJobControl(t *testing.T) {
 func TestCtrlZSuspendsACommandAndFgResumesIt(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
-		u.Project("demo", "").Write("echo", "#!/usr/bin/python3\nimport os, signal\nsignal.signal(signal.SIGCONT, lambda *_: os.write(1, b'resumed'))\nprint('ready')\nwhile True: print('got', input())\n")
+		u.Project("demo", "").Write("echo", "#!/usr/bin/python3\nimport os, signal\n"+
+			"signal.signal(signal.SIGCONT, lambda *_: os.write(1, b'resumed'))\n"+
+			"print('ready')\nwhile True: print('got', input())\n")
 		term := u.Terminal()
 		term.Type(start(u, "demo ./echo"))
 		term.WaitFor("ready")
@@ -67,7 +69,9 @@ func TestResizeAndPasteArrive(t *testing.T) {
 		pasted := strings.Repeat("línea\tuno ~. \\ \"dos\"\n", 5000)
 		want := "\x1b[200~" + pasted + "\x1b[201~"
 		term.Tmux("load-buffer", u.Write("clipboard", pasted)).OK()
-		term.Type(fmt.Sprintf(`stty raw -echo; printf '\e[?2004h'; echo paste-$((1+1)); head -c %d > pasted; stty sane; echo paste-$((1+2))`, len(want)))
+		const receive = `stty raw -echo; printf '\e[?2004h'; echo paste-$((1+1)); ` +
+			`head -c %d > pasted; stty sane; echo paste-$((1+2))`
+		term.Type(fmt.Sprintf(receive, len(want)))
 		term.WaitFor("paste-2")
 		term.Tmux("paste-buffer", "-p", "-r").OK()
 		term.WaitFor("paste-3")
@@ -80,13 +84,16 @@ func TestResizeAndPasteArrive(t *testing.T) {
 func TestColourLinksAndNotificationsPassUnchanged(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		const sequences = "\x1b[38;2;1;2;3mcolour\x1b[0m \x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\ \a \x1b]9;done\a \x1b]777;notify;a;b\a"
+		const sequences = "\x1b[38;2;1;2;3mcolour\x1b[0m \x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\ " +
+			"\a \x1b]9;done\a \x1b]777;notify;a;b\a"
 		u.Project("demo", "").Write("sequences", sequences)
 		raw := u.Write("raw", "")
 		term := u.Terminal()
 		term.Tmux("pipe-pane", "cat > "+raw).OK()
 		term.Type("COLORTERM=truecolor " + start(u, `demo sh -c 'cat sequences; echo "=$COLORTERM="'`))
-		bed.Eventually(t, "the sequences arrive", func() bool { return strings.Contains(u.Read(raw), sequences+"=truecolor=") })
+		bed.Eventually(t, "the sequences arrive", func() bool {
+			return strings.Contains(u.Read(raw), sequences+"=truecolor=")
+		})
 	})
 }
 
@@ -105,7 +112,9 @@ func TestTheTerminalIsRestoredOnEveryKindOfExit(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", "")
-		p.Write("full-screen", "#!/bin/bash\nstty raw -echo; printf '\\e[?1049h\\e[?25l\\e[?1000h'; echo ready-$1; read -rn 1 key; [ $key = q ] || kill -KILL $$\n"+
+		p.Write("full-screen", "#!/bin/bash\n"+
+			"stty raw -echo; printf '\\e[?1049h\\e[?25l\\e[?1000h'; echo ready-$1\n"+
+			"read -rn 1 key; [ $key = q ] || kill -KILL $$\n"+
 			"printf '\\e[?1049l\\e[?25h\\e[?1000l'\n")
 		signal := func(name string) { u.Sh(`kill -"$1" "$(cat pid)"`, name).OK() }
 		term := u.Terminal()
@@ -116,13 +125,16 @@ func TestTheTerminalIsRestoredOnEveryKindOfExit(t *testing.T) {
 			"term":  func() { signal("TERM") },
 			"hup":   func() { signal("HUP") },
 		} {
-			// A shell that is not interactive mends nothing by itself.
-			term.Type(fmt.Sprintf(`sh -c 'was=$(stty -g); sh -c "echo \$\$ > pid; exec %s"; [ $(stty -g) = $was ]; echo $0-restored=$?' %s`, start(u, "demo ./full-screen $0"), name))
+			// A non-interactive shell does not restore the terminal by itself.
+			const script = `sh -c 'was=$(stty -g); sh -c "echo \$\$ > pid; exec %s"; ` +
+				`[ $(stty -g) = $was ]; echo $0-restored=$?' %s`
+			term.Type(fmt.Sprintf(script, start(u, "demo ./full-screen $0"), name))
 			term.WaitFor("ready-" + name)
 			end()
 			term.WaitFor(name + "-restored=0")
-			if modes := term.Tmux("display", "-p", "#{alternate_on} #{cursor_flag} #{mouse_any_flag}").Out(); modes != "0 1 0" {
-				t.Errorf("after %s, the second screen, the cursor and the mouse are %s", name, modes)
+			modes := term.Tmux("display", "-p", "#{alternate_on} #{cursor_flag} #{mouse_any_flag}").Out()
+			if modes != "0 1 0" {
+				t.Errorf("after %s, the alternate screen, the cursor and the mouse are %s", name, modes)
 			}
 		}
 	})

@@ -25,14 +25,19 @@ func TestToolchainsInTheHomeRunWithoutTheirCredentials(t *testing.T) {
 			"go/bin/h":                               "go/bin/data",
 		}
 		u.Sh(`mkdir -p .sdkman/candidates/maven/3.9; ln -s 3.9 .sdkman/candidates/maven/current; ln -s . bin`).OK()
-		path, script := u.Home+":"+u.Path("bin"), ""
+		path := u.Home + ":" + u.Path("bin")
+		script := ""
 		for program, needs := range tools {
 			u.Write(program, "#!/bin/sh\ncat "+u.Write(needs, "works\n")+"\n")
 			at := strings.LastIndexByte(program, '/')
-			path, script = path+":"+u.Path(program[:at]), script+program[at+1:]+"\n"
+			path += ":" + u.Path(program[:at])
+			script += program[at+1:] + "\n"
 		}
 		u.Env = []string{"PATH=" + path + ":/usr/bin"}
-		for _, file := range []string{".cargo/credentials.toml", ".npmrc", ".m2/settings.xml", ".nvm/versions/node/v20.0.0/etc/npmrc", ".ssh/id_ed25519", "miniconda3/.condarc"} {
+		for _, file := range []string{
+			".cargo/credentials.toml", ".npmrc", ".m2/settings.xml",
+			".nvm/versions/node/v20.0.0/etc/npmrc", ".ssh/id_ed25519", "miniconda3/.condarc",
+		} {
 			u.Write(file, "canary\n")
 		}
 		p := u.Project("demo", `use = ["go", "node", "python", "rust", "java"]`)
@@ -46,7 +51,10 @@ func TestToolchainsInTheHomeRunWithoutTheirCredentials(t *testing.T) {
 func TestCachesLastAndAreNotTheHosts(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		caches := []string{".cache/go-build", "go/pkg/mod", ".npm", ".cache/pip", ".cargo/registry", ".m2/repository", ".gradle/caches"}
+		caches := []string{
+			".cache/go-build", "go/pkg/mod", ".npm", ".cache/pip",
+			".cargo/registry", ".m2/repository", ".gradle/caches",
+		}
 		for _, cache := range caches {
 			u.Write(cache+"/entry", "host\n")
 		}
@@ -62,7 +70,13 @@ func TestCachesLastAndAreNotTheHosts(t *testing.T) {
 func TestInitPicksPresets(t *testing.T) {
 	t.Parallel()
 	u := bed.NewUser(t)
-	for file, host := range map[string]string{"go.mod": "proxy.golang.org", "package.json": "registry.npmjs.org", "pyproject.toml": "pypi.org", "Cargo.toml": "index.crates.io", "pom.xml": "repo.maven.apache.org"} {
+	for file, host := range map[string]string{
+		"go.mod":         "proxy.golang.org",
+		"package.json":   "registry.npmjs.org",
+		"pyproject.toml": "pypi.org",
+		"Cargo.toml":     "index.crates.io",
+		"pom.xml":        "repo.maven.apache.org",
+	} {
 		name := strings.ToLower(strings.ReplaceAll(file, ".", "-"))
 		u.Write(name+"/"+file, "")
 		u.Sbxctl("init", "--dir", name).OK()
@@ -81,7 +95,8 @@ func TestAGoProjectBuilds(t *testing.T) {
 	p.Write("main_test.go", "package main\n\nimport \"testing\"\n\nfunc TestAnswer(t *testing.T) { t.Log(answer()) }\n")
 	u.Env = []string{"PATH=" + u.Mkdir("go/bin") + ":/usr/local/bin:/usr/bin"}
 	for _, u.Backend = range []string{bed.Systemd, bed.Rootless} {
-		p.Sh(`export CGO_ENABLED=0 GOFLAGS="'-gcflags=all=-N -l'"; go test -vet=off -count=1 -v; go install; demo`).OK().Has("PASS", "42")
+		p.Sh(`export CGO_ENABLED=0 GOFLAGS="'-gcflags=all=-N -l'"
+			go test -vet=off -count=1 -v; go install; demo`).OK().Has("PASS", "42")
 	}
 }
 
@@ -91,9 +106,11 @@ func TestANodeProjectBuilds(t *testing.T) {
 		p := u.Project("demo", `use = ["node"]`)
 		p.Write("dep/package.json", `{"name": "dep", "version": "1.0.0", "bin": "cli.js"}`)
 		p.Write("dep/cli.js", "#!/usr/bin/env node\nconsole.log('built', require('os').userInfo().username)\n")
-		p.Write("package.json", `{"dependencies": {"dep": "file:dep"}, "scripts": {"test": "dep && node --test a.test.js"}}`)
+		p.Write("package.json",
+			`{"dependencies": {"dep": "file:dep"}, "scripts": {"test": "dep && node --test a.test.js"}}`)
 		p.Write("a.test.js", "require('node:test')('adds', () => require('assert').equal(1 + 1, 2))\n")
-		p.Sh(`npm install --offline; npm test; npm install --offline --global ./dep; dep`).OK().Has("built "+u.Name, "pass 1")
+		p.Sh(`npm install --offline; npm test; npm install --offline --global ./dep; dep`).OK().
+			Has("built "+u.Name, "pass 1")
 	})
 }
 
@@ -102,7 +119,10 @@ func TestAPythonProjectRunsInAVenv(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		p := u.Project("demo", `use = ["python"]`)
-		p.Write("test_dep.py", "import dep, multiprocessing, unittest\nclass T(unittest.TestCase):\n  def test(self):\n    with multiprocessing.Pool(1) as p: self.assertEqual(p.map(abs, [dep.N]), [42])\n")
+		p.Write("test_dep.py", "import dep, multiprocessing, unittest\n"+
+			"class T(unittest.TestCase):\n"+
+			"  def test(self):\n"+
+			"    with multiprocessing.Pool(1) as p: self.assertEqual(p.map(abs, [dep.N]), [42])\n")
 		p.Write("wheel/dep.py", "N = -42\n")
 		p.Write("wheel/dep-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: dep\nVersion: 1\n")
 		p.Write("wheel/dep-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
@@ -120,7 +140,8 @@ func TestADebuggerWorks(t *testing.T) {
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		p := u.Project("demo", "")
 		p.Write("a.c", "int twice(int n) { return 2 * n; }\nint main(void) { return twice(21) - 42; }\n")
-		p.Sh(`cc -g a.c; gdb -batch -ex 'break twice' -ex run -ex 'print n' -ex continue a.out`).OK().Has("$1 = 21", "exited normally").Lacks("Error disabling")
+		p.Sh(`cc -g a.c; gdb -batch -ex 'break twice' -ex run -ex 'print n' -ex continue a.out`).OK().
+			Has("$1 = 21", "exited normally").Lacks("Error disabling")
 	})
 }
 
@@ -129,9 +150,12 @@ func TestTmuxAndTheSystemsFilesWork(t *testing.T) {
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		p := u.Project("demo", "")
 		p.Sh(`tmux new -d 'tty > out; exec cat'; until [ -s out ]; do sleep 0.1; done; cat out`).OK().Has("/dev/pts/")
-		const probe = `id -un; id -gn; date -d @0; TZ=Asia/Tokyo date -d @0; awk 'BEGIN { print "awk" }'; nproc; getent services https
-			getent hosts "$(hostname)" > /dev/null; . /etc/os-release; echo "$ID"; openssl verify "$1"; bash -lc 'command -v node'`
-		p.Sh(probe, bed.Authority).OK().Prints(p.Outside(strings.Replace(probe, "$(hostname)", "localhost", 1), bed.Authority).OK().Out())
+		const probe = `id -un; id -gn; date -d @0; TZ=Asia/Tokyo date -d @0
+			awk 'BEGIN { print "awk" }'; nproc; getent services https
+			getent hosts "$(hostname)" > /dev/null; . /etc/os-release; echo "$ID"
+			openssl verify "$1"; bash -lc 'command -v node'`
+		onHost := p.Outside(strings.Replace(probe, "$(hostname)", "localhost", 1), bed.Authority).OK().Out()
+		p.Sh(probe, bed.Authority).OK().Prints(onHost)
 	})
 }
 
@@ -139,7 +163,8 @@ func TestHeadlessChromiumRendersAPage(t *testing.T) {
 	bed.Need(t, "chromium")
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
-		const render = `chromium --headless --disable-gpu --disable-background-networking "$@" --dump-dom "file://$PWD/page.html"`
+		const render = `chromium --headless --disable-gpu --disable-background-networking \
+			"$@" --dump-dom "file://$PWD/page.html"`
 		p := u.Project("demo", "")
 		p.Write("page.html", "<body><script>document.write('answer ' + 6 * 7)</script>")
 		p.Sh(render, "--no-sandbox").OK().Has("answer 42")

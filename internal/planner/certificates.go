@@ -12,24 +12,27 @@ import (
 
 const (
 	fromRoots = "root certificates"
-	// localRoots is where an administrator puts a company's own.
+	// localRoots is where an administrator puts a company's own root certificates.
 	localRoots = "/usr/local/share/ca-certificates"
 	nodeRoots  = "NODE_EXTRA_CA_CERTS"
 )
 
 var (
-	systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"}
+	systemBundles = []string{
+		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem",
+	}
 	// bundleVariables each replace a program's own list of roots.
 	bundleVariables = []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NIX_SSL_CERT_FILE"}
 )
 
-// trustRoots makes programs trust what they trust on the host, and the sandbox's own authority if it needs one.
-func (b *builder) trustRoots() error {
+// trustCertificates makes programs trust the root certificates that they trust on the host, and the sandbox's own
+// certificate authority if it needs one.
+func (b *builder) trustCertificates() error {
 	if b.plan.Network.Mode == plan.ModeNone {
 		return nil
 	}
 	var own []byte
-	if hosts := b.openedHosts(); len(hosts) > 0 {
+	if hosts := b.interceptedHosts(); len(hosts) > 0 {
 		var err error
 		if b.plan.Authority, err = authority.New(hosts); err != nil {
 			return fmt.Errorf("cannot make the sandbox's certificate authority: %w", err)
@@ -39,18 +42,18 @@ func (b *builder) trustRoots() error {
 	}
 	bundle := b.extendBundle(own)
 	for _, name := range bundleVariables {
-		if theirs := b.rootsNamedBy(name); theirs != nil {
-			b.offerRoots(name, slices.Concat(theirs, own))
+		if named := b.rootsNamedBy(name); named != nil {
+			b.setRoots(name, slices.Concat(named, own))
 		} else if bundle != "" {
 			b.setDefault(name, bundle)
 		}
 	}
-	b.offerRoots(nodeRoots, slices.Concat(b.rootsNamedBy(nodeRoots), b.companyRoots(), own))
+	b.setRoots(nodeRoots, slices.Concat(b.rootsNamedBy(nodeRoots), b.companyRoots(), own))
 	return nil
 }
 
-// openedHosts lists the hosts whose TLS the gateway opens.
-func (b *builder) openedHosts() []string {
+// interceptedHosts lists the hosts whose TLS connections the gateway terminates.
+func (b *builder) interceptedHosts() []string {
 	if b.plan.Network.Mode != plan.ModeAllowlist {
 		return nil
 	}
@@ -64,14 +67,15 @@ func (b *builder) openedHosts() []string {
 	return hosts
 }
 
-// extendBundle adds to the system's list of roots, and returns its path.
+// extendBundle appends a certificate to the system's CA bundle, and returns the bundle's path.
 func (b *builder) extendBundle(own []byte) string {
 	if own == nil {
 		return ""
 	}
 	for _, path := range systemBundles {
 		if f := b.host.find(path); f.isFile() && b.visible(f.real) {
-			b.add(plan.Mount{Kind: plan.File, Target: f.real, Source: f.real, Data: own, Origin: plan.Origin{File: fromRoots}})
+			origin := plan.Origin{File: fromRoots}
+			b.add(plan.Mount{Kind: plan.File, Target: f.real, Source: f.real, Data: own, Origin: origin})
 			return f.real
 		}
 	}
@@ -79,14 +83,16 @@ func (b *builder) extendBundle(own []byte) string {
 	return generatedDir + "/roots.pem"
 }
 
-// rootsNamedBy returns the certificates of the file that the policy's variable names, or else the caller's.
+// rootsNamedBy returns the certificates in the file that a variable names. The policy's value of the variable takes
+// precedence over the caller's.
 func (b *builder) rootsNamedBy(variable string) []byte {
 	path, set := b.env[variable]
 	if !set {
 		path = b.req.getenv(variable)
 	}
 	f := b.host.find(path)
-	if variable != nodeRoots && slices.ContainsFunc(systemBundles, func(s string) bool { return f.exists && b.host.find(s).real == f.real }) {
+	isSame := func(bundle string) bool { return f.exists && b.host.find(bundle).real == f.real }
+	if variable != nodeRoots && slices.ContainsFunc(systemBundles, isSame) {
 		return nil
 	}
 	return certificatesIn(b.load(f))
@@ -101,14 +107,14 @@ func (b *builder) companyRoots() []byte {
 	return roots
 }
 
-func (b *builder) offerRoots(variable string, roots []byte) {
+func (b *builder) setRoots(variable string, roots []byte) {
 	if len(roots) > 0 {
 		b.env[variable] = generatedDir + "/" + variable + ".pem"
 		b.generate(b.env[variable], fromRoots, roots)
 	}
 }
 
-// certificatesIn drops all else from a PEM file, a private key above all.
+// certificatesIn returns only the certificates in a PEM file, and in particular no private key.
 func certificatesIn(data []byte) []byte {
 	var out bytes.Buffer
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {

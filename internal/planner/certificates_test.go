@@ -9,7 +9,7 @@ import (
 	"sbx/internal/model/authority"
 )
 
-func TestACompanysRootsComeAlongWithoutAKey(t *testing.T) {
+func TestCompanyCertificatesAreCopiedWithoutTheirKey(t *testing.T) {
 	f := newFixture(t)
 	company, err := authority.New([]string{"corp.example"})
 	check(t, err)
@@ -21,7 +21,8 @@ func TestACompanysRootsComeAlongWithoutAKey(t *testing.T) {
 	b := f.build().hides(file)
 	for _, name := range []string{"NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"} {
 		got := string(b.at(b.getenv(name)).Data)
-		if !strings.Contains(got, string(authority.PEM(b.Plan.Authority))) || strings.Contains(got, root) == (name == "SSL_CERT_FILE") || strings.Contains(got, "PRIVATE") {
+		if !strings.Contains(got, string(authority.PEM(b.Plan.Authority))) ||
+			strings.Contains(got, root) == (name == "SSL_CERT_FILE") || strings.Contains(got, "PRIVATE") {
 			t.Errorf("%s holds %q", name, got)
 		}
 	}

@@ -11,17 +11,22 @@ import (
 	"sbx/internal/model/plan"
 )
 
-// guardOwnFiles keeps sbx's state unreadable, and its policy and programs
-// unchanged, wherever a source holds them.
-func (b *builder) guardOwnFiles() error {
+// programs lists sbx's executables.
+var programs = []string{
+	"sbxctl", "sbxd", "sbx-setup", "sbx-supervisor", "sbx-mount", "sbx-init", "sbx-gateway", "sbx-watch",
+}
+
+// protectOwnFiles hides sbx's state and makes its policy and programs read-only, wherever a mount would expose them. It
+// also hides sockets that give control of the host.
+func (b *builder) protectOwnFiles() error {
 	origin := plan.Origin{File: fromOwnFiles}
 	for _, path := range b.controlSockets() {
 		if b.visible(path) && b.host.find(path).exists {
 			b.add(plan.Mount{Kind: plan.Mask, Target: path, Keep: true, Origin: origin})
 		}
 	}
-	for _, state := range []found{b.state, {real: paths.SystemState}} {
-		if err := b.guardState(state, origin); err != nil {
+	for _, state := range []resolved{b.state, {real: paths.SystemState}} {
+		if err := b.hideState(state, origin); err != nil {
 			return err
 		}
 	}
@@ -36,7 +41,7 @@ func (b *builder) guardOwnFiles() error {
 	return nil
 }
 
-func (b *builder) guardState(state found, origin plan.Origin) error {
+func (b *builder) hideState(state resolved, origin plan.Origin) error {
 	if err := b.checkOwnLinks(state); err != nil || !b.visible(state.real) {
 		return err
 	}
@@ -48,7 +53,7 @@ func (b *builder) guardState(state found, origin plan.Origin) error {
 	return nil
 }
 
-// makeConfig creates the folder of policies where the sandbox could otherwise be the first to.
+// makeConfig creates sbx's configuration folder if the sandbox could otherwise create it first.
 func (b *builder) makeConfig() error {
 	config, err := b.host.walk(b.req.Places.Config)
 	if err != nil || config.exists || !b.writable(config.real) {
@@ -65,7 +70,7 @@ func (b *builder) makeConfig() error {
 	return nil
 }
 
-// ownFiles lists sbx's policy and programs. A policy file may be a symlink into a repository of dotfiles.
+// ownFiles lists sbx's policy and programs. A policy file may be a symlink into a dotfiles repository.
 func (b *builder) ownFiles() []string {
 	files := []string{b.req.Places.Config, b.req.Places.Policies(), paths.AdminPolicy}
 	dir, _ := b.host.walk(b.req.Places.Policies())
@@ -76,26 +81,13 @@ func (b *builder) ownFiles() []string {
 	}
 	if self, err := os.Executable(); err == nil {
 		files = append(files, self)
-		files = append(files, b.ownPrograms(filepath.Dir(self))...)
 	}
-	return files
-}
-
-// ownPrograms looks for sbx's other programs only if something near the running one is writable.
-func (b *builder) ownPrograms(dir string) []string {
-	prefix := filepath.Dir(filepath.Dir(dir))
-	var programs []string
-	for _, zone := range b.host.writable {
-		if plan.Under(zone, prefix) || plan.Under(prefix, zone) {
-			for _, name := range []string{"sbxctl", "sbxd", "sbx-init", "sbx-gateway", "sbx-watch"} {
-				if path, err := paths.Program(name); err == nil {
-					programs = append(programs, path)
-				}
-			}
-			break
+	for _, name := range programs {
+		if path, err := paths.Program(name); err == nil {
+			files = append(files, path)
 		}
 	}
-	return programs
+	return files
 }
 
 // freeze makes one of sbx's files or folders read-only, if it is writable.
@@ -107,9 +99,9 @@ func (b *builder) freeze(path string, origin plan.Origin) error {
 	if err := b.checkOwnLinks(f); err != nil {
 		return err
 	}
-	for i, m := range b.plan.Mounts {
+	for _, m := range b.plan.Mounts {
 		if mirrors(m) && m.Kind == plan.Write && plan.Under(m.Source, f.real) {
-			return refusal(b.plan.Mounts[i].Origin, "%s is part of sbx's own policy, which no sandbox may write", m.Source).
+			return refusal(m.Origin, "%s is part of sbx's own policy, which no sandbox may write", m.Source).
 				WithHint("edit it outside the sandbox, or name it in filesystem.read")
 		}
 	}
@@ -117,7 +109,8 @@ func (b *builder) freeze(path string, origin plan.Origin) error {
 	case !b.writable(f.real):
 		return nil
 	case !f.exists:
-		return fail.New(fail.InvalidPolicy, "the sandbox could create %s, which sbx would read as its policy", f.real).
+		const format = "the sandbox could create %s, which sbx would read as its policy"
+		return fail.New(fail.InvalidPolicy, format, f.real).
 			WithHint("create it, or remove %s", path)
 	case b.plan.Nested:
 		return nestedRefusal(f.real)
@@ -127,22 +120,23 @@ func (b *builder) freeze(path string, origin plan.Origin) error {
 	return nil
 }
 
-func (b *builder) checkOwnLinks(f found) error {
+func (b *builder) checkOwnLinks(f resolved) error {
 	for _, l := range f.links {
-		if b.writable(l.at) {
-			return fail.New(fail.InvalidPolicy, "sbx finds its own files through the symlink %s, which the sandbox could replace", l.at).
-				WithHint("make less of %s writable, or put the files in the link's place", filepath.Dir(l.at))
+		if b.writable(l.Path) {
+			const format = "sbx finds its own files through the symlink %s, which the sandbox could replace"
+			return fail.New(fail.InvalidPolicy, format, l.Path).
+				WithHint("make less of %s writable, or replace the link with the files", filepath.Dir(l.Path))
 		}
 	}
 	return nil
 }
 
 func nestedRefusal(path string) error {
-	return fail.New(fail.InvalidPolicy, "%s is sbx's own and lies in a writable folder, where nested = true would let the sandbox replace it", path).
-		WithHint("write nested = false in the project")
+	const format = "%s belongs to sbx and is in a writable folder, where nested = true would let the sandbox replace it"
+	return fail.New(fail.InvalidPolicy, format, path).WithHint("set nested = false in the project's policy")
 }
 
-// pinParents keeps the sandbox from moving a path away and putting its own there.
+// pinParents keeps the sandbox from renaming a folder above path, and then creating its own version of path.
 func (b *builder) pinParents(path string, origin plan.Origin) {
 	for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
 		if b.writable(filepath.Dir(dir)) {

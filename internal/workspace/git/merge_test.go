@@ -4,8 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 
 	"sbx/internal/workspace/safefs"
@@ -14,7 +12,8 @@ import (
 func git(t *testing.T, dir string, args ...string) string {
 	t.Helper()
 	cmd := exec.Command("git", args...)
-	cmd.Dir, cmd.Env = dir, []string{"GIT_CONFIG_NOSYSTEM=1", "HOME=" + dir, "PATH=" + os.Getenv("PATH")}
+	cmd.Dir = dir
+	cmd.Env = []string{"GIT_CONFIG_NOSYSTEM=1", "HOME=" + dir, "PATH=" + os.Getenv("PATH")}
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("git %q: %v", args, err)
@@ -42,40 +41,10 @@ func parse(t *testing.T, text string) *Config {
 	return config
 }
 
-var configs = []string{
-	"[core]\n\tbare = false\n",
-	"\ufeff[Core]\r\n\tBare\r\n; note\r\n[remote \"Or\\\"ig\\\\in\"]\r\n url = a  b # c\r\n",
-	"[a] b = 1\n[a.Sub] c = \" x \" y\\\n z\n[a][b]c=\\t\\n\\\"\n",
-	"[user]\n\tname = \"a#b;c\" ; [core] fsmonitor = no\n\tempty =\n\tlast = é",
-	"[a]\nb = 1 # \\\nc = 2\n",
-}
-
-func TestConfigReadsAsGitReadsIt(t *testing.T) {
-	dir := t.TempDir()
-	for _, text := range configs {
-		var got strings.Builder
-		for _, s := range parse(t, text).Settings {
-			got.WriteString(strings.Join(slices.DeleteFunc([]string{s.Section, s.Subsection, s.Name}, func(s string) bool { return s == "" }), "."))
-			got.WriteString(strings.TrimSuffix("\n"+s.Value, "\ntrue") + "\x00")
-		}
-		if want := git(t, dir, "config", "-z", "--list", "--file", write(t, dir+"/config", text)); got.String() != want {
-			t.Errorf("%q:\n got %q\nwant %q", text, got.String(), want)
-		}
-	}
-}
-
-func TestBrokenConfigIsRefused(t *testing.T) {
-	for _, text := range []string{"a = 1", "[a", "[]", "[a \"b]\n", "[a]\nb = \"c\n", "[a]\nb = \\q", "[a]\nb = c\\", "[a]\n1 = 2", "[a]\nb = \x00"} {
-		if _, err := ParseConfig(text); err == nil {
-			t.Errorf("%q was taken", text)
-		}
-	}
-}
-
 func TestTakeKeepsTheRestOfTheText(t *testing.T) {
 	host := parse(t, "# mine\n[core]\n\teditor = vi\n\tpager = less\n[user] name = me")
 	sandbox := parse(t, "[core]\n\teditor = ed\n\tfsmonitor = x\n")
-	got := host.Take(sandbox, []Key{{"core", "", "editor"}, {"user", "", "name"}})
+	got := host.Take(sandbox, []Key{{Section: "core", Name: "editor"}, {Section: "user", Name: "name"}})
 	if want := "# mine\n[core]\n\tpager = less\n[user]\n[core]\n\teditor = ed\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -93,7 +62,8 @@ func TestOnlyAnUpstreamOnAKnownRemoteIsCarried(t *testing.T) {
 		"[branch \"a\"]\npushremote = origin\n[core]\nfsmonitor = x\n":                     false,
 	} {
 		sandbox := parse(t, hostText+added)
-		if got := host.Take(sandbox, Upstreams(Differences(host, sandbox), sandbox, host)); (got != hostText) != carried {
+		got := host.Take(sandbox, Upstreams(Differences(host, sandbox), sandbox, host))
+		if (got != hostText) != carried {
 			t.Errorf("%q gave %q", added, got)
 		}
 	}
@@ -112,6 +82,9 @@ func TestInertConfigNamesNoProgram(t *testing.T) {
 		"[core]\nworktree = ../../hooks":       false,
 		"[core]\nworktree = ../../../.vscode":  false,
 		"[CORE]\nFsMonitor = x":                false,
+		"[core \"fsmonitor\x00\"]\nbare = x":   false,
+		"[core \"\"]\nbare = x":                false,
+		"[core]\nworktree = ../../../a\tb":     false,
 		"[include]\npath = x":                  false,
 		"[remote \"a\"]\nurl = ext::sh":        false,
 		"[remote \"a\"]\nuploadpack = x":       false,
@@ -124,10 +97,12 @@ func TestInertConfigNamesNoProgram(t *testing.T) {
 	}
 }
 
-// FuzzTake checks that no text of a sandbox's can smuggle a setting in with the keys that are taken.
+// FuzzTake checks that a sandbox's file cannot smuggle in a setting along with the keys that are taken from it.
 func FuzzTake(f *testing.F) {
-	for i, text := range configs {
-		f.Add(text, configs[(i+1)%len(configs)])
+	for _, host := range oddConfigs {
+		f.Add(host.text, "top = 1\n[new]\nkey = 2\n"+host.text)
+		f.Add(host.text, "[new]\nkey = 2\n")
+		f.Add("[old]\nkey = 1", host.text)
 	}
 	f.Fuzz(func(t *testing.T, hostText, sandboxText string) {
 		host, err := ParseConfig(hostText)

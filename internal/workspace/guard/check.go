@@ -16,32 +16,34 @@ import (
 // quietTime is how long a new folder must be left alone before its copy is mounted over it.
 const quietTime = time.Second
 
-// sweeper moves aside what appears where no mount holds it back.
-type sweeper struct {
+// checker moves aside protected files that appear where no mount could hold them back.
+type checker struct {
 	id      string
 	rules   *Rules
 	remount func(plan.Mount) error
-	// access and copies last for one sweep. copies is nil until it is needed.
+	// access and copies last for one check. copies is nil until it is needed.
 	access *safefs.Access
 	copies *layer.Copies
-	// covered has the new folders that have a copy mounted over them by now.
+	// covered lists the new folders that now have a copy mounted over them.
 	covered []string
-	// vanished has held paths that the host removed, which takes their mounts away.
+	// vanished lists held paths that were removed on the host, which also removed their mounts.
 	vanished []string
 	repositories
 	moved, shelved, renamed, doubts []string
-	trouble                         error
+	err                             error
 }
 
-func newSweeper(id string, rules *Rules, remount func(plan.Mount) error) *sweeper {
-	return &sweeper{id: id, rules: rules, remount: remount}
+func newChecker(id string, rules *Rules, remount func(plan.Mount) error) *checker {
+	return &checker{id: id, rules: rules, remount: remount}
 }
 
-func (s *sweeper) begin() {
-	s.access, s.trouble, s.swept = safefs.Force(), nil, map[string]bool{}
+func (s *checker) begin() {
+	s.access = safefs.Force()
+	s.err = nil
+	s.checked = map[string]bool{}
 }
 
-func (s *sweeper) end() {
+func (s *checker) end() {
 	s.access.Close()
 	if s.copies != nil {
 		s.fail(s.copies.Close())
@@ -49,9 +51,9 @@ func (s *sweeper) end() {
 	}
 }
 
-func (s *sweeper) fail(err error) { s.trouble = errors.Join(s.trouble, err) }
+func (s *checker) fail(err error) { s.err = errors.Join(s.err, err) }
 
-func (s *sweeper) openCopies() bool {
+func (s *checker) openCopies() bool {
 	if s.copies == nil {
 		var err error
 		s.copies, err = layer.OpenCopies(s.rules.Store())
@@ -60,11 +62,11 @@ func (s *sweeper) openCopies() bool {
 	return s.copies != nil
 }
 
-// during is the sweep of a sandbox that runs. What fails is tried again by the next.
-func (s *sweeper) during() {
+// during checks the project while the sandbox runs. The next check retries whatever fails.
+func (s *checker) during() {
 	s.begin()
 	defer s.end()
-	s.sweepKnownRepositories()
+	s.checkKnownRepositories()
 	for _, path := range s.rules.Found.Absent {
 		if entry := s.access.Stat(path); !entry.IsDir() {
 			s.appeared(path)
@@ -82,10 +84,10 @@ func (s *sweeper) during() {
 	}
 }
 
-// after is the last sweep.
-func (s *sweeper) after(lasted time.Duration) (notes []string, err error) {
+// after runs the final scan.
+func (s *checker) after(lasted time.Duration) (notes []string, err error) {
 	s.begin()
-	s.sweepKnownRepositories()
+	s.checkKnownRepositories()
 	for _, path := range slices.Concat(s.rules.Found.Absent, s.vanished, s.newMatches()) {
 		s.appeared(path)
 	}
@@ -93,21 +95,23 @@ func (s *sweeper) after(lasted time.Duration) (notes []string, err error) {
 	var changes []layer.Change
 	if len(s.rules.Found.Held)+len(s.moved) > 0 && s.openCopies() {
 		changes, err = s.copies.ChangesSince(s.rules.Found.Began)
-		if s.fail(err); len(changes) > 0 {
+		s.fail(err)
+		if len(changes) > 0 {
 			s.copies.NoteRun(s.id)
 		}
 	}
 	s.end()
-	return s.report(changes), s.trouble
+	return s.report(changes), s.err
 }
 
-// newMatches leaves a new plan.RepoFile that no pattern names. That is not trusted, so it can only narrow.
-func (s *sweeper) newMatches() (paths []string) {
+// newMatches lists new paths that match a protect pattern. It skips a new plan.RepoFile that no pattern names: that
+// file is not trusted, so it can only narrow a policy.
+func (s *checker) newMatches() (paths []string) {
 	patterns := slices.Concat(s.rules.Protect, s.rules.AlwaysProtect)
 	if !slices.ContainsFunc(patterns, IsGlob) {
 		return nil
 	}
-	found, _ := s.rules.scanner().Scan()
+	found, _ := NewScanner(s.rules).Scan()
 	for _, path := range found.Matches {
 		if matches(patterns, s.rules.Rel(path)) && s.rules.Protected(path) == path && !s.mounted(path) {
 			paths = append(paths, path)
@@ -116,15 +120,16 @@ func (s *sweeper) newMatches() (paths []string) {
 	return paths
 }
 
-func (s *sweeper) mounted(path string) bool {
+func (s *checker) mounted(path string) bool {
 	return s.rules.IsHeld(path) || plan.UnderAny(path, s.rules.Found.Hidden) || plan.UnderAny(path, s.rules.Found.Links)
 }
 
-// appeared looks at a protected path that had nothing at it.
-func (s *sweeper) appeared(path string) {
+// appeared checks a protected path that did not exist at the start.
+func (s *checker) appeared(path string) {
 	entry := s.access.Stat(path)
 	// A symlink in place of a folder above it would lead the host to another file.
-	for dir := filepath.Dir(path); !entry.Exists() && s.rules.InRoots(dir) && !slices.Contains(s.rules.Found.Roots, dir); dir = filepath.Dir(dir) {
+	belowRoot := func(dir string) bool { return s.rules.InRoots(dir) && !slices.Contains(s.rules.Found.Roots, dir) }
+	for dir := filepath.Dir(path); !entry.Exists() && belowRoot(dir); dir = filepath.Dir(dir) {
 		if above := s.access.Stat(dir); above.IsLink() {
 			path, entry = dir, above
 		}
@@ -134,8 +139,9 @@ func (s *sweeper) appeared(path string) {
 	}
 }
 
-// blank is true of what the agents' own sandboxes make to mount on: empty files, and folders of nothing else.
-func (s *sweeper) blank(path string) bool {
+// blank reports whether path is an empty file, or a folder of nothing but those. Agents with a sandbox of their own
+// create such entries as mount points.
+func (s *checker) blank(path string) bool {
 	entry := s.access.Stat(path)
 	if !entry.IsDir() {
 		return !entry.Exists() || entry.IsFile() && entry.Size == 0 && !entry.Linked
@@ -144,11 +150,11 @@ func (s *sweeper) blank(path string) bool {
 	return err == nil && !slices.ContainsFunc(names, func(name string) bool { return !s.blank(path + "/" + name) })
 }
 
-func (s *sweeper) moveAside(path string, leave bool) {
+func (s *checker) moveAside(path string, keepFolder bool) {
 	var done layer.Adopted
 	err := errors.New("the project's store cannot be opened")
 	if s.openCopies() {
-		done, err = s.copies.Adopt(path, leave, func(file string) bool {
+		done, err = s.copies.Adopt(path, keepFolder, func(file string) bool {
 			return s.rules.Excepted(file) || plan.UnderAny(file, s.vanished) && s.copies.Familiar(file)
 		})
 	}
@@ -160,7 +166,7 @@ func (s *sweeper) moveAside(path string, leave bool) {
 	if err == nil || s.remount != nil && safefs.Missing(err) {
 		return
 	}
-	// Even on a full disk, it must not keep the name under which the host runs it.
+	// Even on a full disk, the file must not keep the name under which the user's tools run it.
 	aside := fmt.Sprintf("%s.held-%d", path, time.Now().Unix())
 	if s.access.Rename(path, aside) == nil {
 		s.renamed = append(s.renamed, aside)
@@ -168,25 +174,28 @@ func (s *sweeper) moveAside(path string, leave bool) {
 	s.fail(fmt.Errorf("cannot move %s aside: %w", text.Line(s.rules.Rel(path)), err))
 }
 
-// cover holds a new folder without taking it from the sandbox: the copy is mounted
-// over it before it is emptied. One that is in use waits, at most until the end.
-func (s *sweeper) cover(dir string) {
+// cover holds back a new folder without taking it away from the sandbox: it mounts a copy over the folder, and then
+// empties the original. A folder that is in use waits, at most until the end of the run.
+func (s *checker) cover(dir string) {
 	if s.blank(dir) || !s.quiet(dir) || !s.openCopies() {
 		return
 	}
 	if _, err := s.copies.Hold(dir, func(string) bool { return false }); err != nil {
 		return
 	}
-	if s.remount(plan.Mount{Kind: plan.Write, Source: s.rules.Store().CopyOf(dir), Target: dir, Keep: true}) == nil {
+	mount := plan.Mount{Kind: plan.Write, Source: s.rules.Store().CopyOf(dir), Target: dir, Keep: true}
+	if err := s.remount(mount); err == nil {
 		s.covered = append(s.covered, dir)
 		s.moveAside(dir, true)
 	}
 }
 
-// quiet is false of a checkout too, since a process may have its working directory there.
-func (s *sweeper) quiet(path string) bool {
+// quiet reports whether nothing below path has changed for quietTime. A checkout is never quiet, because a process may
+// have its working directory there.
+func (s *checker) quiet(path string) bool {
 	entry := s.access.Stat(path)
-	if entry.ChangedSince(time.Now().Add(-quietTime).UnixNano()) || filepath.Base(path) == ".git" || s.rules.Excepted(path) || s.rules.Hidden(path, entry.IsDir()) {
+	recent := entry.ChangedSince(time.Now().Add(-quietTime).UnixNano())
+	if recent || filepath.Base(path) == ".git" || s.rules.Excepted(path) || s.rules.Hidden(path, entry.IsDir()) {
 		return false
 	}
 	names, err := s.access.Names(path)
