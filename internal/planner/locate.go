@@ -91,7 +91,7 @@ func (l *Located) checkDir() error {
 		return refuse("is the root of the file system, so the sandbox could change all your files").
 			WithHint("name the folder of one project")
 	case plan.Under(l.home.real, l.dir.real):
-		return refuse("is or contains your home, so the sandbox would get your keys and every other project").
+		return refuse("is your home or holds it, so the sandbox would get your keys and every other project").
 			WithHint("name the folder of one project")
 	}
 	return nil
