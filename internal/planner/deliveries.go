@@ -46,7 +46,8 @@ func (l *Located) delivery(agent, name string) string {
 			secret.Header, strings.Join(secret.Hosts, ", "))
 	case plan.AsFile:
 		return fmt.Sprintf("it is a read-only file in the sandbox, and $%s holds its path", name)
-	default:
+	case plan.AsEnv:
 		return fmt.Sprintf("it is in the sandbox's variable $%s", name)
 	}
+	return ""
 }

@@ -105,7 +105,7 @@ func listing(config *Config, legacy bool) (settings []string) {
 		if legacy {
 			s.Value = s.legacyValue
 		}
-		settings = append(settings, s.Key.String()+"="+s.Value)
+		settings = append(settings, s.String()+"="+s.Value)
 	}
 	return settings
 }

@@ -141,10 +141,11 @@ func (o *Overlay) Close() error {
 
 // Upper returns the place in the layer for a host path, whether or not anything is there.
 func (o *Overlay) Upper(path string) string {
-	upper, longest := "", ""
+	var upper, longest string
 	for i, source := range o.Sources() {
 		if plan.Under(path, source) && len(source) > len(longest) {
-			upper, longest = o.path(strconv.Itoa(i), "upper", path[len(source):]), source
+			upper = o.path(strconv.Itoa(i), "upper", path[len(source):])
+			longest = source
 		}
 	}
 	return upper
