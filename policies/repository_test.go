@@ -18,7 +18,10 @@ func (m *machine) accept(repo *Repository) {
 	m.write(must(filepath.Rel(m.home, repo.TrustFile)), repo.Fingerprint)
 }
 
-func (m *machine) trust() { m.accept(m.repository()) }
+func (m *machine) trust() {
+	catalog := m.catalog()
+	m.accept(must(catalog.readRepository(must(catalog.Find("demo")))))
+}
 
 func TestAnUntrustedRepositoryOnlyNarrows(t *testing.T) {
 	m := newMachine(t)
