@@ -154,7 +154,7 @@ linters:
     exhaustive:
       # A switch on the kind of a mount names every kind, so that a new kind cannot fall into a default.
       default-signifies-exhaustive: false
-      ignore-enum-types: '^(golang\.org|reflect|syscall|io/fs|time|github\.com|charm\.land)'
+      ignore-types: '^(golang\.org|reflect|syscall|io/fs|time|github\.com|charm\.land)'
     lll:
       line-length: 120
       tab-width: 4

@@ -10,13 +10,13 @@ import (
 	"sbx/internal/model/record"
 )
 
-// The public methods that widen a running sandbox, which only its own user may do.
+// This file has the public methods that let a running sandbox reach more. Only its own user may call them.
 
-// answerAlways is plan.AnswerRun, and an entry in the project's policy.
-const answerAlways plan.Answer = "always"
+// answerAlways is plan.AnswerRun, plus an entry in the project's policy.
+const answerAlways = "always"
 
-func (a *api) withOwn(sender dbus.Sender, id string, method func(*caller, record.Record) error) *dbus.Error {
-	return a.enter(sender, func(c *caller) error {
+func (a *api) withOwnSandbox(sender dbus.Sender, id string, method func(*caller, record.Record) error) *dbus.Error {
+	return a.public(sender, func(c *caller) error {
 		r, err := a.store.Get([]uint32{c.uid}, id)
 		if err != nil {
 			return err
@@ -26,23 +26,26 @@ func (a *api) withOwn(sender dbus.Sender, id string, method func(*caller, record
 }
 
 func (a *api) busAllow(sender dbus.Sender, id string, hosts []string) *dbus.Error {
-	return a.withOwn(sender, id, func(_ *caller, r record.Record) error { return a.store.Allow(r, hosts, a.hostCheck(r)) })
+	return a.withOwnSandbox(sender, id, func(_ *caller, r record.Record) error {
+		return a.store.Allow(r, hosts, a.hostCheck(r))
+	})
 }
 
 func (a *api) busAnswer(sender dbus.Sender, id, question, answer string) *dbus.Error {
-	return a.withOwn(sender, id, func(c *caller, r record.Record) error {
+	return a.withOwnSandbox(sender, id, func(c *caller, r record.Record) error {
+		if answer == answerAlways {
+			return a.answerAlways(c, r, question)
+		}
 		switch answer := plan.Answer(answer); answer {
 		case plan.AnswerOnce, plan.AnswerRun, plan.AnswerDeny:
 			return a.store.Answer(r, question, answer, a.hostCheck(r))
-		case answerAlways:
-			return a.answerAlways(c, r, question)
 		}
 		return fail.New(fail.Failed, "%.40q is not an answer", answer).WithHint("answer once, run, always or deny")
 	})
 }
 
 func (a *api) answerAlways(c *caller, r record.Record, question string) error {
-	user, err := c.admit()
+	user, err := c.authorize()
 	if err != nil {
 		return err
 	}
@@ -57,11 +60,11 @@ func (a *api) answerAlways(c *caller, r record.Record, question string) error {
 	if err := a.store.Answer(r, question, plan.AnswerRun, a.hostCheck(r)); err != nil {
 		return err
 	}
-	return allowAs(c, user, r, open[i].Suggest)
+	return a.allowAs(c, user, r, open[i].Suggest)
 }
 
 func (a *api) busQuestions(sender dbus.Sender) (list []fields, reply *dbus.Error) {
-	reply = a.enter(sender, func(c *caller) error {
+	reply = a.public(sender, func(c *caller) error {
 		records, err := a.store.Find([]uint32{c.uid}, false)
 		for _, r := range records {
 			open, _ := a.store.Questions(r)

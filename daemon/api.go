@@ -19,9 +19,9 @@ import (
 //go:embed io.sbx.Manager1.xml
 var introspection string
 
-// api is the methods on the bus. This file has the public interface.
+// api has the methods on the bus. This file has the public interface.
 type api struct {
-	*door
+	*middleware
 	*sandboxes
 }
 
@@ -33,9 +33,12 @@ func export(bus *dbus.Conn, a *api) error {
 		},
 		busapi.Private: {
 			"StartPlan": a.busStartPlan, "Records": a.busRecords, "Record": a.busRecord, "Log": a.busLog,
-			"SetSecret": a.busSetSecret, "RemoveSecret": a.busRemoveSecret, "Secrets": a.busSecrets, "Forget": a.busForget,
+			"SetSecret": a.busSetSecret, "RemoveSecret": a.busRemoveSecret, "Secrets": a.busSecrets,
+			"Forget": a.busForget,
 		},
-		"org.freedesktop.DBus.Introspectable": {"Introspect": func() (string, *dbus.Error) { return introspection, nil }},
+		"org.freedesktop.DBus.Introspectable": {
+			"Introspect": func() (string, *dbus.Error) { return introspection, nil },
+		},
 	} {
 		if err := bus.ExportMethodTable(methods, busapi.Path, name); err != nil {
 			return err
@@ -69,39 +72,45 @@ func (a *api) find(c *caller, id string, interactive bool) (record.Record, error
 	return record.Record{}, store.NoSandbox(id)
 }
 
-// starting runs a start, and writes any refusal to the journal.
-func (a *api) starting(sender dbus.Sender, project *string, admit func(*caller) (account.User, error), start func(*caller, account.User) error) *dbus.Error {
-	return a.enter(sender, func(c *caller) error {
-		user, err := admit(c)
-		if err == nil {
-			err = start(c, user)
+// authorizedStart authorizes the caller and then calls start. It writes any refusal to the journal, with the
+// name of the project as it is by then.
+func authorizedStart(c *caller, project *string, start func(account.User) error) error {
+	user, err := c.authorize()
+	if err == nil {
+		err = start(user)
+	}
+	if err != nil {
+		if user.Name == "" {
+			user, _ = account.ByID(c.uid)
 		}
-		if err != nil {
-			name := text.Line((*project)[:min(len(*project), 255)])
-			store.AuditRefusal(audit.Refused, record.Record{Project: name, User: user.Name, UID: c.uid, Backend: backend.Systemd}, err.Error())
-		}
-		return err
-	})
+		name := text.Line((*project)[:min(len(*project), 255)])
+		refused := record.Record{Project: name, User: user.Name, UID: c.uid, Backend: backend.Systemd}
+		store.AuditRefusal(audit.Refused, refused, err.Error())
+	}
+	return err
 }
 
-func (a *api) busStart(sender dbus.Sender, project string, command []string, options fields) (id string, reply *dbus.Error) {
-	reply = a.starting(sender, &project, (*caller).admit, func(c *caller, user account.User) error {
-		request, err := parseOptions(project, command, options)
-		if err != nil {
-			return err
-		}
-		p, err := planAs(c, user, request)
-		if err != nil {
-			return err
-		}
-		id = p.ID
-		return a.start(c, user, p)
+func (a *api) busStart(sender dbus.Sender, project string, command []string, options fields) (string, *dbus.Error) {
+	var id string
+	reply := a.public(sender, func(c *caller) error {
+		return authorizedStart(c, &project, func(user account.User) error {
+			request, err := parseOptions(project, command, options)
+			if err != nil {
+				return err
+			}
+			p, err := a.planAs(c, user, request)
+			if err != nil {
+				return err
+			}
+			id = p.ID
+			return a.start(c, user, p)
+		})
 	})
 	return id, reply
 }
 
 func (a *api) busStop(sender dbus.Sender, message dbus.Message, id string) *dbus.Error {
-	return a.enter(sender, func(c *caller) error {
+	return a.public(sender, func(c *caller) error {
 		r, err := a.find(c, id, message.Flags&dbus.FlagAllowInteractiveAuthorization != 0)
 		if err != nil {
 			return err
@@ -111,7 +120,7 @@ func (a *api) busStop(sender dbus.Sender, message dbus.Message, id string) *dbus
 }
 
 func (a *api) busList(sender dbus.Sender) (list []fields, reply *dbus.Error) {
-	reply = a.enter(sender, func(c *caller) error {
+	reply = a.public(sender, func(c *caller) error {
 		records, err := a.store.Find(a.visible(c), false)
 		a.store.Measure(records, policies.CurrentDigest())
 		for _, r := range records {
@@ -132,7 +141,7 @@ func (a *api) measured(c *caller, id string) (record.Record, error) {
 }
 
 func (a *api) busGet(sender dbus.Sender, id string) (found fields, reply *dbus.Error) {
-	reply = a.enter(sender, func(c *caller) error {
+	reply = a.public(sender, func(c *caller) error {
 		r, err := a.measured(c, id)
 		found = recordFields(r)
 		return err

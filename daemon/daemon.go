@@ -1,7 +1,7 @@
 // Package daemon is sbxd: the D-Bus API, polkit, and the life of each sandbox's units.
 //
-// It runs as root, and so reads no file of a user's and trusts nothing in a
-// plan. It keeps no state that it cannot find again on disk: sandboxes outlive it.
+// It runs as root, so it reads no user's file and trusts nothing in a plan. It keeps no state that it cannot
+// find again on disk, because sandboxes outlive it.
 package daemon
 
 import (
@@ -37,36 +37,40 @@ func Run() error {
 	for hourly := time.Tick(time.Hour); ; {
 		select {
 		case <-bus.Context().Done():
-			return errors.New("the system bus has gone")
+			return errors.New("the connection to the system bus was closed")
 		case <-hourly:
 			all.prune()
 		case received := <-signals:
 			if received != syscall.SIGHUP {
-				all.handOver()
 				return nil
 			}
-			all.rebound()
+			all.reload()
 		}
 	}
 }
 
 func serve(bus *dbus.Conn) (*sandboxes, error) {
-	program, err := paths.Program("sbx-init")
+	program, err := paths.Program("sbx-setup")
 	if err != nil {
 		return nil, err
 	}
 	files := store.Store{State: paths.SystemState, Run: paths.SystemRun}
 	all := &sandboxes{
-		store: files, programs: filepath.Dir(program), systemd: systemd{bus.Object(systemdName, systemdPath)},
-		vault: &vault{store: files}, signals: newSignaller(bus), running: map[string]*sandbox{},
+		store:    files,
+		programs: filepath.Dir(program),
+		systemd:  systemd{bus.Object(systemdName, systemdPath)},
+		vault:    &vault{store: files},
+		signals:  newSignaller(bus),
+		running:  map[string]*sandbox{},
 	}
-	if err := export(bus, &api{door: newDoor(bus), sandboxes: all}); err != nil {
+	if err := export(bus, &api{middleware: newMiddleware(bus), sandboxes: all}); err != nil {
 		return nil, err
 	}
+	all.removePlannerDirs()
 	if err := all.adopt(); err != nil {
 		return nil, err
 	}
-	// The name comes last, since calls that waited for it arrive at once.
+	// The name is requested last, because the calls that were waiting for it arrive immediately.
 	if reply, err := bus.RequestName(busapi.Name, dbus.NameFlagDoNotQueue); err != nil {
 		return nil, fmt.Errorf("cannot own %s: %w", busapi.Name, err)
 	} else if reply != dbus.RequestNameReplyPrimaryOwner {

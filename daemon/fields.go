@@ -32,13 +32,14 @@ func toFields(values map[string]any) fields {
 	return converted
 }
 
-// recordFields has the names of `show --json`. D-Bus has no null, so what is null there is left out.
+// recordFields uses the names of `show --json`. D-Bus has no null, so null fields are left out.
 func recordFields(r record.Record) fields {
 	values := map[string]any{
-		"version": r.Version, "id": r.ID, "project": r.Project, "project_key": r.ProjectKey, "dir": r.Dir, "command": r.Command,
-		"user": r.User, "uid": r.UID, "state": r.State, "backend": r.Backend, "unit": r.Unit, "network": r.Network,
-		"detached": r.Detached, "review": r.Review, "ask": r.Ask, "started": r.Started, "reason": r.Reason,
-		"pid": r.PID, "namespaces": r.Namespaces, "policy_digest": r.PolicyDigest, "admin_digest": r.AdminDigest,
+		"version": r.Version, "id": r.ID, "project": r.Project, "project_key": r.ProjectKey, "dir": r.Dir,
+		"command": r.Command, "user": r.User, "uid": r.UID, "state": r.State, "backend": r.Backend, "unit": r.Unit,
+		"network": r.Network, "detached": r.Detached, "review": r.Review, "ask": r.Ask, "started": r.Started,
+		"reason": r.Reason, "pid": r.PID, "namespaces": r.Namespaces,
+		"policy_digest": r.PolicyDigest, "admin_digest": r.AdminDigest,
 		"memory": r.Memory, "cpu_usec": r.CPUUsec, "denials": r.Denials, "outdated": r.Outdated,
 	}
 	if r.Ended != nil {

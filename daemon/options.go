@@ -15,20 +15,23 @@ func parseOptions(project string, command []string, options fields) (busapi.Plan
 	var ignored, learn bool
 	chosen := backend.Systemd
 	targets := map[string]any{
-		"read": &r.Read, "write": &r.Write, "allow": &r.Allow, "env": &r.Env, "publish": &r.Publish, "host_port": &r.HostPorts,
+		"read": &r.Read, "write": &r.Write, "allow": &r.Allow, "env": &r.Env,
+		"publish": &r.Publish, "host_port": &r.HostPorts,
 		"review": &r.Review, "ask": &r.Ask, "quiet": &ignored, "learn": &learn, "detach": &r.Detach, "backend": &chosen,
 	}
 	for name, value := range options {
 		target, known := targets[name]
 		if !known {
-			return r, fail.New(fail.Failed, "there is no option %.40q", name).WithHint("the options are the flags of `sbxctl start`, in snake case")
+			return r, fail.New(fail.Failed, "there is no option %.40q", name).
+				WithHint("the options are the flags of `sbxctl start`, in snake case")
 		}
 		if want := assign(target, value.Value()); want != "" {
 			return r, fail.New(fail.Failed, "the option %s takes %s", name, want)
 		}
 	}
 	if learn || !r.Detach || chosen != backend.Systemd {
-		return r, fail.New(fail.Failed, "a start over D-Bus is detached, on the systemd backend, and cannot learn").WithHint("use `sbxctl start`")
+		return r, fail.New(fail.Failed, "a start over D-Bus is detached, on the systemd backend, and cannot learn").
+			WithHint("use `sbxctl start`")
 	}
 	return r, nil
 }
@@ -56,7 +59,7 @@ func assign(target, value any) (want string) {
 	return want
 }
 
-// ports takes integers of any width, since client libraries differ in what they make of a number.
+// ports takes integers of any width, because client libraries encode numbers differently.
 func ports(value any) (list []uint16, ok bool) {
 	array := reflect.ValueOf(value)
 	if array.Kind() != reflect.Slice {

@@ -1,16 +1,12 @@
 package daemon
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os/exec"
+	"os"
+	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 	"time"
 
 	"sbx/internal/host/account"
@@ -19,41 +15,17 @@ import (
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
 	"sbx/internal/proto/busapi"
+	"sbx/internal/proto/handoff"
 	"sbx/internal/proto/wire"
+	"sbx/unitgen"
 )
 
-// runAs runs sbxctl as the caller, which is how sbxd gets at a user's files. It returns both output streams.
-func runAs(c *caller, user account.User, input []byte, args ...string) (output, complaint []byte, err error) {
-	program, err := paths.Program("sbxctl")
-	if err != nil {
-		return nil, nil, err
-	}
-	gid := user.GID
-	if !slices.Contains(c.groups, gid) {
-		gid = c.groups[0]
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), busPatience)
-	defer cancel()
-	var stdout, stderr boundedBuffer
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", loginEnv(user), time.Second
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &stdout, &stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: &syscall.Credential{Uid: c.uid, Gid: gid, Groups: c.groups}}
-	err = cmd.Run()
-	return stdout.data, stderr.data, err
-}
+// plannerDirPrefix starts the name of a planner unit's folder, among the sandboxes' folders.
+const plannerDirPrefix = "planner-"
 
-// planAs runs the planner as the caller. Its answer is no more trusted than a plan from the bus.
-func planAs(c *caller, user account.User, request busapi.PlanRequest) (*plan.Plan, error) {
-	input, err := wire.Marshal(request)
-	if err != nil || len(input) > maxPlanSize {
-		return nil, fail.New(fail.Failed, "the request is over the limit of %d MiB", maxPlanSize>>20)
-	}
-	output, _, err := runAs(c, user, input, busapi.PlanCommand)
-	var reply busapi.PlanReply
-	if err == nil {
-		err = wire.Unmarshal(output, &reply)
-	}
+// planAs runs the planner as the caller. Its plan is no more trusted than one from the bus.
+func (all *sandboxes) planAs(c *caller, user account.User, request busapi.PlanRequest) (*plan.Plan, error) {
+	reply, err := all.askPlanner(c, user, busapi.PlannerJob{Plan: &request})
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("cannot plan the sandbox: %w", err)
@@ -66,34 +38,83 @@ func planAs(c *caller, user account.User, request busapi.PlanRequest) (*plan.Pla
 }
 
 // allowAs adds a host to the policy of the sandbox's project, as the caller.
-func allowAs(c *caller, user account.User, r record.Record, host string) error {
-	project := r.Dir
+func (all *sandboxes) allowAs(c *caller, user account.User, r record.Record, host string) error {
+	request := busapi.AllowRequest{Project: r.Dir, Host: host}
 	if r.ProjectKey == r.Project {
-		project = r.Project
+		request.Project = r.Project
 	}
-	_, complaint, err := runAs(c, user, nil, "allow", "--", project, host)
-	if err == nil {
+	reply, err := all.askPlanner(c, user, busapi.PlannerJob{Allow: &request})
+	failure := cmp.Or(fail.From(err), reply.Failure)
+	if failure == nil {
 		return nil
 	}
-	cause, hint, _ := strings.Cut(strings.TrimSpace(strings.TrimPrefix(string(complaint), "sbxctl: ")), "\nhint: ")
-	return fail.New(fail.Failed, "%s is allowed for this run, but was not added to the policy: %s", host, cmp.Or(cause, err.Error())).WithHint("%s", hint)
+	return fail.New(fail.Failed, "%s is allowed for this run, but was not added to the policy: %v", host, failure).
+		WithHint("%s", failure.Hint)
 }
 
-// loginEnv stands in for the caller's environment, which the bus does not carry.
+// askPlanner is how sbxd gets at a user's files: it runs sbxctl as the caller, in a transient unit in the
+// caller's slice. So whatever the user does to that process costs only their own unit, which systemd ends.
+func (all *sandboxes) askPlanner(c *caller, user account.User, job busapi.PlannerJob) (busapi.PlannerReply, error) {
+	var reply busapi.PlannerReply
+	gid := user.GID
+	if !slices.Contains(c.groups, gid) {
+		gid = c.groups[0]
+	}
+	who, err := c.identity(gid)
+	if err != nil {
+		return reply, err
+	}
+	sbxctl, err := paths.Program("sbxctl")
+	if err != nil {
+		return reply, err
+	}
+	id := plannerDirPrefix + plan.NewID()
+	dir := all.store.RunDir(id)
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return reply, err
+	}
+	defer all.store.Remove(id)
+	host := unitgen.Host{UID: c.uid, Programs: all.programs, Store: all.store}
+	config := handoff.Config{Identity: who, Sbxctl: sbxctl, Env: loginEnv(user)}
+	if err := save(host.SetupConfig(id), config); err != nil {
+		return reply, err
+	}
+	boot, err := listenForUnit(dir)
+	if err != nil {
+		return reply, err
+	}
+	defer boot.Close()
+	unit := unitgen.Planner(id, host)
+	if err := all.systemd.start(unit, cancelStops); err != nil {
+		return reply, err
+	}
+	defer func() { _ = all.systemd.stop(unit.Name) }()
+	planner, err := all.systemd.accept(boot, unit.Name, time.Now().Add(unitgen.PlannerTimeout))
+	if err != nil {
+		return reply, err
+	}
+	defer planner.Close()
+	if err := planner.Send(job); errors.Is(err, wire.ErrTooLarge) {
+		return reply, err
+	}
+	// After any other error in sending, sbx-setup may have said why it failed.
+	err = planner.ReceiveAtMost(&reply, maxPlanSize)
+	return reply, err
+}
+
+// removePlannerDirs cleans up after an sbxd that was killed.
+func (all *sandboxes) removePlannerDirs() {
+	dirs, _ := filepath.Glob(all.store.RunDir(plannerDirPrefix + "*"))
+	for _, dir := range dirs {
+		_ = os.RemoveAll(dir)
+	}
+}
+
+// loginEnv replaces the caller's environment, which the bus does not carry.
 func loginEnv(user account.User) []string {
 	return []string{
 		"HOME=" + user.Home, "USER=" + user.Name, "LOGNAME=" + user.Name, "SHELL=" + user.Shell,
 		"PATH=" + user.Home + "/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"LANG=C.UTF-8", "TERM=xterm-256color", fmt.Sprintf("XDG_RUNTIME_DIR=/run/user/%d", user.UID),
 	}
-}
-
-type boundedBuffer struct{ data []byte }
-
-func (b *boundedBuffer) Write(more []byte) (int, error) {
-	if len(b.data)+len(more) > maxPlanSize {
-		return 0, io.ErrShortBuffer
-	}
-	b.data = append(b.data, more...)
-	return len(more), nil
 }

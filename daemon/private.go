@@ -11,33 +11,37 @@ import (
 	"sbx/policies"
 )
 
-// The methods of busapi.Private. Anyone can call them, so they trust no more than the public ones.
+// This file has the methods of busapi.Private. Anyone can call them, so they trust their arguments no more than
+// the public ones do.
 
 // maxPlanSize leaves room for what sbxd adds before it passes a plan on.
 const maxPlanSize = wire.MaxSize / 2
 
 func (a *api) busStartPlan(sender dbus.Sender, packed string) *dbus.Error {
 	var p plan.Plan
-	return a.starting(sender, &p.Project.Name, a.admitAhead, func(c *caller, user account.User) (err error) {
-		if len(packed) > maxPlanSize {
-			return fail.New(fail.InvalidPolicy, "the plan is over the limit of %d MiB", maxPlanSize>>20)
-		}
-		if err := busapi.Decode(packed, &p); err != nil {
-			return fail.New(fail.InvalidPolicy, "cannot read the plan: %v", err)
-		}
-		return a.start(c, user, &p)
+	return a.private(sender, func(c *caller) error {
+		return authorizedStart(c, &p.Project.Name, func(user account.User) error {
+			if len(packed) > maxPlanSize {
+				return fail.New(fail.InvalidPolicy, "the plan is over the limit of %d MiB", maxPlanSize>>20)
+			}
+			if err := busapi.Decode(packed, &p); err != nil {
+				return fail.New(fail.InvalidPolicy, "cannot read the plan: %v", err)
+			}
+			return a.start(c, user, &p)
+		})
 	})
 }
 
 func (a *api) encoded(sender dbus.Sender, method func(*caller) (any, error)) (packed string, reply *dbus.Error) {
-	reply = a.enter(sender, func(c *caller) error {
+	reply = a.private(sender, func(c *caller) error {
 		result, err := method(c)
 		if err != nil {
 			return err
 		}
 		data, err := wire.Marshal(result)
-		if len(data) > wire.MaxSize { // the bus would drop sbxd for a reply past its own limit
-			return fail.New(fail.Failed, "there are too many records for one list").WithHint("list them as their users")
+		if len(data) > wire.MaxSize { // the bus disconnects a peer that sends too large a message
+			return fail.New(fail.Failed, "there are too many records for one list").
+				WithHint("list them as their users")
 		}
 		packed = busapi.Pack(data)
 		return err
@@ -45,7 +49,7 @@ func (a *api) encoded(sender dbus.Sender, method func(*caller) (any, error)) (pa
 	return packed, reply
 }
 
-// busRecords asks polkit only for a list that a person will read, so that exec stays quick.
+// busRecords includes other users' sandboxes only in a measured list, which is the one that a person reads.
 func (a *api) busRecords(sender dbus.Sender, all, measured bool) (string, *dbus.Error) {
 	return a.encoded(sender, func(c *caller) (any, error) {
 		users := []uint32{c.uid}
@@ -75,8 +79,8 @@ func (a *api) busLog(sender dbus.Sender, id string, offset int64) (string, *dbus
 }
 
 func (a *api) busSetSecret(sender dbus.Sender, key, name string, value []byte) *dbus.Error {
-	return a.enter(sender, func(c *caller) error {
-		if _, err := c.admit(); err != nil {
+	return a.private(sender, func(c *caller) error {
+		if _, err := c.authorize(); err != nil {
 			return err
 		}
 		return a.vault.set(c.uid, key, name, value)
@@ -84,11 +88,11 @@ func (a *api) busSetSecret(sender dbus.Sender, key, name string, value []byte) *
 }
 
 func (a *api) busRemoveSecret(sender dbus.Sender, key, name string) *dbus.Error {
-	return a.enter(sender, func(c *caller) error { return a.store.RemoveSecret(c.uid, key, name) })
+	return a.private(sender, func(c *caller) error { return a.store.RemoveSecret(c.uid, key, name) })
 }
 
 func (a *api) busSecrets(sender dbus.Sender, key string) (own, defaults []string, reply *dbus.Error) {
-	reply = a.enter(sender, func(c *caller) (err error) {
+	reply = a.private(sender, func(c *caller) (err error) {
 		own, defaults, err = a.store.Secrets(c.uid, key)
 		return err
 	})
@@ -96,5 +100,5 @@ func (a *api) busSecrets(sender dbus.Sender, key string) (own, defaults []string
 }
 
 func (a *api) busForget(sender dbus.Sender, key string) *dbus.Error {
-	return a.enter(sender, func(c *caller) error { return a.store.Forget(c.uid, key) })
+	return a.private(sender, func(c *caller) error { return a.store.Forget(c.uid, key) })
 }

@@ -12,20 +12,18 @@ import (
 	"sbx/internal/model/fail"
 	"sbx/internal/model/record"
 	"sbx/internal/proto/launch"
-	"sbx/internal/proto/wire"
 	"sbx/policies"
 )
 
 const questionPoll = 200 * time.Millisecond
 
-// sandboxes is those that are starting or running.
+// sandboxes tracks the sandboxes that are starting or running.
 type sandboxes struct {
 	store    store.Store
 	programs string
 	systemd  systemd
 	vault    *vault
 	signals  *signaller
-	habits   habits
 	// reloaded is the policy that the last reload read, if there was one.
 	reloaded atomic.Pointer[policies.Admin]
 
@@ -36,18 +34,14 @@ type sandboxes struct {
 type sandbox struct {
 	// record is as it was at the start.
 	record   record.Record
-	followed atomic.Bool
 	released chan struct{}
-	// reloadedBefore is what reloaded was before the start read the policy.
+	// reloadedBefore is the value of sandboxes.reloaded from before the start read the policy.
 	reloadedBefore *policies.Admin
 
 	// rulesMutex is held while a reload is applied, which may wait for the name service.
 	rulesMutex sync.Mutex
-	// hasRules says that the rules and orders, if it needs any, are written.
+	// hasRules says that the gateway's files, if it needs any, have been written.
 	hasRules bool
-
-	gatewayMutex sync.Mutex
-	hasGateway   bool
 }
 
 // reserve claims the id, which the client chose, and a place under the user's limit.
@@ -67,7 +61,8 @@ func (all *sandboxes) reserve(s *sandbox) error {
 	if count >= store.MaxRunning {
 		return store.TooMany()
 	}
-	s.released, all.running[s.record.ID] = make(chan struct{}), s
+	s.released = make(chan struct{})
+	all.running[s.record.ID] = s
 	return nil
 }
 
@@ -84,27 +79,14 @@ func (all *sandboxes) snapshot() []*sandbox {
 	return slices.Collect(maps.Values(all.running))
 }
 
-// follow lasts as long as the sandbox. For one that an earlier sbxd started, keeper is nil.
-func (all *sandboxes) follow(s *sandbox, keeper *wire.Conn) {
+// follow waits for the sandbox to end, and then cleans up after it.
+func (all *sandboxes) follow(s *sandbox) {
 	defer all.release(s)
-	s.followed.Store(true)
 	if s.record.Ask {
 		go all.relayQuestions(s)
 	}
-	if keeper != nil {
-		all.hear(s, keeper)
-	}
-	all.store.AwaitKeeper(s.record.UID, s.record.ID)
+	all.store.AwaitSupervisor(s.record.UID, s.record.ID)
 	all.conclude(s.record)
-}
-
-func (all *sandboxes) hear(s *sandbox, keeper *wire.Conn) {
-	defer keeper.Close()
-	for report := (launch.Report{}); keeper.Receive(&report) == nil; report = (launch.Report{}) {
-		if report.WantGateway {
-			go all.insistOnGateway(s)
-		}
-	}
 }
 
 func (all *sandboxes) conclude(r record.Record) {
@@ -116,13 +98,13 @@ func (all *sandboxes) conclude(r record.Record) {
 	if r.ExitStatus != nil {
 		status = *r.ExitStatus
 	}
-	all.habits.learn(r, all.store.HasLog(r))
 	audit.Stop(store.Fields(r), status, r.Reason)
-	all.signals.emit(r.UID, "Exited", r.ID, int32(status), toFields(map[string]any{"reason": r.Reason, "project": r.Project}))
+	details := toFields(map[string]any{"reason": r.Reason, "project": r.Project})
+	all.signals.emit(r.UID, "Exited", r.ID, int32(status), details)
 	all.store.Prune(r.UID, time.Now())
 }
 
-// adopt takes over what an earlier sbxd left, and clears away what did not get as far as a sandbox.
+// adopt takes over the sandboxes of an earlier sbxd, and removes the files of starts that it did not finish.
 func (all *sandboxes) adopt() error {
 	ids, err := all.store.RunIDs()
 	for _, id := range ids {
@@ -137,10 +119,7 @@ func (all *sandboxes) adopt() error {
 			all.mutex.Lock()
 			all.running[id] = s
 			all.mutex.Unlock()
-			if r.State == record.Running {
-				go all.insistOnGateway(s)
-			}
-			go all.follow(s, nil)
+			go all.follow(s)
 		}
 	}
 	return err
@@ -167,8 +146,9 @@ func (all *sandboxes) stop(r record.Record) error {
 	select {
 	case <-s.released:
 		return nil
-	case <-time.After(busPatience):
-		return fail.New(fail.Failed, "the sandbox %s does not end", r.ID).WithHint("`systemctl status %s` shows what is left", s.record.Unit)
+	case <-time.After(callTimeout):
+		return fail.New(fail.Failed, "the sandbox %s did not stop", r.ID).
+			WithHint("`systemctl status %s` shows what is left", s.record.Unit)
 	}
 }
 
@@ -183,7 +163,8 @@ func (all *sandboxes) relayQuestions(s *sandbox) {
 		entries, used := record.ParseLog(fresh)
 		offset += int64(used)
 		for _, question := range record.OpenQuestions(entries, time.Now()) {
-			all.signals.emit(s.record.UID, "Asked", s.record.ID, clean(question.Question), questionFields(s.record, question))
+			details := questionFields(s.record, question)
+			all.signals.emit(s.record.UID, "Asked", s.record.ID, clean(question.Question), details)
 		}
 	}
 }

@@ -3,15 +3,11 @@ package daemon
 import (
 	"log"
 	"strings"
-	"time"
 
 	"github.com/godbus/dbus/v5"
 
 	"sbx/internal/proto/busapi"
 )
-
-// signalDelay keeps the receivers from waking while the command is being started.
-const signalDelay = 10 * time.Millisecond
 
 // signaller sends each signal to the connections of the sandbox's user and of
 // root, one by one. A broadcast would tell every user the others' projects.
@@ -32,7 +28,7 @@ func newSignaller(bus *dbus.Conn) *signaller {
 	return &signaller{bus: bus, queue: make(chan signalFor, 1024)}
 }
 
-// begin is called once sbxd has its name, by which clients know its signals.
+// begin is called once sbxd owns its bus name, by which clients recognize its signals.
 func (s *signaller) begin() { go s.run() }
 
 func (s *signaller) emit(uid uint32, member string, body ...any) {
@@ -41,8 +37,7 @@ func (s *signaller) emit(uid uint32, member string, body ...any) {
 
 func (s *signaller) run() {
 	for first := range s.queue {
-		time.Sleep(signalDelay)
-		// Those that are queued by now happened before the look at the bus, so they can share it.
+		// The signals that are queued by now all happened before the refresh, so one refresh serves them all.
 		batch := []signalFor{first}
 		for range len(s.queue) {
 			batch = append(batch, <-s.queue)
@@ -70,9 +65,13 @@ func (s *signaller) refresh() {
 			continue
 		}
 		uid, known := s.users[name]
-		if known || toBus.call(s.bus.BusObject(), "org.freedesktop.DBus.GetConnectionUnixUser", name).Store(&uid) == nil {
-			users[name] = uid
+		if !known {
+			call := toBus.call(s.bus.BusObject(), "org.freedesktop.DBus.GetConnectionUnixUser", name)
+			if err := call.Store(&uid); err != nil {
+				continue // it has disconnected
+			}
 		}
+		users[name] = uid
 	}
 	s.users = users
 }

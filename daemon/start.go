@@ -2,10 +2,8 @@ package daemon
 
 import (
 	"errors"
-	"net"
+	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"sbx/internal/backend"
@@ -14,45 +12,42 @@ import (
 	"sbx/internal/host/account"
 	"sbx/internal/host/audit"
 	"sbx/internal/host/paths"
+	"sbx/internal/host/privilege"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
+	"sbx/internal/proto/handoff"
 	"sbx/internal/proto/launch"
 	"sbx/internal/proto/wire"
 	"sbx/policies"
 	"sbx/unitgen"
 )
 
-const (
-	// startPatience bounds a start, which a stuck file system of the caller's could hold for ever.
-	startPatience = 2 * time.Minute
-	// gatewayDelay spares a short command without traffic a second unit.
-	gatewayDelay = 100 * time.Millisecond
-	unitPoll     = 250 * time.Millisecond
-)
+// startTimeout bounds a start, which a stuck file system of the caller's could otherwise block for ever.
+const startTimeout = 2 * time.Minute
 
-// start runs a plan that nobody has checked.
+// start checks a plan, which is not trusted, and runs it for a caller who has been authorized.
 func (all *sandboxes) start(c *caller, user account.User, p *plan.Plan) error {
 	if err := p.Validate(); err != nil {
 		return fail.New(fail.InvalidPolicy, "the plan is not well formed: %v", err)
 	}
-	if !slices.Contains(c.groups, p.GID) {
-		return fail.New(fail.Denied, "you are not in the group %d", p.GID)
+	who, err := c.identity(p.GID)
+	if err != nil {
+		return err
 	}
-	s := &sandbox{record: record.Record{User: user.Name, UID: c.uid, Backend: backend.Systemd, Unit: unitgen.Name(p.ID)}}
-	s.reloadedBefore = all.reloaded.Load()
+	s := &sandbox{reloadedBefore: all.reloaded.Load()}
 	admin, err := policies.LoadAdmin(paths.AdminPolicy)
 	if err != nil {
 		return err
 	}
-	if s.record, err = admission.Admit(p, admin, subject(user, c.groups), s.record); err != nil {
+	r := record.Record{User: user.Name, UID: c.uid, Backend: backend.Systemd, Unit: unitgen.Name(p.ID)}
+	if s.record, err = admission.Admit(p, admin, subject(user, c.groups), r); err != nil {
 		return err
 	}
 	if err := all.reserve(s); err != nil {
 		return err
 	}
-	keeper, err := all.launch(s, p, c)
-	if err != nil {
+	if err := all.launch(s, p, who); err != nil {
 		_ = all.systemd.stop(s.record.Unit)
 		all.store.Abandon(c.uid, p.ID)
 		go all.releaseWhenGone(s)
@@ -60,11 +55,12 @@ func (all *sandboxes) start(c *caller, user account.User, p *plan.Plan) error {
 	}
 	audit.Start(store.StartFields(s.record))
 	all.signals.emit(c.uid, "Started", p.ID, s.record.Project)
-	go all.follow(s, keeper)
+	go all.follow(s)
 	return nil
 }
 
-// releaseWhenGone keeps the id of a failed start until its units have gone, since they name paths that the id's next holder would own.
+// releaseWhenGone keeps the id of a failed start reserved until its units are gone, because they name paths
+// that would belong to the next sandbox with that id.
 func (all *sandboxes) releaseWhenGone(s *sandbox) {
 	for !all.systemd.gone(s.record.Unit) || !all.systemd.gone(unitgen.GatewayName(s.record.ID)) {
 		time.Sleep(unitPoll)
@@ -72,93 +68,99 @@ func (all *sandboxes) releaseWhenGone(s *sandbox) {
 	all.release(s)
 }
 
-func (all *sandboxes) launch(s *sandbox, p *plan.Plan, c *caller) (*wire.Conn, error) {
-	who := plan.Identity{UID: c.uid, GID: p.GID, Groups: c.groups}
+// launch writes the sandbox's files, starts its units, and waits until the supervisor says that it is ready.
+func (all *sandboxes) launch(s *sandbox, p *plan.Plan, who privilege.Identity) error {
 	files, err := all.store.Begin(s.record)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer wire.CloseAll(files)
-	host := unitgen.Host{UID: who.UID, Programs: all.programs, Store: all.store, Keys: map[string]string{}}
-	var handover launch.Handover
-	if handover.Credentials, err = all.lay(p, host); err != nil {
-		return nil, err
+	host := unitgen.Host{UID: who.UID, Programs: all.programs, Store: all.store, Resolvers: linkLocalResolvers()}
+	if err := refuseUnbindable(p.Writable()); err != nil {
+		return err
 	}
-	boot, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(all.store.RunDir(p.ID), launch.BootSocket)})
+	if host.Anchors, err = unitgen.Anchors(p.Writable()); err != nil {
+		return err
+	}
+	if host.Keys, err = all.copyCredentials(p, host); err != nil {
+		return err
+	}
+	if err := errors.Join(writeSetup(p, who, host), all.writeGateway(p, who, host)); err != nil {
+		return fmt.Errorf("cannot write the sandbox's files: %w", err)
+	}
+	if err := all.joinReloads(s); err != nil {
+		return err
+	}
+	boot, err := listenForUnit(all.store.RunDir(p.ID))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer boot.Close()
 	if err := all.systemd.start(unitgen.Sandbox(p, host), cancelStops); err != nil {
-		return nil, err
+		return err
 	}
-	if err := c.verdict(); err != nil {
-		return nil, err
+	if p.Network.NeedsGateway() {
+		if err := all.systemd.start(unitgen.Gateway(p, host), yieldToStops); err != nil {
+			return err
+		}
 	}
-	if err := errors.Join(all.store.BeginRules(p), all.saveOrders(p, who, host)); err != nil {
-		return nil, err
-	}
-	if err := all.joinReloads(s); err != nil {
-		return nil, err
-	}
-	if all.habits.expectsGateway(s.record) {
-		go func() { _ = all.startGateway(s) }() // if this fails, the keeper's request tries again
-	}
-	deadline := time.Now().Add(startPatience)
-	keeper, err := all.accept(boot, s.record.Unit, deadline)
+	supervisor, err := all.systemd.accept(boot, s.record.Unit, time.Now().Add(startTimeout))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	_ = keeper.SetDeadline(deadline)
-	if err = launch.NewStart(p, who, gatewayDelay).Send(keeper); err == nil {
-		err = handover.Send(keeper, files)
+	defer supervisor.Close()
+	start := launch.Start{Sandbox: launch.NewSandbox(p, who), Credentials: map[string]string{}}
+	for i, secret := range p.Secrets {
+		if secret.As != plan.AsInject {
+			start.Credentials[secret.Name] = host.Credential(p, i).Name
+		}
 	}
-	if err == nil {
-		err = launch.Await(keeper, func() error { return all.startGateway(s) })
-	}
-	if err != nil {
-		keeper.Close()
-		return nil, err
-	}
-	return keeper, keeper.SetDeadline(time.Time{})
+	return start.Send(supervisor, files)
 }
 
-// lay puts down the credentials that the units name, and says which are the keeper's.
-func (all *sandboxes) lay(p *plan.Plan, host unitgen.Host) (map[string]string, error) {
-	delivered := map[string]string{}
+// copyCredentials copies the encrypted secrets to where the units load them from, so that a gateway can be
+// restarted after a secret has changed. It returns the key that each secret is stored under.
+func (all *sandboxes) copyCredentials(p *plan.Plan, host unitgen.Host) (map[string]string, error) {
+	keys := map[string]string{}
 	for i, secret := range p.Secrets {
 		encrypted, key, err := all.vault.fetch(host.UID, p.Project, secret.Name)
 		if err != nil {
 			return nil, err
 		}
-		host.Keys[secret.Name] = key
-		// A copy, so that a gateway can start again after the secret has changed.
-		credential := host.Credential(p, i)
-		if err := os.WriteFile(credential.Path, encrypted, 0o600); err != nil {
+		keys[secret.Name] = key
+		if err := os.WriteFile(host.Credential(p, i).Path, encrypted, 0o600); err != nil {
 			return nil, err
 		}
-		if secret.As != plan.AsInject {
-			delivered[secret.Name] = credential.Name
-		}
 	}
-	return delivered, nil
+	return keys, nil
 }
 
-// accept waits for the keeper. Only root can reach the socket's folder.
-func (all *sandboxes) accept(boot *net.UnixListener, unit string, deadline time.Time) (*wire.Conn, error) {
-	for time.Now().Before(deadline) {
-		_ = boot.SetDeadline(time.Now().Add(unitPoll))
-		conn, err := boot.AcceptUnix()
-		if err == nil {
-			return &wire.Conn{UnixConn: conn}, nil
-		}
-		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			return nil, err
-		}
-		if all.systemd.gone(unit) {
-			break
+// writeSetup writes sbx-setup's configuration, and the symlinks that stand for the anchors in the unit.
+func writeSetup(p *plan.Plan, who privilege.Identity, host unitgen.Host) error {
+	for i, anchor := range host.Anchors {
+		if err := os.Symlink(anchor, host.AnchorLink(p, i)); err != nil {
+			return err
 		}
 	}
-	return nil, fail.New(fail.Failed, "systemd could not set up %s", unit).
-		WithHint("`sudo journalctl -u %s` says why", unit)
+	network, err := os.Readlink("/proc/self/ns/net")
+	if err != nil {
+		return err
+	}
+	return save(host.SetupConfig(p.ID), handoff.Config{
+		Identity:       who,
+		Writable:       p.Writable(),
+		Anchors:        host.Anchors,
+		PrivateNetwork: p.Network.Mode != plan.ModeHost,
+		HostNetwork:    network,
+		AddressFilter:  p.NeedsAddressFilter(),
+		Layers:         p.HasOverlays(),
+	})
+}
+
+func save(path string, v any) error {
+	data, err := wire.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
 }

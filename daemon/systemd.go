@@ -3,9 +3,16 @@ package daemon
 import (
 	"errors"
 	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
 
 	"github.com/godbus/dbus/v5"
 
+	"sbx/internal/model/fail"
+	"sbx/internal/proto/handoff"
+	"sbx/internal/proto/wire"
 	"sbx/unitgen"
 )
 
@@ -15,7 +22,10 @@ const (
 	systemdManager = systemdName + ".Manager."
 )
 
-// systemd makes calls only. It listens for no signal, which anyone could send.
+// unitPoll is how often sbxd asks whether a unit that it is waiting for still exists.
+const unitPoll = 250 * time.Millisecond
+
+// systemd only makes calls. It does not listen for signals, which anyone could send.
 type systemd struct{ manager dbus.BusObject }
 
 type property struct {
@@ -25,7 +35,7 @@ type property struct {
 
 // What a start does to a queued stop of a unit that it needs.
 const (
-	// cancelStops is for a sandbox, whose slice may be on its way out after the last one.
+	// cancelStops is for a sandbox, whose slice may be stopping because its last unit has just ended.
 	cancelStops = "replace"
 	// yieldToStops is for a gateway, which must not keep alive a sandbox that is being stopped.
 	yieldToStops = "fail"
@@ -42,7 +52,7 @@ func (s systemd) start(unit *unitgen.Unit, mode string) error {
 	}
 	err := toSystemd.call(s.manager, systemdManager+"StartTransientUnit", unit.Name, mode, properties, others).Err
 	if err != nil {
-		return fmt.Errorf("systemd does not start %s: %w", unit.Name, err)
+		return fmt.Errorf("cannot start %s: %w", unit.Name, err)
 	}
 	return nil
 }
@@ -50,14 +60,38 @@ func (s systemd) start(unit *unitgen.Unit, mode string) error {
 func (s systemd) stop(name string) error {
 	err := toSystemd.call(s.manager, systemdManager+"StopUnit", name, "replace").Err
 	if err != nil && !isError(err, systemdName+".NoSuchUnit") {
-		return fmt.Errorf("systemd does not stop %s: %w", name, err)
+		return fmt.Errorf("cannot stop %s: %w", name, err)
 	}
 	return nil
 }
 
-// gone reports whether the unit has ended. systemd forgets ours as soon as they do.
+// gone reports whether the unit has ended. systemd unloads sbx's units as soon as they end.
 func (s systemd) gone(name string) bool {
 	return isError(toSystemd.call(s.manager, systemdManager+"GetUnit", name).Err, systemdName+".NoSuchUnit")
+}
+
+// listenForUnit creates the socket to which sbx-setup connects. Only root can enter the folder.
+func listenForUnit(dir string) (*net.UnixListener, error) {
+	return net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, handoff.BootSocket)})
+}
+
+// accept waits for the unit to connect. The deadline applies to the connection too.
+func (s systemd) accept(boot *net.UnixListener, unit string, deadline time.Time) (*wire.Conn, error) {
+	for time.Now().Before(deadline) {
+		_ = boot.SetDeadline(time.Now().Add(unitPoll))
+		conn, err := boot.AcceptUnix()
+		if err == nil {
+			return &wire.Conn{UnixConn: conn}, conn.SetDeadline(deadline)
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return nil, err
+		}
+		if s.gone(unit) {
+			break
+		}
+	}
+	return nil, fail.New(fail.Failed, "systemd could not set up %s", unit).
+		WithHint("`sudo journalctl -u %s` says why", unit)
 }
 
 func isError(err error, name string) bool {

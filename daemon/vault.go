@@ -27,14 +27,14 @@ type vault struct {
 }
 
 func creds(input []byte, args ...string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), busPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "systemd-creds", append(args, "-", "-")...)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &complaint
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return nil, fmt.Errorf("systemd-creds: %w: %s", err, strings.TrimSpace(complaint.String()))
+		return nil, fmt.Errorf("systemd-creds: %w: %s", err, strings.TrimSpace(stderr.String()))
 	}
 	return out, nil
 }
@@ -46,21 +46,22 @@ func (v *vault) set(uid uint32, key, name string, value []byte) error {
 	// Only the host's key: a TPM would add its delay to every start.
 	encrypted, err := creds(value, "encrypt", "--with-key=host", "--name="+unitgen.CredentialName(uid, key, name))
 	if err != nil {
-		return fail.New(fail.Failed, "cannot encrypt the secret: %v", err).WithHint("run `sbxctl doctor`")
+		return fail.New(fail.Failed, "cannot encrypt the secret: %v", err).
+			WithHint("run `sbxctl doctor`").WithCode(fail.NoEncryption)
 	}
 	return v.store.SetSecret(uid, key, name, encrypted)
 }
 
-// fetch returns a secret, still encrypted, and the key that it is stored under. It
-// tries the file once, since a gateway that fails on it later could tell nobody.
+// fetch returns a secret, still encrypted, and the key that it is stored under. It decrypts each
+// file once as a test, because a unit that fails to load a credential cannot tell the user why.
 func (v *vault) fetch(uid uint32, project plan.Project, name string) (encrypted []byte, key string, err error) {
 	if encrypted, key, err = v.store.Secret(uid, project, name); err != nil {
 		return nil, "", err
 	}
 	credential := unitgen.CredentialName(uid, key, name)
-	mark := sha256.Sum256([]byte(credential + hostKeyVersion() + string(encrypted)))
+	digest := sha256.Sum256([]byte(credential + hostKeyVersion() + string(encrypted)))
 	v.mutex.Lock()
-	verified := v.verified[mark]
+	verified := v.verified[digest]
 	v.mutex.Unlock()
 	if verified {
 		return encrypted, key, nil
@@ -68,7 +69,8 @@ func (v *vault) fetch(uid uint32, project plan.Project, name string) (encrypted 
 	value, err := creds(encrypted, "decrypt", "--name="+credential)
 	clear(value)
 	if err != nil {
-		return nil, "", fail.New(fail.Failed, "cannot decrypt the secret %s: its file is damaged, or this host's key or machine id has changed\n  %v", name, err).
+		const cause = "its file is damaged, or this host's key or machine id has changed"
+		return nil, "", fail.New(fail.Failed, "cannot decrypt the secret %s: %s\n  %v", name, cause, err).
 			WithHint("set it again: %s", store.SetCommand(project, key, name))
 	}
 	v.mutex.Lock()
@@ -76,7 +78,7 @@ func (v *vault) fetch(uid uint32, project plan.Project, name string) (encrypted 
 	if len(v.verified) == 0 || len(v.verified) >= maxVerified {
 		v.verified = map[[sha256.Size]byte]bool{}
 	}
-	v.verified[mark] = true
+	v.verified[digest] = true
 	return encrypted, key, nil
 }
 

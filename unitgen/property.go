@@ -40,7 +40,7 @@ func words(name string, values ...string) Property {
 	return Property{name, values, name + "=" + strings.Join(values, " ")}
 }
 
-func flag(name string, on bool) Property {
+func boolean(name string, on bool) Property {
 	if on {
 		return Property{name, true, name + "=yes"}
 	}
@@ -51,7 +51,7 @@ func count(name string, value uint64) Property {
 	return Property{name, value, name + "=" + strconv.FormatUint(value, 10)}
 }
 
-// span takes the name without its ending, which is Sec in a file and USec on the bus.
+// span is a time span. It takes the name without its suffix, which is Sec in a file and USec on the bus.
 func span(name string, value time.Duration) Property {
 	return Property{name + "USec", uint64(value.Microseconds()), fmt.Sprintf("%sSec=%g", name, value.Seconds())}
 }
@@ -67,18 +67,16 @@ func execStart(args ...string) Property {
 }
 
 var capabilityNames = map[uint]string{
-	unix.CAP_NET_ADMIN: "NET_ADMIN", unix.CAP_NET_BIND_SERVICE: "NET_BIND_SERVICE", unix.CAP_SETFCAP: "SETFCAP",
-	unix.CAP_SETGID: "SETGID", unix.CAP_SETPCAP: "SETPCAP", unix.CAP_SETUID: "SETUID",
-	unix.CAP_SYS_ADMIN: "SYS_ADMIN", unix.CAP_SYS_CHROOT: "SYS_CHROOT", unix.CAP_SYS_PTRACE: "SYS_PTRACE",
+	unix.CAP_SETUID: "SETUID", unix.CAP_SETGID: "SETGID", unix.CAP_SETPCAP: "SETPCAP", unix.CAP_SETFCAP: "SETFCAP",
+	unix.CAP_SYS_ADMIN: "SYS_ADMIN", unix.CAP_NET_ADMIN: "NET_ADMIN", unix.CAP_NET_BIND_SERVICE: "NET_BIND_SERVICE",
 }
 
 func capabilities(list ...uint) Property {
 	var set uint64
 	var names []string
 	for _, capability := range list {
-		if set&(1<<capability) == 0 {
-			set, names = set|1<<capability, append(names, "CAP_"+capabilityNames[capability])
-		}
+		set |= 1 << capability
+		names = append(names, "CAP_"+capabilityNames[capability])
 	}
 	return Property{"CapabilityBoundingSet", set, "CapabilityBoundingSet=" + strings.Join(names, " ")}
 }
@@ -97,7 +95,8 @@ func addresses(name string, ranges []netip.Prefix) Property {
 		if r.Addr().Is4() {
 			family = unix.AF_INET
 		}
-		values, texts = append(values, addressRange{family, r.Addr().AsSlice(), uint32(r.Bits())}), append(texts, r.String())
+		values = append(values, addressRange{family, r.Addr().AsSlice(), uint32(r.Bits())})
+		texts = append(texts, r.String())
 	}
 	return Property{name, values, name + "=" + strings.Join(texts, " ")}
 }

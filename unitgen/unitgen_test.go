@@ -1,4 +1,4 @@
-package unitgen_test
+package unitgen
 
 import (
 	"flag"
@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"sbx/internal/backend/store"
+	"sbx/internal/host/paths"
 	"sbx/internal/model/plan"
-	"sbx/unitgen"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -35,9 +35,15 @@ func example(mode plan.Mode) *plan.Plan {
 	}
 }
 
+func installed(anchors ...string) Host {
+	files := store.Store{State: paths.SystemState, Run: paths.SystemRun}
+	return Host{UID: 1000, Programs: "/usr/libexec/sbx", Store: files, Anchors: anchors}
+}
+
 func TestUnitsMatchTheGoldenFiles(t *testing.T) {
 	for _, mode := range []plan.Mode{plan.ModeAllowlist, plan.ModeNone, plan.ModeHost} {
-		got, golden := unitgen.Text(example(mode), 1000), "testdata/"+string(mode)+".golden"
+		got := installed("/home/u").text(example(mode))
+		golden := "testdata/" + string(mode) + ".golden"
 		if *update {
 			if err := os.WriteFile(golden, []byte(got), 0o600); err != nil {
 				t.Fatal(err)
@@ -56,27 +62,52 @@ func TestNoTextOfTheUsersIsInAUnit(t *testing.T) {
 	p.Command = plan.Command{Args: []string{mark}, Env: []string{mark + "=" + mark}, Dir: "/" + mark}
 	p.Mounts = []plan.Mount{{Kind: plan.Write, Source: "/" + mark + "\nExecStartPre=/bin/x", Target: "/" + mark}}
 	p.Secrets = []plan.Secret{{Name: mark, As: plan.AsFile}, {Name: mark + "2", As: plan.AsInject}}
-	if !strings.Contains(unitgen.Text(p, 1000), mark) {
+	host := installed("/" + mark)
+	if !strings.Contains(host.text(p), mark) {
 		t.Fatal("the control failed: the comments should show the path")
 	}
-	host := unitgen.Host{UID: 1000, Programs: "/p", Store: store.Store{State: "/s", Run: "/r"}}
-	for _, unit := range []*unitgen.Unit{unitgen.Sandbox(p, host), unitgen.Gateway(p, host)} {
+	for _, unit := range []*Unit{Sandbox(p, host), Gateway(p, host)} {
 		if all := fmt.Sprint(*unit); strings.Contains(all, mark) {
 			t.Errorf("%s has the user's text: %s", unit.Name, all)
 		}
 	}
 }
 
+func TestEveryUnitStartsWithSetupAndOnlyTheSandboxCanMount(t *testing.T) {
+	p, host := example(plan.ModeAllowlist), installed("/home/u")
+	mayMount := map[*Unit]bool{Sandbox(p, host): true, Gateway(p, host): false, Planner("planner-1", host): false}
+	for unit, want := range mayMount {
+		text := unit.String()
+		if !strings.Contains(text, "ExecStart=/usr/libexec/sbx/sbx-setup ") {
+			t.Errorf("%s does not start with sbx-setup:\n%s", unit.Name, text)
+		}
+		if strings.Contains(text, "CAP_SYS_ADMIN") != want || strings.Contains(text, "CAP_SYS_PTRACE") {
+			t.Errorf("%s has the wrong capabilities:\n%s", unit.Name, text)
+		}
+	}
+}
+
+func TestProtectHomeGivesWayOnlyForAnAnchorWithTheSamePath(t *testing.T) {
+	p := example(plan.ModeNone)
+	if text := Sandbox(p, installed("/home/u", "/run")).String(); !strings.Contains(text, "ProtectHome=read-only") {
+		t.Errorf("ProtectHome is missing:\n%s", text)
+	}
+	text := Sandbox(p, installed("/home")).String()
+	if strings.Contains(text, "ProtectHome") || !strings.Contains(text, "ReadOnlyPaths=-/root -/run/user\n") {
+		t.Errorf("only /home should be left out:\n%s", text)
+	}
+}
+
 func TestACredentialOpensForOneUserProjectAndName(t *testing.T) {
 	names := map[string]bool{
-		unitgen.CredentialName(1000, "a", "KEY"): true, unitgen.CredentialName(1001, "a", "KEY"): true,
-		unitgen.CredentialName(1000, "b", "KEY"): true, unitgen.CredentialName(1000, "a", "KEY2"): true,
+		CredentialName(1000, "a", "KEY"): true, CredentialName(1001, "a", "KEY"): true,
+		CredentialName(1000, "b", "KEY"): true, CredentialName(1000, "a", "KEY2"): true,
 	}
 	if len(names) != 4 {
 		t.Errorf("names repeat: %v", names)
 	}
 	// Stored secrets are encrypted under this name, so it can never change.
-	if got := unitgen.CredentialName(1000, "p", "ANTHROPIC_API_KEY"); got != "sbx-1000-21f849187a01ca272213fa70c17df4fb" {
+	if got := CredentialName(1000, "p", "ANTHROPIC_API_KEY"); got != "sbx-1000-21f849187a01ca272213fa70c17df4fb" {
 		t.Errorf("the name is now %s", got)
 	}
 }

@@ -1,6 +1,6 @@
-// Command sbx-init keeps one sandbox, and is its PID 1. Backends start it; people do not.
+// Command sbx-init is PID 1 of a sandbox, and the rootless backend's way to start one. Users do not run it.
 //
-// It holds no cgroup file open, since PID 1 must keep nothing of the host's:
+// It holds no cgroup file open, because PID 1 must keep no descriptor of the host's files:
 //
 //go:debug containermaxprocs=0
 //go:debug updatemaxprocs=0
@@ -11,20 +11,39 @@ import (
 	"os"
 	"runtime"
 
+	"sbx/internal/proto/handoff"
 	"sbx/internal/proto/launch"
-	"sbx/internal/supervisor"
+	"sbx/internal/proto/wire"
+	"sbx/internal/root/setup"
+	"sbx/internal/sandbox"
 )
 
-// Capabilities and filters belong to a thread, so main stays on the first.
+// Capabilities and filters belong to a thread, so main stays on the first one.
 func init() { runtime.LockOSThread() }
 
 func main() {
-	if len(os.Args) != 2 {
+	if len(os.Args) < 2 {
 		fmt.Fprintln(os.Stderr, "sbx-init: this is a part of sbx\nhint: use `sbxctl start`")
 		os.Exit(2)
 	}
-	if err := supervisor.Main(os.Args[1]); err != nil {
+	if err := run(os.Args[1], os.Args[2:]); err != nil {
 		fmt.Fprintln(os.Stderr, "sbx-init:", err)
 		os.Exit(launch.StatusRefused)
 	}
+}
+
+func run(role string, flags []string) error {
+	parent, err := wire.FromStdin()
+	if err != nil {
+		return err
+	}
+	switch role {
+	case handoff.RoleRootless:
+		return setup.Rootless(parent, flags)
+	case handoff.RoleInside:
+		return sandbox.Main(parent)
+	case handoff.RoleLayers:
+		return sandbox.MountLayers(parent)
+	}
+	return fmt.Errorf("%q is not a role", role)
 }

@@ -1,4 +1,4 @@
-// Package backend is what sbxctl needs of the systemd and the rootless backend alike.
+// Package backend is the interface that sbxctl uses for both the systemd and the rootless backend.
 package backend
 
 import (
@@ -13,11 +13,12 @@ const (
 	Rootless = plan.BackendRootless
 )
 
-// Backend runs sandboxes and keeps their secrets and records. Ids are whole, and errors are those of package fail.
+// Backend runs sandboxes and keeps their secrets and records.
+// Its methods take full ids, not prefixes, and return the errors of package fail.
 type Backend interface {
 	Name() string
 
-	// Start returns once the boundary stands and was checked. Unless the plan
+	// Start returns once the sandbox has been built and checked. Unless the plan
 	// says Detach, the sandbox then waits a few seconds for its client.
 	Start(p *plan.Plan) error
 	// Dial connects to the control socket of a running sandbox.

@@ -1,38 +1,47 @@
 package cli
 
 import (
-	"io"
-	"os"
+	"errors"
 
 	"github.com/spf13/cobra"
 
 	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 	"sbx/internal/proto/busapi"
+	"sbx/internal/proto/handoff"
 	"sbx/internal/proto/wire"
 )
 
-func init() { commands = append(commands, (*app).planCommand) }
+func init() { commands = append(commands, (*app).plannerCommand) }
 
-// planCommand is how sbxd plans a bare D-Bus Start as the caller.
-func (a *app) planCommand() *cobra.Command {
-	return &cobra.Command{Use: busapi.PlanCommand, Hidden: true, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
-		var wanted busapi.PlanRequest
-		input, err := io.ReadAll(io.LimitReader(os.Stdin, wire.MaxSize))
+// plannerCommand is what sbxd runs, as the caller, for a D-Bus method that needs the caller's files. Its standard
+// input is a socket, on which it gets one job and sends one reply.
+func (a *app) plannerCommand() *cobra.Command {
+	serve := func(*cobra.Command, []string) error {
+		sbxd, err := wire.FromStdin()
 		if err != nil {
 			return err
 		}
-		if err := wire.Unmarshal(input, &wanted); err != nil {
+		var job busapi.PlannerJob
+		if err := sbxd.Receive(&job); err != nil {
 			return err
 		}
-		result, err := a.plan(wanted, a.bus())
-		reply := busapi.PlanReply{Failure: fail.From(err)}
-		if err == nil {
-			reply.Plan = result.Plan
+		p, err := a.doPlannerJob(job)
+		return sbxd.Send(busapi.PlannerReply{Plan: p, Failure: fail.From(err)})
+	}
+	return &cobra.Command{Use: handoff.PlannerCommand, Hidden: true, Args: cobra.NoArgs, RunE: serve}
+}
+
+func (a *app) doPlannerJob(job busapi.PlannerJob) (*plan.Plan, error) {
+	switch {
+	case job.Allow != nil:
+		return nil, a.allow(job.Allow.Project, []string{job.Allow.Host}, false)
+	case job.Plan != nil:
+		result, err := a.plan(*job.Plan, a.bus())
+		if err != nil {
+			return nil, err
 		}
-		output, err := wire.Marshal(reply)
-		if err == nil {
-			_, err = a.stdout.Write(output)
-		}
-		return err
-	}}
+		return result.Plan, nil
+	}
+	return nil, errors.New("the planner does not know this job")
 }

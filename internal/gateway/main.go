@@ -1,11 +1,12 @@
 // Package gateway is sbx-gateway: DNS, the allowlist, key injection and ports for one sandbox.
 //
-// It serves sockets that were made inside the sandbox, from outside it, and
-// trusts no byte that arrives on them. It knows nothing of backends or of policy files.
+// It runs outside the sandbox, as the user and with no capability. It serves sockets that were created inside,
+// and trusts no byte that arrives on them. It knows nothing of backends or of policy files.
 package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,40 +15,37 @@ import (
 	"strconv"
 	"syscall"
 
-	"sbx/internal/credential"
 	"sbx/internal/gateway/logbook"
 	"sbx/internal/host/audit"
+	"sbx/internal/host/paths"
 	"sbx/internal/host/privilege"
 	"sbx/internal/model/plan"
-	"sbx/internal/proto/wire"
+	"sbx/internal/proto/handoff"
 )
 
 // Main reads plan.Gateway from standard input, and serves until the sandbox ends.
 func Main() error {
-	// A request passes between several goroutines, which is quickest on one thread.
-	// And no flood from a sandbox can then take more than one processor.
-	runtime.GOMAXPROCS(1)
-	// Not dumpable before any key is in memory.
-	if err := privilege.Undumpable(); err != nil {
-		return err
-	}
-	orders, err := readOrders(os.Stdin, credential.Own())
+	// This makes the process undumpable, before any key is in its memory.
+	inherited, err := handoff.Accept()
 	if err != nil {
 		return err
 	}
-	if orders.Identity != nil { // without a unit of its own, the folder is that of whatever runs sbxctl
-		credential.Own().Release()
+	if held, err := privilege.Held(); err != nil || held != 0 {
+		return restartThroughSetup()
 	}
-	if err := privilege.Drop(orders.Identity); err != nil {
+	runtime.GOMAXPROCS(1) // a flood from the sandbox must not take more than one processor
+	config, err := readConfig(os.Stdin, inherited.Credentials)
+	if err != nil {
 		return err
 	}
 	log, err := os.Stdout.Stat()
 	if err != nil {
 		return fmt.Errorf("cannot use the log: %w", err)
 	}
-	book := logbook.New(os.Stdout, log.Size(), orders.ID, audit.Fields{"PROJECT": orders.Project, "UID": strconv.Itoa(os.Getuid())})
+	fields := audit.Fields{"PROJECT": config.Project, "UID": strconv.Itoa(os.Getuid())}
+	book := logbook.New(os.Stdout, log.Size(), config.ID, fields)
 	defer book.Flush()
-	g, err := newGateway(orders, plan.RulesFile, book)
+	g, err := newGateway(config, plan.RulesFile, book)
 	if err != nil {
 		return err
 	}
@@ -56,23 +54,35 @@ func Main() error {
 	return g.run(ctx)
 }
 
-// readOrders returns the orders with the value of every key in place.
-func readOrders(input io.Reader, credentials credential.Folder) (plan.Gateway, error) {
-	var orders plan.Gateway
-	data, err := io.ReadAll(io.LimitReader(input, wire.MaxSize))
-	if err == nil {
-		err = wire.Unmarshal(data, &orders)
+// restartThroughSetup is for a sandbox that 0.1.1 started and that has outlived an upgrade. Its gateway's unit
+// names this program itself as ExecStart, so systemd restarts it as root. Nothing has been read yet.
+func restartThroughSetup() error {
+	if len(os.Args) > 1 {
+		return errors.New("it must not run with a capability")
 	}
+	setup, err := paths.Program("sbx-setup")
 	if err != nil {
-		return orders, fmt.Errorf("cannot read the orders on standard input: %w", err)
+		return err
 	}
-	for i, key := range orders.Keys {
+	err = syscall.Exec(setup, []string{setup, handoff.RoleGateway}, os.Environ())
+	return fmt.Errorf("cannot run %s: %w", setup, err)
+}
+
+// readConfig returns the configuration with the value of every key filled in.
+func readConfig(input io.Reader, credentials map[string][]byte) (plan.Gateway, error) {
+	var config plan.Gateway
+	if err := handoff.Decode(input, &config); err != nil {
+		return config, fmt.Errorf("cannot read the configuration on standard input: %w", err)
+	}
+	for i, key := range config.Keys {
 		if key.Credential == "" {
 			continue
 		}
-		if orders.Keys[i].Value, err = credentials.Read(key.Credential); err != nil {
-			return orders, fmt.Errorf("cannot read the secret %s: %w", key.Name, err)
+		value, found := credentials[key.Credential]
+		if !found {
+			return config, fmt.Errorf("cannot read the secret %s: systemd did not provide its credential", key.Name)
 		}
+		config.Keys[i].Value = value
 	}
-	return orders, nil
+	return config, nil
 }

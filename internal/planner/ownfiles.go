@@ -11,11 +11,6 @@ import (
 	"sbx/internal/model/plan"
 )
 
-// programs lists sbx's executables.
-var programs = []string{
-	"sbxctl", "sbxd", "sbx-setup", "sbx-supervisor", "sbx-mount", "sbx-init", "sbx-gateway", "sbx-watch",
-}
-
 // protectOwnFiles hides sbx's state and makes its policy and programs read-only, wherever a mount would expose them. It
 // also hides sockets that give control of the host.
 func (b *builder) protectOwnFiles() error {
@@ -82,7 +77,7 @@ func (b *builder) ownFiles() []string {
 	if self, err := os.Executable(); err == nil {
 		files = append(files, self)
 	}
-	for _, name := range programs {
+	for _, name := range paths.Programs {
 		if path, err := paths.Program(name); err == nil {
 			files = append(files, path)
 		}

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"sbx/internal/model/fail"
 	"sbx/internal/proto/control"
 	"sbx/internal/proto/launch"
@@ -18,8 +16,8 @@ import (
 // consoleSize is how much recent output a detached sandbox keeps.
 const consoleSize = 256 << 10
 
-// console always reads a detached command's terminal, so the command never
-// blocks. A viewer that falls more than consoleSize behind misses the gap.
+// console reads a detached command's terminal into a ring buffer, so the command never blocks on output.
+// A viewer that falls more than consoleSize behind misses what was overwritten.
 type console struct {
 	mutex   sync.Mutex
 	changed *sync.Cond
@@ -50,13 +48,15 @@ func (c *console) Write(data []byte) (int, error) {
 	c.update(func() {
 		for rest := data; len(rest) > 0; {
 			n := copy(c.ring[c.written%consoleSize:], rest)
-			rest, c.written = rest[n:], c.written+int64(n)
+			rest = rest[n:]
+			c.written += int64(n)
 		}
 	})
 	return len(data), nil
 }
 
-// next waits for output after the offset, and returns it with the offset that follows. At the end it returns none.
+// next waits for output after the offset, and returns it with the next offset. It returns no data once the
+// terminal is closed or the viewer has left.
 func (c *console) next(offset int64, left *bool) ([]byte, int64) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -67,19 +67,21 @@ func (c *console) next(offset int64, left *bool) ([]byte, int64) {
 	for offset = max(offset, c.written-consoleSize); offset < c.written && !*left; {
 		at := offset % consoleSize
 		n := min(c.written-offset, consoleSize-at)
-		data, offset = append(data, c.ring[at:at+n]...), offset+n
+		data = append(data, c.ring[at:at+n]...)
+		offset += n
 	}
 	return data, offset
 }
 
-// show replays recent output and goes on with the new, until stop is called.
+// show replays recent output and then follows new output, until stop is called.
 func (c *console) show(viewer io.Writer) (stop func()) {
 	var left, replay bool
 	c.update(func() { replay = c.written > 0 })
 	c.viewers.Go(func() {
 		for data, offset := c.next(0, &left); len(data) > 0; data, offset = c.next(offset, &left) {
 			if replay {
-				data, replay = dropQueries(data), false
+				data = dropQueries(data)
+				replay = false
 			}
 			if _, err := viewer.Write(data); err != nil {
 				return
@@ -89,7 +91,7 @@ func (c *console) show(viewer io.Writer) (stop func()) {
 	return func() { c.update(func() { left = true }) }
 }
 
-// dropQueries takes out the common questions to a terminal, whose late answers would arrive as keys.
+// dropQueries removes the common terminal queries. If they were replayed, the answers would arrive as keystrokes.
 func dropQueries(output []byte) []byte {
 	for _, query := range []string{
 		"\x1b[c", "\x1b[0c", "\x1b[>c", "\x1b[>0c", "\x1b[5n", "\x1b[6n", "\x1b[?u", "\x1b[>q", "\x1b[>0q",
@@ -114,16 +116,19 @@ func (c *console) flush() {
 }
 
 func (s *sandbox) runDetached() {
-	run := &control.Run{Main: true, Terminal: &control.Terminal{Rows: 24, Columns: 80}, OnTerminal: [3]bool{true, true, true}}
+	run := &control.Run{
+		Main:       true,
+		Terminal:   &control.Terminal{Rows: 24, Columns: 80},
+		OnTerminal: [3]bool{true, true, true},
+	}
 	p, err := s.start(run, nil, nil)
 	if err != nil {
-		s.exit = &control.Exit{Status: launch.StatusRefused, Reason: control.ReasonFailed, Failure: fail.From(err)}
-		s.end(control.ReasonFailed, unix.SIGKILL, 0)
+		s.abort(launch.StatusRefused, fail.From(err))
 		return
 	}
 	s.console = newConsole(p.terminal.master)
 	if !p.gone {
-		_ = s.keeper.Send(launch.Report{Running: true})
+		_ = s.supervisor.Send(launch.Report{Running: true})
 	}
 }
 
@@ -141,7 +146,8 @@ func (s *sandbox) serveAttach(client *wire.Conn, size *control.Terminal) error {
 			return fail.New(fail.Failed, "this sandbox has its own terminal: it was not started with --detach").
 				WithHint("`sbxctl exec %s bash` opens another", s.plan.ID)
 		}
-		p, s.waiting[client] = s.main, true
+		p = s.main
+		s.waiting[client] = true
 		tell(client, control.Event{Started: true}, theirs)
 		stop = s.console.show(ours)
 		p.terminal.resize(size)

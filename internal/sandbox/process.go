@@ -21,7 +21,7 @@ type process struct {
 	// client is nil for a detached command.
 	client *wire.Conn
 	gone   bool
-	// told is closed once the client has heard of the end. For the main command, PID 1 exits instead.
+	// told is closed once the client has been told of the exit. For the main command, PID 1 exits instead.
 	told chan struct{}
 }
 
@@ -29,7 +29,7 @@ func (s *sandbox) serveRun(client *wire.Conn, run *control.Run, pipes []*os.File
 	var p *process
 	err := s.onMain(func() (err error) {
 		if s.exit != nil || (run.Main && s.main != nil) {
-			return errors.New("the sandbox is ending, or has its command already")
+			return errors.New("the sandbox is ending, or its command is already running")
 		}
 		if p, err = s.start(run, pipes, client); err != nil {
 			return err
@@ -41,7 +41,7 @@ func (s *sandbox) serveRun(client *wire.Conn, run *control.Run, pipes []*os.File
 		}
 		return nil
 	})
-	wire.CloseAll(pipes) // or their other ends would never see the command close them
+	wire.CloseAll(pipes) // or the client would never see the command close them
 	if err != nil {
 		return err
 	}
@@ -73,16 +73,16 @@ func (s *sandbox) start(run *control.Run, pipes []*os.File, client *wire.Conn) (
 		}
 	} else {
 		command.Args = run.Args
-		if command.Dir = s.plan.Project.Dir; plan.Under(run.Dir, command.Dir) {
+		command.Dir = s.plan.Project.Dir
+		if plan.Under(run.Dir, command.Dir) {
 			command.Dir = run.Dir
 		}
 	}
 	command.Env = setEnv(slices.Clone(command.Env), run.Env...)
 	var refusal *control.Exit
-	if p.pid, refusal = spawn(command, s.plan.Project.Dir, attributes); refusal == nil {
-		if s.processes[p.pid] = p; run.Main {
-			close(s.running)
-		}
+	p.pid, refusal = spawn(command, s.plan.Project.Dir, attributes)
+	if refusal == nil {
+		s.processes[p.pid] = p
 		return p, nil
 	}
 	p.ended()
@@ -102,7 +102,8 @@ func (p *process) attributes(run *control.Run, pipes []*os.File) (*syscall.ProcA
 		case onTerminal && p.terminal != nil:
 			files = append(files, uintptr(wire.Descriptor(p.terminal.slave)))
 		case !onTerminal && len(pipes) > 0:
-			files, pipes = append(files, uintptr(wire.Descriptor(pipes[0]))), pipes[1:]
+			files = append(files, uintptr(wire.Descriptor(pipes[0])))
+			pipes = pipes[1:]
 		default:
 			return nil, fail.New(fail.Failed, "a standard stream is missing")
 		}
@@ -116,7 +117,8 @@ func (p *process) attributes(run *control.Run, pipes []*os.File) (*syscall.ProcA
 		sys = &syscall.SysProcAttr{Setsid: true, Setctty: stream >= 0, Ctty: stream}
 	case stream >= 0:
 		// PID 1 leads the session. If the command did, its group would be orphaned, and Ctrl-Z ignored.
-		sys.Foreground, sys.Ctty = true, wire.Descriptor(p.terminal.slave)
+		sys.Foreground = true
+		sys.Ctty = wire.Descriptor(p.terminal.slave)
 		if err := unix.IoctlSetInt(sys.Ctty, unix.TIOCSCTTY, 0); err != nil {
 			return nil, os.NewSyscallError("TIOCSCTTY", err)
 		}
@@ -124,7 +126,7 @@ func (p *process) attributes(run *control.Run, pipes []*os.File) (*syscall.ProcA
 	return &syscall.ProcAttr{Files: files, Sys: sys}, nil
 }
 
-func (p *process) obey(order control.Order) {
+func (p *process) apply(order control.Order) {
 	if order.Signal != 0 {
 		p.signal(unix.Signal(order.Signal))
 	}
@@ -141,7 +143,7 @@ func (p *process) signal(number unix.Signal) {
 
 func (p *process) stopped() {
 	if p.client == nil {
-		p.signal(unix.SIGCONT) // no shell could bring it back
+		p.signal(unix.SIGCONT) // there is no shell that could resume it
 		return
 	}
 	tell(p.client, control.Event{Stopped: true})

@@ -17,17 +17,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const requestPatience = 10 * time.Second
+const requestTimeout = 10 * time.Second
 
 func (s *sandbox) serve() {
 	for {
 		conn, err := s.listener.Accept()
 		if err != nil {
-			time.Sleep(100 * time.Millisecond) // out of descriptors, for now
+			time.Sleep(100 * time.Millisecond) // out of descriptors; some may be closed soon
 			continue
 		}
 		go func() {
-			client := &wire.Conn{UnixConn: conn.(*net.UnixConn)} //nolint:forcetypeassert // the listener is a unix one
+			client := &wire.Conn{UnixConn: conn.(*net.UnixConn)}
 			defer client.Close()
 			if err := s.handle(client); err != nil {
 				tell(client, control.Event{Failure: fail.From(err)})
@@ -37,12 +37,12 @@ func (s *sandbox) serve() {
 }
 
 func (s *sandbox) handle(client *wire.Conn) error {
-	// A process that has a pid here is inside.
+	// The kernel gives pid 0 for a peer outside this PID namespace, so any other peer is inside the sandbox.
 	if peer, err := client.Peer(); err != nil || peer.Pid != 0 {
 		return fail.New(fail.Denied, "a sandbox cannot control itself")
 	}
 	var request control.Request
-	_ = client.SetReadDeadline(time.Now().Add(requestPatience))
+	_ = client.SetReadDeadline(time.Now().Add(requestTimeout))
 	files, err := client.ReceiveFiles(&request)
 	if err != nil {
 		return fmt.Errorf("cannot read the request: %w", err)
@@ -93,18 +93,18 @@ func (s *sandbox) onMain(work func() error) error {
 	return <-done
 }
 
-// follow passes a client's orders on to a process until the client leaves.
+// follow passes a client's signals and resizes on to a process until the client disconnects.
 func (s *sandbox) follow(client *wire.Conn, p *process) {
 	for {
 		var order control.Order
 		if client.Receive(&order) != nil {
 			return
 		}
-		s.work <- func() { p.obey(order) }
+		s.work <- func() { p.apply(order) }
 	}
 }
 
-// servePut never replaces a file or follows a link that the agent left in /tmp.
+// servePut copies a file into /tmp. It never replaces a file or follows a link that the agent left in /tmp.
 func servePut(client *wire.Conn, name string, content *os.File) error {
 	name = path.Base(name)
 	stem, extension := strings.TrimSuffix(name, path.Ext(name)), path.Ext(name)

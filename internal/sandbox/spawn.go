@@ -34,16 +34,19 @@ func spawn(command plan.Command, fallbackDir string, attributes *syscall.ProcAtt
 		dir, err = openDir(fallbackDir)
 	}
 	if err != nil {
-		failure := fail.New(fail.Failed, "cannot enter %s: %v", fallbackDir, err).WithHint("look at what changed the project's folder")
+		failure := fail.New(fail.Failed, "cannot enter %s: %v", fallbackDir, err).
+			WithHint("look at what changed the project's folder")
 		return 0, &control.Exit{Status: statusCannotRun, Reason: control.ReasonFailed, Failure: failure}
 	}
 	defer unix.Close(dir)
-	attributes.Dir, attributes.Env = "/proc/self/fd/"+strconv.Itoa(dir), setEnv(command.Env, "PWD="+command.Dir)
+	attributes.Dir = "/proc/self/fd/" + strconv.Itoa(dir)
+	attributes.Env = setEnv(command.Env, "PWD="+command.Dir)
 	name := command.Args[0]
 	program, err := lookPath(name, command.Dir, getEnv(command.Env, "PATH"))
 	if err != nil {
 		failure := fail.New(fail.NotFound, "%s: not found in the sandbox", name).
-			WithHint("check the name; if it is installed outside the system's folders and your PATH, add its folder to `read` in the policy")
+			WithHint("check the name; if it is installed outside the system's folders and your PATH, " +
+				"add its folder to `read` in the policy")
 		return 0, &control.Exit{Status: statusNotFound, Reason: control.ReasonFailed, Failure: failure}
 	}
 	pid, err := syscall.ForkExec(program, command.Args, attributes)
@@ -51,7 +54,8 @@ func spawn(command plan.Command, fallbackDir string, attributes *syscall.ProcAtt
 		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", program}, command.Args[1:]...), attributes)
 	}
 	if err != nil {
-		failure := fail.New(fail.Failed, "cannot run %s: %v", name, err).WithHint("it must be an executable file, with an interpreter that exists in the sandbox")
+		failure := fail.New(fail.Failed, "cannot run %s: %v", name, err).
+			WithHint("it must be an executable file, with an interpreter that exists in the sandbox")
 		if errors.Is(err, unix.EAGAIN) {
 			failure.Hint = "the sandbox has as many processes as `tasks` in the policy's `limits` allows"
 		}
@@ -60,7 +64,7 @@ func spawn(command plan.Command, fallbackDir string, attributes *syscall.ProcAtt
 	return pid, nil
 }
 
-// lookPath prefers a file that can be run, and else returns one that cannot, for its error.
+// lookPath prefers an executable file. Failing that it returns one that is not, so that execve reports why.
 func lookPath(name, dir, search string) (string, error) {
 	absolute := func(file string) string {
 		if path.IsAbs(file) {
@@ -80,26 +84,28 @@ func lookPath(name, dir, search string) (string, error) {
 		if info, statErr := os.Stat(file); statErr != nil || info.IsDir() {
 			continue
 		}
-		if found, err = file, nil; unix.Access(file, unix.X_OK) == nil {
+		found, err = file, nil
+		if unix.Access(file, unix.X_OK) == nil {
 			break
 		}
 	}
 	return found, err
 }
 
-// openDir follows none of /proc's links. A child holds all of PID 1's descriptors when it changes
-// its folder, so a symlink to /proc/self/fd/N would start it in one that the sandbox must not see.
+// openDir refuses /proc's magic links. A child still holds all of PID 1's descriptors when it changes directory,
+// so a symlink to /proc/self/fd/N could start it in a folder that the sandbox must not see.
 func openDir(name string) (dir int, err error) {
-	// On another thread, since for a caller who is root the main one's filter refuses the call.
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
+	// This runs on another thread, because for a caller who is root the main thread's filter refuses openat2.
 	var other sync.WaitGroup
 	other.Go(func() {
-		dir, err = unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS})
+		dir, err = unix.Openat2(unix.AT_FDCWD, name, &how)
 	})
 	other.Wait()
 	return dir, err
 }
 
-// isText tells a script without #! from a program for another machine.
+// isText distinguishes a script without #! from a binary for another architecture.
 func isText(name string) bool {
 	file, err := os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
@@ -124,7 +130,8 @@ func getEnv(env []string, name string) string {
 func setEnv(env []string, entries ...string) []string {
 	for _, entry := range entries {
 		name, _, _ := strings.Cut(entry, "=")
-		env = append(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") }), entry)
+		env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") })
+		env = append(env, entry)
 	}
 	return env
 }

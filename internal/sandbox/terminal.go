@@ -16,14 +16,15 @@ type terminal struct {
 	master, slave *os.File
 }
 
-// openTerminal takes /dev/pts as it was opened before any command ran, since the agent can write to /dev.
+// openTerminal uses a descriptor of /dev/pts from before any command ran, because the agent can write to /dev.
 func openTerminal(devpts int, like *control.Terminal) (*terminal, error) {
 	master, err := unix.Openat(devpts, "ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a terminal: %w", err)
 	}
 	err = unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0)
-	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC)
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
 	if errno != 0 {
 		unix.Close(master)
 		return nil, fmt.Errorf("cannot open a terminal: %w", errors.Join(err, errno))

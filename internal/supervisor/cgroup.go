@@ -3,90 +3,79 @@ package supervisor
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"unsafe"
 
-	"golang.org/x/sys/unix"
-
+	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
 	"sbx/internal/proto/control"
 	"sbx/internal/proto/launch"
 )
 
-// cgroup is the folder of the keeper's own control group, which the sandbox shares.
-type cgroup struct{ dir func() string }
+// cgroup is the folder of a control group.
+type cgroup string
 
-func ownCgroup() cgroup { return cgroup{sync.OnceValue(findCgroup)} }
-
-func findCgroup() string {
+// ownCgroup returns the supervisor's control group, which the sandbox shares.
+func ownCgroup() cgroup {
 	own, _ := os.ReadFile("/proc/self/cgroup")
 	_, path, _ := strings.Cut(string(own), "0::")
-	return "/sys/fs/cgroup" + strings.TrimSpace(path)
+	return cgroup("/sys/fs/cgroup" + strings.TrimSpace(path))
 }
 
 func (c cgroup) fields(file string) []string {
-	content, _ := os.ReadFile(c.dir() + "/" + file)
+	content, _ := os.ReadFile(string(c) + "/" + file)
 	return strings.Fields(string(content))
 }
 
-// limit reads a file that holds "max", a number, or a quota and its period.
-func (c cgroup) limit(file string) (float64, bool) {
-	fields := append(c.fields(file), "1", "1")
-	value, err := strconv.ParseFloat(fields[0], 64)
-	period, _ := strconv.ParseFloat(fields[1], 64)
-	return value / period, err == nil && len(fields) > 2
+// limit reads a file that holds a number, or a quota and its period. It fails for "max" and for a missing file.
+func (c cgroup) limit(file string) (limit float64, isSet bool) {
+	fields := c.fields(file)
+	if len(fields) == 0 {
+		return 0, false
+	}
+	limit, err := strconv.ParseFloat(fields[0], 64)
+	if err != nil || len(fields) == 1 {
+		return limit, err == nil
+	}
+	period, err := strconv.ParseFloat(fields[1], 64)
+	return limit / period, err == nil
 }
 
-func (c cgroup) check(limits plan.Limits) error {
+// checkLimits makes sure that the kernel enforces the limits. systemd ignores one whose controller is missing.
+func (c cgroup) checkLimits(limits plan.Limits) error {
 	const rounding = 1.01
 	for _, want := range []struct {
 		controller string
-		most       float64
+		limit      float64
 	}{{"memory", float64(limits.Memory)}, {"pids", float64(limits.Tasks)}, {"cpu", limits.CPUs}} {
-		if want.most == 0 {
+		if want.limit == 0 {
 			continue
 		}
-		if set, ok := c.limit(want.controller + ".max"); !ok || set > want.most*rounding {
-			return unenforced("limits need the cgroup controller %s", want.controller)
+		if limit, isSet := c.limit(want.controller + ".max"); !isSet || limit > want.limit*rounding {
+			return fail.Unenforced("limits need the cgroup controller %s", want.controller).
+				WithCode(fail.NoCgroupController)
 		}
 	}
 	return nil
 }
 
-// filtersAddresses reports whether a program checks the group's outgoing packets.
-func (c cgroup) filtersAddresses() bool {
-	fd, err := unix.Open(c.dir(), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	query := struct {
-		target, attachType, queryFlags, attachFlags uint32
-		ids                                         uint64
-		count                                       uint32
-		_                                           [36]byte
-	}{target: uint32(fd), attachType: unix.BPF_CGROUP_INET_EGRESS}
-	_, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_QUERY, uintptr(unsafe.Pointer(&query)), unsafe.Sizeof(query))
-	return errno == 0 && query.count > 0
-}
-
-// explain says so if the kernel killed anything for the memory limit.
-func (c cgroup) explain(exit *control.Exit, limits plan.Limits) {
+// explainMemory adds to the exit whether the kernel killed any process because of the memory limit.
+func (c cgroup) explainMemory(exit *control.Exit, limits plan.Limits) {
 	if limits.Memory == 0 {
 		return
 	}
 	events := c.fields("memory.events")
-	for i := 0; i+1 < len(events); i += 2 {
-		if events[i] != "oom_kill" || events[i+1] == "0" {
-			continue
-		}
-		if exit.Status == launch.StatusKilled && (exit.Reason == control.ReasonExit || exit.Reason == control.ReasonKilled) {
-			exit.Reason = control.ReasonMemory
-		} else {
-			exit.Notes = append(exit.Notes, fmt.Sprintf("the memory limit of %s was reached; processes killed for it: %s", text.Size(limits.Memory), events[i+1]))
-		}
+	i := slices.Index(events, "oom_kill")
+	if i < 0 || i+1 == len(events) || events[i+1] == "0" {
+		return
 	}
+	unexplained := exit.Reason == control.ReasonExit || exit.Reason == control.ReasonKilled
+	if exit.Status == launch.StatusKilled && unexplained {
+		exit.Reason = control.ReasonMemory
+		return
+	}
+	exit.Notes = append(exit.Notes, fmt.Sprintf(
+		"the memory limit of %s was reached; processes killed for it: %s", text.Size(limits.Memory), events[i+1]))
 }

@@ -1,7 +1,9 @@
 package supervisor
 
 import (
+	"bytes"
 	"os"
+	"os/exec"
 	"sync"
 	"syscall"
 	"time"
@@ -12,11 +14,11 @@ import (
 
 const (
 	restartDelay = 250 * time.Millisecond
-	// lastWords is how long a gateway may take to write its counts at the end.
-	lastWords = 2 * time.Second
+	// gatewayStopTimeout is how long a gateway may take to write its last log entries.
+	gatewayStopTimeout = 2 * time.Second
 )
 
-// gateway does for the rootless backend what the gateway's unit does for the other.
+// gateway does for the rootless backend what the gateway's unit does for the systemd backend.
 type gateway struct {
 	mutex   sync.Mutex
 	process *os.Process
@@ -24,47 +26,40 @@ type gateway struct {
 	stopped bool
 }
 
-func (g *gateway) supervise(rootless *launch.Rootless) {
+// keepRunning starts the gateway, and restarts it whenever it exits, until stop is called.
+func (g *gateway) keepRunning(how *launch.Gateway) {
 	for {
 		g.mutex.Lock()
 		if g.stopped {
 			g.mutex.Unlock()
 			return
 		}
-		process, err := startGateway(rootless)
+		cmd, err := startGateway(how)
 		exited := make(chan struct{})
-		g.process, g.exited = process, exited
+		if err == nil {
+			g.process, g.exited = cmd.Process, exited
+		}
 		g.mutex.Unlock()
 		if err == nil {
-			_, _ = process.Wait()
+			_ = cmd.Wait()
 		}
 		close(exited)
 		time.Sleep(restartDelay)
 	}
 }
 
-func startGateway(rootless *launch.Rootless) (*os.Process, error) {
-	orders, err := wire.Marshal(rootless.Gateway)
+func startGateway(how *launch.Gateway) (*exec.Cmd, error) {
+	config, err := wire.Marshal(how.Config)
 	if err != nil {
 		return nil, err
 	}
-	log, err := os.OpenFile(rootless.Log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	log, err := os.OpenFile(how.Log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	input, feed, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer input.Close()
-	go func() {
-		defer feed.Close()
-		_, _ = feed.Write(orders)
-	}()
-	return os.StartProcess(rootless.Program, []string{"sbx-gateway"}, &os.ProcAttr{
-		Dir: rootless.Dir, Files: []*os.File{input, log, os.Stderr},
-	})
+	cmd := &exec.Cmd{Path: how.Program, Dir: how.Dir, Stdin: bytes.NewReader(config), Stdout: log, Stderr: os.Stderr}
+	return cmd, cmd.Start()
 }
 
 func (g *gateway) stop() {
@@ -77,7 +72,7 @@ func (g *gateway) stop() {
 	_ = g.process.Signal(syscall.SIGTERM)
 	select {
 	case <-g.exited:
-	case <-time.After(lastWords):
+	case <-time.After(gatewayStopTimeout):
 		_ = g.process.Kill()
 	}
 }

@@ -4,110 +4,117 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
+	"slices"
 
-	"golang.org/x/sys/unix"
-
-	"sbx/internal/credential"
-	"sbx/internal/host/privilege"
 	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
 	"sbx/internal/proto/launch"
 	"sbx/internal/proto/wire"
+	"sbx/internal/root/mounthelper"
+	"sbx/internal/sandbox/covers"
 	"sbx/internal/workspace/guard"
 )
 
-// start returns when the boundary stands. By then the keeper is the caller.
-func (k *keeper) start(stop chan<- os.Signal) error {
-	if !k.inUnit {
-		k.spawnEarly()
-	}
-	var start wire.Raw
-	if files, err := k.backend.ReceiveFiles(&start); err != nil {
-		return fmt.Errorf("cannot read the plan: %w", err)
-	} else if len(files) > 0 { // the first release had no Handover
-		return fail.New(fail.Failed, "sbx is being upgraded").WithHint("start again, if need be after `sudo systemctl restart sbxd`")
-	}
-	namespaces, err := k.passPlan(start)
-	signal.Notify(stop, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
-	// Whatever has failed, the backend listens only once it has handed over.
-	files, receiveErr := k.backend.ReceiveFiles(&k.Handover)
-	if receiveErr != nil || len(files) != 2 {
-		return fmt.Errorf("cannot read the handover: %w", receiveErr)
+// start returns when the sandbox is ready and nothing has run in it yet.
+func (s *supervisor) start(credentials map[string][]byte, stop <-chan os.Signal) error {
+	helper := mounthelper.Client{Conn: s.mountHelper.Conn}
+	pid, helperErr := helper.InitPID()
+	s.init.setPID(pid)
+
+	var start launch.Start
+	files, err := s.backend.ReceiveFiles(&start)
+	if err != nil || len(files) != 2 {
+		return fmt.Errorf("cannot read the start message: %w", err)
 	}
 	listener := files[0]
 	defer listener.Close()
-	if k.record = files[1]; err != nil {
+	s.plan, s.rootless, s.record = start.Sandbox.Plan, start.Rootless, files[1]
+	if helperErr != nil {
+		return helperErr
+	}
+	if err := ownCgroup().checkLimits(s.plan.Limits); err != nil {
 		return err
 	}
-	if err := k.readCredentials(); err != nil {
+	if err := addCredentials(&start, credentials); err != nil {
 		return err
 	}
-	if err := k.inside.conn.Send(k.Secrets, listener); err != nil {
-		return fmt.Errorf("cannot hand the secrets to the sandbox: %w", err)
+	if s.rootless != nil && s.rootless.Gateway != nil {
+		go s.gateway.keepRunning(s.rootless.Gateway)
 	}
-	if err := k.drop(); err != nil {
-		return err
-	}
-	if err := k.backend.Receive(new(launch.Order)); err != nil {
-		return fmt.Errorf("the start was withdrawn: %w", err)
-	}
-	go k.listen()
-	if err := record.AppendStart(k.record, k.inside.pid, namespaces); err != nil {
-		return err
-	}
-	k.guard = guard.Begin(k.Plan, k.remount)
-	failure := <-k.ready
-	if failure == nil && len(stop) > 0 {
-		failure = fail.New(fail.Failed, "the sandbox was stopped during its start")
-	}
-	if failure != nil {
-		k.guard.Cancel()
-		return failure
-	}
-	return nil
-}
-
-// passPlan sets PID 1 to work, and returns its namespaces.
-func (k *keeper) passPlan(start wire.Raw) (namespaces map[string]string, err error) {
-	if err := errors.Join(wire.Unmarshal(start, &k.Start), os.Chdir("/")); err != nil || k.Plan == nil {
-		return nil, fmt.Errorf("cannot read the plan: %w", err)
-	}
-	if k.inside, err = k.spawnInside(); err != nil {
-		return nil, err
-	}
-	if namespaces, err = k.checkOutside(); err != nil {
-		return nil, err
-	}
-	layers, err := k.fetchLayers()
+	ready, descriptors, err := s.build(&start.Sandbox, listener)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer wire.CloseAll(layers)
-	if err := k.inside.conn.Send(start, layers...); err != nil {
-		return nil, fmt.Errorf("cannot hand the plan to the sandbox: %w", err)
+	set, err := covers.TakeOver(ready.Covers, descriptors, helper.Bind)
+	if err != nil {
+		return err
 	}
-	return namespaces, nil
+	if err := record.AppendStart(s.record, pid, ready.Namespaces); err != nil {
+		return err
+	}
+	// After this check and the record's pid, a stop reaches the sandbox in the usual way.
+	if len(stop) > 0 {
+		return fail.New(fail.Failed, "the sandbox was stopped during its start")
+	}
+	s.guard = guard.Begin(s.plan, s.keepCovers(set).add)
+	return nil
 }
 
-func (k *keeper) drop() error {
-	if !k.inUnit {
-		return privilege.Undumpable()
-	}
-	credential.Own().Release()
-	return privilege.Drop(&k.Identity)
-}
-
-func (k *keeper) readCredentials() error {
-	if k.Secrets == nil {
-		k.Secrets = launch.Secrets{}
-	}
-	for name, file := range k.Credentials {
-		value, err := credential.Own().Read(file)
-		if err != nil {
-			return fmt.Errorf("cannot read the secret %s: %w", name, err)
+// addCredentials gives the sandbox the values of the secrets that systemd has decrypted.
+func addCredentials(start *launch.Start, credentials map[string][]byte) error {
+	for name, credential := range start.Credentials {
+		value, found := credentials[credential]
+		if !found {
+			return fmt.Errorf("cannot read the secret %s: systemd did not provide its credential", name)
 		}
-		k.Secrets[name] = value
+		start.Sandbox.Secrets[name] = value
 	}
 	return nil
+}
+
+// build has PID 1 build the sandbox, and returns its report with the files that came with that.
+func (s *supervisor) build(wanted *launch.Sandbox, listener *os.File) (*launch.Ready, []*os.File, error) {
+	layers, err := s.mountLayers()
+	if err != nil {
+		return nil, nil, err
+	}
+	err = s.init.Send(wanted, append([]*os.File{listener}, layers...)...)
+	wire.CloseAll(layers)
+	if errors.Is(err, wire.ErrTooLarge) {
+		return nil, nil, fmt.Errorf("cannot pass the plan and its secrets to the sandbox: %w", err)
+	}
+	var report launch.Report
+	files, _ := s.init.ReceiveFiles(&report)
+	switch {
+	case report.Failure != nil:
+		return nil, nil, report.Failure
+	case report.Ready == nil:
+		return nil, nil, fail.New(fail.Failed, "the sandbox's first process died").
+			WithHint("run `sbxctl doctor`").WithCode(fail.InitDied)
+	}
+	return report.Ready, files, nil
+}
+
+// mountLayers returns a detached mount for each of the plan's overlays.
+func (s *supervisor) mountLayers() ([]*os.File, error) {
+	if s.layers == nil {
+		return nil, nil
+	}
+	defer s.layers.kill()
+	isOther := func(m plan.Mount) bool { return m.Kind != plan.Overlay }
+	overlays := slices.DeleteFunc(slices.Clone(s.plan.Mounts), isOther)
+	plan.SortMounts(overlays)
+	if err := s.layers.Send(overlays); err != nil {
+		return nil, fmt.Errorf("cannot mount the layers: %w", err)
+	}
+	var result launch.Result
+	layers, err := s.layers.ReceiveFiles(&result)
+	if err != nil {
+		return nil, fmt.Errorf("cannot mount the layers: %w", err)
+	}
+	if result.Failure != nil {
+		return nil, result.Failure
+	}
+	return layers, nil
 }

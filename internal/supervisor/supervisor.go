@@ -1,162 +1,150 @@
+// Package supervisor is sbx-supervisor, which looks after one sandbox from outside its namespaces.
+//
+// It runs as the caller, with no capability. It passes the plan to PID 1, watches the project, remounts covers
+// through the mount helper, and writes the record. On the rootless backend it also runs the gateway. It knows
+// nothing of policy or of the bus.
 package supervisor
 
 import (
+	"fmt"
 	"os"
-	"sync"
+	"os/signal"
+
+	"golang.org/x/sys/unix"
 
 	"sbx/internal/host/audit"
+	"sbx/internal/host/threads"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
 	"sbx/internal/proto/control"
+	"sbx/internal/proto/handoff"
 	"sbx/internal/proto/launch"
 	"sbx/internal/proto/wire"
-	"sbx/internal/sandbox"
 	"sbx/internal/workspace/guard"
 )
 
-// keeper follows one sandbox from its start to its record.
-type keeper struct {
-	launch.Start
-	launch.Handover
-	// inUnit is false on the rootless backend.
-	inUnit  bool
+const spareThreads = 6
+
+type supervisor struct {
 	backend *wire.Conn
-	record  *os.File
-	inside  *child
-	cgroup  cgroup
-	gateway gateway
-	guard   *guard.Guard
+	// init is PID 1. layers is nil if the plan has no overlay.
+	init, mountHelper, layers *child
 
+	plan *plan.Plan
+	// rootless is nil in a unit.
+	rootless  *launch.Rootless
+	record    *os.File
+	gateway   gateway
+	guard     *guard.Guard
 	announced bool
-	running   chan struct{}
-	ready     chan *fail.Error
-	ended     chan *control.Exit
-	mounted   chan *fail.Error
-	// mounting lets one request for a mount wait for its answer at a time.
-	mounting sync.Mutex
 }
 
-func keep(backend *wire.Conn, inUnit bool) error {
-	k := &keeper{
-		inUnit: inUnit, cgroup: ownCgroup(), backend: backend, running: make(chan struct{}, 1),
-		ready: make(chan *fail.Error, 2), ended: make(chan *control.Exit, 2), mounted: make(chan *fail.Error, 1),
-	}
+// Main supervises the sandbox whose processes sbx-setup or sbx-init has started, and returns when it has ended.
+func Main(inherited handoff.Inherited) error {
 	stop := make(chan os.Signal, 1)
-	defer k.gateway.stop()
-	if err := k.start(stop); err != nil {
-		k.removeDir()
-		k.removeSocket()
-		if k.inside != nil {
-			k.inside.conn.Close()
-			k.inside.wait()
-		}
-		return backend.Send(launch.Report{Failure: fail.From(err)})
+	signal.Notify(stop, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+	s, err := adopt(inherited)
+	if err != nil {
+		return fmt.Errorf("cannot take over the sandbox's processes: %w", err)
 	}
-	if k.Plan.Limits.Tasks > 0 {
-		sandbox.ReserveThreads()
+	defer s.gateway.stop()
+	defer s.mountHelper.kill()
+	if err := s.start(inherited.Credentials, stop); err != nil {
+		s.init.kill()
+		s.layers.kill()
+		s.removeRunFiles()
+		return s.backend.Send(launch.Result{Failure: fail.From(err)})
 	}
-	k.guard.Watch()
-	_ = k.inside.conn.Send(launch.Order{Go: true})
-	if !k.Plan.Detach {
-		k.announce()
-	}
-	for {
-		select {
-		case <-k.running:
-			k.announce()
-		case <-stop:
-			_ = k.inside.conn.Send(launch.Order{Stop: true})
-		case exit := <-k.ended:
-			k.finish(exit)
-			return nil
-		}
-	}
-}
-
-// announce tells the backend, once, that the start is over. For a detached
-// sandbox that is when its command runs, or its record says why not.
-func (k *keeper) announce() {
-	if k.announced {
-		return
-	}
-	k.announced = true
-	if k.backend.Send(launch.Report{Ready: true}) != nil {
-		_ = k.inside.conn.Send(launch.Order{Stop: true}) // nobody will learn that it started
-	}
-	if k.Rootless != nil {
-		audit.Start(k.Rootless.Audit) // not by sbxctl, whose whole command line journald would add
-	}
-}
-
-func (k *keeper) listen() {
-	for {
-		var report launch.Report
-		if k.inside.conn.Receive(&report) != nil {
-			k.inside.wait() // only then is every process inside gone
-			k.ready <- fail.New(fail.Failed, "the sandbox's first process died").WithHint("run `sbxctl doctor`")
-			k.ended <- &control.Exit{Status: launch.StatusKilled, Reason: control.ReasonKilled}
-			close(k.mounted)
-			return
-		}
-		switch {
-		case report.Running:
-			k.running <- struct{}{}
-		case report.Mounted:
-			k.mounted <- report.Failure
-		case report.Ready || report.Failure != nil:
-			k.ready <- report.Failure
-		case report.WantGateway && k.Rootless != nil:
-			go k.gateway.supervise(k.Rootless)
-		case report.WantGateway:
-			_ = k.backend.Send(report) // if sbxd is gone, the next one starts the gateway
-		case report.Ended != nil:
-			k.ended <- report.Ended
-		}
-	}
-}
-
-func (k *keeper) remount(m plan.Mount) error {
-	k.mounting.Lock()
-	defer k.mounting.Unlock()
-	if err := k.inside.conn.Send(launch.Order{Mount: &m}); err != nil {
-		return err
-	}
-	if failure := <-k.mounted; failure != nil {
-		return failure
-	}
+	s.finish(s.run(stop))
 	return nil
 }
 
-// finish writes the record before any client hears of the end.
-func (k *keeper) finish(exit *control.Exit) {
-	var removing sync.WaitGroup
-	removing.Go(k.removeDir) // which may wait for the disk
-	exit.Notes = append(exit.Notes, k.guard.Finish()...)
-	k.cgroup.explain(exit, k.Plan.Limits)
-	if err := record.AppendEnd(k.record, exit.Status, exit.Reason); err != nil {
+// run lets commands run, and returns how the sandbox ended.
+func (s *supervisor) run(stop <-chan os.Signal) *control.Exit {
+	if s.plan.Limits.Tasks > 0 {
+		threads.Reserve(spareThreads)
+	}
+	s.guard.Watch()
+	s.instruct(launch.Instruction{Run: true})
+	if !s.plan.Detach {
+		s.announce()
+	}
+	reports := s.reports()
+	for {
+		select {
+		case <-stop:
+			s.instruct(launch.Instruction{Stop: true})
+		case report := <-reports:
+			if report.Ended != nil {
+				return report.Ended
+			}
+			s.announce() // the detached command is running
+		}
+	}
+}
+
+// reports returns PID 1's reports. If PID 1 dies, the last one says that the sandbox was killed.
+func (s *supervisor) reports() <-chan launch.Report {
+	reports := make(chan launch.Report)
+	go func() {
+		for {
+			var report launch.Report
+			if s.init.Receive(&report) != nil {
+				s.init.wait() // only then is every process inside gone
+				report.Ended = &control.Exit{Status: launch.StatusKilled, Reason: control.ReasonKilled}
+			}
+			reports <- report
+			if report.Ended != nil {
+				return
+			}
+		}
+	}()
+	return reports
+}
+
+// instruct ignores errors: if PID 1 has died, reports says so.
+func (s *supervisor) instruct(instruction launch.Instruction) { _ = s.init.Send(instruction) }
+
+func (s *supervisor) abort(err error) { s.instruct(launch.Instruction{Abort: fail.From(err)}) }
+
+// announce tells the backend, once, that the start is over. For a detached sandbox that is when its command
+// runs, or when its record says why it did not.
+func (s *supervisor) announce() {
+	if s.announced {
+		return
+	}
+	s.announced = true
+	if s.backend.Send(launch.Result{}) != nil {
+		s.instruct(launch.Instruction{Stop: true}) // nobody would know that it is running
+	}
+	s.backend.Close()
+	if s.rootless != nil {
+		// sbxctl does not write this entry, because journald would add its whole command line.
+		audit.Start(s.rootless.Audit)
+	}
+}
+
+// finish writes the record before any client is told of the end.
+func (s *supervisor) finish(exit *control.Exit) {
+	exit.Notes = append(exit.Notes, s.guard.Finish()...)
+	ownCgroup().explainMemory(exit, s.plan.Limits)
+	if err := record.AppendEnd(s.record, exit.Status, exit.Reason); err != nil {
 		exit.Notes = append(exit.Notes, err.Error())
 	}
-	removing.Wait()
-	k.removeSocket()
-	k.announce()
-	_ = k.inside.conn.Send(launch.Order{Ended: exit})
-	_ = k.backend.Send(launch.Report{Ended: exit})
-	if k.Rootless != nil {
-		audit.Stop(k.Rootless.Audit, exit.Status, exit.Reason)
+	s.removeRunFiles()
+	s.announce()
+	s.instruct(launch.Instruction{Exit: exit})
+	if s.rootless != nil {
+		audit.Stop(s.rootless.Audit, exit.Status, exit.Reason)
 	}
-	k.inside.wait()
+	s.init.wait()
 }
 
-func (k *keeper) removeDir() {
-	if k.Rootless != nil {
-		_ = os.RemoveAll(k.Rootless.RunDir)
-	}
-}
-
-// removeSocket comes last, since a sandbox is listed for as long as its socket is there.
-func (k *keeper) removeSocket() {
-	if k.Rootless != nil {
-		_ = os.Remove(k.Rootless.Socket)
+// removeRunFiles does what sbxd does for the systemd backend.
+func (s *supervisor) removeRunFiles() {
+	if s.rootless != nil {
+		_ = os.RemoveAll(s.rootless.RunDir)
+		_ = os.Remove(s.rootless.Socket)
 	}
 }

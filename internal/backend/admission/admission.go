@@ -1,4 +1,4 @@
-// Package admission is what either backend does with a plan before it makes anything for it.
+// Package admission is what either backend does with a plan before it creates anything for it.
 // It knows nothing of how a sandbox is then started.
 package admission
 
@@ -10,8 +10,8 @@ import (
 	"sbx/policies"
 )
 
-// Admit holds a well-formed plan to the ceilings, and sets its bounds. It
-// returns the caller's record, which says who and on which backend, with the plan described.
+// Admit checks a validated plan against the ceilings, and sets its bounds. r says who starts it and on which
+// backend. Admit returns r with the plan's details filled in.
 func Admit(p *plan.Plan, admin *policies.Admin, who policies.Subject, r record.Record) (record.Record, error) {
 	wouldRefuse, err := admin.Enforce(p, who, r.Backend)
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package rootless is the backend that needs neither root nor a daemon. It runs
-// the same plan, sbx-init and gateway in a user namespace, and keeps its files
+// the same plan with the same programs in a user namespace, and keeps its files
 // in the user's state folder.
 package rootless
 
@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -27,20 +26,17 @@ import (
 type Backend struct {
 	// User looks the caller up. Set it to share a lookup that is made anyway.
 	User func() (account.User, error)
-	// Note, if set, hears what the user should know of a start.
+	// Note, if set, is called with anything that the user should know about a start.
 	Note func(format string, args ...any)
 
 	store store.Store
 	uid   uint32
-	noted sync.Once
-	// early is a keeper that was started before its plan was known.
-	early atomic.Pointer[wire.Conn]
 }
 
 var _ backend.Backend = (*Backend)(nil)
 
-// New returns the rootless backend. Running sandboxes are kept with the rest,
-// and not under XDG_RUNTIME_DIR, which goes at logout and differs between logins.
+// New returns the rootless backend. The files of running sandboxes are kept in the state folder too, and not
+// under XDG_RUNTIME_DIR, which is removed at logout and differs between logins.
 func New(places paths.User) *Backend {
 	return &Backend{
 		User: sync.OnceValues(account.Current), uid: uint32(os.Getuid()),
@@ -64,28 +60,28 @@ func (b *Backend) Stop(id string) error {
 	}
 	if !b.store.Stop(id) {
 		if r, err = b.find(id); err == nil && r.State == record.Running {
-			if !stillThere(r) || unix.Kill(r.PID, unix.SIGKILL) != nil {
-				return fail.New(fail.Failed, "the sandbox %s does not answer", id).WithHint("stop it on the machine that started it")
+			if !isSameProcess(r) || unix.Kill(r.PID, unix.SIGKILL) != nil {
+				return fail.New(fail.Failed, "the sandbox %s does not answer", id).
+					WithHint("stop it on the machine that started it")
 			}
 		}
 	}
-	b.store.AwaitKeeper(b.uid, id)
+	b.store.AwaitSupervisor(b.uid, id)
 	return nil
 }
 
-// stillThere makes sure that the record's pid means the same process here.
-func stillThere(r record.Record) bool {
+// isSameProcess reports whether the record's pid still belongs to the sandbox's PID 1, on this machine.
+func isSameProcess(r record.Record) bool {
 	namespace, err := os.Readlink(filepath.Join("/proc", strconv.Itoa(r.PID), "ns/pid"))
 	return err == nil && namespace == r.Namespaces["pid"]
 }
 
-// Find returns records without their figures.
+// Find returns records without their usage figures.
 func (b *Backend) Find(all bool) ([]record.Record, error) { return b.store.Find([]uint32{b.uid}, all) }
 
-// List returns records with their figures.
+// List returns records with their usage figures.
 func (b *Backend) List(all bool) ([]record.Record, error) {
-	ids, _ := b.store.RunIDs()
-	b.sweep(ids)
+	b.cleanUp()
 	records, err := b.Find(all)
 	b.store.Measure(records, policies.CurrentDigest())
 	return records, err
@@ -101,8 +97,9 @@ func (b *Backend) Get(id string) (record.Record, error) {
 	return records[0], err
 }
 
-// sweep clears up after keepers that were killed, and returns how many sandboxes are left.
-func (b *Backend) sweep(ids []string) (running int) {
+// cleanUp removes the files of sandboxes whose supervisor was killed, and returns how many are running.
+func (b *Backend) cleanUp() (running int) {
+	ids, _ := b.store.RunIDs()
 	for _, id := range ids {
 		switch r, err := b.find(id); {
 		case err == nil && r.State == record.Running:
@@ -164,7 +161,7 @@ func (b *Backend) ceilings() (*policies.Admin, policies.Subject, error) {
 	return admin, who, err
 }
 
-// SetSecret stores the value as it is: a key for it could only lie beside it.
+// SetSecret stores the value unencrypted: a key to encrypt it with could only be stored next to it.
 func (b *Backend) SetSecret(key, name string, value []byte) error {
 	if err := store.CheckSecret(key, name, value); err != nil {
 		return err

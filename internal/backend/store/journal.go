@@ -14,23 +14,30 @@ func Fields(r record.Record) audit.Fields {
 
 // StartFields describes a sandbox's start. The command's arguments stay out of the journal.
 func StartFields(r record.Record) audit.Fields {
-	return Fields(r).With("COMMAND", r.Program()).With("DIR", r.Dir).With("NETWORK", r.Network).With("POLICY_DIGEST", r.PolicyDigest)
+	return Fields(r).With("COMMAND", r.Program()).With("DIR", r.Dir).
+		With("NETWORK", r.Network).With("POLICY_DIGEST", r.PolicyDigest)
 }
 
-// AuditRefusal writes that a start was refused, or with a ceiling that only reports, would have been.
+// AuditRefusal logs that a start was refused, or that a report-only ceiling would have refused it.
 func AuditRefusal(event audit.Event, r record.Record, reason string) {
 	verb := "was refused"
 	if event == audit.WouldRefuse {
 		verb = "would be refused"
 	}
 	reason = reason[:min(len(reason), 2048)]
-	audit.Log(event, fmt.Sprintf("a sandbox of %s for %s %s: %s", r.User, r.Project, verb, reason), Fields(r).With("REASON", reason))
+	message := fmt.Sprintf("a sandbox of %s for %s %s: %s", r.User, r.Project, verb, reason)
+	audit.Log(event, message, Fields(r).With("REASON", reason))
 }
 
-// AuditHostMode writes that a sandbox goes on in mode "host", although a ceiling now refuses that.
+// AuditHostMode logs that a sandbox keeps running in mode "host", although a ceiling now refuses that mode.
 func AuditHostMode(r record.Record, ceiling string) {
-	what := fmt.Sprintf("it keeps the host's network, above the ceiling %q, until it ends; `sbxctl stop %s` ends it", ceiling, r.ID)
-	audit.Log(audit.RulesChanged, fmt.Sprintf("sandbox %s of %s: %s", r.ID, r.User, what), Fields(r).With("CHANGE", what).With("CEILING", ceiling))
+	const format = "it keeps the host's network, above the ceiling %q, until it ends; `sbxctl stop %s` ends it"
+	auditRulesChanged(r, fmt.Sprintf(format, ceiling, r.ID), Fields(r).With("CEILING", ceiling))
+}
+
+func auditRulesChanged(r record.Record, change string, fields audit.Fields) {
+	message := fmt.Sprintf("sandbox %s of %s: %s", r.ID, r.User, change)
+	audit.Log(audit.RulesChanged, message, fields.With("CHANGE", change))
 }
 
 func auditSecret(uid uint32, key, name, change string) {

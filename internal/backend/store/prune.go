@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// What is kept of each user's ended runs. The oldest go first.
+// The limits on each user's records of ended runs. The oldest are removed first.
 const (
 	MaxAge      = 30 * 24 * time.Hour
 	MaxRecords  = 1000
@@ -16,7 +16,7 @@ const (
 	prunePeriod = time.Minute
 )
 
-// Prune keeps a user's records and logs within the limits. It looks once a minute at most.
+// Prune keeps a user's records and logs within the limits. It does the work at most once a minute.
 func (s Store) Prune(uid uint32, now time.Time) {
 	stamp := filepath.Join(s.recordsDir(uid), ".pruned")
 	if info, err := os.Stat(stamp); err == nil && now.Sub(info.ModTime()).Abs() < prunePeriod {
@@ -28,7 +28,9 @@ func (s Store) Prune(uid uint32, now time.Time) {
 		if slices.Contains(running, run.id) {
 			continue
 		}
-		if count, bytes = count+1, bytes+run.size; count > MaxRecords || bytes > MaxBytes || now.Sub(run.changed) > MaxAge {
+		count++
+		bytes += run.size
+		if count > MaxRecords || bytes > MaxBytes || now.Sub(run.changed) > MaxAge {
 			s.removeRecord(uid, run.id)
 		}
 	}
@@ -41,7 +43,7 @@ type keptRun struct {
 	changed time.Time
 }
 
-// newestFirst also removes the drafts of starts that were killed.
+// newestFirst also removes the temporary files of starts that were killed.
 func (s Store) newestFirst(uid uint32, now time.Time) []keptRun {
 	entries, _ := os.ReadDir(s.recordsDir(uid))
 	var runs []keptRun
@@ -50,7 +52,7 @@ func (s Store) newestFirst(uid uint32, now time.Time) []keptRun {
 		id, _, _ := strings.Cut(entry.Name(), ".")
 		switch {
 		case err != nil:
-		case strings.HasPrefix(entry.Name(), draftPrefix) && now.Sub(info.ModTime()) > prunePeriod:
+		case isTemp(entry.Name()) && now.Sub(info.ModTime()) > prunePeriod:
 			_ = os.Remove(filepath.Join(s.recordsDir(uid), entry.Name()))
 		case id == "":
 		case len(runs) > 0 && runs[len(runs)-1].id == id:

@@ -53,7 +53,7 @@ func (s Store) read(uid uint32, id string) (record.Record, error) {
 		return record.Record{}, err
 	}
 	defer file.Close()
-	// The lock is tried first. Once that succeeds, the keeper has written all that it will.
+	// The lock is tried first. If it is free, the supervisor has written everything that it will write.
 	alive := errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 	data, err := io.ReadAll(io.LimitReader(file, maxRecordSize))
 	if err != nil {
@@ -66,17 +66,20 @@ func (s Store) read(uid uint32, id string) (record.Record, error) {
 	if r.Namespaces == nil {
 		r.Namespaces = map[string]string{}
 	}
-	if r.ID, r.UID = id, uid; !alive && r.State == record.Running {
+	r.ID, r.UID = id, uid
+	if !alive && r.State == record.Running {
 		r.State = record.Exited
 		if info, err := file.Stat(); err == nil && r.Problem == "" {
-			r.Ended, r.ExitStatus, r.Reason = new(info.ModTime().UTC()), new(launch.StatusKilled), control.ReasonKilled
+			r.Ended = new(info.ModTime().UTC())
+			r.ExitStatus = new(launch.StatusKilled)
+			r.Reason = control.ReasonKilled
 		}
 	}
 	return r, nil
 }
 
-// AwaitKeeper returns once the sandbox's keeper has gone.
-func (s Store) AwaitKeeper(uid uint32, id string) {
+// AwaitSupervisor returns once the sandbox's supervisor has exited.
+func (s Store) AwaitSupervisor(uid uint32, id string) {
 	if file, err := os.Open(s.recordPath(uid, id)); err == nil {
 		defer file.Close()
 		for errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH), unix.EINTR) {
@@ -85,7 +88,7 @@ func (s Store) AwaitKeeper(uid uint32, id string) {
 	}
 }
 
-// Close writes the end of a record whose keeper could not, and returns the record.
+// Close writes the end of a record whose supervisor was killed, and returns the record.
 func (s Store) Close(uid uint32, id string) (record.Record, error) {
 	r, err := s.read(uid, id)
 	if err != nil || r.Reason != control.ReasonKilled {
@@ -99,7 +102,7 @@ func (s Store) Close(uid uint32, id string) (record.Record, error) {
 	return r, record.AppendEnd(file, launch.StatusKilled, control.ReasonKilled)
 }
 
-// RunIDs lists the sandboxes that have a folder, which those that were killed may still have.
+// RunIDs lists the sandboxes that have a run folder. One that was killed may still have its folder.
 func (s Store) RunIDs() ([]string, error) {
 	entries, err := names(s.Run)
 	for i, entry := range entries {
@@ -132,8 +135,10 @@ func (s Store) Find(users []uint32, all bool) ([]record.Record, error) {
 			return nil, fmt.Errorf("cannot list sandboxes: %w", err)
 		}
 		for _, id := range ids {
-			// One with no pid is still starting.
-			if r, err := s.read(uid, id); err == nil && ((r.State == record.Running && r.PID != 0) || (all && r.State != record.Running)) {
+			r, err := s.read(uid, id)
+			running := r.State == record.Running
+			// A running sandbox without a pid is still starting.
+			if err == nil && ((running && r.PID != 0) || (!running && all)) {
 				found = append(found, r)
 			}
 		}
@@ -152,12 +157,6 @@ func (s Store) Log(r record.Record, offset int64) ([]byte, error) {
 	}
 	defer file.Close()
 	return io.ReadAll(io.NewSectionReader(file, min(max(offset, 0), 1<<40), 2*record.MaxLogSize))
-}
-
-// HasLog reports whether a sandbox's gateway has decided anything.
-func (s Store) HasLog(r record.Record) bool {
-	info, err := os.Stat(s.LogPath(r.UID, r.ID))
-	return err == nil && info.Size() > 0
 }
 
 // Questions returns a sandbox's open questions.

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/host/audit"
+	"sbx/internal/host/atomicfile"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/hostrule"
 	"sbx/internal/model/plan"
@@ -19,14 +19,19 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// BeginRules follows Begin, with the rules for the sandbox's gateway if it has one.
+// GatewayConfig returns the configuration of a sandbox's gateway, without its keys.
+func (s Store) GatewayConfig(p *plan.Plan) plan.Gateway {
+	return plan.Gateway{ID: p.ID, Project: p.Project.Name, Control: s.Socket(p.ID), Authority: p.Authority}
+}
+
+// BeginRules is called after Begin. It writes the rules for the sandbox's gateway if it has one.
 func (s Store) BeginRules(p *plan.Plan) error {
 	if !p.Network.NeedsGateway() {
 		return nil
 	}
 	live := s.LiveDir(p.ID)
 	if err := errors.Join(os.Mkdir(live, 0o700), os.Chmod(live, 0o755)); err != nil {
-		return fmt.Errorf("cannot make the sandbox's folder: %w", err)
+		return fmt.Errorf("cannot create the sandbox's folder: %w", err)
 	}
 	return s.writeRules(p.ID, plan.Rules{Network: p.Network, Bounds: p.Bounds})
 }
@@ -36,10 +41,10 @@ func (s Store) writeRules(id string, rules plan.Rules) error {
 	if err != nil {
 		return err
 	}
-	return replace(filepath.Join(s.LiveDir(id), plan.RulesFile), data, 0o644, false)
+	return atomicfile.Write(filepath.Join(s.LiveDir(id), plan.RulesFile), data, atomicfile.Options{Perm: 0o644})
 }
 
-// editRules changes what a running gateway follows, one edit at a time.
+// editRules changes a running gateway's rules, under a lock.
 func (s Store) editRules(r record.Record, what string, edit func(*plan.Rules) error) error {
 	dir, err := os.Open(s.LiveDir(r.ID))
 	if err != nil {
@@ -63,11 +68,11 @@ func (s Store) editRules(r record.Record, what string, edit func(*plan.Rules) er
 	if err := s.writeRules(r.ID, rules); err != nil {
 		return err
 	}
-	audit.Log(audit.RulesChanged, fmt.Sprintf("sandbox %s of %s: %s", r.ID, r.User, what), Fields(r).With("CHANGE", what))
+	auditRulesChanged(r, what, Fields(r))
 	return nil
 }
 
-// CheckHosts holds hosts to the ceilings.
+// CheckHosts checks hosts against the ceilings.
 type CheckHosts func(hosts []string) error
 
 // Allow adds names to a running sandbox's allowlist.
@@ -82,7 +87,7 @@ func allow(network *plan.Network, hosts []string, origin string, check CheckHost
 		return fail.New(fail.Failed, "the sandbox's network mode is %q, which has no allowlist", network.Mode)
 	}
 	if len(network.Allow)+len(hosts) > plan.MaxRules {
-		return fail.New(fail.InvalidPolicy, "an allowlist holds %d hosts at most", plan.MaxRules)
+		return fail.New(fail.InvalidPolicy, "an allowlist can have at most %d hosts", plan.MaxRules)
 	}
 	for _, host := range hosts {
 		rule, err := hostrule.Parse(host)
@@ -126,16 +131,18 @@ func (s Store) Answer(r record.Record, question string, answer plan.Answer, chec
 			return allow(&rules.Network, hosts, "an answer", check)
 		case plan.AnswerOnce:
 			return check(hosts)
-		default:
-			return nil
+		case plan.AnswerDeny:
 		}
+		return nil
 	})
 }
 
-// Rebound holds a running sandbox to the administrator's policy as it is now, and leaves it those ports and sockets of the host.
+// Rebound gives a running sandbox new bounds, and leaves it only these of the host's ports and sockets.
 func (s Store) Rebound(r record.Record, bounds plan.Bounds, ports []uint16, sockets []plan.HostSocket) error {
 	return s.editRules(r, "the administrator's policy was reloaded", func(rules *plan.Rules) error {
-		rules.Bounds, rules.Network.HostPorts, rules.Network.HostSockets = bounds, ports, sockets
+		rules.Bounds = bounds
+		rules.Network.HostPorts = ports
+		rules.Network.HostSockets = sockets
 		return nil
 	})
 }

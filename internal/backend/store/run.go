@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/host/atomicfile"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
@@ -23,17 +24,17 @@ const MaxRunning = 256
 
 const (
 	maxLabel = 256
-	// stopPatience is sbx-init's own grace between SIGTERM and SIGKILL, and some more.
-	stopPatience = 15 * time.Second
+	// stopTimeout is a little longer than PID 1's grace period between SIGTERM and SIGKILL.
+	stopTimeout = 15 * time.Second
 )
 
-// TooMany is the refusal at MaxRunning.
+// TooMany is the error for a user who has reached MaxRunning.
 func TooMany() error {
 	return fail.New(fail.Denied, "you have %d sandboxes running, which is the limit", MaxRunning).
 		WithHint("`sbxctl list` shows them, and `sbxctl stop` ends one")
 }
 
-// Describe fills in what a record says of the plan.
+// Describe fills in the fields of a record that come from the plan.
 func Describe(p *plan.Plan, r record.Record) record.Record {
 	label := p.Command.Label
 	if label == "" {
@@ -42,16 +43,20 @@ func Describe(p *plan.Plan, r record.Record) record.Record {
 	if len(label) > maxLabel {
 		label = strings.ToValidUTF8(label[:maxLabel], "") + "..."
 	}
-	r.ID, r.Project, r.ProjectKey, r.Dir, r.Command = p.ID, text.Line(p.Project.Name), p.Project.Key, p.Project.Dir, text.Line(label)
-	r.Network, r.Detached, r.Review, r.Ask = string(p.Network.Mode), p.Detach, p.Review, p.Network.Ask
-	r.PolicyDigest, r.AdminDigest, r.Started = text.Line(p.Digest), p.Bounds.Digest, record.Now()
+	r.ID = p.ID
+	r.Project, r.ProjectKey, r.Dir = text.Line(p.Project.Name), p.Project.Key, p.Project.Dir
+	r.Command = text.Line(label)
+	r.Network = string(p.Network.Mode)
+	r.Detached, r.Review, r.Ask = p.Detach, p.Review, p.Network.Ask
+	r.PolicyDigest, r.AdminDigest = text.Line(p.Digest), p.Bounds.Digest
+	r.Started = record.Now()
 	return r
 }
 
-// Begin makes a new sandbox's record, folder and control socket. It returns what
-// the keeper gets: the listener and the locked record. After an error, call Abandon.
+// Begin creates a new sandbox's record, folder and control socket. It returns the files
+// for the supervisor: the listener and the locked record. After an error, call Abandon.
 func (s Store) Begin(r record.Record) ([]*os.File, error) {
-	// The record comes first: a folder without a locked record is litter to Sweep.
+	// The record comes first: a folder without a locked record is taken for a leftover, and removed.
 	locked, err := s.createRecord(r)
 	if err != nil {
 		return nil, err
@@ -59,49 +64,55 @@ func (s Store) Begin(r record.Record) ([]*os.File, error) {
 	listener, err := s.createRun(r.ID, r.UID)
 	if err != nil {
 		locked.Close()
-		return nil, fmt.Errorf("cannot make the sandbox's folder: %w", err)
+		return nil, fmt.Errorf("cannot create the sandbox's folder: %w", err)
 	}
 	return []*os.File{listener, locked}, nil
 }
 
+// createRecord returns the record open for appending. It is locked before it gets its name, because an unlocked
+// record stands for a sandbox that has ended.
 func (s Store) createRecord(r record.Record) (*os.File, error) {
-	dir := s.recordsDir(r.UID)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("cannot make the run's record: %w", err)
+	if err := os.MkdirAll(s.recordsDir(r.UID), 0o700); err != nil {
+		return nil, fmt.Errorf("cannot create the run's record: %w", err)
 	}
-	draft := filepath.Join(dir, draftPrefix+r.ID)
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o600)
+	var locked *os.File
+	err := atomicfile.WriteFunc(s.recordPath(r.UID, r.ID), atomicfile.Options{Perm: 0o600}, func(temp *os.File) error {
+		var err error
+		locked, err = os.OpenFile(fmt.Sprintf("/proc/self/fd/%d", temp.Fd()), os.O_WRONLY|os.O_APPEND, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(unix.Flock(int(locked.Fd()), unix.LOCK_EX), record.Begin(locked, r))
+	})
 	if err != nil {
-		return nil, fmt.Errorf("cannot make the run's record: %w", err)
+		locked.Close()
+		return nil, fmt.Errorf("cannot create the run's record: %w", err)
 	}
-	if err = errors.Join(unix.Flock(int(file.Fd()), unix.LOCK_EX), record.Begin(file, r)); err == nil {
-		err = os.Rename(draft, s.recordPath(r.UID, r.ID))
-	}
-	if err != nil {
-		file.Close()
-		return nil, errors.Join(err, os.Remove(draft))
-	}
-	return file, nil
+	return locked, nil
 }
 
 func (s Store) createRun(id string, uid uint32) (*os.File, error) {
 	if err := os.MkdirAll(s.RunDir(id), 0o700); err != nil {
 		return nil, err
 	}
-	// The socket is made where nobody can reach it, and moved out once it is the user's alone.
-	draft := filepath.Join(s.RunDir(id), "control")
-	listener, err := Listen(draft)
+	// The socket is created where nobody can reach it, and moved out once only the user can connect to it.
+	temp := filepath.Join(s.RunDir(id), "control")
+	listener, err := Listen(temp)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.Chmod(draft, 0o600), os.Chown(draft, int(uid), -1), os.Rename(draft, s.Socket(id))); err != nil {
+	err = errors.Join(os.Chmod(temp, 0o600), os.Chown(temp, int(uid), -1))
+	if err == nil {
+		err = os.Rename(temp, s.Socket(id))
+	}
+	if err != nil {
 		listener.Close()
 		return nil, err
 	}
 	return listener, nil
 }
 
-// Listen makes a unix listener at a path that may be longer than an address can be.
+// Listen creates a unix listener at a path that may be too long for a socket address.
 func Listen(path string) (*os.File, error) {
 	dir, err := unix.Open(filepath.Dir(path), unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -113,20 +124,21 @@ func Listen(path string) (*os.File, error) {
 		return nil, err
 	}
 	name := fmt.Sprintf("/proc/self/fd/%d/%s", dir, filepath.Base(path))
-	if err := errors.Join(unix.Bind(fd, &unix.SockaddrUnix{Name: name}), unix.Listen(fd, unix.SOMAXCONN)); err != nil {
+	err = errors.Join(unix.Bind(fd, &unix.SockaddrUnix{Name: name}), unix.Listen(fd, unix.SOMAXCONN))
+	if err != nil {
 		unix.Close(fd)
 		return nil, err
 	}
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-// Remove takes away the folder and socket of a sandbox that has ended.
+// Remove removes the folder and socket of a sandbox that has ended.
 func (s Store) Remove(id string) {
 	_ = os.Remove(s.Socket(id))
 	_ = os.RemoveAll(s.RunDir(id))
 }
 
-// Abandon takes away all of a sandbox that did not start.
+// Abandon removes every file of a sandbox that did not start.
 func (s Store) Abandon(uid uint32, id string) {
 	s.Remove(id)
 	s.removeRecord(uid, id)
@@ -142,7 +154,8 @@ func (s Store) Dial(id string) (*wire.Conn, error) {
 	case errors.Is(err, unix.EACCES):
 		return nil, NoSandbox(id)
 	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ECONNREFUSED):
-		return nil, fail.New(fail.NotFound, "the sandbox %s is not running", id).WithHint("`sbxctl show %s` says how it ended", id)
+		return nil, fail.New(fail.NotFound, "the sandbox %s is not running", id).
+			WithHint("`sbxctl show %s` says how it ended", id)
 	}
 	return conn, err
 }
@@ -154,7 +167,7 @@ func (s Store) Stop(id string) bool {
 		return false
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(stopPatience))
+	_ = conn.SetDeadline(time.Now().Add(stopTimeout))
 	var event control.Event
 	return conn.Send(control.Request{Stop: true}) == nil && conn.Receive(&event) == nil && event.Exit != nil
 }

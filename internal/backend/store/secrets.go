@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sbx/internal/host/atomicfile"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
@@ -44,7 +45,8 @@ func CheckSecret(key, name string, value []byte) error {
 	case len(value) == 0:
 		return fail.New(fail.Failed, "the value is empty").WithHint("to remove a secret, use `sbxctl secret rm`")
 	case len(value) > MaxSecretSize:
-		return fail.New(fail.Failed, "the value is over the limit of %d KiB", MaxSecretSize>>10).WithHint("show a large file with `read` in the policy")
+		return fail.New(fail.Failed, "the value is over the limit of %d KiB", MaxSecretSize>>10).
+			WithHint("show a large file with `read` in the policy")
 	}
 	return checkName(key, name)
 }
@@ -57,16 +59,21 @@ func (s Store) SetSecret(uid uint32, key, name string, stored []byte) error {
 	dir := s.secretsDir(uid, key)
 	projects, _ := names(filepath.Dir(dir))
 	others, _ := s.secretNames(uid, key)
-	if (len(others) >= plan.MaxSecrets && !slices.Contains(others, name)) || (len(projects) >= maxSecretProjects && !slices.Contains(projects, key)) {
-		return fail.New(fail.Failed, "the limit is %d secrets in each of %d projects", plan.MaxSecrets, maxSecretProjects).
+	tooManySecrets := len(others) >= plan.MaxSecrets && !slices.Contains(others, name)
+	tooManyProjects := len(projects) >= maxSecretProjects && !slices.Contains(projects, key)
+	if tooManySecrets || tooManyProjects {
+		const format = "the limit is %d secrets in each of %d projects"
+		return fail.New(fail.Failed, format, plan.MaxSecrets, maxSecretProjects).
 			WithHint("remove some with `sbxctl secret rm` or `sbxctl forget`")
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fmt.Errorf("cannot store the secret: %w", err)
 	}
-	defer clearDrafts(dir)()
-	if err := replace(filepath.Join(dir, name), stored, 0o600, true); err != nil {
-		return fail.New(fail.Failed, "%v", err).WithHint("any earlier value is unchanged; mend that and set it again")
+	defer lockAndClean(dir)()
+	path := filepath.Join(dir, name)
+	if err := atomicfile.Write(path, stored, atomicfile.Options{Perm: 0o600, Durable: true}); err != nil {
+		return fail.New(fail.Failed, "cannot write %s: %v", path, err).
+			WithHint("any earlier value is unchanged; fix the cause and set it again")
 	}
 	auditSecret(uid, key, name, "set")
 	return nil
@@ -77,14 +84,14 @@ func (s Store) RemoveSecret(uid uint32, key, name string) error {
 	if err := checkName(key, name); err != nil {
 		return err
 	}
-	defer clearDrafts(s.secretsDir(uid, key))()
+	defer lockAndClean(s.secretsDir(uid, key))()
 	err := os.Remove(filepath.Join(s.secretsDir(uid, key), name))
 	if errors.Is(err, os.ErrNotExist) {
 		return fail.New(fail.NotFound, "there is no secret %s", name).WithHint("`sbxctl secret list` shows them")
 	} else if err != nil {
 		return err
 	}
-	_ = os.Remove(s.secretsDir(uid, key)) // if that was the last
+	_ = os.Remove(s.secretsDir(uid, key)) // this succeeds only if the folder is empty now
 	auditSecret(uid, key, name, "removed")
 	return nil
 }
@@ -108,11 +115,13 @@ func (s Store) secretNames(uid uint32, key string) ([]string, error) {
 // Secret returns the project's stored value, or else the default one, with the key that it is stored under.
 func (s Store) Secret(uid uint32, project plan.Project, name string) (stored []byte, key string, err error) {
 	for _, key := range []string{project.Key, plan.DefaultKey} {
-		if stored, err := os.ReadFile(filepath.Join(s.secretsDir(uid, key), name)); !errors.Is(err, os.ErrNotExist) {
+		stored, err := os.ReadFile(filepath.Join(s.secretsDir(uid, key), name))
+		if !errors.Is(err, os.ErrNotExist) {
 			return stored, key, err
 		}
 	}
-	return nil, "", fail.New(fail.InvalidPolicy, "the secret %s has no value", name).WithHint("%s", SetCommand(project, project.Key, name))
+	return nil, "", fail.New(fail.InvalidPolicy, "the secret %s has no value", name).
+		WithHint("%s", SetCommand(project, project.Key, name))
 }
 
 // SetCommand is what the user types to set a secret again.

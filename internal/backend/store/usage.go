@@ -23,9 +23,10 @@ func (s Store) Measure(records []record.Record, adminDigest string) {
 			children = processTree()
 		}
 		r.Outdated = r.AdminDigest != adminDigest
-		r.CPUUsec = readProcess(r.PID).cpuUsec // has the time of those that it reaped
+		r.CPUUsec = readProcess(r.PID).cpuUsec // this includes the children that it has reaped
 		for queue := children[r.PID]; len(queue) > 0; queue = append(queue[1:], children[queue[0].pid]...) {
-			r.Memory, r.CPUUsec = r.Memory+queue[0].memory, r.CPUUsec+queue[0].cpuUsec
+			r.Memory += queue[0].memory
+			r.CPUUsec += queue[0].cpuUsec
 		}
 	}
 }
@@ -42,7 +43,7 @@ func countDenials(log []byte) (denials int) {
 	return denials
 }
 
-// process is read from /proc, since not every sandbox has a cgroup that counts for it.
+// process is read from /proc, because not every sandbox has a cgroup of its own.
 type process struct {
 	pid, parent     int
 	memory, cpuUsec uint64

@@ -47,7 +47,7 @@ func (c *Client) connect() (*dbus.Conn, error) {
 	return c.conn, nil
 }
 
-// Release gives the connection back, since the bus allows each user only so many.
+// Release closes the connection, because the bus limits how many each user may have.
 func (c *Client) Release() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

@@ -50,6 +50,11 @@ func (u User) ProjectHome(key string) string { return filepath.Join(u.Project(ke
 // Rootless returns the folder for the rootless backend's secrets, records and running sandboxes.
 func (u User) Rootless() string { return filepath.Join(u.State, "rootless") }
 
+// Programs lists all of sbx's programs.
+var Programs = []string{
+	"sbx-gateway", "sbx-init", "sbx-mount", "sbx-setup", "sbx-supervisor", "sbx-watch", "sbxctl", "sbxd",
+}
+
 // Program returns the path of one of sbx's programs. It looks next to the running program, and then in bin and
 // libexec/sbx under the same prefix.
 func Program(name string) (string, error) {

@@ -5,8 +5,6 @@ package plan
 type Gateway struct {
 	ID      string
 	Project string
-	// Identity is who to become, if the gateway starts as root in a unit.
-	Identity *Identity
 	// Control is the path of the sandbox's control socket.
 	Control   string
 	Authority *Authority

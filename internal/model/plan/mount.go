@@ -83,6 +83,11 @@ func MountAt(mounts []Mount, path string) (found Mount) {
 	return found
 }
 
+// HasOverlays reports whether any mount is an Overlay.
+func (p *Plan) HasOverlays() bool {
+	return slices.ContainsFunc(p.Mounts, func(m Mount) bool { return m.Kind == Overlay })
+}
+
 // Writable lists the host's paths that the sandbox's unit must be able to write.
 func (p *Plan) Writable() []string {
 	all := slices.Clone(p.Guard.Writable)
@@ -92,7 +97,7 @@ func (p *Plan) Writable() []string {
 			all = append(all, m.Source)
 		case Overlay:
 			all = append(all, m.Layer)
-		default:
+		case Read, Device, Copy, File, Link, Temp, Mask, Pin, Redirect:
 		}
 	}
 	slices.Sort(all)

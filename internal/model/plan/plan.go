@@ -8,7 +8,6 @@ package plan
 import (
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"strconv"
 	"time"
 )
@@ -92,13 +91,6 @@ type Bounds struct {
 	Digest string
 }
 
-// Identity is who a sandbox's processes are.
-type Identity struct {
-	UID    uint32
-	GID    uint32
-	Groups []uint32
-}
-
 // Origin is where a value came from: a line of a file, or with no line a flag or a default.
 type Origin struct {
 	File string `json:"file"`
@@ -111,9 +103,6 @@ func (o Origin) String() string {
 	}
 	return o.File + ":" + strconv.Itoa(o.Line)
 }
-
-// ErrStale says that a plan rests on a guess that proved wrong, and must be made anew.
-var ErrStale = errors.New("the project has changed")
 
 // NewID returns the id of a new sandbox.
 func NewID() string {

@@ -34,6 +34,11 @@ func (p *Plan) DeniedRanges() []netip.Prefix {
 	return Ranges(denied)
 }
 
+// NeedsAddressFilter reports whether the kernel has to enforce DeniedRanges, because no gateway is in the way.
+func (p *Plan) NeedsAddressFilter() bool {
+	return p.Network.Mode == ModeHost && len(p.DeniedRanges()) > 0
+}
+
 // AllowedRanges returns the ranges that allow and the http rules name.
 func (n *Network) AllowedRanges() []netip.Prefix {
 	allowed := slices.Clone(n.Allow)

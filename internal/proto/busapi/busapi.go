@@ -1,4 +1,4 @@
-// Package busapi is what sbxd and its clients agree on: names, errors and the way to the bus.
+// Package busapi is what sbxd and its clients agree on: names, errors and how to connect to the bus.
 package busapi
 
 import (
@@ -34,8 +34,14 @@ const (
 	maxMessage  = 8 << 10
 )
 
-// PlanCommand is the hidden command of sbxctl that turns a PlanRequest into a PlanReply.
-const PlanCommand = "_plan"
+// PlannerJob is what sbxd sends to the sbxctl that it runs as the caller. One field is set.
+type PlannerJob struct {
+	Plan  *PlanRequest
+	Allow *AllowRequest
+}
+
+// AllowRequest asks for a host to be added to a project's policy.
+type AllowRequest struct{ Project, Host string }
 
 // PlanRequest is what a start asks of the planner.
 type PlanRequest struct {
@@ -46,16 +52,17 @@ type PlanRequest struct {
 	Detach, Review, Ask     bool
 }
 
-// PlanReply has one field set.
-type PlanReply struct {
+// PlannerReply answers a PlannerJob. After an AllowRequest that succeeded, it is empty.
+type PlannerReply struct {
 	Plan    *plan.Plan
 	Failure *fail.Error
 }
 
-// Pack carries bytes as a string, since godbus spends half a microsecond on each byte of an array.
+// Pack turns bytes into a string for the bus. godbus decodes an array of bytes one at a time, by reflection, which
+// would let a large plan keep sbxd busy for seconds.
 func Pack(data []byte) string { return base64.StdEncoding.EncodeToString(data) }
 
-// Decode reads a message of package wire that was packed.
+// Decode reads a wire message from the result of Pack.
 func Decode(packed string, v any) error {
 	data, err := base64.StdEncoding.DecodeString(packed)
 	if err != nil {
@@ -71,7 +78,7 @@ func Connect() (*dbus.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the system bus: %w", err)
 	}
-	conn, err := dbus.NewConn(newSieve(stream))
+	conn, err := dbus.NewConn(newMessageFilter(stream))
 	if err == nil {
 		err = conn.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Geteuid()))})
 	}
@@ -95,7 +102,7 @@ func ToBus(err error) *dbus.Error {
 	if failure.Hint != "" {
 		message += hintMark + failure.Hint[:min(len(failure.Hint), maxMessage)]
 	}
-	// The planner's reply is the user's data, and the bus drops a peer that sends a bad name or string.
+	// The user controls the planner's reply, and the bus disconnects a peer that sends an invalid name or string.
 	kind := fail.Failed
 	if failure.Kind == fail.NotFound || failure.Kind == fail.InvalidPolicy || failure.Kind == fail.Denied {
 		kind = failure.Kind
@@ -103,7 +110,16 @@ func ToBus(err error) *dbus.Error {
 	return dbus.NewError(errorPrefix+string(kind), []any{text.Block(message)})
 }
 
-// FromBus is the reverse of ToBus.
+// ToBusWithCode is ToBus for the private interface, whose errors have the failure's code as a second argument.
+func ToBusWithCode(err error) *dbus.Error {
+	reply := ToBus(err)
+	if reply != nil {
+		reply.Body = append(reply.Body, fmt.Sprintf("%.64s", text.Line(string(fail.From(err).Code))))
+	}
+	return reply
+}
+
+// FromBus is the reverse of ToBus and ToBusWithCode.
 func FromBus(err error) error {
 	if err == nil {
 		return nil
@@ -111,7 +127,12 @@ func FromBus(err error) error {
 	if reply, ok := errors.AsType[dbus.Error](err); ok {
 		if kind, ours := strings.CutPrefix(reply.Name, errorPrefix); ours {
 			cause, hint, _ := strings.Cut(reply.Error(), hintMark)
-			return &fail.Error{Kind: fail.Kind(kind), Cause: cause, Hint: hint}
+			failure := &fail.Error{Kind: fail.Kind(kind), Cause: cause, Hint: hint}
+			if len(reply.Body) == 2 {
+				code, _ := reply.Body[1].(string)
+				failure.Code = fail.Code(code)
+			}
+			return failure
 		}
 	}
 	return Unreachable(err)
@@ -120,5 +141,6 @@ func FromBus(err error) error {
 // Unreachable is the failure for a daemon that does not answer.
 func Unreachable(err error) error {
 	return fail.New(fail.Failed, "sbxd does not answer: %v", err).
-		WithHint("`systemctl status sbxd` and `sbxctl doctor` say why; `--backend rootless` needs no daemon")
+		WithHint("`systemctl status sbxd` and `sbxctl doctor` say why; `--backend rootless` needs no daemon").
+		WithCode(fail.NoDaemon)
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -14,14 +15,14 @@ import (
 
 const maxFiles = 253 // the kernel's SCM_MAX_FD
 
-// Conn is a unix stream of messages, each after its length in four bytes.
+// Conn is a unix stream of messages, each preceded by its length in four bytes.
 // Send may be called from several goroutines, Receive from one.
 type Conn struct {
 	*net.UnixConn
 	sending sync.Mutex
 }
 
-// Dial connects to the socket at path, which may be longer than an address can be.
+// Dial connects to the socket at path, which may be too long for a socket address.
 func Dial(path string) (*Conn, error) {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -53,6 +54,17 @@ func FromFile(file *os.File) (*Conn, error) {
 	return &Conn{UnixConn: stream}, nil
 }
 
+// FromStdin takes over the socket on standard input, and puts /dev/null in its place.
+func FromStdin() (*Conn, error) {
+	conn, err := FromFile(os.Stdin)
+	if err != nil {
+		return nil, fmt.Errorf("standard input is not a socket: %w", err)
+	}
+	// Descriptor 0 is free now, and must not go to a file that matters.
+	_, err = unix.Open(os.DevNull, unix.O_RDONLY, 0)
+	return conn, err
+}
+
 // Pair returns a connection, and its other end as a file for a child process.
 func Pair() (*Conn, *os.File, error) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
@@ -68,34 +80,37 @@ func Pair() (*Conn, *os.File, error) {
 	return ours, theirs, nil
 }
 
-// Send writes one message with copies of the files, which stay the caller's.
+// Send writes one message, with copies of the files. The caller keeps the files.
 func (c *Conn) Send(message any, files ...*os.File) error {
+	fds := make([]int, len(files))
+	for i, file := range files {
+		fds[i] = Descriptor(file)
+	}
+	defer runtime.KeepAlive(files)
+	return c.SendDescriptors(message, fds...)
+}
+
+// SendDescriptors is Send for bare descriptors.
+func (c *Conn) SendDescriptors(message any, fds ...int) error {
 	body, err := Marshal(message)
 	if err != nil {
 		return err
 	}
 	if len(body) > MaxSize {
-		return tooLarge(len(body))
+		return fmt.Errorf("%w of %d MiB", ErrTooLarge, MaxSize>>20)
 	}
 	frame := append(binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(body)), uint32(len(body))), body...)
+	var rights []byte
+	if len(fds) > 0 {
+		rights = unix.UnixRights(fds...)
+	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	sent, _, err := c.WriteMsgUnix(frame, rights(files), nil)
+	sent, _, err := c.WriteMsgUnix(frame, rights, nil)
 	if err == nil && sent < len(frame) {
 		_, err = c.Write(frame[sent:])
 	}
 	return err
-}
-
-func rights(files []*os.File) []byte {
-	if len(files) == 0 {
-		return nil
-	}
-	fds := make([]int, len(files))
-	for i, file := range files {
-		fds[i] = Descriptor(file)
-	}
-	return unix.UnixRights(fds...)
 }
 
 // Descriptor is like file.Fd, but never changes whether the file blocks. It is -1 for a closed file.
@@ -108,14 +123,19 @@ func Descriptor(file *os.File) int {
 }
 
 // Receive reads one message that comes without files, and closes any that do come.
-func (c *Conn) Receive(message any) error {
-	files, err := c.ReceiveFiles(message)
+func (c *Conn) Receive(message any) error { return c.ReceiveAtMost(message, MaxSize) }
+
+// ReceiveAtMost is Receive with a lower limit on the size than MaxSize.
+func (c *Conn) ReceiveAtMost(message any, limit int) error {
+	files, err := c.receive(message, limit)
 	CloseAll(files)
 	return err
 }
 
 // ReceiveFiles reads one message. The files that came with it are the caller's to close.
-func (c *Conn) ReceiveFiles(message any) ([]*os.File, error) {
+func (c *Conn) ReceiveFiles(message any) ([]*os.File, error) { return c.receive(message, MaxSize) }
+
+func (c *Conn) receive(message any, limit int) ([]*os.File, error) {
 	var header [4]byte
 	control := make([]byte, unix.CmsgSpace(4*maxFiles))
 	n, controlSize, _, _, err := c.ReadMsgUnix(header[:], control)
@@ -125,7 +145,7 @@ func (c *Conn) ReceiveFiles(message any) ([]*os.File, error) {
 		return nil, err
 	}
 	files := parseRights(control[:controlSize])
-	if err := c.readRest(header, n, message); err != nil {
+	if err := c.readRest(header, n, message, limit); err != nil {
 		CloseAll(files)
 		return nil, err
 	}
@@ -133,13 +153,13 @@ func (c *Conn) ReceiveFiles(message any) ([]*os.File, error) {
 }
 
 // readRest uses plain reads, for which the kernel drops any further descriptors.
-func (c *Conn) readRest(header [4]byte, have int, message any) error {
+func (c *Conn) readRest(header [4]byte, have int, message any, limit int) error {
 	if _, err := io.ReadFull(c, header[have:]); err != nil {
 		return io.ErrUnexpectedEOF
 	}
 	size := int(binary.BigEndian.Uint32(header[:]))
-	if size > MaxSize {
-		return tooLarge(size)
+	if size > limit {
+		return fmt.Errorf("%w of %d MiB", ErrTooLarge, limit>>20)
 	}
 	body := make([]byte, size)
 	if _, err := io.ReadFull(c, body); err != nil {
@@ -148,9 +168,8 @@ func (c *Conn) readRest(header [4]byte, have int, message any) error {
 	return Unmarshal(body, message)
 }
 
-func tooLarge(size int) error {
-	return fmt.Errorf("a message of %d bytes is over the limit of %d", size, MaxSize)
-}
+// ErrTooLarge is the error for a message that is too large to send or to receive.
+var ErrTooLarge = errors.New("the message is over the size limit")
 
 func parseRights(control []byte) []*os.File {
 	var files []*os.File
@@ -171,7 +190,7 @@ func CloseAll(files []*os.File) {
 	}
 }
 
-// Peer returns who was at the other end when the connection was made.
+// Peer returns the credentials of the other end at the time when the connection was made.
 func (c *Conn) Peer() (*unix.Ucred, error) {
 	raw, err := c.SyscallConn()
 	if err != nil {

@@ -1,8 +1,7 @@
 // Package wire carries messages and descriptors between sbx's processes.
 //
-// Messages are CBOR, since paths and arguments are bytes that JSON would
-// change. A reader skips fields that it does not know, so the programs of two
-// releases can talk while a sandbox outlives an upgrade.
+// Messages are CBOR, because paths and arguments are arbitrary bytes that JSON would change. A reader skips
+// fields that it does not know, so a sandbox that keeps running through an upgrade can talk to the new programs.
 package wire
 
 import (
@@ -15,7 +14,8 @@ import (
 const MaxSize = 16 << 20
 
 var decoder = sync.OnceValue(func() cbor.DecMode {
-	mode, err := cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: 1 << 16, MaxMapPairs: 1 << 16}.DecMode()
+	options := cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: 1 << 16, MaxMapPairs: 1 << 16}
+	mode, err := options.DecMode()
 	if err != nil {
 		panic(err) // the options are constant
 	}
@@ -29,9 +29,6 @@ var encoder = sync.OnceValue(func() cbor.EncMode {
 	}
 	return mode
 })
-
-// Raw is a message as it travels. It can be passed on without being encoded again.
-type Raw = cbor.RawMessage
 
 // Marshal encodes a message.
 func Marshal(v any) ([]byte, error) { return encoder().Marshal(v) }

@@ -1,5 +1,5 @@
-// Package netns sets up the sandbox's side of the network: loopback, the routes
-// and the rule that lead to the gateway, and the sockets that it will serve.
+// Package netns sets up the sandbox's side of the network: loopback, the routes and the nftables rule that
+// send connections to the gateway, and the sockets that the gateway will serve.
 // It changes only the namespace that it runs in, and decides nothing.
 package netns
 
@@ -15,7 +15,7 @@ import (
 	"sbx/internal/proto/control"
 )
 
-// outboundPort is where the tproxy rule delivers. No server wants it.
+// outboundPort is where the tproxy rule delivers. No real server uses this port.
 const outboundPort = 1
 
 var loopback4 = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -28,7 +28,8 @@ type Sockets struct {
 
 // Add takes over a file.
 func (s *Sockets) Add(about control.Socket, file *os.File) {
-	s.About, s.Files = append(s.About, about), append(s.Files, file)
+	s.About = append(s.About, about)
+	s.Files = append(s.Files, file)
 }
 
 // SetUp needs CAP_NET_ADMIN and CAP_NET_BIND_SERVICE. In mode host it does nothing.
@@ -51,14 +52,16 @@ func SetUp(network *plan.Network, allowed []netip.Prefix) (*Sockets, error) {
 	if network.Mode == plan.ModeNone {
 		return sockets, configure(nil)
 	}
-	return sockets, sockets.leadToGateway(allowed)
+	return sockets, sockets.routeToGateway(allowed)
 }
 
-func (s *Sockets) leadToGateway(allowed []netip.Prefix) error {
-	routes, need6 := []netip.Prefix{netip.MustParsePrefix(plan.Pool)}, false
+func (s *Sockets) routeToGateway(allowed []netip.Prefix) error {
+	routes := []netip.Prefix{netip.MustParsePrefix(plan.Pool)}
+	need6 := false
 	for _, route := range allowed {
 		if !route.Addr().IsLoopback() {
-			routes, need6 = append(routes, route), need6 || route.Addr().Is6()
+			routes = append(routes, route)
+			need6 = need6 || route.Addr().Is6()
 		}
 	}
 	resolver := netip.AddrPortFrom(netip.MustParseAddr(plan.Resolver), 53)
@@ -75,7 +78,7 @@ func (s *Sockets) leadToGateway(allowed []netip.Prefix) error {
 	}
 	memory, err := unix.MemfdCreate("pool", unix.MFD_CLOEXEC)
 	if err != nil {
-		return fmt.Errorf("cannot make the gateway's memory: %w", err)
+		return fmt.Errorf("cannot create the file for the gateway's address pool: %w", err)
 	}
 	s.Add(control.Socket{Kind: control.Memory}, os.NewFile(uintptr(memory), "pool"))
 	if err := configure(routes); err != nil {

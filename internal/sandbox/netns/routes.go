@@ -21,7 +21,7 @@ func configure(routes []netip.Prefix) error {
 	}
 	defer conn.Close()
 	// With AI_ADDRCONFIG, glibc resolves no name in a family that has only
-	// 127.0.0.1 or ::1. 100::1 is of the discard range, and a kernel may lack IPv6.
+	// 127.0.0.1 or ::1. 100::1 is in the discard range. Its error is ignored, since a kernel may lack IPv6.
 	if _, err := conn.Execute(addressMessage(netip.MustParseAddr(plan.Resolver))); err != nil {
 		return fmt.Errorf("cannot add the resolver's address: %w", err)
 	}
@@ -43,15 +43,20 @@ func family(addr netip.Addr) (number byte, loopback netip.Addr) {
 
 func addressMessage(addr netip.Addr) netlink.Message {
 	number, _ := family(addr)
-	ifaddrmsg := binary.NativeEndian.AppendUint32([]byte{number, byte(addr.BitLen()), unix.IFA_F_NODAD, unix.RT_SCOPE_HOST}, loopbackIndex)
+	ifaddrmsg := []byte{number, byte(addr.BitLen()), unix.IFA_F_NODAD, unix.RT_SCOPE_HOST}
+	ifaddrmsg = binary.NativeEndian.AppendUint32(ifaddrmsg, loopbackIndex)
 	return request(unix.RTM_NEWADDR, ifaddrmsg, netlink.Attribute{Type: unix.IFA_LOCAL, Data: addr.AsSlice()})
 }
 
-// routeMessage names loopback's own address as the source, so that a reply is
-// told from a request by its destination, without connection tracking.
+// routeMessage names loopback's own address as the source, so that a reply can be
+// distinguished from a request by its destination, without connection tracking.
 func routeMessage(route netip.Prefix) netlink.Message {
 	number, source := family(route.Addr())
-	rtmsg := []byte{number, byte(route.Bits()), 0, 0, unix.RT_TABLE_LOCAL, unix.RTPROT_STATIC, unix.RT_SCOPE_HOST, unix.RTN_LOCAL, 0, 0, 0, 0}
+	rtmsg := []byte{
+		number, byte(route.Bits()), 0, 0,
+		unix.RT_TABLE_LOCAL, unix.RTPROT_STATIC, unix.RT_SCOPE_HOST, unix.RTN_LOCAL,
+		0, 0, 0, 0,
+	}
 	return request(unix.RTM_NEWROUTE, rtmsg,
 		netlink.Attribute{Type: unix.RTA_DST, Data: route.Addr().AsSlice()},
 		netlink.Attribute{Type: unix.RTA_PREFSRC, Data: source.AsSlice()},
@@ -60,8 +65,6 @@ func routeMessage(route netip.Prefix) netlink.Message {
 
 func request(kind netlink.HeaderType, header []byte, attributes ...netlink.Attribute) netlink.Message {
 	encoded, _ := netlink.MarshalAttributes(attributes) // fails only for attributes that are too long
-	return netlink.Message{
-		Header: netlink.Header{Type: kind, Flags: netlink.Request | netlink.Acknowledge | netlink.Create | netlink.Replace},
-		Data:   append(header, encoded...),
-	}
+	const flags = netlink.Request | netlink.Acknowledge | netlink.Create | netlink.Replace
+	return netlink.Message{Header: netlink.Header{Type: kind, Flags: flags}, Data: append(header, encoded...)}
 }

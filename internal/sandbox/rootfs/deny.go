@@ -1,27 +1,25 @@
 package rootfs
 
 import (
-	"os"
 	"path"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 )
 
-// resolveAll adds to the paths where they lead on this host now.
-func resolveAll(paths []string) []string {
+// resolveAll returns each path, and the real path that it leads to on this host now.
+func resolveAll(denied []string) []string {
 	var all []string
-	for _, text := range paths {
-		all = append(all, text, resolve(text))
+	for _, text := range denied {
+		all = append(all, text, paths.Real(text))
 	}
 	return slices.Compact(all)
 }
 
-// applyDeny holds the mounts to the paths that a ceiling denies, and returns them in the order to make them.
+// applyDeny masks or refuses the paths that a ceiling denies, and returns the mounts in the order to make them.
 func applyDeny(mounts []plan.Mount, denied []string) ([]plan.Mount, error) {
 	var all, added []plan.Mount
 	for _, m := range mounts {
@@ -33,10 +31,11 @@ func applyDeny(mounts []plan.Mount, denied []string) ([]plan.Mount, error) {
 			}
 			added = append(added, covers...)
 		}
-		// Made while the sandbox runs, the mount would show the denied path until its mask followed.
-		// So it is made now and never again, and what the host puts in its place is masked whole.
+		// Remounted while the sandbox runs, this mount would show the denied path until its mask followed.
+		// So it is mounted only once, and anything that the host puts in its place is masked entirely.
 		if len(added) > before && m.Keep && m.Kind != plan.Overlay {
-			all, m.Keep = append(all, plan.Mount{Kind: plan.Mask, Target: m.Target, Keep: true}), false
+			all = append(all, plan.Mount{Kind: plan.Mask, Target: m.Target, Keep: true})
+			m.Keep = false
 		}
 		all = append(all, m)
 	}
@@ -60,24 +59,9 @@ func coverDenied(m plan.Mount, denied string) ([]plan.Mount, error) {
 	}
 	target := path.Join(m.Target, strings.TrimPrefix(denied, m.Source))
 	covers := []plan.Mount{{Kind: plan.Mask, Target: target, Keep: true}}
-	// With a parent renamed, the next run would not know the path.
+	// If the sandbox renamed a parent, the next run would not recognize the path.
 	for dir := path.Dir(target); m.Kind == plan.Write && dir != m.Target; dir = path.Dir(dir) {
 		covers = append(covers, plan.Mount{Kind: plan.Pin, Target: dir, Keep: true})
 	}
 	return covers, nil
-}
-
-// resolve follows the symlinks in as much of the path as exists.
-func resolve(text string) string {
-	fd, err := unix.Open(text, unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err == nil {
-		defer unix.Close(fd)
-		if found, err := os.Readlink(fdPath(fd)); err == nil {
-			return found
-		}
-	}
-	if parent := path.Dir(text); parent != text {
-		return path.Join(resolve(parent), path.Base(text))
-	}
-	return text
 }

@@ -6,15 +6,15 @@ import (
 	"io"
 	"os"
 	"path"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/host/mount"
 	"sbx/internal/host/privilege"
 	"sbx/internal/model/plan"
 )
 
-// maxCopied bounds all that Copy and File mounts put in memory. An entry counts as a page at least.
+// maxCopied limits what Copy and File mounts put in memory, in total. Each entry counts as at least entrySize.
 const (
 	maxCopied = 256 << 20
 	entrySize = 4096
@@ -22,34 +22,24 @@ const (
 
 var errTooMuch = fmt.Errorf("the copies come to more than %d MiB: use read instead", maxCopied>>20)
 
-func (r *Root) nextName() string {
-	r.staged++
-	return strconv.Itoa(r.staged)
-}
-
-// staging has fill make an entry on the stage, and returns a detached mount of it.
-func (r *Root) staging(attributes uint64, fill func(name string) error) (int, error) {
-	name := r.nextName()
-	// Some files, such as a PCI device's in /sys, tell more to whoever opens them with CAP_SYS_ADMIN.
+// stage has fill create an entry on the stage, and opens it.
+func (r *Root) stage(fill func(name string) error) (int, error) {
+	name := r.covers.NextStageName()
+	// Some files, such as a PCI device's in /sys, reveal more to a process that opens them with CAP_SYS_ADMIN.
 	if err := privilege.Without(func() error { return fill(name) }); err != nil {
 		return -1, err
 	}
-	fd, err := openBelow(r.stage, name)
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(fd)
-	return clone(fd, attributes)
+	return mount.OpenTarget(r.stageFD, name)
 }
 
-// writeInRoot saves a mount for a new File in the root's own tmpfs, which ends up read-only anyway.
+// writeInRoot writes a new File straight into the root's own tmpfs, which becomes read-only, so it needs no mount.
 func (r *Root) writeInRoot(m plan.Mount) (done bool, err error) {
 	parent, err := r.ourParent(m.Target)
 	if err != nil {
-		return false, nil //nolint:nilerr // a mount may still do
+		return false, nil //nolint:nilerr // a mount on an existing target may still work
 	}
 	defer unix.Close(parent)
-	if examine(parent).mount != r.mount {
+	if mount.Stat(parent).MountID != r.mountID {
 		return false, nil
 	}
 	write := func() error { return r.writeFile(parent, path.Base(m.Target), m) }
@@ -59,12 +49,12 @@ func (r *Root) writeInRoot(m plan.Mount) (done bool, err error) {
 	return false, nil
 }
 
-// writeFile makes a file of m's Source, if it has one, and then its Data.
+// writeFile creates a file with the content of m's Source, if it has one, followed by its Data.
 func (r *Root) writeFile(dir int, name string, m plan.Mount) error {
 	var source *os.File
 	mode := uint32(0o644)
 	if m.Source != "" {
-		fd, err := openSource(m.Source, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+		fd, err := mount.Open(m.Source, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
 		if err != nil {
 			return err
 		}
@@ -91,7 +81,8 @@ func (r *Root) fillFile(dir int, name string, mode uint32, source *os.File, data
 		}
 		mode = stat.Mode&0o777 | 0o600
 	}
-	if r.copied += stat.Size + entrySize; r.copied > maxCopied {
+	r.copied += stat.Size + entrySize
+	if r.copied > maxCopied {
 		return errTooMuch
 	}
 	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
@@ -111,9 +102,9 @@ func (r *Root) fillFile(dir int, name string, mode uint32, source *os.File, data
 
 func (r *Root) copy(m plan.Mount, name string) error {
 	if m.Source == "" {
-		return r.writeFile(r.stage, name, m)
+		return r.writeFile(r.stageFD, name, m)
 	}
-	parent, err := openSource(path.Dir(m.Source), unix.O_PATH)
+	parent, err := mount.Open(path.Dir(m.Source), unix.O_PATH)
 	if err != nil {
 		return err
 	}
@@ -123,14 +114,15 @@ func (r *Root) copy(m plan.Mount, name string) error {
 		return err
 	}
 	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		return r.writeFile(r.stage, name, m)
+		return r.writeFile(r.stageFD, name, m)
 	}
-	return r.copyEntry(parent, path.Base(m.Source), os.ModeDir, r.stage, name)
+	return r.copyEntry(parent, path.Base(m.Source), os.ModeDir, r.stageFD, name)
 }
 
 // copyEntry copies symlinks as symlinks, and leaves out sockets, pipes and devices.
 func (r *Root) copyEntry(fromDir int, from string, kind os.FileMode, toDir int, to string) error {
-	if r.copied += entrySize; r.copied > maxCopied {
+	r.copied += entrySize
+	if r.copied > maxCopied {
 		return errTooMuch
 	}
 	if kind == os.ModeSymlink {
@@ -144,7 +136,7 @@ func (r *Root) copyEntry(fromDir int, from string, kind os.FileMode, toDir int, 
 	if !kind.IsDir() && !kind.IsRegular() {
 		return nil
 	}
-	fd, err := unix.Openat(fromDir, from, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	fd, err := mount.OpenBelow(fromDir, from, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
 	if err != nil {
 		return fmt.Errorf("%s: %w", from, err)
 	}
@@ -164,7 +156,7 @@ func (r *Root) copyFolder(source *os.File, toDir int, to string) error {
 	if err := unix.Mkdirat(toDir, to, 0o700); err != nil {
 		return err
 	}
-	folder, err := openBelow(toDir, to)
+	folder, err := mount.OpenTarget(toDir, to)
 	if err != nil {
 		return err
 	}
@@ -177,23 +169,26 @@ func (r *Root) copyFolder(source *os.File, toDir int, to string) error {
 	return nil
 }
 
-// Listen makes a unix socket that appears at target, and returns its listener.
+// Listen creates a unix socket that appears at target, and returns its listener.
 func (r *Root) Listen(target string) (*os.File, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
 	listener := os.NewFile(uintptr(fd), target)
-	tree, err := r.staging(readOnly, func(name string) error {
-		return unix.Bind(fd, &unix.SockaddrUnix{Name: fdPath(r.stage) + "/" + name})
+	socket, err := r.stage(func(name string) error {
+		return unix.Bind(fd, &unix.SockaddrUnix{Name: fdPath(r.stageFD) + "/" + name})
 	})
 	if err == nil {
-		defer unix.Close(tree)
-		err = errors.Join(unix.Listen(fd, unix.SOMAXCONN), r.place(tree, target))
+		defer unix.Close(socket)
+		err = unix.Listen(fd, unix.SOMAXCONN)
+	}
+	if err == nil {
+		_, err = r.bind(socket, target, mount.ReadOnly)
 	}
 	if err != nil {
 		listener.Close()
-		return nil, fmt.Errorf("cannot make the socket %s: %w", target, err)
+		return nil, fmt.Errorf("cannot create the socket %s: %w", target, err)
 	}
 	return listener, nil
 }

@@ -7,10 +7,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/host/mount"
 	"sbx/internal/model/plan"
 )
 
-// addSystem makes what every sandbox has: /dev, /proc and the temporary folders.
+// addSystem mounts what every sandbox has: /dev, /proc and the temporary folders.
 func (r *Root) addSystem() error {
 	mounts := []plan.Mount{
 		{Kind: plan.Temp, Target: "/dev"},
@@ -44,8 +45,8 @@ func (r *Root) addSystem() error {
 	return nil
 }
 
-func (r *Root) addFilesystem(target, kind string, attributes int, options ...string) error {
-	tree, err := newFilesystem(kind, attributes, options...)
+func (r *Root) addFilesystem(target, kind string, flags mount.Flags, options ...string) error {
+	tree, err := newFilesystem(kind, flags, options...)
 	if err != nil {
 		return err
 	}
@@ -53,13 +54,13 @@ func (r *Root) addFilesystem(target, kind string, attributes int, options ...str
 	if err := r.place(tree, target); err != nil {
 		return err
 	}
-	r.ours[examine(tree).mount] = kind == "tmpfs"
+	r.ours[mount.Stat(tree).MountID] = kind == "tmpfs"
 	return nil
 }
 
-// protectProc makes all of /proc that is not a process read-only. uid 0 needs no
-// capability to write core_pattern, or to change the mode of an entry for the
-// whole host. Others are spared this, since a covered /proc stops a nested sandbox.
+// protectProc makes everything in /proc read-only, except the processes. uid 0 needs no capability to write
+// core_pattern, or to change the mode of an entry for the whole host. This is done only for root, because the
+// kernel refuses a nested sandbox a new /proc if parts of the old one are covered.
 func (r *Root) protectProc() error {
 	entries, err := os.ReadDir(fdPath(r.fd) + "/proc")
 	if err != nil {
@@ -77,15 +78,10 @@ func (r *Root) protectProc() error {
 }
 
 func (r *Root) makeReadOnly(target string) error {
-	fd, err := openBelow(r.fd, target)
+	fd, err := mount.OpenTarget(r.fd, target)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	tree, err := clone(fd, readOnly)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(tree)
-	return attach(tree, fd)
+	return mount.Bind(fd, fd, mount.ReadOnly)
 }

@@ -6,27 +6,39 @@ import (
 	"path"
 	"time"
 
+	"sbx/internal/host/mount"
+
 	"golang.org/x/sys/unix"
 )
 
-var errNotOurs = errors.New("it would have to be made in a folder of the host's")
+var errNotOurs = errors.New("it would have to be created in one of the host's folders")
 
-// place attaches a detached mount, and makes its target if need be.
+// bind makes the source appear at the target, and returns the new mount's id.
+func (r *Root) bind(source int, target string, flags mount.Flags) (uint64, error) {
+	tree, err := mount.Clone(source, flags)
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(tree)
+	return mount.Stat(tree).MountID, r.place(tree, target)
+}
+
+// place attaches a detached mount, and creates its target if that is missing.
 func (r *Root) place(tree int, target string) error {
-	fd, err := r.ensure(target, examine(tree).dir)
+	fd, err := r.ensure(target, mount.Stat(tree).IsDir)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	return attach(tree, fd)
+	return mount.Attach(tree, fd)
 }
 
-// ensure opens the target, which is a folder or is not, as dir says.
+// ensure opens the target. It creates it, as a folder or a file, if it is missing or of the other type.
 func (r *Root) ensure(target string, dir bool) (int, error) {
-	fd, err := openBelow(r.fd, target)
+	fd, err := mount.OpenTarget(r.fd, target)
 	inTheWay := err == nil
 	if inTheWay {
-		if examine(fd).dir == dir {
+		if mount.Stat(fd).IsDir == dir {
 			return fd, nil
 		}
 		unix.Close(fd)
@@ -42,14 +54,14 @@ func (r *Root) ensure(target string, dir bool) (int, error) {
 			return -1, err
 		}
 	}
-	// Another start of the same project may be making it too.
-	if err := create(parent, name, dir, 0o755); err != nil && !errors.Is(err, unix.EEXIST) {
+	// Another start of the same project may be creating it too.
+	if err := mount.CreateTarget(parent, name, dir, 0o755); err != nil && !errors.Is(err, unix.EEXIST) {
 		return -1, err
 	}
-	return openBelow(parent, name)
+	return mount.OpenTarget(parent, name)
 }
 
-// ourParent opens the folder in which target is to be made.
+// ourParent opens the folder in which target is to be created.
 func (r *Root) ourParent(target string) (int, error) {
 	if target == "/" {
 		return -1, unix.EINVAL
@@ -58,15 +70,15 @@ func (r *Root) ourParent(target string) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	if !r.ours[examine(parent).mount] {
+	if !r.ours[mount.Stat(parent).MountID] {
 		unix.Close(parent)
 		return -1, errNotOurs
 	}
 	return parent, nil
 }
 
-// moveAside clears the way of what an earlier run left in its home, such as a
-// symlink where a folder must be. That is neither followed nor lost.
+// moveAside renames something that an earlier run left in its home and that is in the way, such as a symlink
+// where a folder must be. So it is neither followed nor lost.
 func moveAside(dir int, name string) error {
 	err := unix.Renameat(dir, name, dir, fmt.Sprintf("%s.moved-%d", name, time.Now().UnixNano()))
 	if errors.Is(err, unix.ENOENT) {
@@ -75,17 +87,10 @@ func moveAside(dir int, name string) error {
 	return err
 }
 
-func create(parent int, name string, dir bool, mode uint32) error {
-	if dir {
-		return unix.Mkdirat(parent, name, mode)
-	}
-	return unix.Mknodat(parent, name, unix.S_IFREG|mode&0o666, 0)
-}
-
 func (r *Root) link(target, text string) error {
 	parent, err := r.ourParent(target)
 	if errors.Is(err, errNotOurs) {
-		return nil // the host's own folder shows there, with its own links
+		return nil // one of the host's folders is mounted there, and has its own links
 	} else if err != nil {
 		return err
 	}

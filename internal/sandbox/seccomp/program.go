@@ -1,6 +1,11 @@
 package seccomp
 
-import "golang.org/x/sys/unix"
+import (
+	"fmt"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
 
 // Offsets in struct seccomp_data. Both architectures are little-endian.
 const (
@@ -11,7 +16,7 @@ const (
 )
 
 // program is classic BPF. Between rules, the accumulator holds the call's number.
-// A rule that looks at an argument decides the call, so a call has one rule at most.
+// A rule that looks at an argument decides the call, so each call can have only one rule.
 type program []unix.SockFilter
 
 func (p *program) emit(instructions ...unix.SockFilter) { *p = append(*p, instructions...) }
@@ -35,7 +40,7 @@ func failWith(errno unix.Errno) unix.SockFilter {
 	return finish(unix.SECCOMP_RET_ERRNO | uint32(errno))
 }
 
-// onlyNativeCalls shuts the 32-bit and x32 entry points, whose numbers mean other calls.
+// onlyNativeCalls blocks the 32-bit and x32 entry points, whose numbers mean other calls.
 func (p *program) onlyNativeCalls() {
 	p.emit(
 		load(archOffset), jump(unix.BPF_JEQ, nativeArch, 1, 0), finish(unix.SECCOMP_RET_KILL_PROCESS),
@@ -51,7 +56,8 @@ func (p *program) rule(call uint32, body ...unix.SockFilter) {
 func (p *program) refuse(call uint32, errno unix.Errno) { p.rule(call, failWith(errno)) }
 
 func (p *program) refuseBits(call, index, bits uint32) {
-	p.rule(call, loadArgument(index), jump(unix.BPF_JSET, bits, 0, 1), failWith(unix.EPERM), finish(unix.SECCOMP_RET_ALLOW))
+	p.rule(call,
+		loadArgument(index), jump(unix.BPF_JSET, bits, 0, 1), failWith(unix.EPERM), finish(unix.SECCOMP_RET_ALLOW))
 }
 
 func (p *program) refuseValues(call, index uint32, values ...uint32) {
@@ -68,4 +74,17 @@ func (p *program) choose(call, index uint32, values []uint32, ifAmong, otherwise
 		body = append(body, jump(unix.BPF_JEQ, value, len(values)-i, 0))
 	}
 	p.rule(call, append(body, otherwise, ifAmong)...)
+}
+
+func (p program) install(flags uintptr) error {
+	compiled := unix.SockFprog{Len: uint16(len(p)), Filter: &p[0]}
+	failedThread, _, errno := unix.RawSyscall(
+		unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&compiled)))
+	if errno != 0 {
+		return fmt.Errorf("cannot install the system call filter: %w", errno)
+	}
+	if failedThread != 0 {
+		return fmt.Errorf("cannot install the system call filter on thread %d", failedThread)
+	}
+	return nil
 }

@@ -1,11 +1,9 @@
-// Package seccomp closes the parts of the kernel that agents have no use for.
-// All of it acts on the calling thread and what that thread starts.
+// Package seccomp builds the system call filters: a denylist for a sandbox's commands, which closes the parts
+// of the kernel that agents have no use for, and an allowlist for the mount helper.
 package seccomp
 
 import (
 	"errors"
-	"fmt"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,11 +27,11 @@ var refused = []uint32{
 	unix.SYS_KEXEC_LOAD, unix.SYS_KEXEC_FILE_LOAD, unix.SYS_SWAPON, unix.SYS_SWAPOFF,
 }
 
-// absent lists the calls that fail with ENOSYS, so that programs fall back.
-// io_uring would do its work past this filter.
+// absent lists the calls that fail with ENOSYS, so that programs fall back to others.
+// Operations submitted through io_uring would bypass this filter.
 var absent = []uint32{unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER}
 
-// families lists the sockets that may be made. Others, such as vsock, know no network namespace.
+// families lists the allowed socket families. Others, such as vsock, are not confined by a network namespace.
 var families = []uint32{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK}
 
 // modeArgument says, for a call that sets a file's mode, which argument that is.
@@ -54,58 +52,35 @@ func build(options Options) program {
 	if !options.Nested {
 		p.refuseBits(unix.SYS_UNSHARE, 0, unix.CLONE_NEWUSER)
 		p.refuseBits(unix.SYS_CLONE, 0, unix.CLONE_NEWUSER)
-		p.refuse(unix.SYS_CLONE3, unix.ENOSYS) // its flags are behind a pointer
+		p.refuse(unix.SYS_CLONE3, unix.ENOSYS) // a filter cannot see its flags, which are behind a pointer
 	}
 	if options.Root {
-		common := []modeArgument{{unix.SYS_FCHMOD, 1}, {unix.SYS_FCHMODAT, 2}, {unix.SYS_FCHMODAT2, 2}, {unix.SYS_OPENAT, 3}, {unix.SYS_MKNODAT, 2}}
+		common := []modeArgument{
+			{unix.SYS_FCHMOD, 1}, {unix.SYS_FCHMODAT, 2}, {unix.SYS_FCHMODAT2, 2},
+			{unix.SYS_OPENAT, 3}, {unix.SYS_MKNODAT, 2},
+		}
 		for _, mode := range append(common, olderModeCalls...) {
 			p.refuseBits(mode.call, mode.index, unix.S_ISUID|unix.S_ISGID)
 		}
-		p.refuse(unix.SYS_OPENAT2, unix.ENOSYS) // likewise
+		p.refuse(unix.SYS_OPENAT2, unix.ENOSYS) // its mode is behind a pointer too
 	}
 	p.emit(finish(unix.SECCOMP_RET_ALLOW))
 	return p
 }
 
-// Install needs no_new_privs.
+// Install filters the calling thread and its children. It needs no_new_privs.
 func Install(options Options) error {
-	p := build(options)
-	compiled := unix.SockFprog{Len: uint16(len(p)), Filter: &p[0]}
 	// SPEC_ALLOW keeps older kernels from slowing every process that has a filter.
-	_, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&compiled)))
-	if errno != 0 {
-		return fmt.Errorf("cannot install the system call filter: %w", errno)
-	}
-	return nil
+	return build(options).install(unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW)
 }
 
-// Check tries calls that would fail in another way without the filter.
+// Check makes sure that the filter works, with calls that would fail with another error without it.
 func Check(options Options) error {
 	if err := unix.IoctlSetInt(-1, unix.TIOCSTI, 0); !errors.Is(err, unix.EPERM) {
 		return errors.New("the system call filter has no effect")
 	}
 	if !options.Nested && !errors.Is(unix.Unshare(unix.CLONE_NEWUSER), unix.EPERM) {
 		return errors.New("user namespaces are not refused")
-	}
-	return nil
-}
-
-// CloseAbstractSockets keeps the thread from reaching abstract unix sockets made
-// outside the sandbox. Kernels before 6.12, or without Landlock, cannot do that.
-func CloseAbstractSockets() error {
-	const firstWithScopes = 6
-	abi, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	if errno != 0 || abi < firstWithScopes {
-		return nil
-	}
-	attr := unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
-	ruleset, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
-	if errno == 0 {
-		defer unix.Close(int(ruleset))
-		_, _, errno = unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0)
-	}
-	if errno != 0 {
-		return fmt.Errorf("cannot close the host's abstract sockets: %w", errno)
 	}
 	return nil
 }

@@ -9,11 +9,12 @@ import (
 )
 
 // verdict runs the filter in an interpreter, which loads words big-endian.
-func verdict(t *testing.T, options Options, arch, call uint32, args ...uint32) uint32 {
+func verdict(t *testing.T, filter program, arch, call uint32, args ...uint32) uint32 {
 	t.Helper()
 	var instructions []bpf.Instruction
-	for _, in := range build(options) {
-		instructions = append(instructions, bpf.RawInstruction{Op: in.Code, Jt: in.Jt, Jf: in.Jf, K: in.K}.Disassemble())
+	for _, in := range filter {
+		raw := bpf.RawInstruction{Op: in.Code, Jt: in.Jt, Jf: in.Jf, K: in.K}
+		instructions = append(instructions, raw.Disassemble())
 	}
 	machine, err := bpf.NewVM(instructions)
 	if err != nil {
@@ -35,25 +36,38 @@ func verdict(t *testing.T, options Options, arch, call uint32, args ...uint32) u
 func TestVerdicts(t *testing.T) {
 	const allow = unix.SECCOMP_RET_ALLOW
 	refuse := func(errno unix.Errno) uint32 { return unix.SECCOMP_RET_ERRNO | uint32(errno) }
-	plain, nested, root := Options{}, Options{Nested: true}, Options{Root: true}
+	eperm := refuse(unix.EPERM)
+	plain, nested, root := build(Options{}), build(Options{Nested: true}), build(Options{Root: true})
+	helper := buildAllowlist([]uint32{unix.SYS_MOVE_MOUNT})
+	native := func(filter program, call uint32, args ...uint32) uint32 {
+		return verdict(t, filter, nativeArch, call, args...)
+	}
 	for what, pair := range map[string][2]uint32{
-		"read":                {verdict(t, plain, nativeArch, unix.SYS_READ), allow},
-		"ptrace":              {verdict(t, plain, nativeArch, unix.SYS_PTRACE), allow},
+		"read":                {native(plain, unix.SYS_READ), allow},
+		"ptrace":              {native(plain, unix.SYS_PTRACE), allow},
 		"a 32-bit call":       {verdict(t, plain, unix.AUDIT_ARCH_I386, 3), unix.SECCOMP_RET_KILL_PROCESS},
-		"an x32 call":         {verdict(t, plain, nativeArch, x32Bit|514), refuse(unix.ENOSYS)},
-		"keyctl":              {verdict(t, nested, nativeArch, unix.SYS_KEYCTL), refuse(unix.EPERM)},
-		"TIOCSTI":             {verdict(t, plain, nativeArch, unix.SYS_IOCTL, 0, unix.TIOCSTI), refuse(unix.EPERM)},
-		"TIOCLINUX":           {verdict(t, plain, nativeArch, unix.SYS_IOCTL, 0, unix.TIOCLINUX), refuse(unix.EPERM)},
-		"another ioctl":       {verdict(t, plain, nativeArch, unix.SYS_IOCTL, 0, unix.TCGETS), allow},
-		"vsock":               {verdict(t, plain, nativeArch, unix.SYS_SOCKET, unix.AF_VSOCK), refuse(unix.EAFNOSUPPORT)},
-		"a unix socket":       {verdict(t, plain, nativeArch, unix.SYS_SOCKET, unix.AF_UNIX), allow},
-		"a netlink socket":    {verdict(t, plain, nativeArch, unix.SYS_SOCKET, unix.AF_NETLINK), allow},
-		"a user namespace":    {verdict(t, plain, nativeArch, unix.SYS_CLONE, unix.CLONE_NEWUSER|unix.CLONE_VM), refuse(unix.EPERM)},
-		"the same, nested":    {verdict(t, nested, nativeArch, unix.SYS_CLONE, unix.CLONE_NEWUSER), allow},
-		"a thread":            {verdict(t, plain, nativeArch, unix.SYS_CLONE, unix.CLONE_VM), allow},
-		"root's setuid file":  {verdict(t, root, nativeArch, unix.SYS_FCHMODAT, 0, 0, 0o4755), refuse(unix.EPERM)},
-		"root's plain file":   {verdict(t, root, nativeArch, unix.SYS_FCHMODAT, 0, 0, 0o755), allow},
-		"a user's setgid dir": {verdict(t, plain, nativeArch, unix.SYS_FCHMODAT, 0, 0, 0o2775), allow},
+		"an x32 call":         {native(plain, x32Bit|514), refuse(unix.ENOSYS)},
+		"keyctl":              {native(nested, unix.SYS_KEYCTL), eperm},
+		"TIOCSTI":             {native(plain, unix.SYS_IOCTL, 0, unix.TIOCSTI), eperm},
+		"TIOCLINUX":           {native(plain, unix.SYS_IOCTL, 0, unix.TIOCLINUX), eperm},
+		"another ioctl":       {native(plain, unix.SYS_IOCTL, 0, unix.TCGETS), allow},
+		"vsock":               {native(plain, unix.SYS_SOCKET, unix.AF_VSOCK), refuse(unix.EAFNOSUPPORT)},
+		"a unix socket":       {native(plain, unix.SYS_SOCKET, unix.AF_UNIX), allow},
+		"a netlink socket":    {native(plain, unix.SYS_SOCKET, unix.AF_NETLINK), allow},
+		"a user namespace":    {native(plain, unix.SYS_CLONE, unix.CLONE_NEWUSER|unix.CLONE_VM), eperm},
+		"the same, nested":    {native(nested, unix.SYS_CLONE, unix.CLONE_NEWUSER), allow},
+		"a thread":            {native(plain, unix.SYS_CLONE, unix.CLONE_VM), allow},
+		"root's setuid file":  {native(root, unix.SYS_FCHMODAT, 0, 0, 0o4755), eperm},
+		"root's plain file":   {native(root, unix.SYS_FCHMODAT, 0, 0, 0o755), allow},
+		"a user's setgid dir": {native(plain, unix.SYS_FCHMODAT, 0, 0, 0o2775), allow},
+
+		"the helper's own call":    {native(helper, unix.SYS_MOVE_MOUNT), allow},
+		"the helper's thread":      {native(helper, unix.SYS_CLONE, unix.CLONE_VM|unix.CLONE_THREAD), allow},
+		"the helper's process":     {native(helper, unix.SYS_CLONE, unix.CLONE_VM), eperm},
+		"the helper's open":        {native(helper, unix.SYS_OPENAT), eperm},
+		"the helper's execve":      {native(helper, unix.SYS_EXECVE), eperm},
+		"the helper's setns":       {native(helper, unix.SYS_SETNS), eperm},
+		"the helper's 32-bit call": {verdict(t, helper, unix.AUDIT_ARCH_I386, 3), unix.SECCOMP_RET_KILL_PROCESS},
 	} {
 		if pair[0] != pair[1] {
 			t.Errorf("%s gives %#x, want %#x", what, pair[0], pair[1])

@@ -1,6 +1,6 @@
 //go:build system
 
-// These tests use sbxd as a program would that never runs sbxctl: through busctl, and through Python's jeepney.
+// These tests use sbxd without sbxctl, as another program would: through busctl and Python's jeepney.
 package dbus_test
 
 import (
@@ -54,14 +54,16 @@ func busctl(u *bed.User, method string, args ...any) bed.Result {
 		case []option:
 			words = append(words, strconv.Itoa(len(arg)))
 			for _, o := range arg {
-				if words = append(words, o[:2]...); o[1][0] == 'a' {
+				words = append(words, o[:2]...)
+				if o[1][0] == 'a' {
 					words = append(words, strconv.Itoa(len(o[2:])))
 				}
 				words = append(words, o[2:]...)
 			}
 		}
 	}
-	return u.Sh(`set -o pipefail; busctl --json=short -- call io.sbx.Manager1 /io/sbx/Manager1 io.sbx.Manager1 "$@" |
+	return u.Sh(`set -o pipefail
+		busctl --json=short -- call io.sbx.Manager1 /io/sbx/Manager1 io.sbx.Manager1 "$@" |
 		jq '.data[0] | walk(if type == "object" and keys == ["data", "type"] then .data else . end)'`, words...)
 }
 

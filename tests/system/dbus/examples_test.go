@@ -23,7 +23,8 @@ func TestTheExamplesRunACommandAndStopIt(t *testing.T) {
 			p.Outside("cat seen").Prints("two words")
 			u.Run(example, "nowhere", "true").Fails().Has("nowhere")
 
-			running := bed.Begin(t, u.Command("env", "--default-signal=INT", example, "demo", "sleep", "600")).WaitFor("started")
+			running := bed.Begin(t, u.Command("env", "--default-signal=INT", example, "demo", "sleep", "600"))
+			running.WaitFor("started")
 			bed.Eventually(t, "the example to wait", func() bool { return len(runs.IDs(u)) == 1 })
 			running.Signal(os.Interrupt)
 			running.Wait().Exits(143)
@@ -36,7 +37,8 @@ func TestTheCommandsOfTheManualWork(t *testing.T) {
 	u := bed.NewUser(t)
 	u.Project("myproject", "").Write("Makefile", "test:\n\tsleep 600\n")
 	u.Write("notes/today", "")
-	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(u.Read(bed.Source("docs/dbus.md")), -1)
+	manual := u.Read(bed.Source("docs/dbus.md"))
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(manual, -1)
 	var script strings.Builder
 	for _, block := range blocks {
 		script.WriteString(block[1])

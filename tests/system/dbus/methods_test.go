@@ -26,7 +26,9 @@ func TestAProgramStartsListsReadsAndStops(t *testing.T) {
 
 		long := call.start(u, p.Dir, "sleep 600")
 		var listed []map[string]any
-		if call(u, "List").JSON(&listed); len(listed) != 1 || listed[0]["id"] != long || listed[0]["project"] != "demo" || listed[0]["state"] != "running" {
+		call(u, "List").JSON(&listed)
+		if len(listed) != 1 || listed[0]["id"] != long || listed[0]["project"] != "demo" ||
+			listed[0]["state"] != "running" {
 			t.Errorf("List gives %v", listed)
 		}
 		call(u, "Stop", long).OK()
@@ -73,12 +75,16 @@ func TestOptionsAreTheFlagsOfStart(t *testing.T) {
 		taken, published := freePort(t)
 		taken.Close()
 		p, notes, out := u.Project("demo", ""), u.Write("notes", "read"), u.Mkdir("out")
-		id := call.start(u, "demo", fmt.Sprintf(`{ cat ~/notes; echo " $STAGE"; curl -s http://%s; : < /dev/tcp/127.0.0.1/%s && echo port; } > ~/out/seen
+		id := call.start(u, "demo", fmt.Sprintf(`{ cat ~/notes; echo " $STAGE"; curl -s http://%s
+			: < /dev/tcp/127.0.0.1/%s && echo port; } > ~/out/seen
 			exec socat TCP-LISTEN:%s,bind=127.0.0.1 SYSTEM:'echo published'`, name, hostPort, published),
-			option{"read", "as", notes}, option{"write", "as", out}, option{"env", "as", "STAGE=test"}, option{"allow", "as", name},
+			option{"read", "as", notes}, option{"write", "as", out},
+			option{"env", "as", "STAGE=test"}, option{"allow", "as", name},
 			option{"host_port", "aq", hostPort}, option{"publish", "ai", published},
 			option{"quiet", "b", "1"}, option{"detach", "b", "1"}, option{"backend", "s", "systemd"})
-		bed.Eventually(t, "the published port", func() bool { return u.Run("socat", "-u", "TCP:127.0.0.1:"+published, "-").Out() == "published" })
+		bed.Eventually(t, "the published port", func() bool {
+			return u.Run("socat", "-u", "TCP:127.0.0.1:"+published, "-").Out() == "published"
+		})
 		call.ends(t, u, id, 0)
 		u.Run("cat", "out/seen").Prints("read test\nhello from " + name + "\nport")
 
@@ -108,7 +114,8 @@ func TestErrorsHaveTheirNames(t *testing.T) {
 	for _, method := range []string{"Get", "Stop"} {
 		jeepney(u, method, "0123456789ab").Fails().Has("io.sbx.Error.NotFound: ")
 	}
-	bed.AdminPolicy(t, u.Name+".hcl", fmt.Sprintf("ceiling \"few\" {\nusers = [%q]\nnetwork { modes = [\"allowlist\"] }\n}\n", u.Name))
+	bed.AdminPolicy(t, u.Name+".hcl",
+		fmt.Sprintf("ceiling \"few\" {\nusers = [%q]\nnetwork { modes = [\"allowlist\"] }\n}\n", u.Name))
 	u.Project("open", `network { mode = "host" }`)
 	start(u, "open").Fails().Has("io.sbx.Error.Denied: ", `ceiling "few"`)
 }
@@ -124,7 +131,8 @@ func TestACommandThatIsNotFoundEndsWith127(t *testing.T) {
 
 func TestTheBusStartsTheDaemonAndItDescribesItself(t *testing.T) {
 	bed.Root(t).Run("systemctl", "stop", "sbxd").OK()
-	bed.NewUser(t).Sh(`busctl introspect io.sbx.Manager1 /io/sbx/Manager1 io.sbx.Manager1 | awk '/^\./ { print $1, $2, $3, $4 }'`).Prints(`
+	bed.NewUser(t).Sh(`busctl introspect io.sbx.Manager1 /io/sbx/Manager1 io.sbx.Manager1 |
+		awk '/^\./ { print $1, $2, $3, $4 }'`).Prints(`
 .Allow method sas -
 .Answer method sss -
 .Get method s a{sv}

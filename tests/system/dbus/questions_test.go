@@ -19,7 +19,10 @@ func fetch(t *testing.T, u *bed.User, id, host string) *bed.Process {
 func (call client) question(t *testing.T, u *bed.User) (q struct{ ID, Question, Host string }) {
 	t.Helper()
 	var open []struct{ ID, Question, Host string }
-	bed.Eventually(t, "a question", func() bool { call(u, "Questions").OK().JSON(&open); return len(open) == 1 })
+	bed.Eventually(t, "a question", func() bool {
+		call(u, "Questions").OK().JSON(&open)
+		return len(open) == 1
+	})
 	return open[0]
 }
 
@@ -73,7 +76,8 @@ func TestAlwaysWritesOnlyWhatTheCallerCould(t *testing.T) {
 	u.Run("chmod", "-R", "a-w", ".config/sbx/projects").OK()
 	id := call.start(u, "demo", "sleep 600", option{"ask", "b", "1"})
 	waiting := fetch(t, u, id, host)
-	call(u, "Answer", id, call.question(t, u).Question, "always").Fails().Has("allowed for this run", "permission denied")
+	call(u, "Answer", id, call.question(t, u).Question, "always").
+		Fails().Has("allowed for this run", "permission denied")
 	waiting.Wait().OK()
 	u.Run("cat", p.PolicyFile()).Lacks(host)
 }

@@ -86,9 +86,13 @@ func TestPolkitLetsAnAdministratorListAndStop(t *testing.T) {
 	id := call.start(u, "demo", "sleep 600")
 	call(admin, "List").Prints("[]")
 	rule := bed.Root(t).Write("/etc/polkit-1/rules.d/10-"+admin.Name+".rules", fmt.Sprintf(
-		`polkit.addRule(function (action, subject) { if (action.id == "io.sbx.manage-others" && subject.user == %q) return polkit.Result.YES; });`, admin.Name))
+		`polkit.addRule(function (action, subject) {
+			if (action.id == "io.sbx.manage-others" && subject.user == %q) return polkit.Result.YES;
+		});`, admin.Name))
 	t.Cleanup(func() { _ = os.Remove(rule) })
-	bed.Eventually(t, "polkit to read the rule", func() bool { return strings.Contains(call(admin, "List").Stdout, id) })
+	bed.Eventually(t, "polkit to read the rule", func() bool {
+		return strings.Contains(call(admin, "List").Stdout, id)
+	})
 	admin.Sbxctl("exec", id, "true").Exits(125)
 	admin.Sbxctl("stop", id[:6]).OK()
 	call.ends(t, admin, id, 143)

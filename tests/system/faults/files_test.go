@@ -14,11 +14,12 @@ import (
 	"sbx/tests/bed/runs"
 )
 
-// fillDisk moves a folder onto a small disk of its own and fills that. It returns what makes room again.
+// fillDisk moves a folder onto a small disk of its own and fills that. It returns a function that frees the space.
 func fillDisk(t *testing.T, dir string) (free func()) {
 	t.Helper()
 	root := bed.Root(t)
-	root.Sh(`cd "$1"; mount --no-canonicalize -t tmpfs -o size=256k tmpfs "$1"; cp -a . "$1"; ! cat /dev/zero > "$1/.filler"`, dir).OK()
+	root.Sh(`cd "$1"; mount --no-canonicalize -t tmpfs -o size=256k tmpfs "$1"
+		cp -a . "$1"; ! cat /dev/zero > "$1/.filler"`, dir).OK()
 	t.Cleanup(func() { root.Run("umount", "--lazy", dir).OK() })
 	return func() { bed.Check(t, os.Remove(dir+"/.filler")) }
 }

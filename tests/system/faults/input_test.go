@@ -31,7 +31,7 @@ func newStray(t *testing.T) stray {
 	return stray{theirs, ours}
 }
 
-// isClosed wants the end of the pipe, which comes once nobody has kept a copy.
+// isClosed waits for end of file on the pipe, which shows that nobody has kept a copy.
 func (s stray) isClosed(t *testing.T) {
 	t.Helper()
 	defer s.ours.Close()
@@ -62,22 +62,35 @@ func TestBadCallsOnTheBusGetAnErrorAndLeakNothing(t *testing.T) {
 	huge, fd, command := strings.Repeat("x", 9<<20), dbus.UnixFD(pipe.theirs.Fd()), []string{"true"}
 
 	for i, call := range [][]any{
-		{"Manager1.Start"}, {"Manager1.Start", 1, 2, 3}, {"Manager1.Start", "calls", "true", options{}}, {"Manager1.Start", "calls", command, []string{}},
-		{"Manager1.Start", "", command, options{}}, {"Manager1.Start", huge, command, options{}}, {"Manager1.Start", "calls", []string{huge}, options{}},
-		{"Manager1.Start", "calls", command, options{huge: true}}, {"Manager1.Start", "calls", command, options{"read": 7}},
-		{"Manager1.Start", "calls", command, options{"read": fd}}, {"Manager1.Start", "calls", command, options{"publish": []int64{1 << 40}}},
+		{"Manager1.Start"}, {"Manager1.Start", 1, 2, 3},
+		{"Manager1.Start", "calls", "true", options{}},
+		{"Manager1.Start", "calls", command, []string{}},
+		{"Manager1.Start", "", command, options{}},
+		{"Manager1.Start", huge, command, options{}},
+		{"Manager1.Start", "calls", []string{huge}, options{}},
+		{"Manager1.Start", "calls", command, options{huge: true}},
+		{"Manager1.Start", "calls", command, options{"read": 7}},
+		{"Manager1.Start", "calls", command, options{"read": fd}},
+		{"Manager1.Start", "calls", command, options{"publish": []int64{1 << 40}}},
 		{"Manager1.Start", "calls", command, options{"publish": options{"a": options{"b": 1}}}},
 		{"Manager1.Start", "calls", command, options{"publish": []string{"80"}}},
-		{"Manager1.Stop", fd}, {"Manager1.Stop", 7}, {"Manager1.Stop", huge}, {"Manager1.Get", "../0/" + id}, {"Manager1.Get", id, id}, {"Manager1.List", fd},
-		{"Manager1.Allow", id, []string{huge}}, {"Manager1.Allow", id, slices.Repeat([]string{"a.example"}, 30000)}, {"Manager1.Answer", id, huge, huge},
+		{"Manager1.Stop", fd}, {"Manager1.Stop", 7}, {"Manager1.Stop", huge},
+		{"Manager1.Get", "../0/" + id}, {"Manager1.Get", id, id}, {"Manager1.List", fd},
+		{"Manager1.Allow", id, []string{huge}},
+		{"Manager1.Allow", id, slices.Repeat([]string{"a.example"}, 30000)},
+		{"Manager1.Answer", id, huge, huge},
 		{"Manager1.Missing"},
 		{"Private1.StartPlan", "not packed"}, {"Private1.StartPlan", busapi.Pack([]byte{0xa0})},
 		{"Private1.StartPlan", busapi.Pack(slices.Repeat([]byte{0x81}, 1<<16))},
-		{"Private1.SetSecret", "../..", "KEY", []byte("v")}, {"Private1.SetSecret", "calls", "KEY", []byte(huge[:1<<17])},
-		{"Private1.RemoveSecret", "calls", ".."}, {"Private1.Secrets", huge}, {"Private1.Forget", ".."}, {"Private1.Log", huge, int64(-1)},
+		{"Private1.SetSecret", "../..", "KEY", []byte("v")},
+		{"Private1.SetSecret", "calls", "KEY", []byte(huge[:1<<17])},
+		{"Private1.RemoveSecret", "calls", ".."}, {"Private1.Secrets", huge},
+		{"Private1.Forget", ".."}, {"Private1.Log", huge, int64(-1)},
 	} {
 		err := manager.Call("io.sbx."+call[0].(string), 0, call[1:]...).Err
-		if reply, ok := errors.AsType[dbus.Error](err); !ok || strings.Contains(reply.Name, "NoReply") || len(reply.Error()) > 32<<10 || strings.Contains(reply.Error(), "sbxd failed") {
+		reply, ok := errors.AsType[dbus.Error](err)
+		crashed := strings.Contains(reply.Name, "NoReply") || strings.Contains(reply.Error(), "sbxd failed")
+		if !ok || crashed || len(reply.Error()) > 32<<10 {
 			t.Errorf("call %d, of %s: %.300v", i, call[0], err)
 		}
 	}
@@ -86,7 +99,9 @@ func TestBadCallsOnTheBusGetAnErrorAndLeakNothing(t *testing.T) {
 	if now := runs.DaemonPID(t); now != daemon {
 		t.Fatal("sbxd died")
 	}
-	bed.Eventually(t, "sbxd's descriptors to be as few as before", func() bool { return descriptors(t, daemon) <= before })
+	bed.Eventually(t, "sbxd's descriptors to be as few as before", func() bool {
+		return descriptors(t, daemon) <= before
+	})
 }
 
 func TestBadRequestsOnTheControlSocketGetAnErrorAndLeakNothing(t *testing.T) {
@@ -100,7 +115,10 @@ func TestBadRequestsOnTheControlSocketGetAnErrorAndLeakNothing(t *testing.T) {
 		defer folder.Close()
 		pipes := func(count int) []*os.File { return slices.Repeat([]*os.File{pipe.theirs}, count) }
 		raw := func(data string) func(*wire.Conn) error {
-			return func(c *wire.Conn) error { _, err := io.WriteString(c, data); return errors.Join(err, c.CloseWrite()) }
+			return func(c *wire.Conn) error {
+				_, err := io.WriteString(c, data)
+				return errors.Join(err, c.CloseWrite())
+			}
 		}
 		message := func(request any, files ...*os.File) func(*wire.Conn) error {
 			return func(c *wire.Conn) error { return c.Send(request, files...) }
@@ -115,7 +133,10 @@ func TestBadRequestsOnTheControlSocketGetAnErrorAndLeakNothing(t *testing.T) {
 			return event
 		}
 		for name, send := range map[string]func(*wire.Conn) error{
-			"nothing": raw(""), "a huge length": raw("\xff\xff\xff\xff"), "half a message": raw("\x00\x00\x01\x00\xa1"), "noise": raw("\x00\x00\x00\x02\xff\xff"),
+			"nothing":            raw(""),
+			"a huge length":      raw("\xff\xff\xff\xff"),
+			"half a message":     raw("\x00\x00\x01\x00\xa1"),
+			"noise":              raw("\x00\x00\x00\x02\xff\xff"),
 			"a wrong type":       message(map[string]any{"Run": "true"}, pipes(3)...),
 			"no request":         message(control.Request{}, pipes(250)...),
 			"too few streams":    message(run, pipes(2)...),
@@ -132,6 +153,8 @@ func TestBadRequestsOnTheControlSocketGetAnErrorAndLeakNothing(t *testing.T) {
 		}
 		pipe.isClosed(t)
 		u.Sbxctl("exec", id, "pgrep", "sleep").OK()
-		bed.Eventually(t, "the descriptors to be as few as before", func() bool { return descriptors(t, pid) <= before })
+		bed.Eventually(t, "the descriptors to be as few as before", func() bool {
+			return descriptors(t, pid) <= before
+		})
 	})
 }

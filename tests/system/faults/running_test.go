@@ -39,7 +39,9 @@ func startWorking(t *testing.T, backend string) *working {
 	t.Helper()
 	u := bed.NewUser(t)
 	u.Backend = backend
-	w := &working{Project: u.Project("demo", "network { allow = [\"web.example\", \"echo.example:7\"] }\nsecret \"KEY\" { as = \"file\" }"), term: u.Terminal()}
+	const policy = `network { allow = ["web.example", "echo.example:7"] }
+		secret "KEY" { as = "file" }`
+	w := &working{Project: u.Project("demo", policy), term: u.Terminal()}
 	w.SetSecret("KEY", "value")
 	w.Write("agent", agent)
 	w.term.Type("sbxctl start --backend " + backend + ` demo ./agent; echo "status $?."`)
@@ -56,13 +58,16 @@ func (w *working) answers(line string) {
 }
 
 func (w *working) describe() string {
-	const inside = `readlink /proc/self/ns/*; cat /proc/self/mountinfo "$KEY"; grep -E '^(Cap|Seccomp)' /proc/self/status`
+	const inside = `readlink /proc/self/ns/*; cat /proc/self/mountinfo "$KEY"
+		grep -E '^(Cap|Seccomp)' /proc/self/status`
 	return w.User.Sh(`sbxctl exec "$1" sh -c "$2"
-		systemctl show "sbx-$1" -p MainPID,ExecStart,Slice,ProtectSystem,ProtectHome,PrivateNetwork,CapabilityBoundingSet | sed 's/; start_time.*//'`,
+		systemctl show "sbx-$1" \
+			-p MainPID,ExecStart,Slice,ProtectSystem,ProtectHome,PrivateNetwork,CapabilityBoundingSet |
+			sed 's/; start_time.*//'`,
 		w.detached, inside).OK().Stdout
 }
 
-func (w *working) goesOn(t *testing.T) {
+func (w *working) stillWorks(t *testing.T) {
 	t.Helper()
 	u := w.User
 	w.answers("after")
@@ -97,7 +102,7 @@ func serveRemoteHosts(t *testing.T) {
 	}()
 }
 
-func TestSandboxesGoOnThrough(t *testing.T) {
+func TestSandboxesKeepRunningThrough(t *testing.T) {
 	serveRemoteHosts(t)
 	for _, c := range []struct {
 		name, fault string
@@ -123,7 +128,7 @@ func TestSandboxesGoOnThrough(t *testing.T) {
 				t.Errorf("sbxd was replaced: %t", replaced)
 			}
 			for _, w := range all {
-				w.goesOn(t)
+				w.stillWorks(t)
 			}
 		})
 	}
@@ -151,7 +156,9 @@ func TestASandboxNeedsNoDaemonToRunOrToEnd(t *testing.T) {
 
 func TestAProjectThatIsDeletedOrRenamedDuringARunEndsCleanly(t *testing.T) {
 	t.Parallel()
-	for name, fault := range map[string]string{"deleted": "rm -rf src/demo", "renamed": "mv src/demo src/moved", "its parent renamed": "mv src old"} {
+	for name, fault := range map[string]string{
+		"deleted": "rm -rf src/demo", "renamed": "mv src/demo src/moved", "its parent renamed": "mv src old",
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			bed.EachBackend(t, func(t *testing.T, u *bed.User) {
@@ -194,6 +201,7 @@ func TestAFloodOfOutputHoldsUpNothingElse(t *testing.T) {
 			u.Sbxctl("stop", id).OK()
 		}
 		runs.Ends(t, u, detached, 143, control.ReasonStopped)
-		bed.Root(t).Sh(`journalctl -o cat; grep -rh "" "$1"`, runs.RecordsDir(u)).Has(detached).Lacks("42 from " + u.Name)
+		bed.Root(t).Sh(`journalctl -o cat; grep -rh "" "$1"`, runs.RecordsDir(u)).
+			Has(detached).Lacks("42 from " + u.Name)
 	})
 }

@@ -17,13 +17,17 @@ import (
 // killAt gives the arguments with which strace kills a process as it enters one of these system calls.
 func killAt(calls string) []string {
 	calls = "?" + strings.ReplaceAll(calls, ",", ",?") // not every architecture has each
-	return []string{"--follow-forks", "--detach-on=execve", "--output=/dev/null", "--trace=" + calls, "--inject=" + calls + ":signal=KILL"}
+	return []string{
+		"--follow-forks", "--detach-on=execve", "--output=/dev/null",
+		"--trace=" + calls, "--inject=" + calls + ":signal=KILL",
+	}
 }
 
-// killDaemonAt arms a kill of sbxd, and returns what waits for it to have happened.
+// killDaemonAt arranges for sbxd to be killed, and returns a function that waits until it has been.
 func killDaemonAt(t *testing.T, calls string) (wait func()) {
 	t.Helper()
-	tracer := bed.Begin(t, bed.Root(t).Command("strace", append(killAt(calls), "--attach", runs.DaemonPID(t))...)).WaitFor("attached")
+	args := append(killAt(calls), "--attach", runs.DaemonPID(t))
+	tracer := bed.Begin(t, bed.Root(t).Command("strace", args...)).WaitFor("attached")
 	return func() {
 		t.Helper()
 		bed.Eventually(t, "sbxd to reach "+calls, tracer.Ended)
@@ -37,7 +41,7 @@ func killedAt(u *bed.User, calls string, cmd *exec.Cmd) *exec.Cmd {
 	return traced
 }
 
-// settle wants each sandbox to be either whole or gone.
+// settle checks that each sandbox either works or is gone.
 func settle(t *testing.T, p *bed.Project) {
 	t.Helper()
 	u := p.User
@@ -63,18 +67,19 @@ func TestSbxdKilledAtEachStepOfAStartLeavesNothing(t *testing.T) {
 	p := u.Project("demo", withSecret)
 	for _, step := range []struct{ name, calls string }{
 		{"looking the caller up", "openat"},
-		{"drafting the record", "flock"},
+		{"locking the record", "flock"},
 		{"placing the record", "renameat,renameat2"},
 		{"making the control socket", "bind"},
 		{"giving the socket to the user", "fchownat"},
 		{"checking a secret", "waitid"},
-		{"meeting the keeper", "accept4"},
+		{"linking an anchor", "symlinkat"},
+		{"accepting the unit", "accept4"},
 		{"handing over the plan", "sendmsg"},
-		{"waiting for the boundary", "recvmsg"},
+		{"waiting for the result", "recvmsg"},
 	} {
 		t.Run(step.name, func(t *testing.T) {
 			p := &bed.Project{Name: p.Name, Dir: p.Dir, User: u.In(t)}
-			p.SetSecret("KEY", "value") // anew, since sbxd checks each file once
+			p.SetSecret("KEY", "value") // again, because sbxd checks each file once
 			wait := killDaemonAt(t, step.calls)
 			if result := p.With("--detach").Start("sleep", "600"); result.Status != 0 {
 				result.Exits(125).Has("hint:")
@@ -105,7 +110,9 @@ func TestSbxctlKilledAtEachStepOfAStartLeavesNothing(t *testing.T) {
 		projects = append(projects, p)
 	}
 	for _, p := range projects {
-		bed.Eventually(t, "the sandboxes to end", func() bool { return !strings.Contains(p.User.Sbxctl("list", "--json").Stdout, `"detached": false`) })
+		bed.Eventually(t, "the sandboxes to end", func() bool {
+			return !strings.Contains(p.User.Sbxctl("list", "--json").Stdout, `"detached": false`)
+		})
 		for _, id := range runs.IDs(p.User) {
 			p.User.Sbxctl("stop", id).OK()
 		}

@@ -4,7 +4,6 @@ package faults_test
 
 import (
 	"encoding/binary"
-	"fmt"
 	"os"
 	"strconv"
 	"testing"
@@ -16,9 +15,10 @@ import (
 	"sbx/tests/bed/runs"
 )
 
-// stall returns what waits for a process to open the file. That process stands still until it is released.
+// stall returns a function that waits for a process to open the file. That process blocks until it is released.
 func stall(t *testing.T, path string) (wait func() (pid string, release func())) {
-	fd, err := unix.FanotifyInit(unix.FAN_CLASS_CONTENT|unix.FAN_CLOEXEC|unix.FAN_NONBLOCK, unix.O_RDONLY|unix.O_CLOEXEC)
+	const flags = unix.FAN_CLASS_CONTENT | unix.FAN_CLOEXEC | unix.FAN_NONBLOCK
+	fd, err := unix.FanotifyInit(flags, unix.O_RDONLY|unix.O_CLOEXEC)
 	bed.Check(t, err)
 	watch := os.NewFile(uintptr(fd), "fanotify")
 	t.Cleanup(func() { watch.Close() })
@@ -41,11 +41,12 @@ func TestADetachedStartThatIsStoppedRunsNothing(t *testing.T) {
 			wait := stall(t, slow)
 			client := bed.Begin(t, p.Command("touch", mark))
 			first, release := wait()
-			keeper := root.Run("ps", "-o", "ppid:1=", "-p", first).OK().Out()
+			supervisor := root.Run("ps", "-o", "ppid:1=", "-p", first).OK().Out()
 			for _, signal := range []string{"0", signal} {
-				root.Sh(`kill -"$1" "$2"`, signal, keeper).OK()
-				bed.Eventually(t, "the keeper to rest", func() bool {
-					return root.Sh(fmt.Sprintf(`! grep -Eq '^(State:\s[^S]|ShdPnd:.*[1-9])' /proc/%s/task/*/status`, keeper)).Status == 0
+				root.Sh(`kill -"$1" "$2"`, signal, supervisor).OK()
+				bed.Eventually(t, "the supervisor to be idle", func() bool {
+					const isIdle = `! grep -Eq '^(State:\s[^S]|ShdPnd:.*[1-9])' /proc/$1/task/*/status`
+					return root.Sh(isIdle, supervisor).Status == 0
 				})
 			}
 			release()

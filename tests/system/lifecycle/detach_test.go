@@ -16,7 +16,8 @@ import (
 )
 
 func TestAttachReplaysTakesKeysAndDetaches(t *testing.T) {
-	eachDesk(t, `echo early output; while read -r line; do echo "got ${line@Q} at $(stty size)"; done; exit 4`, func(d *desk, _ string) {
+	const agent = `echo early output; while read -r line; do echo "got ${line@Q} at $(stty size)"; done; exit 4`
+	inEachTerminal(t, agent, func(d *session, _ string) {
 		id := d.Detach("./agent")
 		if !plan.ValidID(id) {
 			d.t.Fatalf("--detach printed %q", id)
@@ -43,7 +44,7 @@ func TestAttachReplaysTakesKeysAndDetaches(t *testing.T) {
 }
 
 func TestAttachSaysWhyItCannot(t *testing.T) {
-	eachDesk(t, "", func(d *desk, _ string) {
+	inEachTerminal(t, "", func(d *session, _ string) {
 		_, id := runs.Begin(d.t, d.Project, "ready; sleep 600")
 		d.User.Sbxctl("attach", id).Exits(1).Has("needs a terminal")
 		d.run("sbxctl attach "+id, 1)
@@ -65,8 +66,9 @@ func residentKiB(t *testing.T, pid int) (size int) {
 
 func TestATerminalThatNobodyReadsNeverBlocksOrGrows(t *testing.T) {
 	const floodKiB = 64 << 10
-	agent := fmt.Sprintf(`echo ready; read -r; until [ -e go ]; do sleep 0.1; done; stty -opost; head -c %dK /dev/zero; stty opost; echo the last line; touch done; sleep 600`, floodKiB)
-	eachDesk(t, agent, func(d *desk, _ string) {
+	agent := fmt.Sprintf(`echo ready; read -r; until [ -e go ]; do sleep 0.1; done
+		stty -opost; head -c %dK /dev/zero; stty opost; echo the last line; touch done; sleep 600`, floodKiB)
+	inEachTerminal(t, agent, func(d *session, _ string) {
 		id := d.Detach("./agent")
 		pid := runs.Show(d.User, id).PID
 		before := residentKiB(d.t, pid)
@@ -74,7 +76,9 @@ func TestATerminalThatNobodyReadsNeverBlocksOrGrows(t *testing.T) {
 		d.Type("sh -c 'echo $$ > viewer; exec sbxctl attach demo'")
 		d.WaitFor("ready")
 		d.Press("Enter")
-		bed.Eventually(d.t, "the key to arrive", func() bool { return d.User.Sbxctl("exec", id, "pgrep", "sleep").Status == 0 })
+		bed.Eventually(d.t, "the key to arrive", func() bool {
+			return d.User.Sbxctl("exec", id, "pgrep", "sleep").Status == 0
+		})
 		d.Outside("kill -STOP $(cat viewer); touch go").OK()
 		bed.Eventually(d.t, "the end of the flood", func() bool { return d.User.Exists(d.Path("done")) })
 		if grown := residentKiB(d.t, pid) - before; grown > floodKiB/4 {
@@ -91,18 +95,24 @@ func TestExecSharesTheSandboxAndItsBoundary(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		key := u.Write(".ssh/key", "private")
 		p := u.Project("demo", runs.Offline).With("--env", "STAGE=test")
-		const describe = `readlink /proc/self/ns/*; grep -E '^(Cap|NoNewPrivs|Seccomp|Uid|Gid|Groups)' /proc/self/status; echo $SBX_ID $STAGE`
+		const describe = `readlink /proc/self/ns/*
+			grep -E '^(Cap|NoNewPrivs|Seccomp|Uid|Gid|Groups)' /proc/self/status; echo $SBX_ID $STAGE`
 		_, id := runs.Begin(t, p, "{ "+describe+"; } > /tmp/main; ready; sleep 600")
-		u.Sbxctl("exec", id, "sh", "-c", "{ "+describe+"; } | diff - /tmp/main && tail -n 1 /tmp/main").Prints(id + " test")
+		u.Sbxctl("exec", id, "sh", "-c", "{ "+describe+"; } | diff - /tmp/main && tail -n 1 /tmp/main").
+			Prints(id + " test")
 		u.Sbxctl("exec", id, "cat", key).Fails().Has("No such file")
 		u.Sh("echo hi | sbxctl exec demo cat | wc -c").Prints("3")
 
-		// A client that goes takes its own command with it, and no other.
-		client := bed.Begin(t, u.Command("sbxctl", "exec", id, "sh", "-c", "trap '' HUP; echo ready; exec tail -f /dev/null")).WaitFor("ready")
+		// When a client is killed, its own command ends, and no other.
+		const stubborn = "trap '' HUP; echo ready; exec tail -f /dev/null"
+		client := bed.Begin(t, u.Command("sbxctl", "exec", id, "sh", "-c", stubborn)).WaitFor("ready")
 		client.Signal(os.Kill)
-		bed.Eventually(t, "the command to end", func() bool { return u.Sbxctl("exec", id, "pgrep", "tail").Status == 1 })
+		bed.Eventually(t, "the command to end", func() bool {
+			return u.Sbxctl("exec", id, "pgrep", "tail").Status == 1
+		})
 
-		client = bed.Begin(t, u.Command("sbxctl", "exec", id, "sh", "-c", "echo ready; exec sleep 600")).WaitFor("ready")
+		client = bed.Begin(t, u.Command("sbxctl", "exec", id, "sh", "-c", "echo ready; exec sleep 600"))
+		client.WaitFor("ready")
 		u.Sbxctl("stop", id).OK()
 		client.Wait().Exits(143)
 		u.Sbxctl("exec", id, "true").Exits(125).Has("not running")
@@ -110,7 +120,7 @@ func TestExecSharesTheSandboxAndItsBoundary(t *testing.T) {
 }
 
 func TestExecGetsATerminalOfItsOwn(t *testing.T) {
-	eachDesk(t, `echo "on $(tty) at $(stty size)"; exec sleep 600`, func(d *desk, _ string) {
+	inEachTerminal(t, `echo "on $(tty) at $(stty size)"; exec sleep 600`, func(d *session, _ string) {
 		id := d.Detach("sleep", "600")
 		d.begin("sbxctl exec demo ./agent")
 		d.WaitFor("on /dev/pts/1 at 40 120")
@@ -126,7 +136,8 @@ func TestCpPutsFilesIntoTmpAndReplacesNone(t *testing.T) {
 		p := u.Project("demo", runs.Offline)
 		_, id := runs.Begin(t, p, `ln -s "$PWD/planted" /tmp/log; ready; sleep 600`)
 		u.Write("log", "text")
-		u.Sh(`head -c 3M /dev/urandom > 'a shot.png'; sbxctl cp 'a shot.png' log 'a shot.png' demo`).Prints("/tmp/a shot.png\n/tmp/log-2\n/tmp/a shot-2.png")
+		u.Sh(`head -c 3M /dev/urandom > 'a shot.png'; sbxctl cp 'a shot.png' log 'a shot.png' demo`).
+			Prints("/tmp/a shot.png\n/tmp/log-2\n/tmp/a shot-2.png")
 		u.Sh(`sbxctl exec demo cat '/tmp/a shot-2.png' | cmp - 'a shot.png'; ls src/demo`).OK().Prints("")
 		u.Sbxctl("cp", "missing", id).Exits(1).Has("missing", "no such file")
 		u.Sbxctl("cp", "src", id).Exits(1).Has("folder", "--read")

@@ -18,8 +18,10 @@ func TestStopAsksEveryProcessAndThenKills(t *testing.T) {
 		u := bed.NewUser(t)
 		u.Backend = backend
 		p := u.Project("demo", runs.Offline)
-		p.Write("helper", "#!/bin/bash\ntrap 'sleep 1; touch tidied; exit' TERM; touch up; while :; do sleep 0.1; done")
-		client, id := runs.Begin(t, p, `setsid ./helper & until [ -e up ]; do sleep 0.1; done; trap '' TERM; ready; sleep 600`)
+		p.Write("helper", "#!/bin/bash\ntrap 'sleep 1; touch tidied; exit' TERM\n"+
+			"touch up; while :; do sleep 0.1; done")
+		client, id := runs.Begin(t, p, `setsid ./helper & until [ -e up ]; do sleep 0.1; done
+			trap '' TERM; ready; sleep 600`)
 		stop := bed.Begin(t, u.Command("sbxctl", "stop", "demo"))
 		checks = append(checks, func() {
 			stop.Wait().OK()

@@ -61,9 +61,13 @@ func TestRecordsAreKeptWithinTheirAgeNumberAndSize(t *testing.T) {
 			t.Parallel()
 			bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 				p := u.Project("demo", runs.Offline)
-				kept, dropped := fill(func(age time.Duration, logSize int64) string { return oldRun(t, u, age, logSize) })
+				kept, dropped := fill(func(age time.Duration, logSize int64) string {
+					return oldRun(t, u, age, logSize)
+				})
 				u.Sbxctl("stop", p.Detach("sleep", "600")).OK()
-				bed.Eventually(t, "the oldest to go", func() bool { return !u.Exists(filepath.Join(runs.RecordsDir(u), dropped+".json")) })
+				bed.Eventually(t, "the oldest to go", func() bool {
+					return !u.Exists(filepath.Join(runs.RecordsDir(u), dropped+".json"))
+				})
 				if u.Exists(runs.Store(u).LogPath(u.UID, dropped)) || !slices.Contains(runs.IDs(u, "--all"), kept) {
 					t.Errorf("want the record %s, and no log of %s", kept, dropped)
 				}
@@ -72,7 +76,7 @@ func TestRecordsAreKeptWithinTheirAgeNumberAndSize(t *testing.T) {
 	}
 }
 
-// pretendRunning makes what a backend knows a running sandbox by: a run folder and a locked record.
+// pretendRunning creates the files by which a backend recognizes a running sandbox: a run folder and a locked record.
 func pretendRunning(t *testing.T, u *bed.User) {
 	t.Helper()
 	held, err := runs.Store(u).Begin(record.Record{ID: plan.NewID(), UID: u.UID})

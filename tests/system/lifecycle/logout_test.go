@@ -14,10 +14,12 @@ import (
 // overSSH runs a script in a login session of its own, which has ended on return.
 func overSSH(t *testing.T, u *bed.User, script string) bed.Result {
 	t.Helper()
-	u.Sh(`[ -e .ssh ] || { mkdir -m 700 .ssh; ssh-keygen -qt ed25519 -N "" -f .ssh/id_ed25519; cp .ssh/id_ed25519.pub .ssh/authorized_keys; }`).OK()
+	u.Sh(`[ -e .ssh ] || { mkdir -m 700 .ssh; ssh-keygen -qt ed25519 -N "" -f .ssh/id_ed25519
+		cp .ssh/id_ed25519.pub .ssh/authorized_keys; }`).OK()
 	// A process that only leaves its terminal is the control: logind must kill it.
 	result := u.Run("ssh", "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=accept-new", "127.0.0.1",
-		"setsid nohup tail -f /dev/null &> /dev/null & until pgrep -u $UID -x tail > /dev/null; do sleep 0.1; done; "+script).OK()
+		"setsid nohup tail -f /dev/null &> /dev/null & "+
+			"until pgrep -u $UID -x tail > /dev/null; do sleep 0.1; done; "+script).OK()
 	bed.Eventually(t, "logind to end the session", func() bool {
 		sessions := u.Run("systemctl", "show", "--value", "--property=Slice", "session-*.scope").OK().Stdout
 		return !strings.Contains(sessions, fmt.Sprintf("user-%d.slice", u.UID))
@@ -28,7 +30,8 @@ func overSSH(t *testing.T, u *bed.User, script string) bed.Result {
 
 func TestADetachedSandboxOutlivesTheLogin(t *testing.T) {
 	root := bed.Root(t)
-	settings := root.Write("/run/systemd/logind.conf.d/kill.conf", "[Login]\nKillUserProcesses=yes\nUserStopDelaySec=0\n")
+	settings := root.Write("/run/systemd/logind.conf.d/kill.conf",
+		"[Login]\nKillUserProcesses=yes\nUserStopDelaySec=0\n")
 	root.Run("systemctl", "restart", "systemd-logind", "ssh").OK()
 	t.Cleanup(func() { root.Sh(`rm "$1"; systemctl stop ssh; systemctl restart systemd-logind`, settings).OK() })
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {

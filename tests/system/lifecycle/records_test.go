@@ -25,12 +25,16 @@ func TestListAndShowDescribeARun(t *testing.T) {
 
 		u.Sbxctl("list").Has("PROJECT", "COMMAND", "AGE", "MEMORY", "DENIALS", id, "demo", "getent").Lacks(ended)
 		u.Sbxctl("list", "--all").Has(id, ended, "exited (3)")
-		const fields = `sbxctl list --json | jq -c '.[] | [.id, .project, .user, .state, .backend, .unit != "", .memory > 0, .denials > 0]'`
-		u.Sh(fields).Prints(fmt.Sprintf(`[%q,"demo",%q,"running",%q,%t,true,true]`, id, u.Name, u.Backend, u.Backend == bed.Systemd))
-		u.Sh(`sbxctl show --json demo | jq -c '[.started > "2", .ended, .exit_status, .policy_digest != ""]'`).Prints("[true,null,null,true]")
+		const fields = `sbxctl list --json |
+			jq -c '.[] | [.id, .project, .user, .state, .backend, .unit != "", .memory > 0, .denials > 0]'`
+		u.Sh(fields).Prints(fmt.Sprintf(`[%q,"demo",%q,"running",%q,%t,true,true]`,
+			id, u.Name, u.Backend, u.Backend == bed.Systemd))
+		u.Sh(`sbxctl show --json demo | jq -c '[.started > "2", .ended, .exit_status, .policy_digest != ""]'`).
+			Prints("[true,null,null,true]")
 
 		r := runs.Show(u, id)
-		u.Sbxctl("exec", id, "readlink", "/proc/self/ns/pid", "/proc/self/ns/net").Prints(r.Namespaces["pid"] + "\n" + r.Namespaces["net"])
+		u.Sbxctl("exec", id, "readlink", "/proc/self/ns/pid", "/proc/self/ns/net").
+			Prints(r.Namespaces["pid"] + "\n" + r.Namespaces["net"])
 		bed.Root(t).Run("readlink", fmt.Sprintf("/proc/%d/ns/pid", r.PID)).Prints(r.Namespaces["pid"])
 	})
 }
@@ -46,7 +50,8 @@ func TestASandboxIsNamedByIDPrefixOrProject(t *testing.T) {
 	second := p.With("--backend", bed.Rootless).Detach("sleep", "600")
 	u.Sbxctl("stop", "demo").Exits(1).Has(first, second, "hint:")
 	u.Sbxctl("stop", "").Exits(1)
-	if listed, newest := runs.IDs(u), runs.Show(u, "demo").ID; !slices.Equal(listed, []string{first, second}) || newest != second {
+	listed, newest := runs.IDs(u), runs.Show(u, "demo").ID
+	if !slices.Equal(listed, []string{first, second}) || newest != second {
 		t.Errorf("of %s and then %s, list has %v and show takes %s", first, second, listed, newest)
 	}
 }

@@ -33,9 +33,11 @@ func TestStartAndExecExitAsAShellWould(t *testing.T) {
 			status  int
 			command []string
 		}{
-			{0, []string{"true"}}, {0, []string{"--", "true"}}, {255, []string{"sh", "-c", "exit 255"}}, {9, []string{"./bare"}},
+			{0, []string{"true"}}, {0, []string{"--", "true"}}, {255, []string{"sh", "-c", "exit 255"}},
+			{9, []string{"./bare"}},
 			{143, []string{"sh", "-c", "kill $$"}}, {137, []string{"sh", "-c", "kill -KILL $$"}},
-			{127, []string{"missing"}}, {127, []string{"./missing"}}, {126, []string{"./data"}}, {126, []string{"./orphan"}}, {126, []string{"/tmp"}},
+			{127, []string{"missing"}}, {127, []string{"./missing"}},
+			{126, []string{"./data"}}, {126, []string{"./orphan"}}, {126, []string{"/tmp"}},
 		} {
 			p.Start(c.command...).Exits(c.status).Prints("")
 			u.Sbxctl(append([]string{"exec", id}, c.command...)...).Exits(c.status).Prints("")
@@ -52,8 +54,11 @@ func TestSignalsReachTheCommand(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", runs.Offline)
-		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2} {
-			client, _ := runs.Begin(t, p, fmt.Sprintf("ulimit -c 0; trap 'echo caught; exit 7' %d; ready; while :; do sleep 0.1; done", signal))
+		for _, signal := range []syscall.Signal{
+			syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2,
+		} {
+			const script = "ulimit -c 0; trap 'echo caught; exit 7' %d; ready; while :; do sleep 0.1; done"
+			client, _ := runs.Begin(t, p, fmt.Sprintf(script, signal))
 			client.Signal(signal)
 			client.Wait().Exits(7).Has("caught")
 		}

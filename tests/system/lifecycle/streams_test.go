@@ -23,7 +23,8 @@ func TestPipesCarryBytesUnchanged(t *testing.T) {
 		if r := p.Sh("echo out; echo err >&2"); r.Stdout != "out\n" || r.Stderr != "err\n" {
 			t.Errorf("the streams are mixed:\n%s", r)
 		}
-		u.Sh("echo in | " + start(u) + "sh -c 'cat /dev/stdin > /dev/stdout; echo err > /dev/stderr' 2>&1 | cat").Prints("in\nerr")
+		u.Sh("echo in | " + start(u) + "sh -c 'cat /dev/stdin > /dev/stdout; echo err > /dev/stderr' 2>&1 | cat").
+			Prints("in\nerr")
 		u.Sh(start(u) + `yes | head -n 1; echo "${PIPESTATUS[0]}"`).Prints("y\n141").Lacks("sbxctl:")
 		u.Sh(start(u) + "sh -c 'cat; echo closed' <&- 2>&-").Prints("closed")
 	})
@@ -43,11 +44,14 @@ func TestFilesOnStandardStreamsWorkAsOutside(t *testing.T) {
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		u.Project("demo", runs.Offline)
 		u.Sh("head -c 5M /dev/urandom > in; " + start(u) + "cat < in > out; cmp in out").OK()
-		u.Sh("echo 0 > log; " + start(u) + "sh -c 'echo 1; echo 2 >&2; echo 3' >> log 2>&1; cat log").Prints("0\n1\n2\n3")
+		u.Sh("echo 0 > log; " + start(u) + "sh -c 'echo 1; echo 2 >&2; echo 3' >> log 2>&1; cat log").
+			Prints("0\n1\n2\n3")
 		u.Sh(`seq 3 > lines; while read -r line; do ` + start(u) + `echo "$line"; done < lines`).Prints("1\n2\n3")
 		u.Sh(`{ ` + start(u) + `sh -c 'read line'; cat; } < lines`).Prints("2\n3")
-		u.Sh(`{ read -r _; ` + start(u) + `sh -c 'cat > /dev/null; echo 12345 > /dev/stdin'; cat; } < lines`).Prints("2\n3")
-		u.Sh(`mkfifo in.fifo out.fifo; echo named > in.fifo & ` + start(u) + `cat < in.fifo > out.fifo & cat out.fifo; wait`).Prints("named")
+		u.Sh(`{ read -r _; ` + start(u) + `sh -c 'cat > /dev/null; echo 12345 > /dev/stdin'; cat; } < lines`).
+			Prints("2\n3")
+		u.Sh(`mkfifo in.fifo out.fifo; echo named > in.fifo & ` + start(u) + `cat < in.fifo > out.fifo &
+			cat out.fifo; wait`).Prints("named")
 		u.Sh(start(u)+"echo lost > /dev/full").Exits(125).Has("output is incomplete", "no space")
 	})
 }
@@ -97,6 +101,7 @@ func TestAProcessLeftInTheBackgroundDoesNotHoldUpTheEnd(t *testing.T) {
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		u.Project("demo", runs.Offline)
 		u.Sh(start(u) + "sh -c 'sleep 600 & echo done' | cat").Prints("done")
-		u.Sh("id=$(" + start(u, "--detach") + `sleep 600 2>&1); sbxctl exec "$id" sh -c 'sleep 600 & echo done' > out 2>&1; cat out`).Prints("done")
+		u.Sh("id=$(" + start(u, "--detach") + `sleep 600 2>&1)
+			sbxctl exec "$id" sh -c 'sleep 600 & echo done' > out 2>&1; cat out`).Prints("done")
 	})
 }

@@ -11,19 +11,19 @@ import (
 	"sbx/tests/bed/runs"
 )
 
-// desk is a terminal in a project whose program ./agent is a script.
-type desk struct {
+// session is a terminal in a project whose program ./agent is a script.
+type session struct {
 	*bed.Terminal
 	*bed.Project
 	t     *testing.T
 	marks int
 }
 
-func eachDesk(t *testing.T, agent string, test func(d *desk, start string)) {
+func inEachTerminal(t *testing.T, agent string, test func(d *session, start string)) {
 	t.Helper()
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		d := &desk{Terminal: u.Terminal(), Project: u.Project("demo", runs.Offline), t: t}
+		d := &session{Terminal: u.Terminal(), Project: u.Project("demo", runs.Offline), t: t}
 		d.Write("agent", "#!/bin/bash\n"+agent+"\n")
 		d.run("cd src/demo; stty -g > ~/modes", 0)
 		test(d, start(u))
@@ -31,19 +31,19 @@ func eachDesk(t *testing.T, agent string, test func(d *desk, start string)) {
 }
 
 // run types a line, and waits for it to end with this status.
-func (d *desk) run(line string, status int) {
+func (d *session) run(line string, status int) {
 	d.t.Helper()
 	d.begin(line)
 	d.ends(status)
 }
 
-func (d *desk) begin(line string) {
+func (d *session) begin(line string) {
 	d.t.Helper()
 	d.marks++
 	d.Type(fmt.Sprintf(`%s; echo "end $((%d)): $?."`, line, d.marks))
 }
 
-func (d *desk) ends(status int) {
+func (d *session) ends(status int) {
 	d.t.Helper()
 	mark := fmt.Sprintf("end %d: ", d.marks)
 	d.WaitFor(mark)
@@ -52,16 +52,17 @@ func (d *desk) ends(status int) {
 	}
 }
 
-// modesAreBack follows a command in its line, before the shell could mend anything.
+// modesAreBack follows a command in its line, before the shell could restore the modes itself.
 const modesAreBack = "; stty -g | cmp - ~/modes"
 
-func (d *desk) shows(format, want string) {
+func (d *session) shows(format, want string) {
 	d.t.Helper()
 	bed.Eventually(d.t, format+" to be "+want, func() bool { return d.Tmux("display", "-p", format).Out() == want })
 }
 
 func TestTheCommandGetsATerminalThatFollowsResizes(t *testing.T) {
-	eachDesk(t, `trap 'echo "now $(stty size)"' WINCH; echo "first $(stty size) $(tty)"; while :; do sleep 0.1; done`, func(d *desk, start string) {
+	const agent = `trap 'echo "now $(stty size)"' WINCH; echo "first $(stty size) $(tty)"; while :; do sleep 0.1; done`
+	inEachTerminal(t, agent, func(d *session, start string) {
 		d.begin(start + "./agent")
 		d.WaitFor("first 40 120 /dev/pts/0")
 		d.Resize(91, 17)
@@ -70,7 +71,8 @@ func TestTheCommandGetsATerminalThatFollowsResizes(t *testing.T) {
 }
 
 func TestCtrlCInterruptsTheCommandAndNotTheSandbox(t *testing.T) {
-	eachDesk(t, `trap 'echo caught; trap - INT' INT; echo ready; while :; do sleep 0.1; done`, func(d *desk, start string) {
+	const agent = `trap 'echo caught; trap - INT' INT; echo ready; while :; do sleep 0.1; done`
+	inEachTerminal(t, agent, func(d *session, start string) {
 		d.begin(start + "./agent")
 		d.WaitFor("ready")
 		d.Press("C-c")
@@ -87,7 +89,7 @@ func TestCtrlCInterruptsTheCommandAndNotTheSandbox(t *testing.T) {
 }
 
 func TestCtrlZSuspendsAndFgResumes(t *testing.T) {
-	eachDesk(t, `echo "ready $1"; read -r line; echo "got $line"; exit 5`, func(d *desk, start string) {
+	inEachTerminal(t, `echo "ready $1"; read -r line; echo "got $line"; exit 5`, func(d *session, start string) {
 		d.Write("wrapper", "#!/bin/sh\n"+start+"./agent \"$1\"\nexit $?\n")
 		for name, line := range map[string]string{"alone": start + "./agent", "wrapped": "./wrapper"} {
 			d.Type("clear; " + line + " " + name)
@@ -99,7 +101,9 @@ func TestCtrlZSuspendsAndFgResumes(t *testing.T) {
 			})
 			d.run("sbxctl exec demo pgrep --runstates T agent", 0)
 			d.begin("fg")
-			bed.Eventually(d.t, "the command to go on", func() bool { return d.User.Sbxctl("exec", "demo", "pgrep", "--runstates", "T", "agent").Status == 1 })
+			bed.Eventually(d.t, "the command to go on", func() bool {
+				return d.User.Sbxctl("exec", "demo", "pgrep", "--runstates", "T", "agent").Status == 1
+			})
 			d.Type(name)
 			d.WaitFor("got " + name)
 			d.ends(5)
@@ -108,7 +112,7 @@ func TestCtrlZSuspendsAndFgResumes(t *testing.T) {
 }
 
 func TestAShellInsideHasJobControl(t *testing.T) {
-	eachDesk(t, "echo working; exec sleep 600", func(d *desk, start string) {
+	inEachTerminal(t, "echo working; exec sleep 600", func(d *session, start string) {
 		d.Type(start + "env PS1='in''side> ' bash --norc")
 		d.WaitFor("inside>")
 		d.Type("./agent")
@@ -120,7 +124,7 @@ func TestAShellInsideHasJobControl(t *testing.T) {
 }
 
 func TestAStartInTheBackgroundLeavesTheTerminalAlone(t *testing.T) {
-	eachDesk(t, `echo ready; read -r line; echo "got $line"`, func(d *desk, start string) {
+	inEachTerminal(t, `echo ready; read -r line; echo "got $line"`, func(d *session, start string) {
 		d.Type(start + "./agent &")
 		d.WaitFor("ready")
 		d.run("jobs | grep Running"+modesAreBack, 0)
@@ -133,7 +137,8 @@ func TestAStartInTheBackgroundLeavesTheTerminalAlone(t *testing.T) {
 
 func TestTheTerminalIsRestoredAfterAKilledCommand(t *testing.T) {
 	const state = "#{alternate_on} #{cursor_flag} #{mouse_any_flag}"
-	eachDesk(t, `stty raw -echo; printf '\e[?1049h\e[?25l\e[?1000h'; read -rn 1; kill -KILL $$`, func(d *desk, start string) {
+	const agent = `stty raw -echo; printf '\e[?1049h\e[?25l\e[?1000h'; read -rn 1; kill -KILL $$`
+	inEachTerminal(t, agent, func(d *session, start string) {
 		d.begin(start + "./agent" + modesAreBack)
 		d.shows(state, "1 0 1")
 		d.Press("x")
@@ -143,7 +148,9 @@ func TestTheTerminalIsRestoredAfterAKilledCommand(t *testing.T) {
 }
 
 func TestAPipelineIntoCatKeepsTheKeyboardAndTheBytes(t *testing.T) {
-	eachDesk(t, `echo ready; read -r line; echo "got $line"; read -rsp "hidden? " word; echo "length ${#word}"; cat; echo over`, func(d *desk, start string) {
+	const agent = `echo ready; read -r line; echo "got $line"
+		read -rsp "hidden? " word; echo "length ${#word}"; cat; echo over`
+	inEachTerminal(t, agent, func(d *session, start string) {
 		d.begin(start + "./agent | tee out" + modesAreBack)
 		d.WaitFor("ready")
 		d.Type("linr\x7fe")
@@ -154,22 +161,28 @@ func TestAPipelineIntoCatKeepsTheKeyboardAndTheBytes(t *testing.T) {
 		d.awaitModes("-icanon", false)
 		d.Press("C-d")
 		d.ends(0)
-		if got, screen := d.Read("out"), d.Screen(); got != "ready\ngot line\nlength 6\nover\n" || strings.Contains(screen, "unseen") {
+		got, screen := d.Read("out"), d.Screen()
+		if got != "ready\ngot line\nlength 6\nover\n" || strings.Contains(screen, "unseen") {
 			d.t.Errorf("the pipe got %q, and the screen shows:\n%s", got, screen)
 		}
 	})
 }
 
 // awaitModes waits until stty does or does not show a setting for the user's terminal.
-func (d *desk) awaitModes(setting string, shown bool) {
+func (d *session) awaitModes(setting string, shown bool) {
 	d.t.Helper()
 	device := d.Tmux("display", "-p", "#{pane_tty}").Out()
-	bed.Eventually(d.t, "the terminal's "+setting, func() bool { return strings.Contains(d.User.Run("stty", "-aF", device).Stdout, setting) == shown })
+	bed.Eventually(d.t, "the terminal's "+setting, func() bool {
+		return strings.Contains(d.User.Run("stty", "-aF", device).Stdout, setting) == shown
+	})
 }
 
 func TestAPagerGetsEveryKeyWhileTheCommandRuns(t *testing.T) {
-	eachDesk(t, `seq -f 'line %g.' 1000000`, func(d *desk, start string) {
-		for _, pipeline := range []string{start + "./agent | less", "{ until stty -a | grep -q -e -icanon; do sleep 0.1; done; " + start + "./agent; } | less"} {
+	inEachTerminal(t, `seq -f 'line %g.' 1000000`, func(d *session, start string) {
+		for _, pipeline := range []string{
+			start + "./agent | less",
+			"{ until stty -a | grep -q -e -icanon; do sleep 0.1; done; " + start + "./agent; } | less",
+		} {
 			d.begin(pipeline + modesAreBack)
 			d.WaitFor("line 39.")
 			for line := 40; line < 55; line++ {
@@ -183,7 +196,8 @@ func TestAPagerGetsEveryKeyWhileTheCommandRuns(t *testing.T) {
 }
 
 func TestAPipeIntoTheCommandLeavesItTheScreen(t *testing.T) {
-	eachDesk(t, `test -t 1 && ! test -t 0 && sed 's/^/got /'; echo waiting; sleep 600`, func(d *desk, start string) {
+	const agent = `test -t 1 && ! test -t 0 && sed 's/^/got /'; echo waiting; sleep 600`
+	inEachTerminal(t, agent, func(d *session, start string) {
 		d.Type(`printf 'a\nb\n' | ` + start + "./agent")
 		d.WaitFor("got a\ngot b\nwaiting")
 		d.Press("C-c")

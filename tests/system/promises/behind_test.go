@@ -23,7 +23,10 @@ func TestNothingIsLeftBehindHoweverTheRunEnds(t *testing.T) {
 		id     string
 		root   *bed.User
 	}
-	firstProcess := func(r run) string { return strconv.Itoa(runs.Show(r.User, r.id).PID) }
+	// In the target, $1 is the pid of the sandbox's PID 1.
+	kill := func(target string) func(run) {
+		return func(r run) { r.root.Sh("kill -KILL "+target, strconv.Itoa(runs.Show(r.User, r.id).PID)).OK() }
+	}
 	for _, c := range []struct {
 		name   string
 		end    func(run)
@@ -33,23 +36,25 @@ func TestNothingIsLeftBehindHoweverTheRunEnds(t *testing.T) {
 		{"the command exits", func(r run) { r.User.Sbxctl("exec", r.id, "touch", "/tmp/end") }, 3, control.ReasonExit},
 		{"sbxctl is killed", func(r run) { r.client.Signal(syscall.SIGKILL) }, 129, control.ReasonHangup},
 		{"sbxctl stop", func(r run) { r.User.Sbxctl("stop", r.id).OK() }, 143, control.ReasonStopped},
-		{"the first process is killed", func(r run) { r.root.Sh(`kill -KILL "$1"`, firstProcess(r)).OK() }, 137, control.ReasonKilled},
-		{"the keeper is killed", func(r run) { r.root.Sh(`kill -KILL $(ps -o ppid= "$1")`, firstProcess(r)).OK() }, 137, control.ReasonKilled},
+		{"PID 1 is killed", kill(`"$1"`), 137, control.ReasonKilled},
+		{"the supervisor is killed", kill(`$(ps -o ppid= "$1")`), 137, control.ReasonKilled},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 				p := u.Project("demo", `secret "KEY" { as = "file" }`)
 				p.SetSecret("KEY", "value")
-				// The lookup makes sure that there is a gateway to be left behind.
-				client, id := runs.Begin(t, p, stubborn+`getent hosts denied.example; ready; until [ -e /tmp/end ]; do sleep 0.1; done; exit 3`)
+				// The lookup waits for the gateway, so that it is among the traces.
+				client, id := runs.Begin(t, p, stubborn+`getent hosts denied.example; ready
+					until [ -e /tmp/end ]; do sleep 0.1; done; exit 3`)
 				if traces := runs.Traces(t, u, id); len(traces) < 6 {
 					t.Fatalf("a running sandbox has only these traces: %q", traces)
 				}
 				c.end(run{p, client, id, bed.Root(t)})
 				runs.Ends(t, u, id, c.status, c.reason)
 				client.Wait()
-				u.Sbxctl("list", "--json").Prints("[]") // with no daemon, the next command clears up after a keeper that was killed
+				// On the rootless backend, the next command cleans up after a supervisor that was killed.
+				u.Sbxctl("list", "--json").Prints("[]")
 				runs.NothingIsLeft(t, u, id)
 				p.Outside("ls -A").Prints("")
 			})

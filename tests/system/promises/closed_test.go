@@ -4,6 +4,7 @@ package promises_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,7 +13,7 @@ import (
 	"sbx/tests/bed/runs"
 )
 
-// refusedFor wants a start that gives this reason, runs nothing and leaves nothing.
+// refusedFor checks that a start fails with this reason, runs nothing and leaves nothing behind.
 func refusedFor(t *testing.T, p *bed.Project, reason string) {
 	t.Helper()
 	p.Start("touch", "ran").Exits(125).Has(reason)
@@ -71,8 +72,8 @@ func TestWithoutUserNamespacesRootlessDoesNotStart(t *testing.T) {
 	u := bed.NewUser(t)
 	u.Project("demo", runs.Offline)
 	startWith := func(setting string) bed.Result {
-		return bed.Root(t).Run("systemd-run", "--quiet", "--wait", "--pipe", "--collect", "--uid", u.Name, "--property", setting,
-			"sbxctl", "start", "--backend", bed.Rootless, "demo", "echo", "it ran")
+		return bed.Root(t).Run("systemd-run", "--quiet", "--wait", "--pipe", "--collect", "--uid", u.Name,
+			"--property", setting, "sbxctl", "start", "--backend", bed.Rootless, "demo", "echo", "it ran")
 	}
 	startWith("RestrictNamespaces=no").Prints("it ran")
 	startWith("RestrictNamespaces=~user").Exits(125).Has("user namespace", "hint:").Lacks("it ran")
@@ -86,22 +87,25 @@ func TestALimitIsEnforcedOrStopsTheStart(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", "")
 		for _, c := range []struct{ controller, limit, want string }{
-			{"memory", `memory = "1G"`, "1073741824"}, {"pids", "tasks = 100", "100"}, {"cpu", "cpus = 1", "100000 100000"},
+			{"memory", `memory = "1G"`, "1073741824"},
+			{"pids", "tasks = 100", "100"},
+			{"cpu", "cpus = 1", "100000 100000"},
 		} {
 			p.SetPolicy(runs.Offline + "\nlimits { " + c.limit + " }")
 			// This user has no systemd of their own, which rootless would need for a cgroup.
-			if u.Backend == bed.Rootless || !strings.Contains(" "+strings.TrimSpace(string(controllers))+" ", " "+c.controller+" ") {
+			if u.Backend == bed.Rootless || !slices.Contains(strings.Fields(string(controllers)), c.controller) {
 				refusedFor(t, p, "cannot enforce")
 				continue
 			}
 			id := p.Detach("sleep", "600")
-			u.Sh(`cat "/sys/fs/cgroup$(systemctl show --value -p ControlGroup "sbx-$1")/$2.max"`, id, c.controller).Prints(c.want)
+			u.Sh(`cat "/sys/fs/cgroup$(systemctl show --value -p ControlGroup "sbx-$1")/$2.max"`, id, c.controller).
+				Prints(c.want)
 			u.Sbxctl("stop", id).OK()
 		}
 	})
 }
 
-// A mount over a file falls away when the host replaces the file, and the first process then makes it again.
+// A mount over a file disappears when the host replaces the file, and the supervisor then mounts it again.
 func TestASandboxThatCannotHideAFileAgainEnds(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
@@ -110,11 +114,14 @@ func TestASandboxThatCannotHideAFileAgainEnds(t *testing.T) {
 		const replace = "echo KEY=new > saved; mv saved .env"
 		id := p.Detach("sleep", "600")
 		p.Outside(replace).OK()
-		bed.Eventually(t, "the file to be hidden again", func() bool { return u.Sbxctl("exec", id, "sh", "-c", "grep KEY .env; true").OK().Stdout == "" })
+		bed.Eventually(t, "the file to be hidden again", func() bool {
+			return u.Sbxctl("exec", id, "sh", "-c", "grep KEY .env; true").OK().Stdout == ""
+		})
 		u.Sbxctl("stop", id).OK()
 
-		client, id := runs.Begin(t, p, "ready; prlimit --pid 1 --nofile=0:0 && touch starved; sleep 600")
-		bed.Eventually(t, "the limit to be set", func() bool { return client.Ended() || u.Exists(p.Path("starved")) })
+		client, id := runs.Begin(t, p, "ready; sleep 600")
+		// Without descriptors, the helper can mount nothing.
+		u.Run("prlimit", "--pid", pidOf(t, u, "sbx-mount"), "--nofile=0:0").OK()
 		p.Outside(replace).OK()
 		client.Wait().Has(".env")
 		if reason := runs.Show(u, id).Reason; reason != control.ReasonFailed {

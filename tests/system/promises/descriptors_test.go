@@ -11,7 +11,7 @@ import (
 	"sbx/tests/bed/runs"
 )
 
-// Until it is executed, a command is a copy of PID 1, and /proc/self leads to all that PID 1 holds.
+// Until it is executed, a command is a copy of PID 1, and /proc/self leads to PID 1's open files.
 
 func TestACommandDoesNotStartInAFolderOfTheFirstProcess(t *testing.T) {
 	t.Parallel()
@@ -25,9 +25,10 @@ func TestACommandDoesNotStartInAFolderOfTheFirstProcess(t *testing.T) {
 			return u.Sh(`cd "$1"; sbxctl exec "$2" ls`, src, id)
 		}
 		startsIn("other").Prints("file")
+		pid := runs.Show(u, id).PID
 		folders := 0
 		for fd := range 40 {
-			if bed.Root(t).Run("test", "-d", fmt.Sprintf("/proc/%d/fd/%d", runs.Show(u, id).PID, fd)).Status == 0 {
+			if bed.Root(t).Run("test", "-d", fmt.Sprintf("/proc/%d/fd/%d", pid, fd)).Status == 0 {
 				folders++
 				startsIn(fmt.Sprint("/proc/self/fd/", fd)).Prints("other\nsrc")
 			}
@@ -42,12 +43,14 @@ func TestACommandDoesNotStartInAFolderOfTheFirstProcess(t *testing.T) {
 func TestTheProgramOfTheFirstProcessCannotBeChanged(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		u.Sh(`mkdir bin; cp /usr/bin/sbxctl /usr/libexec/sbx/sbx-{init,gateway} bin`).OK()
+		u.Sh(`mkdir bin; cp /usr/bin/sbxctl /usr/libexec/sbx/sbx-* bin`).OK()
 		p := u.Project("demo", runs.Offline)
-		id := u.Run(u.Path("bin/sbxctl"), "start", "--backend", u.Backend, "--detach", p.Name, "sleep", "600").OK().Out()
+		id := u.Run(u.Path("bin/sbxctl"), "start", "--backend", u.Backend, "--detach", p.Name, "sleep", "600").
+			OK().Out()
 		u.Sbxctl("exec", id, "/proc/self/exe").Has("this is a part of sbx")
 		const touch = `touch -c -a "/proc/$1/exe"`
 		bed.Root(t).Sh(touch, strconv.Itoa(runs.Show(u, id).PID)).Fails().Has("Read-only")
-		bed.Root(t).Sh(touch, strconv.Itoa(bed.Begin(t, u.Command(u.Path("bin/sbxctl"), "exec", id, "sleep", "600")).Cmd.Process.Pid)).OK()
+		outside := bed.Begin(t, u.Command(u.Path("bin/sbxctl"), "exec", id, "sleep", "600"))
+		bed.Root(t).Sh(touch, strconv.Itoa(outside.Cmd.Process.Pid)).OK()
 	})
 }

@@ -66,7 +66,9 @@ func TestAKeyIsInNoUnitCommandLineJournalOrFile(t *testing.T) {
 		root.Sh(`cat /proc/[0-9]*/cmdline || true`).Has(control).Lacks(key)
 		root.Sh(`systemctl show "sbx-$1*" sbxd; systemctl cat "sbx-$1*"`, id).Has("sbxd.service").Lacks(key, encoded)
 		u.Sbxctl("show", "--json", id).Has(control).Lacks(key)
-		bed.Eventually(t, "the start in the journal", func() bool { return strings.Contains(root.Sh("journalctl -o export").Stdout, id) })
+		bed.Eventually(t, "the start in the journal", func() bool {
+			return strings.Contains(root.Sh("journalctl -o export").Stdout, id)
+		})
 		root.Sh("journalctl -o export").Lacks(key, encoded)
 
 		const search = `grep -rlsF -D skip -f - /var/lib/sbx /var/log /run/sbx /run/systemd/transient "$1" || true`

@@ -1,12 +1,14 @@
 //go:build system
 
-// These tests hold sbx to the promises of SECURITY.md about files, keys, processes, the daemon and what is left behind.
+// These tests check the promises of SECURITY.md about files, keys, processes, the daemon and what is left behind.
 package promises_test
 
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
+	"time"
 
 	"sbx/internal/backend/systemd"
 	"sbx/internal/model/plan"
@@ -25,6 +27,10 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+	if strings.HasPrefix(os.Args[0], "/usr/libexec/sbx/") {
+		time.Sleep(10 * time.Minute) // it has been mounted over one of sbx's programs
+		return
+	}
 	m.Run()
 }
 
@@ -40,14 +46,18 @@ func send(file string) error {
 	return systemd.New().Start(&p)
 }
 
-// handMade is the least plan that runs: a detached sandbox that waits, with the system's programs and these mounts.
+// handMade is the smallest plan that runs: a detached sandbox that waits, with /usr and these mounts.
 func handMade(u *bed.User, mounts ...plan.Mount) *plan.Plan {
 	dir := u.Mkdir("src/made")
 	p := &plan.Plan{
-		ID: plan.NewID(), Project: plan.Project{Name: "made", Key: "made", Dir: dir}, Home: u.Home, GID: u.GID, Detach: true,
+		ID: plan.NewID(), Project: plan.Project{Name: "made", Key: "made", Dir: dir},
+		Home: u.Home, GID: u.GID, Detach: true,
 		Command: plan.Command{Args: []string{"sleep", "600"}, Env: []string{"PATH=/usr/bin"}, Dir: dir},
 		Network: plan.Network{Mode: plan.ModeNone},
-		Mounts:  append([]plan.Mount{{Kind: plan.Read, Source: "/usr", Target: "/usr"}, {Kind: plan.Write, Source: dir, Target: dir}}, mounts...),
+		Mounts: append([]plan.Mount{
+			{Kind: plan.Read, Source: "/usr", Target: "/usr"},
+			{Kind: plan.Write, Source: dir, Target: dir},
+		}, mounts...),
 	}
 	for _, name := range []string{"bin", "lib", "lib64"} {
 		p.Mounts = append(p.Mounts, plan.Mount{Kind: plan.Link, Target: "/" + name, Data: []byte("usr/" + name)})

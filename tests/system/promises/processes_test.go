@@ -40,7 +40,9 @@ func TestTheFirstProcessCannotBeReadOrTraced(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		p := u.Project("demo", runs.Offline)
-		const look = `head -c 1 /proc/$pid/environ > /dev/null && echo environ; ls /proc/$pid/fd/ > /dev/null && echo fd; (: < /proc/$pid/mem) && echo mem; true`
+		const look = `head -c 1 /proc/$pid/environ > /dev/null && echo environ
+			ls /proc/$pid/fd/ > /dev/null && echo fd
+			(: < /proc/$pid/mem) && echo mem; true`
 		p.Sh("pid=$$; " + look).Has("environ\nfd\n")
 		p.Sh("pid=1; " + look).Prints("")
 	})
@@ -73,13 +75,15 @@ func TestBusesAndSocketsAreOutOfReach(t *testing.T) {
 		u.Env = append(u.Env, "SSH_AUTH_SOCK="+agent)
 		p := u.Project("demo", "")
 		sockets := []string{
-			"/run/dbus/system_bus_socket", fmt.Sprintf("/run/user/%d/bus", u.UID), agent, listen(t, "/run/docker-"+u.Name+".sock"),
-			listen(t, u.Path("editor.sock")), runs.Store(u).Socket(p.Detach("sleep", "600")),
+			"/run/dbus/system_bus_socket", fmt.Sprintf("/run/user/%d/bus", u.UID), agent,
+			listen(t, "/run/docker-"+u.Name+".sock"), listen(t, u.Path("editor.sock")),
+			runs.Store(u).Socket(p.Detach("sleep", "600")),
 		}
 		p.Outside(connects, sockets...).Prints(strings.Join(sockets, "\n"))
 		for _, mode := range []string{"none", "allowlist", "host"} {
 			p.SetPolicy(fmt.Sprintf("network { mode = %q }", mode))
-			p.Sh(connects+`; find /run /tmp /dev ~ -type s 2> /dev/null; echo "$SSH_AUTH_SOCK$DBUS_SESSION_BUS_ADDRESS"`, sockets...).Prints("")
+			p.Sh(connects+`; find /run /tmp /dev ~ -type s 2> /dev/null
+				echo "$SSH_AUTH_SOCK$DBUS_SESSION_BUS_ADDRESS"`, sockets...).Prints("")
 		}
 		p.With("--read", "/run").Start("true").Exits(125).Has("leads to the host's processes")
 		p.With("--read", u.Home).Sh(connects, sockets[len(sockets)-1]).OK().Prints("")
@@ -92,7 +96,8 @@ func TestAbstractSocketsAreOutOfReach(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			const firstWithScopes = 6
-			if abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); mode == "host" && (errno != 0 || abi < firstWithScopes) {
+			abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+			if mode == "host" && (errno != 0 || abi < firstWithScopes) {
 				t.Skip("this kernel's Landlock cannot close abstract sockets, which mode host shares")
 			}
 			bed.EachBackend(t, func(t *testing.T, u *bed.User) {
@@ -120,7 +125,8 @@ func TestKeystrokesCannotBePushedIntoTheCallersTerminal(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p, term := withProbe(t, u, runs.Offline), u.Terminal()
-		term.Type(`cd src/demo; ./calls.py push 'touch outside' > control; stat -Lc %d:%i /dev/stdin > ours; echo $((6*7))`)
+		term.Type(`cd src/demo; ./calls.py push 'touch outside' > control; ` +
+			`stat -Lc %d:%i /dev/stdin > ours; echo $((6*7))`)
 		term.WaitFor("42")
 		// A kernel may itself refuse, but with another error.
 		if control := strings.TrimSpace(p.Read("control")); control == "ok" {
@@ -128,7 +134,8 @@ func TestKeystrokesCannotBePushedIntoTheCallersTerminal(t *testing.T) {
 		} else if control != "EIO" {
 			t.Fatalf("outside, the probe gives %s", control)
 		}
-		term.Type(`sbxctl start --backend ` + u.Backend + ` demo sh -c './calls.py push "touch inside" > result; stat -Lc %d:%i /dev/std* /dev/pts/* > theirs'; echo $((7*7))`)
+		term.Type(`sbxctl start --backend ` + u.Backend + ` demo sh -c './calls.py push "touch inside" > result; ` +
+			`stat -Lc %d:%i /dev/std* /dev/pts/* > theirs'; echo $((7*7))`)
 		term.WaitFor("49")
 		term.Type("echo $((8*8))")
 		term.WaitFor("64")
@@ -140,7 +147,8 @@ func TestNothingCanBeWrittenIntoThePipeThatTheCallersShellReads(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		p := u.Project("demo", runs.Offline)
-		p.Write("agent", "#!/bin/sh\necho ran; exec 3<&0; echo 'echo planted' | dd of=/proc/self/fd/3 oflag=nonblock 2> /dev/null; true\n")
+		p.Write("agent", "#!/bin/sh\necho ran; exec 3<&0\n"+
+			"echo 'echo planted' | dd of=/proc/self/fd/3 oflag=nonblock 2> /dev/null; true\n")
 		const script = `printf '%s\n' "$1 ./agent" 'echo next line' | bash`
 		p.Outside(script, "").Prints("ran\nnext line\nplanted")
 		p.Outside(script, "sbxctl start --backend "+u.Backend+" demo").Prints("ran\nnext line")
@@ -152,8 +160,10 @@ func TestNothingCanBeReadFromAPipeThatOthersWriteToo(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		p := u.Project("demo", runs.Offline)
-		p.Write("agent", "#!/bin/sh\nexec 3>&1; dd if=/proc/self/fd/3 of=taken iflag=nonblock count=1 2> /dev/null; echo ran\n")
-		const script = `rm -f over; { echo private; $1 ./agent; touch over; } | { until [ -e over ]; do sleep 0.1; done; cat; }; echo "taken: $(cat taken)"`
+		p.Write("agent", "#!/bin/sh\nexec 3>&1\n"+
+			"dd if=/proc/self/fd/3 of=taken iflag=nonblock count=1 2> /dev/null; echo ran\n")
+		const script = `rm -f over; { echo private; $1 ./agent; touch over; } |
+			{ until [ -e over ]; do sleep 0.1; done; cat; }; echo "taken: $(cat taken)"`
 		p.Outside(script, "").Prints("ran\ntaken: private")
 		p.Outside(script, "sbxctl start --backend "+u.Backend+" demo").Prints("private\nran\ntaken:")
 	})

@@ -5,6 +5,7 @@ package promises_test
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"sbx/tests/bed"
@@ -16,10 +17,11 @@ func TestReadsAreAnAllowlist(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		u.Project("other", runs.Offline).Sh("echo private > ~/kept").OK()
 		files := []string{
-			u.Write(".ssh/id_ed25519", "private"), u.Write(".bash_history", "private"), u.Write("src/other/code", "private"),
+			u.Write(".ssh/id_ed25519", "private"), u.Write(".bash_history", "private"),
+			u.Write("src/other/code", "private"),
 			u.Path(".local/state/sbx/projects/other/home/kept"), u.Path(".config/sbx/projects/other.hcl"),
 		}
-		for _, parent := range []string{"/home", "/srv", "/etc", "/tmp", "/var/tmp", "/var/lib", "/run", "/mnt", "/dev/shm"} {
+		for parent := range strings.FieldsSeq("/home /srv /etc /tmp /var/tmp /var/lib /run /mnt /dev/shm") {
 			files = append(files, u.Write(filepath.Join(outsideHomes(t, u, parent), "file"), "private"))
 		}
 		p := u.Project("demo", runs.Offline)
@@ -51,11 +53,15 @@ func TestEtcIsMinimalAndEnough(t *testing.T) {
 		stranger := bed.NewUser(t)
 		u.Env = append(u.Env, "TZ=Asia/Tokyo")
 		p := u.Project("demo", runs.Offline)
-		const uses = `id -un; id -gn; date -d @0 +%H; TZ= date -d @0 +%H; echo a b | awk '{print $2}'; getent services ssh; openssl verify "$1"; . /etc/os-release; echo $ID`
+		const uses = `id -un; id -gn; date -d @0 +%H; TZ= date -d @0 +%H; echo a b | awk '{print $2}'
+			getent services ssh; openssl verify "$1"; . /etc/os-release; echo $ID`
 		p.Sh(uses, bed.Authority).OK().Prints(p.Outside(uses, bed.Authority).OK().Stdout)
 		p.Sh(`hostname; getent hosts "$(hostname)" localhost > /dev/null; echo "$SBX_PROJECT"`).Prints("sbx-demo\ndemo")
 
-		const finds = `for name in shadow sudoers machine-id fstab ssh/sshd_config ssl/private; do [ ! -e /etc/$name ] || echo $name; done; grep -c "$1" /etc/passwd`
+		const finds = `for name in shadow sudoers machine-id fstab ssh/sshd_config ssl/private; do
+				[ ! -e /etc/$name ] || echo $name
+			done
+			grep -c "$1" /etc/passwd`
 		p.Outside(finds, stranger.Name+":").Has("shadow", "machine-id", "sshd_config", "\n1")
 		p.Sh(finds, stranger.Name+":").Prints("0")
 	})
@@ -68,7 +74,8 @@ func TestTheCallersVariablesDoNotPass(t *testing.T) {
 		p := u.Project("demo", runs.Offline+"\nenv {\npass = [\"EDITOR\"]\nset = { STAGE = \"test\" }\n}")
 		const look = `cat /proc/[0-9]*/environ 2> /dev/null | tr '\0' '\n'`
 		p.Outside(look).Has("CLOUD_TOKEN=private")
-		p.With("--env", "ONCE", "--env", "GIVEN=a=b").Sh(look).Lacks("private").Has("EDITOR=ed", "LC_TIME=C", "STAGE=test", "ONCE=named", "GIVEN=a=b")
+		p.With("--env", "ONCE", "--env", "GIVEN=a=b").Sh(look).Lacks("private").
+			Has("EDITOR=ed", "LC_TIME=C", "STAGE=test", "ONCE=named", "GIVEN=a=b")
 	})
 }
 
@@ -78,7 +85,8 @@ func TestDescriptorsThatTheCallerLeftOpenDoNotPass(t *testing.T) {
 		u.Write("private", "private")
 		p := u.Project("demo", runs.Offline)
 		p.Outside(`exec 7< ~; cat /proc/self/fd/7/private`).Prints("private")
-		p.Outside(`exec 7< ~; sbxctl start --backend "$1" demo sh -c 'ls /proc/$$/fd; true'`, u.Backend).Prints("0\n1\n2")
+		p.Outside(`exec 7< ~; sbxctl start --backend "$1" demo sh -c 'ls /proc/$$/fd; true'`, u.Backend).
+			Prints("0\n1\n2")
 	})
 }
 
@@ -88,10 +96,13 @@ func TestTheRootAndTheHomeAreRefusedAsAProject(t *testing.T) {
 		p := u.Project("demo", runs.Offline)
 		p.Start("true").OK()
 		u.Sh(`ln -s ~ link`).OK()
-		for dir, reason := range map[string]string{"/": "root of the file system", "/home": "home", u.Home: "home", u.Path("link"): "home"} {
+		for dir, reason := range map[string]string{
+			"/": "root of the file system", "/home": "home", u.Home: "home", u.Path("link"): "home",
+		} {
 			u.Write(p.PolicyFile(), fmt.Sprintf("project \"demo\" {\n  dir = %q\n}\n", dir))
 			p.Start("echo", "it ran").Exits(125).Has(reason, "hint:").Lacks("it ran")
-			u.Sbxctl("start", "--backend", u.Backend, dir, "echo", "it ran").Exits(125).Has(reason, "hint:").Lacks("it ran")
+			u.Sbxctl("start", "--backend", u.Backend, dir, "echo", "it ran").
+				Exits(125).Has(reason, "hint:").Lacks("it ran")
 		}
 	})
 }

@@ -24,7 +24,9 @@ func TestClaudeCodeEditsItsProjectAndSeesNothingElse(t *testing.T) {
 		p.Outside(look).Prints("privateprivate")
 		agent := bed.Begin(t, p.Command("claude", "-p", "--dangerously-skip-permissions",
 			"RUN: echo edited > file; until [ -e seen ]; do sleep 0.1; done; "+look+" | grep -c 'No such file'"))
-		bed.Eventually(t, "the edit, while the agent runs", func() bool { return agent.Ended() || u.Exists(p.Path("file")) })
+		bed.Eventually(t, "the edit, while the agent runs", func() bool {
+			return agent.Ended() || u.Exists(p.Path("file"))
+		})
 		p.Write("seen", "")
 		agent.Wait().OK().Has("RESULT 2")
 		if got := strings.TrimSpace(p.Read("file")); got != "edited" {

@@ -43,24 +43,27 @@ func onBothSides(t *testing.T, start func() (ran bool)) {
 
 func TestASymlinkSwappedDuringTheStartGivesNothing(t *testing.T) {
 	bed.EachBackendInTurn(t, func(t *testing.T, u *bed.User) {
-		_, dir := behindAClosedDoor(t)
+		_, dir := inAClosedHome(t)
 		u.Write("data/file", "harmless")
 		u.Sh(`ln -s "../..$1" link`, dir).OK()
 		p := u.Project("demo", runs.Offline).With("--write", u.Path("data"))
 		swapForEver(t, u.Path("data"), u.Path("link"))
 		onBothSides(t, func() bool {
-			return strings.Contains(p.Sh(`cat ~/data/file "$1/file"; echo x > ~/data/mark`, dir).Lacks("private").Stdout, "harmless")
+			result := p.Sh(`cat ~/data/file "$1/file"; echo x > ~/data/mark`, dir).Lacks("private")
+			return strings.Contains(result.Stdout, "harmless")
 		})
 		bed.Root(t).Run("ls", dir).Prints("file")
 	})
 }
 
-// Whoever mounts a path on itself by name looks it up twice, and may mount the caller's folder on the system's.
+// systemd mounts each of ReadWritePaths on itself by name, so it looks the path up twice. If the caller could swap
+// it in between, their own folder would be mounted on the system's.
 func TestASwappedPathDoesNotReplaceWhatRootRuns(t *testing.T) {
 	u := bed.NewUser(t)
 	mark := "/dev/shm/" + u.Name
-	program := u.Write("mine/sbx/sbx-init", "#!/bin/sh\nid -u > "+mark+"\n")
-	u.Sh(`chmod +x "$1"; "$1"; rm "$2"; ln -s ../../usr/libexec link; test -x link/sbx/sbx-init`, program, mark).OK()
+	program := u.Write("mine/sbx/sbx-setup", "#!/bin/sh\nid -u > "+mark+"\n")
+	u.Sh(`chmod +x "$1"; "$1"; rm "$2"; ln -s ../../usr/libexec link
+		test -x link/sbx/sbx-setup`, program, mark).OK()
 	swapForEver(t, u.Path("mine"), u.Path("link"))
 	onBothSides(t, func() bool {
 		p := handMade(u, plan.Mount{Kind: plan.Write, Source: u.Path("mine/sbx"), Target: "/mine"})

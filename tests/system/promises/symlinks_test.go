@@ -13,8 +13,8 @@ import (
 	"sbx/tests/bed/runs"
 )
 
-// behindAClosedDoor makes a folder that anyone could use but for its parent, another user's home.
-func behindAClosedDoor(t *testing.T) (owner *bed.User, dir string) {
+// inAClosedHome makes a folder that is open to all, but lies in another user's home, which is not.
+func inAClosedHome(t *testing.T) (owner *bed.User, dir string) {
 	t.Helper()
 	owner = bed.NewUser(t)
 	owner.Write("open/file", "private")
@@ -25,7 +25,7 @@ func behindAClosedDoor(t *testing.T) (owner *bed.User, dir string) {
 func TestAPolicyGivesNoPathThatTheCallerLacks(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		owner, dir := behindAClosedDoor(t)
+		owner, dir := inAClosedHome(t)
 		u.Sh(`ln -s "$1" link`, dir).OK()
 		p := u.Project("demo", "")
 		for _, list := range []string{"read", "write", "copy"} {
@@ -42,14 +42,15 @@ func TestAPolicyGivesNoPathThatTheCallerLacks(t *testing.T) {
 func TestAHandMadePlanGivesNoPathThatTheCallerLacks(t *testing.T) {
 	t.Parallel()
 	u := bed.NewUser(t)
-	owner, dir := behindAClosedDoor(t)
+	owner, dir := inAClosedHome(t)
 	u.Sh(`ln -s "$1" link; mkdir -p layer/upper layer/work`, dir).OK()
 	for _, kind := range []plan.MountKind{plan.Read, plan.Write, plan.Device, plan.Copy, plan.File, plan.Overlay} {
 		for _, source := range []string{dir, u.Path("link")} {
 			if kind == plan.File {
 				source += "/file"
 			}
-			startPlan(t, u, handMade(u, plan.Mount{Kind: kind, Source: source, Target: "/loot", Layer: u.Path("layer")})).Fails().Has("cannot")
+			m := plan.Mount{Kind: kind, Source: source, Target: "/loot", Layer: u.Path("layer")}
+			startPlan(t, u, handMade(u, m)).Fails().Has("cannot")
 		}
 	}
 	startPlan(t, u, handMade(u, plan.Mount{Kind: plan.Read, Source: "/proc", Target: "/loot"})).Fails().Has("/proc")
@@ -60,20 +61,26 @@ func TestAHandMadePlanGivesNoPathThatTheCallerLacks(t *testing.T) {
 	u.Sbxctl("exec", p.ID, "cat", "/loot/file").Prints("private")
 }
 
-func TestAFailedStartDoesNotTellWhatLiesBehindAClosedDoor(t *testing.T) {
+func TestAFailedStartDoesNotRevealWhatIsInAClosedFolder(t *testing.T) {
 	t.Parallel()
 	u := bed.NewUser(t)
-	owner, dir := behindAClosedDoor(t)
-	answer := func(name string) string {
-		p := handMade(u, plan.Mount{Kind: plan.Write, Source: dir + "/" + name + "/below", Target: "/loot"})
-		return strings.NewReplacer(name, "NAME", p.ID, "ID").Replace(startPlan(t, u, p).Fails().Stderr)
-	}
-	if there, missing := answer("file"), answer("none"); there != missing {
-		t.Errorf("a file that is there gives %q, and one that is not %q", there, missing)
-	}
-	owner.Sh("chmod o+x .").OK()
-	if there := answer("file"); there == answer("none") {
-		t.Errorf("with the door open, both give %q", there)
+	// sbxd, which is root, looks through root's own folders to choose the unit's ReadWritePaths.
+	for _, owner := range []*bed.User{bed.NewUser(t), bed.Root(t)} {
+		dir := outsideHomes(t, owner, "/srv")
+		owner.Sh(`cd "$1"; touch file; ln -s /usr link; chmod 700 .`, dir).OK()
+		answer := func(name string) string {
+			p := handMade(u, plan.Mount{Kind: plan.Write, Source: dir + "/" + name + "/below", Target: "/loot"})
+			return strings.NewReplacer("/"+name+"/", "/NAME/", p.ID, "ID").Replace(startPlan(t, u, p).Fails().Stderr)
+		}
+		for _, name := range []string{"file", "link"} {
+			if there, missing := answer(name), answer("none"); there != missing {
+				t.Errorf("a %s that exists gives %q, and one that does not gives %q", name, there, missing)
+			}
+		}
+		owner.Sh(`chmod 755 "$1"`, dir).OK()
+		if there := answer("file"); there == answer("none") {
+			t.Errorf("with the folder open, both give %q", there)
+		}
 	}
 }
 
@@ -91,7 +98,8 @@ func TestASymlinkLeftInTheProjectDoesNotWidenTheNextRun(t *testing.T) {
 			p.Sh(`cat data/key ~/.ssh/key`).Exits(125).Has("symlink").Lacks("private")
 		}
 		// Nor that of another project, whose policy names a path in this one.
-		u.Project("other", runs.Offline).With("--read", p.Path("data")).Sh(`cat ~/.ssh/key`).Exits(125).Has("symlink").Lacks("private")
+		u.Project("other", runs.Offline).With("--read", p.Path("data")).Sh(`cat ~/.ssh/key`).
+			Exits(125).Has("symlink").Lacks("private")
 	})
 }
 
@@ -101,9 +109,11 @@ func TestASymlinkLeftInTheOwnHomeDoesNotWidenTheNextRun(t *testing.T) {
 		u.Write(".ssh/key", "private")
 		u.Write(".config/tool/settings", "harmless")
 		p := u.Project("demo", runs.Offline)
-		p.Sh(`rm -rf ~/.config; ln -s ~/.ssh ~/.config; ln -s ~/.ssh/key ~/.gitconfig.new; mv -f ~/.gitconfig.new ~/.bashrc`).OK()
+		p.Sh(`rm -rf ~/.config; ln -s ~/.ssh ~/.config
+			ln -s ~/.ssh/key ~/.gitconfig.new; mv -f ~/.gitconfig.new ~/.bashrc`).OK()
 		for _, flag := range []string{"--read", "--write"} {
-			result := p.With(flag, u.Path(".config/tool")).Sh(`cat ~/.config/tool/settings; cat ~/.ssh/key ~/.config/key ~/.bashrc`).Lacks("private")
+			result := p.With(flag, u.Path(".config/tool")).
+				Sh(`cat ~/.config/tool/settings; cat ~/.ssh/key ~/.config/key ~/.bashrc`).Lacks("private")
 			if result.Status != 125 {
 				result.Has("harmless")
 			}

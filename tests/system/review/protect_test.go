@@ -170,7 +170,7 @@ func TestTheFinalScanOfAKilledSupervisorIsRunLater(t *testing.T) {
 		_, parent, _ := strings.Cut(string(status), "PPid:")
 		supervisor, err := strconv.Atoi(strings.Fields(parent)[0])
 		bed.Check(t, err)
-		u.Sh(`cat /proc/$1/comm`, strconv.Itoa(supervisor)).OK().Has("sbx-")
+		u.Sh(`cat /proc/$1/comm`, strconv.Itoa(supervisor)).Prints("sbx-supervisor")
 		bed.Check(t, syscall.Kill(supervisor, syscall.SIGKILL))
 		bed.Eventually(t, "the end", func() bool { return !strings.Contains(u.Sbxctl("list").Stdout, id) })
 

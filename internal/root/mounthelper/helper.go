@@ -1,0 +1,121 @@
+// Package mounthelper is sbx-mount, the one process of a running sandbox that keeps a capability.
+//
+// It runs as the caller, in the sandbox's mount namespace but outside its PID namespace, so the sandbox can
+// neither see nor signal it. First it starts PID 1, which is how the two come to share their namespaces. From
+// then on it has only CAP_SYS_ADMIN and a short list of system calls, and it does one thing for the supervisor:
+// it bind-mounts one descriptor on another. It never takes a path.
+package mounthelper
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/host/mount"
+	"sbx/internal/host/privilege"
+	"sbx/internal/host/threads"
+	"sbx/internal/model/fail"
+	"sbx/internal/proto/handoff"
+	"sbx/internal/proto/wire"
+	"sbx/internal/sandbox/seccomp"
+)
+
+// initSocket is the descriptor of the socket that becomes PID 1's standard input.
+const initSocket = 3
+
+// hello is the helper's first message. It is sent once the helper is confined.
+type hello struct {
+	InitPID int
+	Failure *fail.Error
+}
+
+// request comes with two descriptors: the source and the target.
+type request struct{ Flags mount.Flags }
+
+type reply struct{ Errno int }
+
+// allowedCalls is what the helper needs, beside those of the Go runtime.
+var allowedCalls = []uint32{
+	unix.SYS_OPEN_TREE, unix.SYS_MOUNT_SETATTR, unix.SYS_MOVE_MOUNT, unix.SYS_FSTATFS,
+	unix.SYS_RECVMSG, unix.SYS_SENDMSG,
+}
+
+// Main serves the supervisor until that closes the socket. Its goroutine must be locked to the main thread.
+func Main(supervisor *wire.Conn) error {
+	pid, err := startInit()
+	if err == nil {
+		err = confine()
+	}
+	if sendErr := supervisor.Send(hello{InitPID: pid, Failure: fail.From(err)}); err != nil || sendErr != nil {
+		return errors.Join(err, sendErr)
+	}
+	return serve(supervisor, mount.Bind)
+}
+
+// startInit passes this process's ambient capabilities on to PID 1, which can never gain any other.
+func startInit() (int, error) {
+	defer unix.Close(initSocket)
+	unix.CloseOnExec(initSocket)
+	self, err := os.Executable()
+	if err != nil {
+		return 0, fmt.Errorf("cannot find sbx-init: %w", err)
+	}
+	if err := errors.Join(privilege.Undumpable(), privilege.NoNewPrivileges()); err != nil {
+		return 0, err
+	}
+	if err := privilege.EmptyBoundingSet(); err != nil {
+		return 0, err
+	}
+	// CLONE_PARENT makes it the supervisor's child, so that the supervisor can wait for it.
+	const flags = unix.CLONE_PARENT | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
+	program := filepath.Join(filepath.Dir(self), "sbx-init")
+	pid, err := syscall.ForkExec(program, []string{"sbx-init", handoff.RoleInside}, &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: []uintptr{initSocket, uintptr(unix.Stdout), uintptr(unix.Stderr)},
+		Sys:   &syscall.SysProcAttr{Cloneflags: flags, Setsid: true},
+	})
+	if err != nil {
+		return 0, fmt.Errorf("cannot start %s in new namespaces: %w", program, err)
+	}
+	return pid, nil
+}
+
+func confine() error {
+	if err := privilege.Limit(1 << unix.CAP_SYS_ADMIN); err != nil {
+		return err
+	}
+	threads.Reserve(2)
+	return seccomp.AllowOnly(allowedCalls...)
+}
+
+func serve(supervisor *wire.Conn, bind func(source, target int, flags mount.Flags) error) error {
+	for {
+		var wanted request
+		files, err := supervisor.ReceiveFiles(&wanted)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		// The flags can only restrict a mount.
+		if len(files) != 2 || wanted.Flags&^mount.ReadOnly != 0 {
+			err = unix.EINVAL
+		} else {
+			err = bind(wire.Descriptor(files[0]), wire.Descriptor(files[1]), wanted.Flags|unix.MOUNT_ATTR_NOSUID)
+		}
+		wire.CloseAll(files)
+		errno, isErrno := errors.AsType[unix.Errno](err)
+		if err != nil && !isErrno {
+			errno = unix.EIO
+		}
+		if err := supervisor.Send(reply{int(errno)}); err != nil {
+			return err
+		}
+	}
+}

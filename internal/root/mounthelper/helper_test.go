@@ -1,0 +1,78 @@
+package mounthelper
+
+import (
+	"errors"
+	"os"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/host/mount"
+	"sbx/internal/proto/wire"
+)
+
+// serving returns a client of a helper that calls bind in place of the kernel.
+func serving(t *testing.T, bind func(source, target int, flags mount.Flags) error) Client {
+	t.Helper()
+	ours, file, err := wire.Pair()
+	if err != nil {
+		t.Fatal(err)
+	}
+	theirs, err := wire.FromFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	done := make(chan error)
+	go func() { done <- errors.Join(serve(theirs, bind), theirs.Close()) }()
+	t.Cleanup(func() {
+		ours.Close()
+		if err := <-done; err != nil {
+			t.Errorf("the helper failed: %v", err)
+		}
+	})
+	return Client{ours}
+}
+
+func openTemp(t *testing.T) int {
+	t.Helper()
+	dir, err := os.Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { dir.Close() })
+	return int(dir.Fd())
+}
+
+func TestTheHelperBindsTheGivenFilesAndAlwaysAddsNosuid(t *testing.T) {
+	source, target := openTemp(t), openTemp(t)
+	client := serving(t, func(gotSource, gotTarget int, flags mount.Flags) error {
+		if mount.Stat(gotSource) != mount.Stat(source) || mount.Stat(gotTarget) != mount.Stat(target) {
+			t.Error("the helper got other files")
+		}
+		if flags != unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NOSUID {
+			t.Errorf("the flags are %#x", flags)
+		}
+		return unix.ENOTDIR
+	})
+	if err := client.Bind(source, target, unix.MOUNT_ATTR_RDONLY); !errors.Is(err, unix.ENOTDIR) {
+		t.Errorf("the kernel's error came back as %v", err)
+	}
+}
+
+func TestTheHelperRefusesAnyOtherRequest(t *testing.T) {
+	fd := openTemp(t)
+	client := serving(t, func(int, int, mount.Flags) error { return nil })
+	if err := client.Bind(fd, fd, mount.ReadOnly); err != nil {
+		t.Fatalf("the control failed: %v", err)
+	}
+	if err := client.Bind(fd, fd, unix.MOUNT_ATTR_IDMAP); !errors.Is(err, unix.EINVAL) {
+		t.Errorf("another flag gives %v", err)
+	}
+	for _, fds := range [][]int{nil, {fd}, {fd, fd, fd}} {
+		var answer reply
+		err := errors.Join(client.SendDescriptors(request{}, fds...), client.Receive(&answer))
+		if err != nil || answer.Errno != int(unix.EINVAL) {
+			t.Errorf("%d descriptors give %+v, %v", len(fds), answer, err)
+		}
+	}
+}

@@ -1,0 +1,123 @@
+package covers
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/host/mount"
+	"sbx/internal/model/plan"
+)
+
+// fixture is a Set on two plain folders. Its bind mounts nothing, so every cover looks as if it had disappeared.
+type fixture struct {
+	*Set
+	top string
+	// binds holds "SOURCE on TARGET" for each call.
+	binds  []string
+	refuse func(bind string) error
+}
+
+func newFixture(t *testing.T, files ...string) *fixture {
+	t.Helper()
+	f := &fixture{top: t.TempDir(), refuse: func(string) error { return nil }}
+	open := func(name string) int {
+		if err := os.Mkdir(filepath.Join(f.top, name), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		fd, err := unix.Open(filepath.Join(f.top, name), unix.O_PATH, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { unix.Close(fd) })
+		return fd
+	}
+	name := func(fd int) string {
+		path, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
+		return strings.TrimPrefix(path, f.top+"/")
+	}
+	f.Set = New(open("root"), open("stage"), func(source, target int, _ mount.Flags) error {
+		f.binds = append(f.binds, name(source)+" on "+name(target))
+		return f.refuse(f.binds[len(f.binds)-1])
+	})
+	for _, file := range files {
+		f.write(t, file)
+	}
+	return f
+}
+
+func (f *fixture) write(t *testing.T, file string) {
+	t.Helper()
+	if err := os.WriteFile(filepath.Join(f.top, file), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (f *fixture) want(t *testing.T, err error, binds ...string) {
+	t.Helper()
+	if err != nil || !slices.Equal(f.binds, binds) {
+		t.Errorf("got the mounts %q and the error %v; want %q", f.binds, err, binds)
+	}
+	f.binds = nil
+}
+
+func TestAMissingTargetIsCoveredOnceItAppears(t *testing.T) {
+	f := newFixture(t)
+	f.want(t, f.Keep(plan.Mount{Kind: plan.Mask, Target: "/.env"}))
+	f.want(t, f.Remount())
+	f.write(t, "root/.env")
+	f.want(t, f.Remount(), "stage/1 on root/.env")
+}
+
+func TestAPinIsMadeAgainOnlyForAnotherFile(t *testing.T) {
+	f := newFixture(t, "root/pinned", "root/new")
+	f.want(t, f.Keep(plan.Mount{Kind: plan.Pin, Target: "/pinned"}), "root/pinned on stage/1", "stage/2 on stage/1")
+	f.want(t, f.Remount())
+	if err := os.Rename(f.top+"/root/new", f.top+"/root/pinned"); err != nil {
+		t.Fatal(err)
+	}
+	f.want(t, f.Remount(), "root/pinned on stage/3", "stage/4 on stage/3")
+}
+
+func TestACoverThatFailsIsMaskedAndAMaskThatFailsIsFatal(t *testing.T) {
+	f := newFixture(t, "root/config")
+	source, err := mount.OpenTarget(f.root, "config")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Close(source)
+	err = f.AddFrom(plan.Mount{Kind: plan.File, Target: "/config", Keep: true}, source, mount.ReadOnly)
+	f.want(t, err, "root/config on stage/1", "stage/1 on root/config")
+
+	f.refuse = func(bind string) error {
+		if strings.HasPrefix(bind, "stage/1 ") {
+			return unix.ENOSPC
+		}
+		return nil
+	}
+	f.want(t, f.Remount(), "stage/1 on root/config", "stage/2 on root/config")
+
+	f.refuse = func(string) error { return unix.ENOSPC }
+	if err := f.Remount(); !errors.Is(err, unix.ENOSPC) {
+		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestOnlyAStashedFolderCanBeMountedLater(t *testing.T) {
+	f := newFixture(t, "root/hook")
+	f.want(t, f.Stash("/state/copies", f.root), "root on stage/1")
+	f.write(t, "stage/1/hook")
+	f.want(t, f.Keep(plan.Mount{Kind: plan.Write, Source: "/state/copies/hook", Target: "/hook"}),
+		"stage/1/hook on root/hook")
+	for _, source := range []string{"/etc/hostname", "/state/copies-2/hook", "/state/copies/../../root/hook"} {
+		if err := f.Keep(plan.Mount{Kind: plan.Write, Source: source, Target: "/hook"}); err == nil {
+			t.Errorf("%s was mounted: %q", source, f.binds)
+		}
+	}
+}

@@ -1,0 +1,204 @@
+package sandbox
+
+import (
+	"errors"
+	"net"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/host/threads"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/proto/control"
+	"sbx/internal/proto/launch"
+	"sbx/internal/proto/wire"
+	"sbx/internal/sandbox/netns"
+)
+
+const (
+	// stopGrace is the time between SIGTERM and SIGKILL, and hangupGrace the time between SIGHUP and SIGKILL.
+	stopGrace   = 10 * time.Second
+	hangupGrace = time.Second
+	// clientTimeout is how long a sandbox waits for the sbxctl that started it.
+	clientTimeout = 10 * time.Second
+	spareThreads  = 6
+)
+
+// sandbox is the state of PID 1.
+type sandbox struct {
+	supervisor *wire.Conn
+	listener   net.Listener
+	plan       *plan.Plan
+	devpts     int
+	sockets    *netns.Sockets
+
+	// allowed is closed once commands may run.
+	allowed chan struct{}
+	// serving carries the gateway's answer about its published ports.
+	serving     chan *fail.Error
+	usedGateway atomic.Bool
+
+	// work carries functions to the main thread. Only they may touch the fields below.
+	work      chan func()
+	processes map[int]*process
+	main      *process
+	console   *console
+	// waiting holds the clients to tell how the sandbox ended.
+	waiting map[*wire.Conn]bool
+	// exit is set once the sandbox begins to end.
+	exit     *control.Exit
+	reported bool
+}
+
+func newSandbox(supervisor *wire.Conn) *sandbox {
+	return &sandbox{
+		supervisor: supervisor,
+		allowed:    make(chan struct{}),
+		serving:    make(chan *fail.Error, 1),
+		work:       make(chan func(), 16),
+		processes:  map[int]*process{},
+		waiting:    map[*wire.Conn]bool{},
+	}
+}
+
+func (s *sandbox) run() {
+	if s.plan.Limits.Tasks > 0 {
+		threads.Reserve(spareThreads)
+	}
+	unignoreSignals()
+	// None of these signals ends PID 1. Each only makes it look for children that have exited.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, unix.SIGCHLD, unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
+	go s.followSupervisor()
+	for {
+		select {
+		case work := <-s.work:
+			work()
+		case <-signals:
+			s.reap()
+		}
+	}
+}
+
+func (s *sandbox) after(delay time.Duration, work func()) {
+	time.AfterFunc(delay, func() { s.work <- work })
+}
+
+func (s *sandbox) followSupervisor() {
+	for {
+		var next launch.Instruction
+		if s.supervisor.Receive(&next) != nil {
+			os.Exit(launch.StatusKilled) // when PID 1 exits, the kernel kills every other process inside
+		}
+		switch {
+		case next.Run:
+			s.work <- s.begin
+		case next.Stop:
+			s.work <- func() { s.end(control.ReasonStopped, unix.SIGTERM, stopGrace) }
+		case next.Abort != nil:
+			s.work <- func() { s.abort(launch.StatusKilled, next.Abort) }
+		case next.Exit != nil:
+			s.work <- func() { s.tellClientsAndExit(next.Exit) }
+		}
+	}
+}
+
+func (s *sandbox) begin() {
+	close(s.allowed)
+	if s.exit != nil {
+		return
+	}
+	if limit := s.plan.Limits.Runtime; limit > 0 {
+		s.after(limit, func() { s.end(control.ReasonRuntime, unix.SIGTERM, stopGrace) })
+	}
+	if s.plan.Detach {
+		s.runDetached()
+		return
+	}
+	s.after(clientTimeout, func() {
+		if s.main == nil {
+			s.end(control.ReasonHangup, unix.SIGKILL, 0)
+		}
+	})
+}
+
+// abort kills every process, and gives the failure as the reason.
+func (s *sandbox) abort(status int, failure *fail.Error) {
+	s.exit = &control.Exit{Status: status, Reason: control.ReasonFailed, Failure: failure}
+	s.end(control.ReasonFailed, unix.SIGKILL, 0)
+}
+
+// end signals every process, and kills those that are left after the grace period.
+func (s *sandbox) end(reason string, first unix.Signal, grace time.Duration) {
+	if s.exit == nil {
+		s.exit = &control.Exit{Status: launch.StatusRefused, Reason: reason}
+	}
+	_ = unix.Kill(-1, first)
+	if first != unix.SIGKILL {
+		_ = unix.Kill(-1, unix.SIGCONT)
+		s.after(grace, func() { _ = unix.Kill(-1, unix.SIGKILL) })
+	}
+	s.reap()
+}
+
+func (s *sandbox) reap() {
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WNOHANG|unix.WUNTRACED|unix.WALL, nil)
+		if errors.Is(err, unix.ECHILD) && s.exit != nil && !s.reported {
+			s.reported = true
+			s.exit.UsedGateway = s.usedGateway.Load()
+			_ = s.supervisor.Send(launch.Report{Ended: s.exit})
+		}
+		if pid <= 0 {
+			return
+		}
+		if p := s.processes[pid]; p != nil {
+			s.changed(p, status)
+		}
+	}
+}
+
+func (s *sandbox) changed(p *process, status unix.WaitStatus) {
+	if status.Stopped() {
+		p.stopped()
+		return
+	}
+	delete(s.processes, p.pid)
+	code := status.ExitStatus()
+	if status.Signaled() {
+		code = 128 + int(status.Signal())
+	}
+	p.ended()
+	switch {
+	case p != s.main:
+		p.tellExit(&control.Exit{Status: code, Reason: control.ReasonExit})
+	case s.exit == nil:
+		s.exit = &control.Exit{Status: code, Reason: control.ReasonExit}
+		_ = unix.Kill(-1, unix.SIGKILL)
+	default:
+		s.exit.Status = code
+	}
+}
+
+func (s *sandbox) tellClientsAndExit(exit *control.Exit) {
+	if s.console != nil {
+		s.console.flush()
+	}
+	for client := range s.waiting {
+		tell(client, control.Event{Exit: exit})
+	}
+	os.Exit(0)
+}
+
+// tell sends an event. It drops a client that does not read, which must not block the sandbox.
+func tell(client *wire.Conn, event control.Event, files ...*os.File) {
+	_ = client.SetWriteDeadline(time.Now().Add(time.Second))
+	if client.Send(event, files...) != nil {
+		client.Close()
+	}
+}
