@@ -16,21 +16,31 @@ import (
 // refuseUnbindable fails if an unbindable mount lies in a writable path, or holds one. systemd's bind mount for
 // ReadWritePaths would leave it out, and the sandbox would write to the folder that is hidden below it.
 func refuseUnbindable(writable []string) error {
-	table, err := os.Open("/proc/1/mountinfo") // sbxd's own namespace does not have the host's propagation types
+	// sbxd's own mount namespace does not have the host's propagation types.
+	table, err := os.ReadFile("/proc/1/mountinfo")
 	if err != nil {
 		return fmt.Errorf("cannot list the host's mounts: %w", err)
 	}
-	defer table.Close()
-	mounts, err := mountinfo.GetMountsFromReader(table, nil)
-	if err != nil {
-		return fmt.Errorf("cannot list the host's mounts: %w", err)
-	}
-	for _, m := range mounts {
-		overlaps := func(path string) bool { return plan.Under(m.Mountpoint, path) || plan.Under(path, m.Mountpoint) }
-		if strings.Contains(m.Optional, "unbindable") && slices.ContainsFunc(writable, overlaps) {
-			return fail.New(fail.Failed, "cannot mount %s: it is an unbindable mount", text.Line(m.Mountpoint)).
-				WithHint("use `--backend rootless`, or run: sudo mount --make-private %s", text.Shell(m.Mountpoint))
+	for _, point := range unbindableMounts(string(table)) {
+		overlaps := func(path string) bool { return plan.Under(point, path) || plan.Under(path, point) }
+		if slices.ContainsFunc(writable, overlaps) {
+			return fail.New(fail.Failed, "cannot mount %s: it is an unbindable mount", text.Line(point)).
+				WithHint("use `--backend rootless`, or run: sudo mount --make-private %s", text.Shell(point))
 		}
 	}
 	return nil
+}
+
+// unbindableMounts parses each line by itself, so that one user's odd FUSE mount cannot fail everyone's starts.
+func unbindableMounts(table string) (points []string) {
+	for line := range strings.Lines(table) {
+		if !strings.Contains(line, " unbindable ") {
+			continue
+		}
+		mounts, _ := mountinfo.GetMountsFromReader(strings.NewReader(line), nil)
+		if len(mounts) == 1 && strings.Contains(mounts[0].Optional, "unbindable") {
+			points = append(points, mounts[0].Mountpoint)
+		}
+	}
+	return points
 }

@@ -104,14 +104,14 @@ func (g *gateway) run(ctx context.Context) error {
 		return fmt.Errorf("cannot get the sandbox's sockets: %w", err)
 	}
 	if err := g.start(event.Sockets, files); err != nil {
-		_ = conn.Send(control.Order{Failure: fail.From(err)})
+		_ = conn.Send(control.Update{Failure: fail.From(err)})
 		return err
 	}
 
 	done := make(chan struct{})
 	defer close(done)
 	go g.runPeriodicTasks(done)
-	err = conn.Send(control.Order{Serving: true})
+	err = conn.Send(control.Update{Serving: true})
 	for err == nil {
 		err = conn.Receive(new(control.Event))
 	}

@@ -15,18 +15,18 @@ import (
 )
 
 // startWith acts as sbx-init. It returns the gateway's first message after the sockets, and the result of run.
-func (r *rig) startWith(sockets []control.Socket, files ...*os.File) (*wire.Conn, control.Order, <-chan error) {
+func (r *rig) startWith(sockets []control.Socket, files ...*os.File) (*wire.Conn, control.Update, <-chan error) {
 	listener := must(net.ListenUnix("unix", &net.UnixAddr{Name: r.controlPath}))
 	defer listener.Close()
 	ended := make(chan error, 1)
 	go func() { ended <- r.run(r.t.Context()) }()
 	conn := &wire.Conn{UnixConn: must(listener.AcceptUnix())}
 	r.t.Cleanup(func() { conn.Close() })
-	var order control.Order
+	var update control.Update
 	check(r.t, conn.Receive(new(control.Request)))
 	check(r.t, conn.Send(control.Event{Sockets: sockets}, files...))
-	check(r.t, conn.Receive(&order))
-	return conn, order, ended
+	check(r.t, conn.Receive(&update))
+	return conn, update, ended
 }
 
 func portOf(listener net.Listener) uint16 { return addressOf(listener.Addr()).Port() }
@@ -37,11 +37,11 @@ func TestGatewayServesItsSocketsUntilTheSandboxEnds(t *testing.T) {
 	policy := allowing("a.test")
 	policy.Network.HostPorts = []uint16{portOf(onHost)}
 	r := newRig(t, policy)
-	conn, order, ended := r.startWith(
+	conn, update, ended := r.startWith(
 		[]control.Socket{{Kind: control.HostPort, Port: portOf(onHost)}, {Kind: control.DNSStream}},
 		must(inside.File()), must(resolver.File()))
-	if !order.Serving {
-		t.Fatalf("the gateway sent %+v", order)
+	if !update.Serving {
+		t.Fatalf("the gateway sent %+v", update)
 	}
 	has(t, talk(must(net.Dial("tcp", inside.Addr().String())), "ping"), "ping")
 	overTCP := net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
@@ -91,11 +91,11 @@ func TestSandboxThatExitsEarlyIsNotAnError(t *testing.T) {
 func TestPortInUseIsAClearError(t *testing.T) {
 	policy := allowing()
 	policy.Network.Publish = []uint16{portOf(listen(t))}
-	_, order, ended := newRig(t, policy).startWith(nil)
-	if order.Failure == nil || <-ended == nil {
-		t.Fatalf("the gateway sent %+v", order)
+	_, update, ended := newRig(t, policy).startWith(nil)
+	if update.Failure == nil || <-ended == nil {
+		t.Fatalf("the gateway sent %+v", update)
 	}
-	has(t, order.Failure.Cause+order.Failure.Hint, "is in use on the host", "ss -ltnp")
+	has(t, update.Failure.Cause+update.Failure.Hint, "is in use on the host", "ss -ltnp")
 }
 
 func TestHostSocketIsNotReachedThroughASymlink(t *testing.T) {

@@ -108,7 +108,7 @@ func (f *fixture) sh(script string) string {
 	return strings.TrimSpace(string(out))
 }
 
-func (f *fixture) try() (*Result, error) { return build(f.req, f.root+"/no-admin") }
+func (f *fixture) try() (*Result, error) { return build(f.req, "/nonexistent/sbx") }
 
 func (f *fixture) build() built {
 	f.t.Helper()

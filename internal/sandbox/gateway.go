@@ -39,12 +39,12 @@ func (s *sandbox) serveGateway(client *wire.Conn) error {
 		return err
 	}
 	for {
-		var order control.Order
-		if client.Receive(&order) != nil {
+		var update control.Update
+		if client.Receive(&update) != nil {
 			return nil //nolint:nilerr // the gateway has exited, and the next one will ask again
 		}
 		select {
-		case s.serving <- order.Failure:
+		case s.serving <- update.Failure:
 		default:
 		}
 	}

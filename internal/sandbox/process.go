@@ -126,12 +126,12 @@ func (p *process) attributes(run *control.Run, pipes []*os.File) (*syscall.ProcA
 	return &syscall.ProcAttr{Files: files, Sys: sys}, nil
 }
 
-func (p *process) apply(order control.Order) {
-	if order.Signal != 0 {
-		p.signal(unix.Signal(order.Signal))
+func (p *process) apply(update control.Update) {
+	if update.Signal != 0 {
+		p.signal(unix.Signal(update.Signal))
 	}
-	if order.Resize != nil && p.terminal != nil {
-		p.terminal.resize(order.Resize)
+	if update.Resize != nil && p.terminal != nil {
+		p.terminal.resize(update.Resize)
 	}
 }
 

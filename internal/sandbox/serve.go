@@ -96,11 +96,11 @@ func (s *sandbox) onMain(work func() error) error {
 // follow passes a client's signals and resizes on to a process until the client disconnects.
 func (s *sandbox) follow(client *wire.Conn, p *process) {
 	for {
-		var order control.Order
-		if client.Receive(&order) != nil {
+		var update control.Update
+		if client.Receive(&update) != nil {
 			return
 		}
-		s.work <- func() { p.apply(order) }
+		s.work <- func() { p.apply(update) }
 	}
 }
 

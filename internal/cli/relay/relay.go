@@ -167,11 +167,11 @@ func (s *session) forward(received os.Signal) {
 	case unix.SIGPIPE:
 	case unix.SIGWINCH:
 		if s.terminal != nil {
-			_ = s.conn.Send(control.Order{Resize: s.terminal.size()})
+			_ = s.conn.Send(control.Update{Resize: s.terminal.size()})
 		}
 	case unix.SIGHUP:
 		_ = s.conn.CloseWrite() // the sandbox treats this as a hang-up, and can still report how the command ended
 	default:
-		_ = s.conn.Send(control.Order{Signal: int(number)})
+		_ = s.conn.Send(control.Update{Signal: int(number)})
 	}
 }

@@ -1,4 +1,4 @@
-// Package fail is the error that a user reads: a cause, and a hint at what to do.
+// Package fail is the error that a user reads: a cause, and a hint that says what to do.
 // It knows nothing of terminals or of the bus.
 package fail
 
@@ -8,7 +8,7 @@ import (
 	"io/fs"
 )
 
-// Kind sorts failures for programs. The names are those of the D-Bus errors.
+// Kind classifies failures for programs. The names are those of the D-Bus errors.
 type Kind string
 
 // The kinds of failure.
@@ -32,14 +32,14 @@ const (
 	NoEncryption       Code = "no-encryption"
 	// NotPermitted is set by From for an error that wraps EPERM or EACCES.
 	NotPermitted Code = "not-permitted"
-	// InitDied says that sbx-init exited during a start without saying why.
+	// InitDied says that one of the sandbox's own processes exited during a start without saying why.
 	InitDied Code = "init-died"
 )
 
 // Error is plain data, so that it can cross a socket. Wrapping it with %w keeps its kind and hint.
 type Error struct {
 	Kind Kind
-	// Cause may go on in further lines, each indented by two spaces.
+	// Cause may continue on further lines, each indented by two spaces.
 	Cause string
 	Hint  string
 	Code  Code

@@ -11,8 +11,8 @@ type Gateway struct {
 	Keys      []Key
 }
 
-// Key is an injected secret. Its value is Value, or if Credential is set the
-// content of that file in $CREDENTIALS_DIRECTORY.
+// Key is an injected secret. Its value is Value, or, if Credential is set, the content of the unit's
+// credential with that name.
 type Key struct {
 	Secret
 	Value      []byte
@@ -22,8 +22,8 @@ type Key struct {
 // RulesFile is the name of the file, in the gateway's working directory, that holds Rules.
 const RulesFile = "rules"
 
-// Rules is the part of a gateway's orders that may change while it runs. The
-// backend replaces the file by rename, and the next decision follows it.
+// Rules is the part of a gateway's configuration that may change while it runs. The backend replaces the file
+// by rename, and the gateway uses the new rules from its next decision on.
 type Rules struct {
 	Network Network
 	Bounds  Bounds

@@ -28,7 +28,7 @@ const (
 	Overlay MountKind = "overlay"
 	// Mask covers what is at the target with a file or folder that nobody can read.
 	Mask MountKind = "mask"
-	// Pin keeps the target from being renamed or removed, and puts no mount boundary on its path.
+	// Pin keeps the target from being renamed or removed, without making it a mount point inside.
 	Pin MountKind = "pin"
 	// Redirect covers the file at the target with a symlink whose text is Data.
 	Redirect MountKind = "redirect"
@@ -36,8 +36,8 @@ const (
 
 // Mount is one entry of the sandbox's file system.
 //
-// sbx-init makes /proc, /dev, /tmp and /var/tmp itself. It creates a missing
-// target only in the sandbox's own memory or home, never in another folder of
+// PID 1 mounts /proc, /dev, /tmp and /var/tmp itself. It creates a missing
+// target only in the sandbox's own memory or home, never in any other folder of
 // the host's. Mask, Pin, Redirect and any mount with Keep skip a target that does not exist.
 type Mount struct {
 	Kind MountKind `json:"kind"`
@@ -48,7 +48,7 @@ type Mount struct {
 	Data   []byte `cbor:"data" json:"-"`
 	// Layer is a real path on the host, for Overlay.
 	Layer string `json:"layer,omitempty"`
-	// Keep makes the mount again when it falls away, as it does when the host
+	// Keep makes the mount again when it disappears, as it does when the host
 	// replaces the target by rename, and when a missing target appears.
 	Keep   bool   `json:"keep,omitempty"`
 	Origin Origin `json:"origin"`

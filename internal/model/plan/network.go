@@ -17,7 +17,7 @@ const Pool = "198.18.0.0/16"
 const Resolver = "127.0.0.53"
 
 // Network is the sandbox's network policy. Publish, HostPorts and HostSockets
-// hold in mode none too; in mode host only HostSockets and the ranges of Deny do.
+// also apply in mode none. In mode host, only HostSockets and the ranges in Deny apply.
 type Network struct {
 	Mode Mode `json:"mode"`
 	// Origin is where Mode was set.
@@ -39,7 +39,7 @@ type Rule struct {
 	Origin Origin `json:"origin"`
 }
 
-// HTTPRule allows a host for some requests only. An empty list sets no bound.
+// HTTPRule allows a host for some requests only. An empty list means no restriction.
 type HTTPRule struct {
 	Rule
 	Methods []string `json:"methods"`
@@ -62,10 +62,10 @@ type NetworkBound struct {
 	Limited bool
 	Allow   []Rule
 	Deny    []Rule
-	// PortsLimited says that of the host itself only HostPorts may be reached, whatever name or address leads there.
+	// PortsLimited says that on the host itself only HostPorts may be reached, under any name or address.
 	PortsLimited bool
 	HostPorts    []uint16
-	// ReportOnly records what the bound would refuse, and lets it pass.
+	// ReportOnly logs what the bound would refuse, but allows it.
 	ReportOnly bool
 }
 

@@ -25,7 +25,7 @@ type Plan struct {
 
 	// Home is the user's home. The project's own home appears at this path.
 	Home string `json:"home"`
-	// GID is the caller's primary group, which the bus does not tell from the others.
+	// GID is the caller's primary group, which the bus does not distinguish from their other groups.
 	GID uint32 `json:"gid"`
 	// Nested permits user namespaces inside.
 	Nested bool `json:"nested"`
@@ -63,13 +63,13 @@ type Command struct {
 	Args []string `json:"args"`
 	// Label is the command as the user typed it, for the record.
 	Label string `json:"label"`
-	// Env holds NAME=VALUE, placeholders included. sbx-init adds the other secrets.
+	// Env holds NAME=VALUE, placeholders included. PID 1 adds the other secrets.
 	Env   []string `json:"env"`
 	Dir   string   `json:"dir"`
 	Umask uint32   `json:"umask"`
 }
 
-// Limits bounds a sandbox. Zero sets no bound.
+// Limits restricts the resources of a sandbox. Zero means no limit.
 type Limits struct {
 	Memory  uint64        `json:"memory"`
 	CPUs    float64       `json:"cpus"`
@@ -79,7 +79,7 @@ type Limits struct {
 
 // Bounds is the part of the administrator's policy that is enforced while a sandbox runs.
 type Bounds struct {
-	// Deny lists paths that are never visible. sbx-init resolves each, refuses
+	// Deny lists paths that are never visible. PID 1 resolves each, refuses
 	// a source at or below one, and masks one that lies below a source.
 	Deny []string
 	// Network must all agree before the gateway makes a connection.
@@ -91,7 +91,7 @@ type Bounds struct {
 	Digest string
 }
 
-// Origin is where a value came from: a line of a file, or with no line a flag or a default.
+// Origin is where a value came from: a line of a file or, if Line is 0, a flag or a default.
 type Origin struct {
 	File string `json:"file"`
 	Line int    `json:"line"`

@@ -3,7 +3,6 @@ package plan
 import (
 	"net/netip"
 	"slices"
-	"strings"
 
 	"sbx/internal/model/hostrule"
 )
@@ -12,9 +11,6 @@ import (
 func Ranges(rules []Rule) []netip.Prefix {
 	var ranges []netip.Prefix
 	for _, r := range rules {
-		if r.Host == "" || (!strings.Contains(digits, r.Host[:1]) && !strings.Contains(r.Host, ":")) {
-			continue // plainly a name
-		}
 		if rule, err := hostrule.Parse(r.Host); err == nil && rule.Range.IsValid() {
 			ranges = append(ranges, rule.Range)
 		}

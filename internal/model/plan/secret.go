@@ -10,13 +10,13 @@ const (
 	AsInject Delivery = "inject"
 )
 
-// DefaultKey stands in place of a project's key for the secrets of `secret set --default`.
+// DefaultKey takes the place of a project's key for the secrets of `secret set --default`.
 const DefaultKey = "@default"
 
 // SecretsDir holds, inside, the secrets that are delivered as files.
 const SecretsDir = "/run/secrets"
 
-// Secret names a stored value. The backend takes the project's, else the
+// Secret names a stored value. The backend takes the project's value or else the
 // default one, and refuses the start if there is neither.
 type Secret struct {
 	Name string   `json:"name"`

@@ -30,7 +30,7 @@ func madeOf(s, set string) bool {
 	return s != "" && len(s) <= maxName && strings.Trim(s, set) == ""
 }
 
-// ValidID reports whether s is the whole id of a sandbox.
+// ValidID reports whether s is the full id of a sandbox.
 func ValidID(s string) bool { return len(s) == idLength && madeOf(s, digits+"abcdef") }
 
 // ValidKey reports whether s can be a project's key, or is DefaultKey.
@@ -131,11 +131,13 @@ func (n *Network) validate() error {
 		}
 		return nil
 	}
+	checkRule := func(r Rule) error { return checkHost(r.Host) }
+	checkSocket := func(s HostSocket) error { return checkPaths(s.Source, s.Target) }
 	return errors.Join(
-		checkEach("hosts", slices.Concat(n.Allow, n.Deny, n.Quiet), MaxRules, func(r Rule) error { return checkHost(r.Host) }),
+		checkEach("hosts", slices.Concat(n.Allow, n.Deny, n.Quiet), MaxRules, checkRule),
 		checkEach("http rules", n.HTTP, MaxRules, func(r HTTPRule) error { return checkHost(r.Host) }),
 		checkEach("published ports", n.Publish, MaxRelays, checkPort),
 		checkEach("host ports", n.HostPorts, MaxRelays, checkPort),
-		checkEach("host sockets", n.HostSockets, MaxRelays, func(s HostSocket) error { return checkPaths(s.Source, s.Target) }),
+		checkEach("host sockets", n.HostSockets, MaxRelays, checkSocket),
 	)
 }

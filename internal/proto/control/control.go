@@ -1,8 +1,8 @@
-// Package control is the protocol of a sandbox's control socket, which sbx-init
-// serves and which cannot be seen from inside. It knows nothing of backends.
+// Package control is the protocol of a sandbox's control socket, which PID 1 serves and which cannot be seen from
+// inside. It knows nothing of backends.
 //
-// A client sends one Request. sbx-init answers with Events, and the client of
-// a command may go on with Orders.
+// A client sends one Request. PID 1 answers with Events, and the client of a command may then send Updates.
+// Sandboxes keep running through an upgrade, so the names of fields must not change.
 package control
 
 import (
@@ -12,13 +12,13 @@ import (
 // Request opens a connection. One field is set.
 type Request struct {
 	Run *Run `cbor:",omitempty"`
-	// Attach asks for the terminal of a detached sandbox. Started brings a stream to it.
+	// Attach asks for the terminal of a detached sandbox. Started comes with a stream to it.
 	Attach *Terminal `cbor:",omitempty"`
 	// Put comes with a pipe, whose content becomes a new file of this name in /tmp. The answer is Path.
 	Put string `cbor:",omitempty"`
 	// Stop ends the sandbox. The answer is Exit.
 	Stop bool `cbor:",omitempty"`
-	// Gateway asks for Sockets. The gateway then sends one Order with Serving,
+	// Gateway asks for Sockets. The gateway then sends one Update with Serving,
 	// keeps the connection open, and exits when it closes.
 	Gateway bool `cbor:",omitempty"`
 	// Dial asks for a connection to this TCP port on the sandbox's loopback.
@@ -35,7 +35,7 @@ type Run struct {
 	Args []string
 	Dir  string
 	Env  []string
-	// Terminal asks for a new terminal. Started brings its master.
+	// Terminal asks for a new terminal. Started comes with its master.
 	Terminal *Terminal
 	// OnTerminal says which standard streams are that terminal.
 	OnTerminal [3]bool
@@ -54,7 +54,7 @@ type Modes struct {
 	Characters                    []byte
 }
 
-// Event is what sbx-init tells a client. One field is set.
+// Event is what PID 1 tells a client. One field is set.
 type Event struct {
 	Failure *fail.Error `cbor:",omitempty"`
 	Started bool        `cbor:",omitempty"`
@@ -84,19 +84,19 @@ type Exit struct {
 const (
 	ReasonExit    = "exit"    // its command ended
 	ReasonStopped = "stopped" // by sbxctl stop or systemd
-	ReasonHangup  = "hangup"  // its client went away
+	ReasonHangup  = "hangup"  // its client disconnected
 	ReasonMemory  = "memory"
 	ReasonRuntime = "runtime"
-	ReasonKilled  = "killed" // sbx-init itself was killed, or the host went down
-	ReasonFailed  = "failed" // it did not start
+	ReasonKilled  = "killed" // PID 1 or the supervisor was killed, or the host went down
+	ReasonFailed  = "failed" // its command did not start, or its boundary could not be kept
 )
 
-// Order is what a client tells sbx-init after its Request.
-type Order struct {
+// Update is what a client tells PID 1 after its Request.
+type Update struct {
 	// Signal goes to the command's process group.
 	Signal int       `cbor:",omitempty"`
 	Resize *Terminal `cbor:",omitempty"`
-	// Serving says that the gateway has its published ports, or with Failure why not.
+	// Serving says that the gateway listens on its published ports. With Failure, it says why it cannot.
 	Serving bool        `cbor:",omitempty"`
 	Failure *fail.Error `cbor:",omitempty"`
 }
@@ -104,7 +104,7 @@ type Order struct {
 // SocketKind says what the gateway is to do with a file from the sandbox.
 type SocketKind string
 
-// The files that a gateway gets. sbx-init keeps copies, so they outlast a gateway.
+// The files that a gateway gets. PID 1 keeps copies, so they survive a restart of the gateway.
 const (
 	// DNSDatagram and DNSStream are the resolver's UDP socket and TCP listener.
 	DNSDatagram SocketKind = "dns-udp"

@@ -76,7 +76,7 @@ func TestUnitIsValidAndHardened(t *testing.T) {
 	_, p := newProject(t)
 	p.Start("true").OK()
 	status := root.Sh("cat /proc/$(systemctl show --value --property=MainPID sbxd)/status").OK()
-	status.Has("NoNewPrivs:\t1", "Seccomp:\t2", "CapBnd:\t00000000000000ef")
+	status.Has("NoNewPrivs:\t1", "Seccomp:\t2", "CapBnd:\t0000000000000003")
 }
 
 func TestVersionMatchesThePackage(t *testing.T) {
