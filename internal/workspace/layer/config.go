@@ -201,8 +201,13 @@ func sameConfig(a *safefs.Access, first, second string) bool {
 // carryUpstreams writes the changed keys that are branch upstreams to the host's file, and returns the result.
 func carryUpstreams(path string, changed []git.Key, sandbox *git.Config) (*git.Config, error) {
 	host, err := git.ReadConfig(safefs.Plain, path)
-	if err != nil || host.Take(sandbox, git.Upstreams(changed, sandbox, host)) == host.Text {
-		return host, err
+	if err != nil {
+		return nil, err
+	}
+	text := host.Take(sandbox, git.Upstreams(changed, sandbox, host))
+	// A sandbox must not be able to grow the file until sbx refuses to read it. Past this size the keys stay held.
+	if text == host.Text || len(text) > git.MaxConfigSize/4 {
+		return host, nil
 	}
 	unlock, err := lockConfig(path)
 	if err != nil {
@@ -212,7 +217,6 @@ func carryUpstreams(path string, changed []git.Key, sandbox *git.Config) (*git.C
 	if now, err := git.ReadConfig(safefs.Plain, path); err != nil || now.Text != host.Text {
 		return nil, fs.ErrExist
 	}
-	text := host.Take(sandbox, git.Upstreams(changed, sandbox, host))
 	// Write in place. A rename would remove the mount over the file in every running sandbox.
 	if err := safefs.Plain.Overwrite(path, []byte(text)); err != nil {
 		return nil, err

@@ -116,7 +116,7 @@ func (b *preparation) protectModules(dir string) error {
 	}
 	config, err := readHostConfig(dir + "/config")
 	if err != nil && b.writable(dir) && !b.rules.Excepted(dir+"/config") {
-		return err
+		return b.unreadableConfig(dir+"/config", err, nil)
 	}
 	top := ""
 	if err == nil && config.Get("core", "worktree") != "" {
@@ -152,7 +152,7 @@ func (b *preparation) holdConfig(path, top string) error {
 			return fmt.Errorf("cannot copy %s to protect it: %w", resolved, err)
 		}
 	}
-	return b.holdNamed(path, top, 0)
+	return b.holdNamed(path, top, nil)
 }
 
 func (b *preparation) redirectConfig(path string, entry safefs.Entry) error {
@@ -178,14 +178,18 @@ func (b *preparation) redirectConfig(path string, entry safefs.Entry) error {
 }
 
 // holdNamed protects the hooks folder and the included files that a configuration on the host names.
-func (b *preparation) holdNamed(path, top string, depth int) error {
+// includedBy lists the files that led to it, starting with the repository's own.
+func (b *preparation) holdNamed(path, top string, includedBy []string) error {
 	const maxDepth = 10 // git refuses to include deeper than this
-	if depth > maxDepth {
+	if len(includedBy) > maxDepth {
 		return nil
 	}
 	config, err := readHostConfig(path)
+	if errors.Is(err, fs.ErrPermission) && !b.writable(paths.Real(path)) {
+		return nil // your git cannot read it either, and the sandbox cannot change that
+	}
 	if err != nil {
-		return err
+		return b.unreadableConfig(path, err, includedBy)
 	}
 	for _, setting := range config.Settings {
 		for _, value := range setting.Readings() {
@@ -193,7 +197,7 @@ func (b *preparation) holdNamed(path, top string, depth int) error {
 			case name == "core.hookspath" && top != "":
 				err = b.hold(b.configPath(top, value))
 			case name == "include.path" || name == "includeif.path":
-				err = b.holdInclude(b.configPath(filepath.Dir(path), value), top, depth+1)
+				err = b.holdInclude(b.configPath(filepath.Dir(path), value), top, append(includedBy, path))
 			}
 			if err != nil {
 				return err
@@ -203,14 +207,14 @@ func (b *preparation) holdNamed(path, top string, depth int) error {
 	return nil
 }
 
-func (b *preparation) holdInclude(path, top string, depth int) error {
+func (b *preparation) holdInclude(path, top string, includedBy []string) error {
 	if b.covered(path) {
 		return nil
 	}
 	if err := b.hold(path); err != nil {
 		return err
 	}
-	return b.holdNamed(path, top, depth)
+	return b.holdNamed(path, top, includedBy)
 }
 
 // configPath expands a path in a git configuration. A relative one starts at dir.
@@ -236,6 +240,23 @@ func readHostConfig(path string) (*git.Config, error) {
 	if safefs.Missing(err) || path == os.DevNull || safefs.Plain.Stat(path).IsDir() {
 		return &git.Config{}, nil
 	}
-	return nil, fail.New(fail.Failed, "cannot find out which git hooks to protect: %s", text.Line(err.Error())).
-		WithHint("fix that file: it must be a valid git configuration of at most 1 MiB that you can read")
+	return nil, err
+}
+
+func (b *preparation) unreadableConfig(path string, err error, includedBy []string) error {
+	const valid = "a valid git configuration of at most 1 MiB that you can read"
+	failure := fail.New(fail.Failed, "cannot find out which git hooks to protect: %s", text.Line(err.Error()))
+	if len(includedBy) == 0 {
+		failure.Hint = "make that file " + valid
+		if relative, inProject := strings.CutPrefix(path, b.rules.Dir+"/"); inProject {
+			failure.Hint += fmt.Sprintf(
+				", or put `filesystem { unprotect = [%q] }` into the policy to let the sandbox change it", relative)
+		}
+		return failure
+	}
+	for _, parent := range slices.Backward(includedBy) {
+		failure.Cause += "\n  included by " + text.Line(parent)
+	}
+	parent := text.Line(includedBy[len(includedBy)-1])
+	return failure.WithHint("remove that include from %s, or make the included file %s", parent, valid)
 }
