@@ -58,9 +58,11 @@ linters:
           allow:
             - sbx/internal/model/fail
             - sbx/internal/host/privilege
-            - sbx/internal/host/seccomp
+            - sbx/internal/host/mount
+            - sbx/internal/host/threads
+            - sbx/internal/sandbox/seccomp
             - sbx/internal/proto/wire
-            - sbx/internal/proto/setup
+            - sbx/internal/proto/handoff
             - sbx/internal/root
         sandbox:
           files: ["**/internal/sandbox/**", "!$test"]
@@ -122,7 +124,7 @@ linters:
             - sbx/internal/host
             - sbx/internal/proto
             - sbx/internal/workspace
-            - sbx/internal/sandbox/rootfs
+            - sbx/internal/sandbox/covers
             - sbx/internal/root/mounthelper
         backends:
           files: ["**/internal/backend/**", "**/daemon/**", "**/unitgen/**", "!$test"]

@@ -1,17 +1,24 @@
 package daemon
 
 import (
-	"slices"
 	"strings"
 	"testing"
 )
 
-func TestUnbindableMountsAreFoundAmongAnyOthers(t *testing.T) {
-	table := "1 0 8:1 / / rw shared:1 - ext4 /dev/sda1 rw\n" +
-		"2 1 0:2 / /" + strings.Repeat("x", 1<<17) + " rw - fuse unbindable rw\n" +
-		"3 1 0:3 / /named rw - fuse unbindable rw\n" +
-		`4 1 0:4 / /srv/a\040b rw unbindable - tmpfs tmpfs rw` + "\n"
-	if got := unbindableMounts(table); !slices.Equal(got, []string{"/srv/a b"}) {
-		t.Errorf("got %.100q", got)
+func TestOnlyMountsThatReadWritePathsCannotHandleAreRefused(t *testing.T) {
+	writable, anchors := []string{"/mnt/a b/project"}, []string{"/mnt/a b"}
+	tooLong := "/" + strings.Repeat("x", 1<<17)
+	for mount, refused := range map[string]bool{
+		`/mnt/a\040b/project/sub rw unbindable - tmpfs tmpfs rw`:      true,
+		`/mnt/a\040b rw unbindable - tmpfs tmpfs rw`:                  true,
+		`/mnt/other rw unbindable - tmpfs tmpfs rw`:                   false,
+		`/mnt/a\040b/project/sub rw - fuse unbindable rw`:             false,
+		`/mnt/a\040b rw - fuse.sshfs host: rw,user_id=1000`:           true,
+		`/mnt/a\040b rw - fuseblk /dev/sdb1 rw,user_id=0,allow_other`: false,
+		tooLong + ` rw - fuse source rw`:                              false,
+	} {
+		if err := checkMount("2 1 0:2 / "+mount+"\n", writable, anchors); (err != nil) != refused {
+			t.Errorf("%.100s gives %v", mount, err)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 	"sbx/internal/model/record"
 	"sbx/internal/proto/launch"
 	"sbx/policies"
+	"sbx/unitgen"
 )
 
 const questionPoll = 200 * time.Millisecond
@@ -87,10 +89,15 @@ func (all *sandboxes) follow(s *sandbox) {
 	}
 	all.store.AwaitSupervisor(s.record.UID, s.record.ID)
 	all.conclude(s.record)
+	// After a short command, systemd may still be starting the gateway from the files in the run folder.
+	if _, err := os.Stat(all.initialPath(s.record.ID)); err == nil {
+		all.systemd.awaitGone(unitgen.GatewayName(s.record.ID))
+	}
+	all.store.Remove(s.record.ID)
 }
 
+// conclude completes the record, and announces the end.
 func (all *sandboxes) conclude(r record.Record) {
-	all.store.Remove(r.ID)
 	if closed, err := all.store.Close(r.UID, r.ID); err == nil {
 		r = closed
 	}

@@ -62,9 +62,8 @@ func (all *sandboxes) start(c *caller, user account.User, p *plan.Plan) error {
 // releaseWhenGone keeps the id of a failed start reserved until its units are gone, because they name paths
 // that would belong to the next sandbox with that id.
 func (all *sandboxes) releaseWhenGone(s *sandbox) {
-	for !all.systemd.gone(s.record.Unit) || !all.systemd.gone(unitgen.GatewayName(s.record.ID)) {
-		time.Sleep(unitPoll)
-	}
+	all.systemd.awaitGone(s.record.Unit)
+	all.systemd.awaitGone(unitgen.GatewayName(s.record.ID))
 	all.release(s)
 }
 
@@ -76,16 +75,17 @@ func (all *sandboxes) launch(s *sandbox, p *plan.Plan, who privilege.Identity) e
 	}
 	defer wire.CloseAll(files)
 	host := unitgen.Host{UID: who.UID, Programs: all.programs, Store: all.store, Resolvers: linkLocalResolvers()}
-	if err := refuseUnbindable(p.Writable()); err != nil {
+	writable := p.Writable()
+	if host.Anchors, err = unitgen.Anchors(writable); err != nil {
 		return err
 	}
-	if host.Anchors, err = unitgen.Anchors(p.Writable()); err != nil {
+	if err := checkMounts(writable, host.Anchors); err != nil {
 		return err
 	}
 	if host.Keys, err = all.copyCredentials(p, host); err != nil {
 		return err
 	}
-	if err := errors.Join(writeSetup(p, who, host), all.writeGateway(p, who, host)); err != nil {
+	if err := errors.Join(writeSetup(p, who, host, writable), all.writeGateway(p, who, host)); err != nil {
 		return fmt.Errorf("cannot write the sandbox's files: %w", err)
 	}
 	if err := all.joinReloads(s); err != nil {
@@ -99,16 +99,17 @@ func (all *sandboxes) launch(s *sandbox, p *plan.Plan, who privilege.Identity) e
 	if err := all.systemd.start(unitgen.Sandbox(p, host), cancelStops); err != nil {
 		return err
 	}
-	if p.Network.NeedsGateway() {
-		if err := all.systemd.start(unitgen.Gateway(p, host), yieldToStops); err != nil {
-			return err
-		}
-	}
 	supervisor, err := all.systemd.accept(boot, s.record.Unit, time.Now().Add(startTimeout))
 	if err != nil {
 		return err
 	}
 	defer supervisor.Close()
+	// The gateway is bound to the sandbox's unit, which stays up from now until it has been sent the start message.
+	if p.Network.NeedsGateway() {
+		if err := all.systemd.start(unitgen.Gateway(p, host), yieldToStops); err != nil {
+			return err
+		}
+	}
 	start := launch.Start{Sandbox: launch.NewSandbox(p, who), Credentials: map[string]string{}}
 	for i, secret := range p.Secrets {
 		if secret.As != plan.AsInject {
@@ -136,7 +137,7 @@ func (all *sandboxes) copyCredentials(p *plan.Plan, host unitgen.Host) (map[stri
 }
 
 // writeSetup writes sbx-setup's configuration, and the symlinks that stand for the anchors in the unit.
-func writeSetup(p *plan.Plan, who privilege.Identity, host unitgen.Host) error {
+func writeSetup(p *plan.Plan, who privilege.Identity, host unitgen.Host, writable []string) error {
 	for i, anchor := range host.Anchors {
 		if err := os.Symlink(anchor, host.AnchorLink(p, i)); err != nil {
 			return err
@@ -148,7 +149,7 @@ func writeSetup(p *plan.Plan, who privilege.Identity, host unitgen.Host) error {
 	}
 	return save(host.SetupConfig(p.ID), handoff.Config{
 		Identity:       who,
-		Writable:       p.Writable(),
+		Writable:       writable,
 		Anchors:        host.Anchors,
 		PrivateNetwork: p.Network.Mode != plan.ModeHost,
 		HostNetwork:    network,

@@ -70,6 +70,12 @@ func (s systemd) gone(name string) bool {
 	return isError(toSystemd.call(s.manager, systemdManager+"GetUnit", name).Err, systemdName+".NoSuchUnit")
 }
 
+func (s systemd) awaitGone(name string) {
+	for delay := unitPoll / 16; !s.gone(name); delay = min(2*delay, unitPoll) {
+		time.Sleep(delay)
+	}
+}
+
 // listenForUnit creates the socket to which sbx-setup connects. Only root can enter the folder.
 func listenForUnit(dir string) (*net.UnixListener, error) {
 	return net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, handoff.BootSocket)})

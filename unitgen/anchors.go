@@ -9,7 +9,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/host/mount"
+	"sbx/internal/model/fail"
 )
+
+// maxAnchors limits the mounts that one start makes systemd set up.
+const maxAnchors = 256
 
 // systemMounts are the mount points that the search for an anchor passes through. Any other may be a user's,
 // such as a FUSE file system or a removable disk, where the user decides what "owned by root" is shown for.
@@ -38,7 +42,12 @@ func Anchors(writable []string) ([]string, error) {
 		}
 	}
 	slices.Sort(all)
-	return slices.Compact(all), nil
+	all = slices.Compact(all)
+	if len(all) > maxAnchors {
+		return nil, fail.New(fail.Denied, "the writable paths lie in more than %d system folders", maxAnchors).
+			WithHint("name fewer paths in `write`, or use `--backend rootless`")
+	}
+	return all, nil
 }
 
 // anchor returns the deepest part of wanted that is reached only through trusted folders, starting from the open

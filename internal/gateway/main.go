@@ -6,7 +6,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -31,7 +30,9 @@ func Main() error {
 		return err
 	}
 	if held, err := privilege.Held(); err != nil || held != 0 {
-		return restartThroughSetup()
+		if err := dropInheritedPrivilege(); err != nil {
+			return err
+		}
 	}
 	runtime.GOMAXPROCS(1) // a flood from the sandbox must not take more than one processor
 	config, err := readConfig(os.Stdin, inherited.Credentials)
@@ -54,11 +55,16 @@ func Main() error {
 	return g.run(ctx)
 }
 
-// restartThroughSetup is for a sandbox that 0.1.1 started and that has outlived an upgrade. Its gateway's unit
-// names this program itself as ExecStart, so systemd restarts it as root. Nothing has been read yet.
-func restartThroughSetup() error {
-	if len(os.Args) > 1 {
-		return errors.New("it must not run with a capability")
+// dropInheritedPrivilege is for a sandbox that 0.1.1 started and that has outlived an upgrade. If its gateway is
+// restarted, it still gets the privilege that the gateway of 0.1.1 dropped by itself. Nothing has been read yet.
+func dropInheritedPrivilege() error {
+	input, err := os.Stdin.Stat()
+	if err != nil {
+		return err
+	}
+	// Only in a unit is the configuration a file, and there 0.1.1 ran this program as root.
+	if inUnit := input.Mode().IsRegular() && os.Getuid() == 0; !inUnit || len(os.Args) > 1 {
+		return privilege.Limit(0)
 	}
 	setup, err := paths.Program("sbx-setup")
 	if err != nil {

@@ -29,7 +29,8 @@ func (s *sandbox) awaitPublishedPorts() error {
 		}
 		return nil
 	case <-time.After(gatewayTimeout):
-		return fail.New(fail.Failed, "the gateway did not start").WithHint("run `sbxctl doctor`")
+		return fail.New(fail.Failed, "the gateway did not start").
+			WithHint("run `sbxctl doctor`").WithCode(fail.InitDied)
 	}
 }
 

@@ -65,7 +65,8 @@ func (s *sandbox) setUp() error {
 		return err
 	}
 	if err := errors.Join(root.Check(), seccomp.Check(options), checkIdentity(wanted.Identity)); err != nil {
-		return fail.New(fail.Failed, "the boundary does not hold: %v", err).WithHint("run `sbxctl doctor`")
+		return fail.New(fail.Failed, "the boundary does not hold: %v", err).
+			WithHint("run `sbxctl doctor`").WithCode(fail.NotEnforced)
 	}
 	go s.serve()
 	if err := s.awaitPublishedPorts(); err != nil {

@@ -49,7 +49,8 @@ func (b *Backend) scopeCommand(p *plan.Plan) ([]string, error) {
 	}
 	possible := hasUserManager()
 	if !possible && len(limits) > 0 {
-		return nil, fail.Unenforced("limits need a cgroup, and you have no systemd of your own here").WithHint(
+		return nil, fail.New(fail.Failed, "this host cannot enforce the policy: "+
+			"limits need a cgroup, and you have no systemd of your own here").WithHint(
 			"use `--backend systemd`, log in with a session, or leave memory, cpus and tasks out of `limits`")
 	}
 	if p.Detach && (!possible || !b.lingers()) && b.Note != nil {

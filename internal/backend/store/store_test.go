@@ -37,7 +37,8 @@ func newStore(t *testing.T) store.Store {
 // begin plays backend and keeper. It returns the record's file, which is the sandbox's life.
 func begin(t *testing.T, s store.Store) (record.Record, *os.File) {
 	t.Helper()
-	p := &plan.Plan{ID: plan.NewID(), Project: plan.Project{Name: "p", Key: "p"}, Network: plan.Network{Mode: plan.ModeAllowlist}}
+	p := &plan.Plan{ID: plan.NewID(), Project: plan.Project{Name: "p", Key: "p"}}
+	p.Network.Mode = plan.ModeAllowlist
 	r := store.Describe(p, record.Record{UID: uid})
 	files, err := s.Begin(r)
 	check(t, err)
@@ -75,10 +76,13 @@ func TestStoredFormatOneOpens(t *testing.T) {
 	check(t, err)
 	records := []record.Record{r}
 	s.Measure(records, "")
-	if r = records[0]; r.Project != "demo" || r.PID != 470 || *r.ExitStatus != 143 || r.Reason != "stopped" || r.Denials != 3 || r.Problem != "" {
+	r = records[0]
+	if r.Project != "demo" || r.PID != 470 || *r.ExitStatus != 143 ||
+		r.Reason != "stopped" || r.Denials != 3 || r.Problem != "" {
 		t.Errorf("got %+v", r)
 	}
-	if value, key, err := s.Secret(1000, plan.Project{Key: "demo"}, "KEY"); string(value) != "value" || key != plan.DefaultKey {
+	value, key, err := s.Secret(1000, plan.Project{Key: "demo"}, "KEY")
+	if string(value) != "value" || key != plan.DefaultKey {
 		t.Errorf("got %q under %q, %v", value, key, err)
 	}
 }
@@ -89,7 +93,8 @@ func TestPruneKeepsTheLimitsAndWhatRuns(t *testing.T) {
 	var ended []string
 	for n := range 3 {
 		r, file := begin(t, s)
-		check(t, errors.Join(file.Close(), os.WriteFile(s.LogPath(uid, r.ID), nil, 0o600), os.Truncate(s.LogPath(uid, r.ID), store.MaxBytes*2/5)))
+		log := s.LogPath(uid, r.ID)
+		check(t, errors.Join(file.Close(), os.WriteFile(log, nil, 0o600), os.Truncate(log, store.MaxBytes*2/5)))
 		when := time.Now().Add(time.Duration(n-3) * time.Hour)
 		check(t, os.Chtimes(strings.TrimSuffix(s.LogPath(uid, r.ID), "log")+"json", when, when))
 		s.Remove(r.ID)
@@ -120,7 +125,8 @@ func TestARefusedHostLeavesTheRulesAsTheyWere(t *testing.T) {
 	}
 	var rules plan.Rules
 	data, _ := os.ReadFile(filepath.Join(s.LiveDir(r.ID), plan.RulesFile))
-	if check(t, wire.Unmarshal(data, &rules)); len(rules.Network.Allow) != 1 || rules.Network.Allow[0].Host != "a.example" {
+	check(t, wire.Unmarshal(data, &rules))
+	if len(rules.Network.Allow) != 1 || rules.Network.Allow[0].Host != "a.example" {
 		t.Errorf("allowed: %v", rules.Network.Allow)
 	}
 }
@@ -129,7 +135,8 @@ func TestASecretsNamesCannotLeaveItsFolder(t *testing.T) {
 	s := newStore(t)
 	check(t, s.SetSecret(uid, "p", "KEY", []byte("v")))
 	for _, names := range [][2]string{{"..", "KEY"}, {"../1", "KEY"}, {"p", "../KEY"}, {"", "KEY"}, {"p", ""}} {
-		if !fail.Is(s.SetSecret(uid, names[0], names[1], []byte("v")), fail.InvalidPolicy) || !fail.Is(s.RemoveSecret(uid, names[0], names[1]), fail.InvalidPolicy) {
+		if !fail.Is(s.SetSecret(uid, names[0], names[1], []byte("v")), fail.InvalidPolicy) ||
+			!fail.Is(s.RemoveSecret(uid, names[0], names[1]), fail.InvalidPolicy) {
 			t.Errorf("%q passes", names)
 		}
 	}

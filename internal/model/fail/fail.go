@@ -30,6 +30,8 @@ const (
 	NoPolkit           Code = "no-polkit"
 	NoDaemon           Code = "no-daemon"
 	NoEncryption       Code = "no-encryption"
+	// NotEnforced is for any other protection that this host does not provide.
+	NotEnforced Code = "not-enforced"
 	// NotPermitted is set by From for an error that wraps EPERM or EACCES.
 	NotPermitted Code = "not-permitted"
 	// InitDied says that one of the sandbox's own processes exited during a start without saying why.

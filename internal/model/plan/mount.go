@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -100,11 +101,15 @@ func (p *Plan) Writable() []string {
 		case Read, Device, Copy, File, Link, Temp, Mask, Pin, Redirect:
 		}
 	}
+	// With a slash at the end, everything below a path sorts directly after it.
+	for i := range all {
+		all[i] = strings.TrimSuffix(all[i], "/") + "/"
+	}
 	slices.Sort(all)
 	var outermost []string
-	for _, path := range all {
-		if !UnderAny(path, outermost) {
-			outermost = append(outermost, path)
+	for _, dir := range all {
+		if len(outermost) == 0 || !Under(dir, outermost[len(outermost)-1]) {
+			outermost = append(outermost, path.Clean(dir))
 		}
 	}
 	return outermost

@@ -86,7 +86,8 @@ func FuzzValidate(f *testing.F) {
 		for _, secret := range p.Secrets {
 			names += secret.Name
 		}
-		if strings.ContainsAny(names, "/\n\x00 ") || slices.ContainsFunc(p.Writable(), func(path string) bool { return path[0] != '/' }) {
+		if strings.ContainsAny(names, "/\n\x00 ") ||
+			slices.ContainsFunc(p.Writable(), func(path string) bool { return path[0] != '/' }) {
 			t.Errorf("%+v passes", p)
 		}
 	})

@@ -122,20 +122,22 @@ func Descriptor(file *os.File) int {
 	return fd
 }
 
-// Receive reads one message that comes without files, and closes any that do come.
+// Receive reads one message, and never accepts a descriptor. Even closing one could block for as long as the
+// sender likes, if it is of a file on their own FUSE server.
 func (c *Conn) Receive(message any) error { return c.ReceiveAtMost(message, MaxSize) }
 
-// ReceiveAtMost is Receive with a lower limit on the size than MaxSize.
+// ReceiveAtMost is Receive with another limit on the size.
 func (c *Conn) ReceiveAtMost(message any, limit int) error {
-	files, err := c.receive(message, limit)
-	CloseAll(files)
-	return err
+	var header [4]byte
+	n, err := c.Read(header[:])
+	if err != nil {
+		return err
+	}
+	return c.readRest(header, n, message, limit)
 }
 
-// ReceiveFiles reads one message. The files that came with it are the caller's to close.
-func (c *Conn) ReceiveFiles(message any) ([]*os.File, error) { return c.receive(message, MaxSize) }
-
-func (c *Conn) receive(message any, limit int) ([]*os.File, error) {
+// ReceiveFiles reads one message. The caller must close the files that came with it.
+func (c *Conn) ReceiveFiles(message any) ([]*os.File, error) {
 	var header [4]byte
 	control := make([]byte, unix.CmsgSpace(4*maxFiles))
 	n, controlSize, _, _, err := c.ReadMsgUnix(header[:], control)
@@ -145,14 +147,14 @@ func (c *Conn) receive(message any, limit int) ([]*os.File, error) {
 		return nil, err
 	}
 	files := parseRights(control[:controlSize])
-	if err := c.readRest(header, n, message, limit); err != nil {
+	if err := c.readRest(header, n, message, MaxSize); err != nil {
 		CloseAll(files)
 		return nil, err
 	}
 	return files, nil
 }
 
-// readRest uses plain reads, for which the kernel drops any further descriptors.
+// readRest uses plain reads, for which the kernel drops any descriptors.
 func (c *Conn) readRest(header [4]byte, have int, message any, limit int) error {
 	if _, err := io.ReadFull(c, header[have:]); err != nil {
 		return io.ErrUnexpectedEOF

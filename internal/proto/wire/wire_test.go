@@ -76,7 +76,8 @@ func TestAHugeMessageIsRefusedByItsHeader(t *testing.T) {
 
 // FuzzControl feeds the control socket's reader any bytes. What it takes, it can say again.
 func FuzzControl(f *testing.F) {
-	seed, _ := wire.Marshal(control.Request{Run: &control.Run{Args: []string{"ls"}, Terminal: &control.Terminal{Modes: &control.Modes{}}}})
+	run := &control.Run{Args: []string{"ls"}, Terminal: &control.Terminal{Modes: &control.Modes{}}}
+	seed, _ := wire.Marshal(control.Request{Run: run})
 	f.Add(append(binary.BigEndian.AppendUint32(nil, uint32(len(seed))), seed...))
 	f.Add([]byte{0, 0, 0, 5, 0x9a, 0xff, 0xff, 0xff, 0xff})
 	f.Fuzz(func(t *testing.T, stream []byte) {

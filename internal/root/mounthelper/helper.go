@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"syscall"
 
@@ -86,6 +87,8 @@ func startInit() (int, error) {
 }
 
 func confine() error {
+	// When the whole cgroup is told to stop, the helper must stay until the commands have finished.
+	signal.Ignore(unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	if err := privilege.Limit(1 << unix.CAP_SYS_ADMIN); err != nil {
 		return err
 	}

@@ -26,6 +26,9 @@ func Main(role string) error {
 	if err := handoff.Decode(os.Stdin, &config); err != nil {
 		return fmt.Errorf("cannot read the configuration on standard input: %w", err)
 	}
+	if len(config.Identity.Groups) == 0 { // a missing identity must not pass for root
+		return errors.New("the configuration does not say who to become")
+	}
 	switch role {
 	case handoff.RoleSandbox:
 		return withBackend(config, sandbox)
@@ -50,8 +53,10 @@ func withBackend(config handoff.Config, role func(handoff.Config, *wire.Conn) er
 	return refuse(backend, err)
 }
 
+// refuse waits until the backend has read the reason, so that the unit is not gone before that.
 func refuse(backend *wire.Conn, err error) error {
 	_ = backend.Send(handoff.Refusal{Failure: fail.From(err)})
+	_, _ = io.Copy(io.Discard, backend)
 	return err
 }
 

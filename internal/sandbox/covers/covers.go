@@ -105,17 +105,42 @@ func (s *Set) add(c launch.Cover) error {
 	return err
 }
 
-func (s *Set) apply(c *launch.Cover) error {
-	target, err := mount.OpenTarget(s.root, c.Mount.Target)
-	switch {
-	case mount.Missing(err):
-		return nil
-	case errors.Is(err, unix.EACCES):
-		return s.maskClosedFolder(path.Dir(c.Mount.Target))
-	case err != nil:
-		return err
+// apply makes a cover. The host may replace the target between the open and the mount, as git does when it writes
+// a file twice in a row. The mount then fails, and it is tried again on the new file.
+func (s *Set) apply(c *launch.Cover) (err error) {
+	const maxTries = 100
+	for range maxTries {
+		var target int
+		target, err = mount.OpenTarget(s.root, c.Mount.Target)
+		switch {
+		case mount.Missing(err):
+			return nil
+		case errors.Is(err, unix.EACCES):
+			return s.maskClosedFolder(path.Dir(c.Mount.Target))
+		case err != nil:
+			return err
+		}
+		err = s.cover(c, target)
+		retry := err != nil && !s.isAt(c.Mount.Target, target)
+		unix.Close(target)
+		if !retry {
+			break
+		}
 	}
-	defer unix.Close(target)
+	return err
+}
+
+// isAt reports whether the open file is still the one at this path.
+func (s *Set) isAt(inside string, fd int) bool {
+	current, err := mount.OpenTarget(s.root, inside)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(current)
+	return mount.Stat(current) == mount.Stat(fd)
+}
+
+func (s *Set) cover(c *launch.Cover, target int) error {
 	switch kind := c.Mount.Kind; {
 	case c.Spare != "":
 		return s.bindSpare(c.Spare, target)

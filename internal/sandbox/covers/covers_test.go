@@ -13,6 +13,7 @@ import (
 
 	"sbx/internal/host/mount"
 	"sbx/internal/model/plan"
+	"sbx/internal/proto/launch"
 )
 
 // fixture is a Set on two plain folders. Its bind mounts nothing, so every cover looks as if it had disappeared.
@@ -107,6 +108,19 @@ func TestACoverThatFailsIsMaskedAndAMaskThatFailsIsFatal(t *testing.T) {
 	if err := f.Remount(); !errors.Is(err, unix.ENOSPC) {
 		t.Errorf("the error is %v", err)
 	}
+}
+
+func TestATargetThatIsReplacedDuringTheMountIsCoveredAndNotMasked(t *testing.T) {
+	f := newFixture(t, "root/config", "root/config.lock")
+	f.state.Kept = []launch.Cover{{Mount: plan.Mount{Kind: plan.Redirect, Target: "/config"}, Spare: "spare"}}
+	f.write(t, "stage/spare")
+	f.refuse = func(string) error {
+		if os.Rename(f.top+"/root/config.lock", f.top+"/root/config") == nil {
+			return unix.ENOENT // as the kernel answers for a target that has been unlinked
+		}
+		return nil
+	}
+	f.want(t, f.Remount(), "stage/spare on root/config", "stage/spare on root/config")
 }
 
 func TestOnlyAStashedFolderCanBeMountedLater(t *testing.T) {

@@ -10,7 +10,8 @@ import (
 func TestATreeThatHoldsADeniedPathIsNeverMountedWhileTheSandboxRuns(t *testing.T) {
 	for _, target := range []string{"/tmp/x", "/srv"} {
 		other := plan.Mount{Kind: plan.Read, Source: "/opt/a/b/c", Target: "/opt/a/b/c", Keep: true}
-		got, err := applyDeny([]plan.Mount{{Kind: plan.Read, Source: "/srv", Target: target, Keep: true}, other}, []string{"/srv/hr"})
+		mounts := []plan.Mount{{Kind: plan.Read, Source: "/srv", Target: target, Keep: true}, other}
+		got, err := applyDeny(mounts, []string{"/srv/hr"})
 		want := []plan.Mount{
 			{Kind: plan.Mask, Target: target, Keep: true},
 			{Kind: plan.Read, Source: "/srv", Target: target},

@@ -48,3 +48,29 @@ func TestTheRuntimeLimitEndsARunAndSaysSo(t *testing.T) {
 		runs.Ends(t, u, id, 143, control.ReasonRuntime)
 	})
 }
+
+// That is what happens at logout and shutdown, and for `systemctl kill`.
+func TestSIGTERMToAllOfSbxsOwnProcessesLetsTheCommandFinish(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		const script = `trap 'sleep 1; echo tidied; exit 0' TERM; ready; while :; do sleep 0.1; done`
+		client, id := runs.Begin(t, u.Project("demo", ""), script)
+		u.Sh(`pkill -TERM -u "$UID" '^sbx-'`).OK()
+		client.Wait().OK().Has("tidied")
+		runs.Ends(t, u, id, 0, control.ReasonStopped)
+	})
+}
+
+// Each gateway starts with its sandbox, which may have ended before the gateway's program runs.
+func TestManyShortRunsAtOnceLogNoFailedUnit(t *testing.T) {
+	u := bed.NewUser(t)
+	u.Project("demo", "")
+	u.Sh(`for _ in 1 2 3; do seq 12 | xargs -P 12 -I {} sbxctl start demo true; done`).OK()
+	ids := runs.IDs(u, "--all")
+	runs.NothingIsLeft(t, u, ids...)
+	args := []string{"--quiet", "--output=cat"}
+	for _, id := range ids {
+		args = append(args, "--unit=sbx-"+id+"*")
+	}
+	bed.Root(t).Run("journalctl", args...).Has("sbx gateway").Lacks("Failed", "sbx-gateway:", "sbx-setup:")
+}
