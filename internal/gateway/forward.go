@@ -140,6 +140,13 @@ func (e *exchange) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	if e.request.Context().Err() != nil || e.server.ctx.Err() != nil {
 		panic(http.ErrAbortHandler) // the client has left, so there is nothing to log or send
 	}
+	if errors.Is(err, errReusedClosed) {
+		// The server may have closed an idle connection just as the request was sent. Pass on the close,
+		// because clients retry after that, and take a 502 as final.
+		e.server.recordRequest(e.request, e.server.target, e.verdict, err)
+		e.server.conn.Close()
+		panic(http.ErrAbortHandler)
+	}
 	e.server.failRequest(w, e.request, e.verdict, err)
 }
 

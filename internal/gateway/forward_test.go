@@ -358,7 +358,13 @@ func TestRequestIsCancelledWhenTheClientLeaves(t *testing.T) {
 			leave()
 			receive(t, "the cancellation of "+url, cancelled)
 		}
-		lacks(t, r.logText(), `"error"`)
+		// Only an HTTP/1 client looks half-closed, and only that cancellation is logged.
+		for _, entry := range r.entries() {
+			usedHTTP1 := !http2 || entry.Port == portHTTP
+			if entry.Error != "" && (!usedHTTP1 || entry.Error != errHalfClosedSilent.Error()) {
+				t.Errorf("logged %+v", entry)
+			}
+		}
 	})
 }
 

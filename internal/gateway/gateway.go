@@ -45,11 +45,13 @@ type gateway struct {
 	pool        *pool
 	conns       *tracker
 	questions   *questions
-	// requestSlots is a semaphore for the HTTP requests in progress.
-	requestSlots chan struct{}
+	halfClosed  *halfClosedConns
+	// These limit the sandbox's outbound connections, its HTTP requests in progress and the connections to servers.
+	clientSlots, requestSlots, serverSlots *slots
 
 	// Tests replace the remaining fields.
 	sniffTimeout     time.Duration
+	headerTimeout    time.Duration
 	halfCloseTimeout time.Duration
 	resolver         *upstream.Resolver
 	dialTCP          func(context.Context, []netip.Addr, uint16) (net.Conn, error)
@@ -64,6 +66,7 @@ func newGateway(config plan.Gateway, rulesPath string, book *logbook.Book) (*gat
 		return nil, err
 	}
 	rules := &rulesFile{path: rulesPath}
+	halfClosed := new(halfClosedConns)
 	return &gateway{
 		controlPath:      config.Control,
 		keys:             keys,
@@ -73,8 +76,12 @@ func newGateway(config plan.Gateway, rulesPath string, book *logbook.Book) (*gat
 		pool:             newPool(),
 		conns:            newTracker(),
 		questions:        newQuestions(rules, book),
-		requestSlots:     make(chan struct{}, maxRequests),
+		halfClosed:       halfClosed,
+		clientSlots:      newSlots(maxOutbound, halfClosed.cancelOldest),
+		requestSlots:     newSlots(maxRequests, halfClosed.cancelOldest),
+		serverSlots:      newSlots(maxServerConns, halfClosed.cancelOldest),
 		sniffTimeout:     sniffTimeout,
+		headerTimeout:    headerTimeout,
 		halfCloseTimeout: halfCloseTimeout,
 		resolver:         upstream.NewResolver(upstream.HostLookup),
 		dialTCP:          upstream.Dial,

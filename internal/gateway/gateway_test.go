@@ -33,7 +33,7 @@ func portOf(listener net.Listener) uint16 { return addressOf(listener.Addr()).Po
 
 func TestGatewayServesItsSocketsUntilTheSandboxEnds(t *testing.T) {
 	onHost, inside, resolver := listen(t), listen(t), listen(t)
-	go serve(onHost, 1, echo)
+	go serve(onHost, newSlots(1, nil), echo)
 	policy := allowing("a.test")
 	policy.Network.HostPorts = []uint16{portOf(onHost)}
 	r := newRig(t, policy)
@@ -68,7 +68,7 @@ func TestSandboxThatExitsEarlyIsNotAnError(t *testing.T) {
 		r := newRig(t, allowing())
 		listener := must(net.Listen("unix", r.controlPath))
 		defer listener.Close()
-		go serve(listener, 1, func(conn *stream.Conn) {
+		go serve(listener, newSlots(1, nil), func(conn *stream.Conn) {
 			_ = conn.ReadAhead()
 			fmt.Fprint(conn, data)
 		})
@@ -80,7 +80,7 @@ func TestSandboxThatExitsEarlyIsNotAnError(t *testing.T) {
 		r := newRig(t, allowing())
 		listener := must(net.Listen("unix", r.controlPath))
 		defer listener.Close()
-		go serve(listener, 1, func(*stream.Conn) {})
+		go serve(listener, newSlots(1, nil), func(*stream.Conn) {})
 		check(t, r.run(t.Context()))
 	})
 	t.Run("an invalid reply is an error", func(t *testing.T) {
@@ -102,7 +102,7 @@ func TestHostSocketIsNotReachedThroughASymlink(t *testing.T) {
 	dir := must(filepath.EvalSymlinks(t.TempDir()))
 	listener := must(net.Listen("unix", dir+"/s"))
 	defer listener.Close()
-	go serve(listener, 1, echo)
+	go serve(listener, newSlots(1, nil), echo)
 	has(t, talk(must(dialSocket(dir+"/s")), "ping"), "ping")
 	if err := errors.Join(os.Symlink("s", dir+"/link"), os.Symlink(".", dir+"/up")); err != nil {
 		t.Fatal(err)

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -15,10 +16,6 @@ import (
 	"sbx/internal/gateway/stream"
 	"sbx/internal/gateway/verdict"
 )
-
-// halfCloseTimeout is how long the server may stay silent after an HTTP/1 client has closed its side.
-// TCP does not tell a client that has left from one that has only finished sending, as socat and ncat do.
-const halfCloseTimeout = 5 * time.Second
 
 // maxHeaderLines limits an HTTP/1 header beyond its size, since short fields take far more memory parsed than as text.
 const maxHeaderLines = 500
@@ -35,6 +32,11 @@ type httpConn struct {
 	betweenRequests atomic.Bool
 	// headerLines counts the lines read in that time.
 	headerLines atomic.Int64
+	// bodyPending is true while the client may still be sending the body of an HTTP/1 request.
+	bodyPending atomic.Bool
+	// cancelled holds the reason once the gateway has given up on a half-closed client.
+	cancelled atomic.Pointer[error]
+	halfClose sync.Once
 
 	mu sync.Mutex
 	// silence is nil until the client closes its side. It then runs whenever no Write is in progress.
@@ -43,6 +45,7 @@ type httpConn struct {
 
 func (c *httpConn) expectRequest() {
 	c.headerLines.Store(0)
+	c.bodyPending.Store(false)
 	c.betweenRequests.Store(true)
 }
 
@@ -62,22 +65,33 @@ func (c *httpConn) Read(p []byte) (int, error) {
 	}
 	switch {
 	case errors.Is(err, io.EOF):
-		c.startSilenceTimer()
+		c.halfClose.Do(c.noteHalfClose)
 	case err != nil && !errors.Is(err, os.ErrDeadlineExceeded): // net/http interrupts its own reads with a deadline
 		c.session.cancel()
 	}
 	return n, err
 }
 
-func (c *httpConn) startSilenceTimer() {
+func (c *httpConn) noteHalfClose() {
+	s := c.session
+	s.halfClosed.add(c)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.silence == nil {
-		c.silence = time.AfterFunc(c.session.halfCloseTimeout, func() {
-			c.session.client.Abort()
-			c.session.cancel()
-		})
-	}
+	c.silence = time.AfterFunc(s.halfCloseTimeout, func() { c.cancel(errHalfClosedSilent) })
+	context.AfterFunc(s.ctx, func() {
+		s.halfClosed.remove(c)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.silence.Stop()
+		c.silence = nil
+	})
+}
+
+// cancel resets the client and ends the session. The handler of the request in progress logs the reason.
+func (c *httpConn) cancel(reason error) {
+	c.cancelled.CompareAndSwap(nil, &reason)
+	c.session.client.Abort()
+	c.session.cancel()
 }
 
 func (c *httpConn) Write(p []byte) (int, error) {
@@ -97,15 +111,13 @@ func (c *httpConn) Write(p []byte) (int, error) {
 	return min(n, len(p)), err
 }
 
+// Close lets the client finish a body that was answered early. Many clients read the response only after that.
 func (c *httpConn) Close() error {
 	defer c.session.cancel()
-	err := c.Conn.Close()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.silence != nil {
-		c.silence.Stop()
+	if c.bodyPending.Swap(false) {
+		c.Drain(c.session.headerTimeout)
 	}
-	return err
+	return c.Conn.Close()
 }
 
 func (s *session) recordMalformed() {

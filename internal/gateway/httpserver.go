@@ -71,7 +71,7 @@ func (s *session) serveHTTP(conn *stream.Conn, t *transport, http2 bool) {
 		Handler:                      h,
 		Protocols:                    new(http.Protocols),
 		DisableGeneralOptionsHandler: true,
-		ReadHeaderTimeout:            headerTimeout,
+		ReadHeaderTimeout:            s.headerTimeout,
 		MaxHeaderBytes:               stream.MaxBuffered,
 		ErrorLog:                     discardLog,
 		// These limit the memory that one connection can make the gateway use.
@@ -95,6 +95,11 @@ func (s *session) serveHTTP(conn *stream.Conn, t *transport, http2 bool) {
 
 func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.conn.betweenRequests.Store(false)
+	if h.http2 {
+		h.conn.SetReadTimeout(0) // the header timeout is set on the connection, and would end all its streams
+	} else {
+		h.conn.bodyPending.Store(r.ContentLength != 0)
+	}
 	if !h.http2 && r.ProtoMajor != 1 { // net/http passes on the HTTP/2 preface, PRI * HTTP/2.0
 		h.recordMalformed()
 		h.sendError(w, errorPage{http.StatusBadRequest, malformedText})
@@ -105,13 +110,16 @@ func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.denyRequest(w, r, t, v)
 		return
 	}
-	select {
-	case h.requestSlots <- struct{}{}:
-		defer func() { <-h.requestSlots }()
-	default:
+	defer func() {
+		if reason := h.conn.cancelled.Load(); reason != nil {
+			h.recordRequest(r, t, v, *reason)
+		}
+	}()
+	if !h.requestSlots.acquire(h.ctx) {
 		h.failRequest(w, r, v, errTooManyRequests)
 		return
 	}
+	defer h.requestSlots.release()
 	// Connect first, so that a request to a denied address is never logged as allowed.
 	if err := h.transport.connectOnce(); err != nil {
 		w.Header().Set("Connection", "close") // the client's next connection tries again

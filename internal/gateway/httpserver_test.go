@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"sbx/internal/model/hostrule"
 	"sbx/internal/model/plan"
@@ -127,7 +128,7 @@ func TestEachNewConnectionToTheServerIsChecked(t *testing.T) {
 
 func TestRequestsInProgressAreLimited(t *testing.T) {
 	r := newRig(t, allowing("api.test"), apiKey)
-	r.requestSlots = make(chan struct{}, 1)
+	r.requestSlots.used = make(chan struct{}, 1)
 	arrived := make(chan struct{})
 	r.serveWeb(func(_ http.ResponseWriter, request *http.Request) {
 		if request.URL.Path == "/slow" {
@@ -140,6 +141,23 @@ func TestRequestsInProgressAreLimited(t *testing.T) {
 	has(t, r.get("https://api.test"), "502", "too many requests")
 	leave()
 	eventually(t, "a free slot", func() bool { return strings.HasPrefix(r.get("https://api.test"), "200") })
+}
+
+func TestStreamOutlivesTheHeaderTimeout(t *testing.T) {
+	eachVersion(t, func(t *testing.T, http2 bool) {
+		r := forwardingRig(t)
+		r.headerTimeout = time.Second
+		r.serveWeb(func(w http.ResponseWriter, _ *http.Request) {
+			_ = http.NewResponseController(w).Flush()
+			time.Sleep(r.headerTimeout * 3 / 2)
+			fmt.Fprint(w, "late")
+		})
+		silent := r.connectTLS("api.test:443", "api.test")
+		check(t, silent.Handshake())
+		has(t, fetch(r.client(http2), http.MethodGet, "https://api.test"), "200 late <nil>")
+		_, err := io.ReadAll(silent) // the control: a client that sends no request is disconnected
+		check(t, err)
+	})
 }
 
 // Whatever a client sends, the server must parse it as requests for the allowed host only.

@@ -114,7 +114,7 @@ func (g *gateway) publish(ports []uint16) error {
 			listener, err := listenWithRetry(netip.AddrPortFrom(addr, port))
 			switch {
 			case err == nil:
-				go serve(listener, maxRelayed, func(c *stream.Conn) { g.relay(c, forward) })
+				go serve(listener, newSlots(maxRelayed, nil), func(c *stream.Conn) { g.relay(c, forward) })
 			case addr.Is6() && (errors.Is(err, unix.EADDRNOTAVAIL) || errors.Is(err, unix.EAFNOSUPPORT)):
 				// The host has no IPv6.
 			default:

@@ -172,7 +172,7 @@ func (r *rig) listenOn(port uint16) net.Listener {
 }
 
 func (r *rig) serveTCP(port uint16, handle func(*stream.Conn)) {
-	go serve(r.listenOn(port), 2000, handle)
+	go serve(r.listenOn(port), newSlots(2000, nil), handle)
 }
 
 func echo(conn *stream.Conn) { _, _ = io.Copy(conn, conn) }

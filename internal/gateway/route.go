@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"sync"
 	"time"
 
 	"sbx/internal/gateway/stream"
@@ -15,6 +16,12 @@ import (
 
 // proxiedLookupTimeout is short, because a host behind a proxy often cannot resolve external names at all.
 const proxiedLookupTimeout = 2 * time.Second
+
+// maxServerConns limits a sandbox's connections to servers, including idle ones and those being dialled.
+// One HTTP/2 client can cause many.
+const maxServerConns = maxOutbound
+
+var errTooManyConns = errors.New("too many connections to servers at once")
 
 // deniedError is a denial that is found only once the target's addresses are known.
 type deniedError struct{ verdict.Verdict }
@@ -109,28 +116,41 @@ func (g *gateway) checkAddress(policy *verdict.Policy, t verdict.Target, addr ne
 type serverConn struct {
 	*stream.Conn
 	route route
-	// release removes the connection from the tracker and from its context.
+	// release frees the connection's slot, and removes it from the tracker and from its session.
 	release func()
 }
 
 func (c *serverConn) Close() error {
-	c.release()
+	defer c.release()
 	return c.Conn.Close()
 }
 
-// dial connects along a route. The connection is closed when ctx is cancelled or the rules no longer allow it.
-func (g *gateway) dial(ctx context.Context, r route) (*serverConn, error) {
-	conn, addrs, err := g.dialRoute(ctx, r)
-	if err != nil {
+// dial connects along a route, unless ctx is cancelled first.
+// The connection is closed when the session ends or the rules no longer allow it.
+func (s *session) dial(ctx context.Context, r route) (*serverConn, error) {
+	// A cancelled lookup leaves a proxied route with unchecked addresses.
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	untrack := g.conns.add(conn, g.recheckAddresses(r.target, addrs))
-	stop := context.AfterFunc(ctx, func() {
+	if !s.serverSlots.acquire(ctx) {
+		return nil, errTooManyConns
+	}
+	conn, addrs, err := s.dialRoute(ctx, r)
+	if err != nil {
+		s.serverSlots.release()
+		return nil, err
+	}
+	untrack := s.conns.add(conn, s.recheckAddresses(r.target, addrs))
+	free := sync.OnceFunc(func() {
 		untrack()
+		s.serverSlots.release()
+	})
+	stop := context.AfterFunc(s.ctx, func() {
 		conn.Close()
+		free()
 	})
 	release := func() {
-		untrack()
+		free()
 		stop()
 	}
 	return &serverConn{Conn: conn, route: r, release: release}, nil
@@ -150,6 +170,8 @@ func (g *gateway) dialRoute(ctx context.Context, r route) (*stream.Conn, []netip
 		return nil, nil, err
 	}
 	if r.forwardProxy() == nil {
+		stop := context.AfterFunc(ctx, func() { conn.Close() })
+		defer stop()
 		if err := r.proxy.Tunnel(conn, r.target.String()); err != nil {
 			conn.Close()
 			return nil, nil, err

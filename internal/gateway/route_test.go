@@ -75,7 +75,7 @@ func TestAdministratorsProxyIsUsedWithItsCredentials(t *testing.T) {
 // withProxy makes handle serve the connections to the administrator's proxy.
 func (r *rig) withProxy(policy plan.Rules, handle func(*stream.Conn, *http.Request)) {
 	listener := listen(r.t)
-	go serve(listener, 10, func(conn *stream.Conn) {
+	go serve(listener, newSlots(10, nil), func(conn *stream.Conn) {
 		if request, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {
 			handle(conn, request)
 		}

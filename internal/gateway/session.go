@@ -17,6 +17,7 @@ const (
 	portHTTP  = 80
 	portHTTPS = 443
 	// headerTimeout is how long a client may take to send a TLS ClientHello or the header of a request.
+	// It is also the longest pause in a body that is being discarded.
 	headerTimeout = 60 * time.Second
 )
 
@@ -100,7 +101,7 @@ func (s *session) recheck(policy *verdict.Policy) bool {
 
 // serveWeb does not contact the server until the client has named the host that it wants.
 func (s *session) serveWeb() {
-	s.client.SetReadTimeout(headerTimeout)
+	s.client.SetReadTimeout(s.headerTimeout)
 	if err := s.client.ReadAhead(); err != nil {
 		return
 	}
@@ -129,7 +130,7 @@ func (s *session) serveAnyProtocol() {
 	stream.WaitForEither(s.client, s.server.Conn)
 	switch s.client.Sniff() {
 	case stream.TLS:
-		s.client.SetReadTimeout(headerTimeout)
+		s.client.SetReadTimeout(s.headerTimeout)
 		s.serveTLS()
 	case stream.HTTP:
 		s.servePlainHTTP()

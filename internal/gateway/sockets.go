@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -48,19 +49,19 @@ func (g *gateway) serveSocket(socket control.Socket, file *os.File) error {
 		}
 		return err
 	case control.DNSStream:
-		return serveFile(file, maxDNS, g.serveDNSStream)
+		return serveFile(file, newSlots(maxDNS, nil), g.serveDNSStream)
 	case control.Outbound:
-		return serveFile(file, maxOutbound, g.serveOutbound)
+		return serveFile(file, g.clientSlots, g.serveOutbound)
 	case control.HostPort:
-		return serveFile(file, maxRelayed, func(c *stream.Conn) { g.relay(c, hostPort(socket.Port)) })
+		return serveFile(file, newSlots(maxRelayed, nil), func(c *stream.Conn) { g.relay(c, hostPort(socket.Port)) })
 	case control.HostSocket:
-		return serveFile(file, maxRelayed, func(c *stream.Conn) { g.relay(c, hostSocket(socket.Path)) })
+		return serveFile(file, newSlots(maxRelayed, nil), func(c *stream.Conn) { g.relay(c, hostSocket(socket.Path)) })
 	case control.Memory: // read by serveSockets
 	}
 	return nil
 }
 
-func serveFile(file *os.File, limit int, handle func(*stream.Conn)) error {
+func serveFile(file *os.File, limit *slots, handle func(*stream.Conn)) error {
 	defer file.Close()
 	listener, err := net.FileListener(file)
 	if err == nil {
@@ -70,8 +71,7 @@ func serveFile(file *os.File, limit int, handle func(*stream.Conn)) error {
 }
 
 // serve handles each connection in a goroutine, and closes it afterwards.
-func serve(listener net.Listener, limit int, handle func(*stream.Conn)) {
-	slots := make(chan struct{}, limit)
+func serve(listener net.Listener, limit *slots, handle func(*stream.Conn)) {
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -81,15 +81,14 @@ func serve(listener net.Listener, limit int, handle func(*stream.Conn)) {
 			time.Sleep(acceptBackoff)
 			continue
 		}
-		select {
-		case slots <- struct{}{}:
-			go func() {
-				defer func() { <-slots }()
-				defer conn.Close()
-				handle(stream.New(conn))
-			}()
-		default:
+		if !limit.acquire(context.Background()) {
 			stream.New(conn).Abort()
+			continue
 		}
+		go func() {
+			defer limit.release()
+			defer conn.Close()
+			handle(stream.New(conn))
+		}()
 	}
 }

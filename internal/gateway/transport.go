@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +22,7 @@ const tlsHandshakeTimeout = 30 * time.Second
 var (
 	errProxyChanged = errors.New("the proxy settings changed while the connection was open")
 	errBadResponse  = errors.New("the exchange with the server was invalid or interrupted")
+	errReusedClosed = errors.New("a reused connection to the server closed before the response")
 )
 
 // transport sends the requests of one session to its target, whatever their URLs say. It follows no redirect
@@ -63,18 +66,34 @@ func (t *transport) scheme() string {
 	return "https"
 }
 
+// offersHTTP2 is true only if the client uses HTTP/2.
+func (t *transport) offersHTTP2() bool {
+	return t.tlsConfig != nil && slices.Contains(t.tlsConfig.NextProtos, "h2")
+}
+
 // forwardProxy returns the proxy that requests must be addressed to, or nil.
 func (t *transport) forwardProxy() *upstream.Proxy { return t.session.server.route.forwardProxy() }
 
 // roundTrip returns only errors that are safe to log. net/http's parse errors quote what the server sent,
 // which could be a key, a header or a query.
 func (t *transport) roundTrip(r *http.Request) (*http.Response, error) {
-	response, err := t.http.RoundTrip(r)
+	// awaitingReused is true while the request is on a reused connection and nothing has come back.
+	var awaitingReused atomic.Bool
+	ctx := httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
+		GetConn:              func(string) { awaitingReused.Store(false) },
+		GotConn:              func(info httptrace.GotConnInfo) { awaitingReused.Store(info.Reused) },
+		GotFirstResponseByte: func() { awaitingReused.Store(false) },
+	})
+	ctx = context.WithValue(ctx, requestContextKey{}, r.Context())
+	response, err := t.http.RoundTrip(r.WithContext(ctx))
 	if err == nil {
 		return response, nil
 	}
 	if failure, ok := errors.AsType[dialError](err); ok {
 		return nil, failure.cause
+	}
+	if awaitingReused.Load() && !t.offersHTTP2() {
+		return nil, errReusedClosed
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		return nil, failure.Err // without the local port, which would make every log entry different
@@ -90,13 +109,20 @@ type dialError struct{ cause error }
 
 func (e dialError) Error() string { return e.cause.Error() }
 
+// requestContextKey passes a request's context to dial. http.Transport removes the cancellation from
+// the context that it dials with, so that a later request can use the connection, but it keeps the values.
+type requestContextKey struct{}
+
 func (t *transport) dial(ctx context.Context, _, _ string) (net.Conn, error) {
-	conn, err := t.nextConn()
+	if request, ok := ctx.Value(requestContextKey{}).(context.Context); ok {
+		ctx = request
+	}
+	conn, err := t.nextConn(ctx)
 	if err != nil {
 		return nil, dialError{err}
 	}
 	if t.tlsConfig == nil {
-		return conn, nil
+		return newResponseFirstConn(conn), nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, tlsHandshakeTimeout)
 	defer cancel()
@@ -105,16 +131,19 @@ func (t *transport) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 		conn.Close()
 		return nil, dialError{err}
 	}
-	return secure, nil
+	if secure.ConnectionState().NegotiatedProtocol == "h2" {
+		return secure, nil // http.Transport uses HTTP/2 only on a *tls.Conn
+	}
+	return newResponseFirstConn(secure), nil
 }
 
 // nextConn returns the session's first connection. Later calls resolve and check the target again.
-func (t *transport) nextConn() (*serverConn, error) {
+func (t *transport) nextConn(ctx context.Context) (*serverConn, error) {
 	s := t.session
 	if t.firstUsed.CompareAndSwap(false, true) {
 		return s.server, nil
 	}
-	r, err := s.findRoute(s.ctx, s.target)
+	r, err := s.findRoute(ctx, s.target)
 	if err != nil {
 		return nil, err
 	}
@@ -122,5 +151,5 @@ func (t *transport) nextConn() (*serverConn, error) {
 	if !r.forwardProxy().Equal(t.forwardProxy()) {
 		return nil, errProxyChanged
 	}
-	return s.dial(s.ctx, r)
+	return s.dial(ctx, r)
 }

@@ -99,6 +99,16 @@ func (c *Conn) SendFinal(message []byte) {
 	_, _ = io.Copy(io.Discard, c.Conn)
 }
 
+// Drain half-closes the connection, and discards input until the peer closes or sends nothing for idleTimeout.
+func (c *Conn) Drain(idleTimeout time.Duration) {
+	buffer := make([]byte, bufferSize)
+	err := c.CloseWrite()
+	for err == nil {
+		c.SetReadTimeout(idleTimeout)
+		_, err = c.Conn.Read(buffer)
+	}
+}
+
 // WaitForEither blocks until one of the two connections has data to read or is closed.
 func WaitForEither(a, b *Conn) {
 	if len(a.buffered)+len(b.buffered) > 0 {
