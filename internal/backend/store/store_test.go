@@ -34,7 +34,7 @@ func newStore(t *testing.T) store.Store {
 	return store.Store{State: dir, Run: dir + "/run"}
 }
 
-// begin plays backend and keeper. It returns the record's file, which is the sandbox's life.
+// begin acts as both backend and supervisor. The sandbox counts as running until the returned file is closed.
 func begin(t *testing.T, s store.Store) (record.Record, *os.File) {
 	t.Helper()
 	p := &plan.Plan{ID: plan.NewID(), Project: plan.Project{Name: "p", Key: "p"}}
