@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/signal"
 	"runtime"
@@ -34,17 +35,19 @@ func Main() error {
 			return err
 		}
 	}
+	// net/http logs bytes that a server sends on an idle connection. They could echo a key into the journal.
+	log.SetOutput(io.Discard)
 	runtime.GOMAXPROCS(1) // a flood from the sandbox must not take more than one processor
 	config, err := readConfig(os.Stdin, inherited.Credentials)
 	if err != nil {
 		return err
 	}
-	log, err := os.Stdout.Stat()
+	logFile, err := os.Stdout.Stat()
 	if err != nil {
 		return fmt.Errorf("cannot use the log: %w", err)
 	}
 	fields := audit.Fields{"PROJECT": config.Project, "UID": strconv.Itoa(os.Getuid())}
-	book := logbook.New(os.Stdout, log.Size(), config.ID, fields)
+	book := logbook.New(os.Stdout, logFile.Size(), config.ID, fields)
 	defer book.Flush()
 	g, err := newGateway(config, plan.RulesFile, book)
 	if err != nil {

@@ -7,12 +7,14 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/host/privilege"
@@ -75,17 +77,20 @@ func (s *sandbox) setUp() error {
 	return s.reportReady(root)
 }
 
-// build sets up the network and the file system.
-func (s *sandbox) build(wanted *launch.Sandbox, overlays []*os.File) (root *rootfs.Root, err error) {
-	if s.sockets, err = netns.SetUp(&s.plan.Network, wanted.Routes); err != nil {
-		return nil, err
-	}
+// build sets up the network and the file system, which do not depend on each other.
+func (s *sandbox) build(wanted *launch.Sandbox, overlays []*os.File) (*rootfs.Root, error) {
+	var network errgroup.Group
+	network.Go(func() (err error) {
+		s.sockets, err = netns.SetUp(&s.plan.Network, wanted.Routes)
+		return err
+	})
 	var trees []int
 	for _, overlay := range overlays {
 		trees = append(trees, wire.Descriptor(overlay))
 	}
 	unix.Umask(0)
-	if root, err = rootfs.Build(s.plan, trees); err != nil {
+	root, err := rootfs.Build(s.plan, trees)
+	if err := cmp.Or(err, network.Wait()); err != nil {
 		return nil, err
 	}
 	for _, socket := range s.plan.Network.HostSockets {

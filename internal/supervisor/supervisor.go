@@ -132,9 +132,9 @@ func (s *supervisor) finish(exit *control.Exit) {
 	if err := record.AppendEnd(s.record, exit.Status, exit.Reason); err != nil {
 		exit.Notes = append(exit.Notes, err.Error())
 	}
-	s.removeRunFiles()
 	s.announce()
 	s.instruct(launch.Instruction{Exit: exit})
+	s.removeRunFiles()
 	if s.rootless != nil {
 		audit.Stop(s.rootless.Audit, exit.Status, exit.Reason)
 	}
