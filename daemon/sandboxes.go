@@ -88,12 +88,12 @@ func (all *sandboxes) follow(s *sandbox) {
 		go all.relayQuestions(s)
 	}
 	all.store.AwaitSupervisor(s.record.UID, s.record.ID)
-	all.conclude(s.record)
 	// After a short command, systemd may still be starting the gateway from the files in the run folder.
 	if _, err := os.Stat(all.initialPath(s.record.ID)); err == nil {
 		all.systemd.awaitGone(unitgen.GatewayName(s.record.ID))
 	}
 	all.store.Remove(s.record.ID)
+	all.conclude(s.record) // last, or the next sbxd could find the folder and announce the end again
 }
 
 // conclude completes the record, and announces the end.

@@ -125,16 +125,17 @@ func (s *supervisor) announce() {
 	}
 }
 
-// finish writes the record before any client is told of the end.
+// finish writes the record and cleans up before any client is told of the end, because a job or a container may
+// be killed as soon as sbxctl exits.
 func (s *supervisor) finish(exit *control.Exit) {
 	exit.Notes = append(exit.Notes, s.guard.Finish()...)
 	ownCgroup().explainMemory(exit, s.plan.Limits)
 	if err := record.AppendEnd(s.record, exit.Status, exit.Reason); err != nil {
 		exit.Notes = append(exit.Notes, err.Error())
 	}
+	s.removeRunFiles()
 	s.announce()
 	s.instruct(launch.Instruction{Exit: exit})
-	s.removeRunFiles()
 	if s.rootless != nil {
 		audit.Stop(s.rootless.Audit, exit.Status, exit.Reason)
 	}

@@ -60,3 +60,17 @@ func TestABrokenNestedRepositoryCanBeUnprotectedAsTheHintSays(t *testing.T) {
 		t.Errorf("with that line of policy: %v", err)
 	}
 }
+
+func TestNoHintLiftsTheProtectionOfTheProjectsOwnRepository(t *testing.T) {
+	for _, script := range []string{
+		`echo '[broken' >> .git/config`,
+		`git init -q '**'; echo '[broken' >> '**/.git/config'`,
+		`git init -q --bare '.git/modules/**'; echo '[broken' >> '.git/modules/**/config'`,
+	} {
+		dir, places := project(t, script)
+		_, err := Prepare(planFor(dir, plan.Guard{}), places, false)
+		if err == nil || strings.Contains(fail.From(err).Hint, "unprotect") {
+			t.Errorf("%s gives %+v", script, fail.From(err))
+		}
+	}
+}

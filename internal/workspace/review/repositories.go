@@ -248,7 +248,9 @@ func (b *preparation) unreadableConfig(path string, err error, includedBy []stri
 	failure := fail.New(fail.Failed, "cannot find out which git hooks to protect: %s", text.Line(err.Error()))
 	if len(includedBy) == 0 {
 		failure.Hint = "make that file " + valid
-		if relative, inProject := strings.CutPrefix(path, b.rules.Dir+"/"); inProject {
+		// A sandbox may have chosen the name, and as a pattern it could lift the protection of other files too.
+		relative, inProject := strings.CutPrefix(path, b.rules.Dir+"/")
+		if inProject && !strings.HasPrefix(relative, ".git/") && !guard.IsGlob(relative) {
 			failure.Hint += fmt.Sprintf(
 				", or put `filesystem { unprotect = [%q] }` into the policy to let the sandbox change it", relative)
 		}
