@@ -25,23 +25,17 @@ func sh(t *testing.T, script string, args ...string) bed.Result {
 var machines = map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
 
 // The build is for the other architecture, which takes a minute even without optimisation.
-// With -short it is for this one, whose libraries are already in the build cache.
 func TestSourcePackageBuildsOffline(t *testing.T) {
 	arch := "arm64"
-	options := "noopt"
-	switch {
-	case testing.Short():
-		arch = runtime.GOARCH
-		options = "nocheck"
-	case runtime.GOARCH == "arm64":
+	if runtime.GOARCH == "arm64" {
 		arch = "amd64"
 	}
 	dir := t.TempDir()
 	sh(t, `rm -f dist/sbx_*.dsc; make -s dsc; dpkg-source --extract dist/sbx_*.dsc "$1/tree"`, dir).OK()
-	sh(t, `export GOCACHE=$(go env GOCACHE) GOMODCACHE=$1/no-modules DEB_BUILD_OPTIONS=$3
+	sh(t, `export GOCACHE=$(go env GOCACHE) GOMODCACHE=$1/no-modules DEB_BUILD_OPTIONS=noopt
 		cd "$1/tree"
 		unshare --net dpkg-buildpackage --build=binary --no-sign --no-check-builddeps --host-arch "$2"
-		dpkg-deb --extract ../sbx_*_"$2".deb ../root`, dir, arch, options).OK()
+		dpkg-deb --extract ../sbx_*_"$2".deb ../root`, dir, arch).OK()
 
 	for _, program := range programs(t, filepath.Join(dir, "root/usr")) {
 		file, err := elf.Open(program)
