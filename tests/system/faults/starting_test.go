@@ -75,7 +75,6 @@ func TestSbxdKilledAtEachStepOfAStartLeavesNothing(t *testing.T) {
 		{"linking an anchor", "symlinkat"},
 		{"accepting the unit", "accept4"},
 		{"handing over the plan", "sendmsg"},
-		{"waiting for the result", "recvmsg"},
 	} {
 		t.Run(step.name, func(t *testing.T) {
 			p := &bed.Project{Name: p.Name, Dir: p.Dir, User: u.In(t)}
@@ -89,6 +88,21 @@ func TestSbxdKilledAtEachStepOfAStartLeavesNothing(t *testing.T) {
 			settle(t, p)
 		})
 	}
+}
+
+// sbxd makes no system call of its own for this step, so PID 1 is held up while it copies a file.
+func TestSbxdKilledWhileItWaitsForTheResultLeavesNothing(t *testing.T) {
+	u := bed.NewUser(t)
+	u.Backend = bed.Systemd
+	p := u.Project("demo", `filesystem { copy = ["~/slow"] }`)
+	wait := stall(t, u.Write("slow", "text"))
+	client := bed.Begin(t, p.With("--detach").Command("sleep", "600"))
+	_, release := wait()
+	bed.Root(t).Run("systemctl", "kill", "--signal=KILL", "sbxd").OK()
+	client.Wait().Exits(125).Has("hint:")
+	release()
+	runs.DaemonPID(t)
+	settle(t, p)
 }
 
 // One test for both backends, since a sandbox waits ten seconds for a client that has died.
