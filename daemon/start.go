@@ -26,6 +26,9 @@ import (
 // startTimeout bounds a start, which a stuck file system of the caller's could otherwise block for ever.
 const startTimeout = 2 * time.Minute
 
+// failedStartGrace is how long the unit of a failed start gets to end by itself.
+const failedStartGrace = 3 * time.Second
+
 // start checks a plan, which is not trusted, and runs it for a caller who has been authorized.
 func (all *sandboxes) start(c *caller, user account.User, p *plan.Plan) error {
 	if err := p.Validate(); err != nil {
@@ -48,7 +51,6 @@ func (all *sandboxes) start(c *caller, user account.User, p *plan.Plan) error {
 		return err
 	}
 	if err := all.launch(s, p, who); err != nil {
-		_ = all.systemd.stop(s.record.Unit)
 		all.store.Abandon(c.uid, p.ID)
 		go all.releaseWhenGone(s)
 		return err
@@ -62,6 +64,15 @@ func (all *sandboxes) start(c *caller, user account.User, p *plan.Plan) error {
 // releaseWhenGone keeps the id of a failed start reserved until its units are gone, because they name paths
 // that would belong to the next sandbox with that id.
 func (all *sandboxes) releaseWhenGone(s *sandbox) {
+	// The unit normally ends by itself, now that its socket is closed. A stop job for one that has just ended
+	// would wait for the gateway's, and systemd would then not notice that their slice is no longer needed.
+	deadline := time.Now().Add(failedStartGrace)
+	for !all.systemd.gone(s.record.Unit) && time.Now().Before(deadline) {
+		time.Sleep(unitPoll)
+	}
+	if !all.systemd.gone(s.record.Unit) {
+		_ = all.systemd.stop(s.record.Unit)
+	}
 	all.systemd.awaitGone(s.record.Unit)
 	all.systemd.awaitGone(unitgen.GatewayName(s.record.ID))
 	all.release(s)

@@ -4,6 +4,7 @@ package policy_test
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"sbx/tests/bed"
@@ -32,6 +33,8 @@ func TestACloneGetsNothingUntilItIsTrusted(t *testing.T) {
 		term.Type("")
 		term.WaitFor("status 1")
 		p.Sh(readNote).Fails()
+		// Keys that are typed before the second prompt are discarded.
+		bed.Eventually(t, "the second prompt", func() bool { return strings.Count(term.Screen(), "[y/N]") == 2 })
 		term.Type("y")
 		term.WaitFor("It is trusted")
 		p.Sh(readNote).Prints("note")
