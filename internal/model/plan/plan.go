@@ -58,13 +58,14 @@ type Project struct {
 }
 
 // Command is the sandbox's first program. Later ones get the same Env and Umask.
+// An argument or a variable may be as long as the kernel allows.
 type Command struct {
 	// Args[0] is looked up inside, on the PATH of Env.
-	Args []string `json:"args"`
+	Args []string `json:"args" maxlen:"131072"`
 	// Label is the command as the user typed it, for the record.
-	Label string `json:"label"`
+	Label string `json:"label" maxlen:"8388608"`
 	// Env holds NAME=VALUE, placeholders included. PID 1 adds the other secrets.
-	Env   []string `json:"env"`
+	Env   []string `json:"env" maxlen:"131072"`
 	Dir   string   `json:"dir"`
 	Umask uint32   `json:"umask"`
 }

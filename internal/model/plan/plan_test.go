@@ -3,10 +3,12 @@ package plan_test
 import (
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
+	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/proto/wire"
 )
@@ -91,4 +93,70 @@ func FuzzValidate(f *testing.F) {
 			t.Errorf("%+v passes", p)
 		}
 	})
+}
+
+// eachValue calls visit for every string and list that a plan can hold, in a plan that has one of everything.
+func eachValue(v reflect.Value, name string, visit func(reflect.Value, string)) {
+	switch kind := v.Kind(); {
+	case kind == reflect.String:
+		visit(v, name)
+	case kind == reflect.Slice:
+		visit(v, name)
+		before := reflect.ValueOf(v.Interface())
+		if v.Len() == 0 {
+			v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		}
+		eachValue(v.Index(0), name, visit)
+		v.Set(before)
+	case kind == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		eachValue(v.Elem(), name, visit)
+	case kind == reflect.Struct:
+		for i := range v.NumField() {
+			eachValue(v.Field(i), name+"."+v.Type().Field(i).Name, visit)
+		}
+	}
+}
+
+func TestEveryStringAndListIsBounded(t *testing.T) {
+	p := valid()
+	huge := strings.Repeat("x", plan.MaxSize+1)
+	visited := 0
+	eachValue(reflect.ValueOf(p).Elem(), "plan", func(v reflect.Value, name string) {
+		visited++
+		before := reflect.ValueOf(v.Interface())
+		defer v.Set(before)
+		switch {
+		case name == "plan.Command.Label":
+			v.SetString(huge)
+		case v.Kind() == reflect.String:
+			v.SetString(huge[:128<<10+1])
+		case v.Type() == reflect.TypeFor[[]byte]():
+			v.SetBytes([]byte(huge))
+		default:
+			v.Set(reflect.MakeSlice(v.Type(), 1<<16+1, 1<<16+1))
+		}
+		if err := p.Validate(); !fail.Is(err, fail.InvalidPolicy) || len(err.Error()) > 200 {
+			t.Errorf("a huge %s gives %.300v", name, err)
+		}
+	})
+	if err := p.Validate(); err != nil || visited < 80 {
+		t.Errorf("after %d values, the control gives %v", visited, err)
+	}
+}
+
+func TestALargeProjectFitsButTheSumIsBounded(t *testing.T) {
+	p := valid()
+	path := "/" + strings.Repeat("folder/", 40) + ".env"
+	p.Mounts = slices.Repeat([]plan.Mount{{Kind: plan.Mask, Target: path}}, plan.MaxMounts)
+	p.Guard.Found.Hidden = slices.Repeat([]string{path}, plan.MaxMounts)
+	long := strings.Repeat("x", 128<<10)
+	p.Command.Args = []string{"echo", long}
+	if err := p.Validate(); err != nil {
+		t.Fatal(err)
+	}
+	p.Command.Args = slices.Repeat([]string{long}, plan.MaxSize/len(long))
+	if err := p.Validate(); !fail.Is(err, fail.InvalidPolicy) {
+		t.Errorf("got %v", err)
+	}
 }

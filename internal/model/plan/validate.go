@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"sbx/internal/model/fail"
 	"sbx/internal/model/hostrule"
 )
 
@@ -45,8 +46,12 @@ func validPath(s string) bool {
 	return path.IsAbs(s) && path.Clean(s) == s && len(s) <= maxPath && !strings.Contains(s, "\x00")
 }
 
-// Validate checks the form of a plan, which any user can hand to the daemon.
+// Validate checks the size and the form of a plan, which any user can hand to the daemon.
 func (p *Plan) Validate() error {
+	if err := p.checkSize(); err != nil {
+		return fail.New(fail.InvalidPolicy, "%v", err).
+			WithHint("shorten it in the policy or the command; a long text can go into a file in the project")
+	}
 	switch {
 	case !ValidID(p.ID):
 		return fmt.Errorf("%.40q is not a sandbox's id", p.ID)
