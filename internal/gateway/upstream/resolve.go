@@ -105,7 +105,9 @@ var errNoSuchHost = errors.New("no such host")
 func HostLookup(ctx context.Context, name string) ([]netip.Addr, error) {
 	nsswitch, err := os.ReadFile("/etc/nsswitch.conf")
 	if err == nil && usesNSSModules(string(nsswitch)) {
-		out, err := exec.CommandContext(ctx, getentPath, "--", "ahosts", name).Output()
+		getent := exec.CommandContext(ctx, getentPath, "--", "ahosts", name)
+		getent.Dir = "/" // the user can open a child's working directory, and the gateway's is root's
+		out, err := getent.Output()
 		if _, ran := errors.AsType[*exec.ExitError](err); err == nil || ran {
 			return parseGetent(string(out)), ctx.Err()
 		}
