@@ -187,6 +187,8 @@ func TestEnforceRefusesForgedPlans(t *testing.T) {
 		"dir":          func(p *plan.Plan) { p.Project.Dir = "/srv" },
 		"write":        mount(plan.Mount{Kind: plan.Write, Source: m.home}),
 		"other state":  mount(plan.Mount{Kind: plan.Write, Source: m.path(".local/state/sbx/projects/other/home")}),
+		"false state":  mount(plan.Mount{Kind: plan.Write, Source: m.path("notes/sbx/projects/demo/home")}),
+		"false home":   mount(plan.Mount{Kind: plan.Write, Source: "/srv/.local/state/sbx/projects/demo"}),
 		"denied state": mount(plan.Mount{Kind: plan.Write, Source: m.path(".ssh/sbx/projects/demo")}),
 		"device":       mount(plan.Mount{Kind: plan.Device, Source: m.path("bin")}),
 		"layer":        mount(plan.Mount{Kind: plan.Overlay, Source: "/usr", Layer: m.path("bin")}),

@@ -34,7 +34,9 @@ type Ceiling struct {
 	Limits              setting.Limits
 
 	// Select fills in the rest.
-	uid             uint32
+	uid uint32
+	// projects is where sbx keeps the state of the subject's projects by default.
+	projects        string
 	allowed, denied ruleIndex
 }
 

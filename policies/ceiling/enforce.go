@@ -2,11 +2,12 @@ package ceiling
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
-	"strings"
 
 	"sbx/internal/model/plan"
 	"sbx/internal/model/setting"
+	"sbx/internal/model/text"
 )
 
 // Enforce checks an untrusted plan, which must have passed Validate, against every ceiling. If the plan is permitted,
@@ -86,20 +87,27 @@ func (k *Checker) planNetwork(n plan.Network) {
 }
 
 func (k *Checker) planMounts(p *plan.Plan) {
-	check := func(path string, access Access, origin plan.Origin) {
-		if access == Write && isProjectState(path, p.Project.Key) {
-			access = Read
+	check := func(path string, access Access, origin plan.Origin, isHome bool) {
+		if path == "" {
+			return
 		}
-		if path != "" {
-			k.Path(inPlanAt(path, origin), access)
-		}
+		checkValue(k, string(access), inPlanAt(path, origin), func(c *Ceiling, path string) *violation {
+			if access == Write && c.isProjectState(path, p.Project.Key) {
+				return c.checkPath(path, Read, false)
+			}
+			v := c.checkPath(path, access, false)
+			if v != nil && isHome && c.checkPath(path, Read, false) == nil {
+				v.hint = c.stateHint()
+			}
+			return v
+		})
 	}
 	for _, m := range p.Mounts {
-		check(m.Source, sourceAccess(m.Kind), m.Origin)
-		check(m.Layer, Write, m.Origin)
+		check(m.Source, sourceAccess(m.Kind), m.Origin, m.Target == p.Home)
+		check(m.Layer, Write, m.Origin, m.Target == p.Home)
 	}
 	for _, path := range p.Guard.Writable {
-		check(path, Write, planOrigin)
+		check(path, Write, planOrigin, false)
 	}
 }
 
@@ -119,9 +127,17 @@ func sourceAccess(kind plan.MountKind) Access {
 }
 
 // isProjectState reports whether a path is in sbx's own state folder for the project, which is exempt from
-// filesystem.within. It matches by name, because the user chooses where sbx keeps its state.
-func isProjectState(path, key string) bool {
-	return strings.Contains(path+"/", "/sbx/projects/"+key+"/")
+// filesystem.within. Only the default place counts, which follows from the account. XDG_STATE_HOME, a symlink in the
+// home or a marker file would let the user present any folder as sbx's.
+func (c *Ceiling) isProjectState(path, key string) bool {
+	return c.projects != "" && plan.Under(path, filepath.Join(c.projects, key))
+}
+
+// stateHint is for a user whose state folder is neither in the default place nor inside filesystem.within.
+func (c *Ceiling) stateHint() string {
+	return fmt.Sprintf("sbx's state must be in %s, with no symlink of yours on the way, or where the ceiling allows "+
+		"writes: move it and unset or change XDG_STATE_HOME, or ask your administrator to add it to `within`",
+		text.Line(filepath.Dir(c.projects)))
 }
 
 // planPatterns refuses a plan that was made without a ceiling's patterns for the project's files. Only the planner can

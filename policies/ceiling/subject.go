@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"sbx/internal/host/account"
+	"sbx/internal/host/paths"
 	"sbx/internal/model/setting"
 )
 
@@ -95,6 +96,10 @@ func prepare(c Ceiling, who Subject) *Ceiling {
 		return filepath.Join(resolved, rest), err
 	}
 	c.uid = who.UID
+	if c.Within.IsSet() {
+		defaults := paths.ForUser(who.Home, func(string) string { return "" })
+		c.projects = filepath.Join(ResolveRootOwned(defaults.Project("")))
+	}
 	c.Within.Values = expandAll(c.Within.Values, resolve)
 	c.HostSockets.Values = expandAll(c.HostSockets.Values, resolve)
 	c.Deny = expandAll(c.Deny, resolve)

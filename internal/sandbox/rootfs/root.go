@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -85,7 +84,7 @@ func (r *Root) addBase() (err error) {
 func (r *Root) stashHeld(p *plan.Plan, denied []string) error {
 	for _, dir := range p.Guard.Writable {
 		overlaps := func(deny string) bool { return plan.Under(dir, deny) || plan.Under(deny, dir) }
-		if slices.ContainsFunc(denied, overlaps) || !strings.Contains(dir+"/", "/sbx/projects/"+p.Project.Key+"/") {
+		if slices.ContainsFunc(denied, overlaps) || dir != p.Guard.Found.Store {
 			continue
 		}
 		fd, err := openHost(plan.Mount{Source: dir})

@@ -189,3 +189,24 @@ func TestACeilingThatIsNotEnforcedReportsToTheJournal(t *testing.T) {
 		})
 	})
 }
+
+func TestAMovedStateFolderMustLieWithinTheCeiling(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := u.Project("demo", `network { mode = "none" }`)
+		stateIn := func(dir string) { u.Env = []string{"XDG_STATE_HOME=" + dir} }
+		stateIn(u.Path("elsewhere"))
+		p.Start("true").OK() // the control
+		ceiling(t, u, `filesystem { within = ["~/src"] }`)
+		for _, p := range []*bed.Project{p, p.With("--review")} {
+			stateIn(u.Path("elsewhere"))
+			p.Start("true").Exits(refused).Has("above the ceiling", "XDG_STATE_HOME", u.Path(".local/state/sbx"))
+			for _, dir := range []string{"src/state", ".local/state"} {
+				stateIn(u.Path(dir))
+				p.Sh(`touch ~/file`).OK()
+			}
+		}
+		u.Sh(`mv .local/state linked; ln -s ../linked .local/state`).OK()
+		p.Start("true").Exits(refused).Has("above the ceiling", "symlink")
+	})
+}

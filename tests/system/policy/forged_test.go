@@ -46,6 +46,8 @@ func forge(what string) error {
 		p.Network.Mode = plan.ModeHost
 	case "write":
 		mount(plan.Write, "/data")
+	case "state":
+		mount(plan.Write, "/data/sbx/projects/demo")
 	case "file":
 		mount(plan.File, "/data/hr/pay")
 	case "real path":
@@ -70,6 +72,7 @@ func TestTheDaemonEnforcesCeilingsOnForgedPlans(t *testing.T) {
 	u.Write("data/open", "open")
 	u.Write("data/hr/pay", "pay")
 	u.Write("keys/id", "key")
+	u.Mkdir("data/sbx/projects/demo")
 	u.Sh(`ln -s keys .ssh; ln -s ../data/hr src/link`).OK()
 	self, err := os.Executable()
 	bed.Check(t, err)
@@ -78,7 +81,7 @@ func TestTheDaemonEnforcesCeilingsOnForgedPlans(t *testing.T) {
 	start := func(what string) bed.Result { return u.Run(client, "forge", what) }
 	read := func(id string) bed.Result { return u.Sbxctl("exec", id, "cat", "/x/open", "/x/hr/pay") }
 
-	forgeries := []string{"host", "mode", "write", "file", "real path", "real file"}
+	forgeries := []string{"host", "mode", "write", "state", "file", "real path", "real file"}
 	for _, what := range forgeries {
 		start(what).OK() // the control
 	}
