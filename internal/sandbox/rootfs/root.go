@@ -30,6 +30,11 @@ type Root struct {
 	ours     map[uint64]bool
 	overlays []int
 	covers   *covers.Set
+	// procFD is the sandbox's own /proc, until Enter.
+	procFD     int
+	interfaces hostInterfaces
+	// hostMasks holds the paths, on the stage, of the masks that lie over host interfaces.
+	hostMasks []string
 }
 
 // Build makes the plan's mounts beside the host's file system, which stays in place until Enter.
@@ -38,6 +43,9 @@ func Build(p *plan.Plan, overlays []int) (*Root, error) {
 	r := &Root{home: p.Home, ours: map[uint64]bool{}, overlays: overlays}
 	if err := r.addBase(); err != nil {
 		return nil, fmt.Errorf("cannot create the sandbox's root: %w", err)
+	}
+	if err := r.maskHostInterfaces(p); err != nil {
+		return nil, err
 	}
 	denied := resolveAll(p.Bounds.Deny)
 	mounts, err := applyDeny(p.Mounts, denied)
@@ -56,7 +64,7 @@ func Build(p *plan.Plan, overlays []int) (*Root, error) {
 }
 
 func (r *Root) addBase() (err error) {
-	// No mount may propagate either way. One that the host made later would arrive writable.
+	// No mount may propagate either way. One that the host made later would arrive writable and unmasked.
 	if err := mount.SetPropagation(unix.MS_PRIVATE); err != nil {
 		return err
 	}
@@ -128,7 +136,11 @@ func (r *Root) Enter() error {
 	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
 		return fmt.Errorf("cannot detach the host's file system: %w", err)
 	}
-	return unix.Chdir("/")
+	if err := unix.Chdir("/"); err != nil {
+		return err
+	}
+	defer unix.Close(r.procFD)
+	return r.checkHostInterfaces()
 }
 
 // Check makes sure, from inside, that the root is this one, is read-only, and has nothing above it.

@@ -39,6 +39,10 @@ func (r *Root) addSystem() error {
 	if err := r.addFilesystem("/proc", "proc", noExec|unix.MOUNT_ATTR_NODEV); err != nil {
 		return err
 	}
+	var err error
+	if r.procFD, err = mount.OpenTarget(r.fd, "/proc"); err != nil {
+		return err
+	}
 	if os.Getuid() == 0 {
 		return r.protectProc()
 	}
@@ -54,7 +58,11 @@ func (r *Root) addFilesystem(target, kind string, flags mount.Flags, options ...
 	if err := r.place(tree, target); err != nil {
 		return err
 	}
-	r.ours[mount.Stat(tree).MountID] = kind == "tmpfs"
+	if made := mount.Stat(tree); kind == "tmpfs" {
+		r.ours[made.MountID] = true
+	} else {
+		r.interfaces.own = append(r.interfaces.own, made.Device)
+	}
 	return nil
 }
 
