@@ -98,7 +98,8 @@ func prepare(c Ceiling, who Subject) *Ceiling {
 	c.uid = who.UID
 	if c.Within.IsSet() {
 		defaults := paths.ForUser(who.Home, func(string) string { return "" })
-		c.projects = filepath.Join(ResolveRootOwned(defaults.Project("")))
+		resolved, rest := ResolveRootOwned(defaults.Project(""))
+		c.projects = filepath.Join(resolved, rest)
 	}
 	c.Within.Values = expandAll(c.Within.Values, resolve)
 	c.HostSockets.Values = expandAll(c.HostSockets.Values, resolve)
