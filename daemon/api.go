@@ -115,6 +115,7 @@ func (a *api) busStop(sender dbus.Sender, message dbus.Message, id string) *dbus
 		if err != nil {
 			return err
 		}
+		c.endTurn()
 		return a.stop(r)
 	})
 }

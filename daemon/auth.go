@@ -18,8 +18,13 @@ import (
 	"sbx/policies"
 )
 
-// maxCalls limits how many calls one user may have in progress.
-const maxCalls = 2 * store.MaxRunning
+const (
+	// maxCalls limits how many calls one user may have in progress.
+	maxCalls = 2 * store.MaxRunning
+	// maxTurns limits how many of them sbxd works on at once. That bounds the user's share of the processors, of
+	// child processes, of the calls to polkit, and of the attempts to lock a sandbox's rules.
+	maxTurns = 4
+)
 
 // caller is the process behind a call, as the kernel described it to the bus when it connected.
 type caller struct {
@@ -27,19 +32,43 @@ type caller struct {
 	groups []uint32
 	// askPolkit reports whether polkit grants this process an action.
 	askPolkit func(action string, interactive bool) (bool, error)
+
+	// turns is a semaphore that all of the user's calls share. hasTurn says that this call holds it.
+	turns   chan struct{}
+	hasTurn bool
+}
+
+// awaitTurn waits only for the same user's calls.
+func (c *caller) awaitTurn() {
+	c.turns <- struct{}{}
+	c.hasTurn = true
+}
+
+// endTurn lets the user's next call proceed. A call does that before it waits for a unit.
+func (c *caller) endTurn() {
+	if c.hasTurn {
+		c.hasTurn = false
+		<-c.turns
+	}
 }
 
 // middleware is what every method passes through: it identifies the caller and limits their calls.
 type middleware struct {
 	identify func(dbus.Sender) (*caller, error)
 	mutex    sync.Mutex
-	calls    map[uint32]int
+	users    map[uint32]userCalls
+}
+
+// userCalls describes the calls that one user has in progress.
+type userCalls struct {
+	count int
+	turns chan struct{}
 }
 
 func newMiddleware(bus *dbus.Conn) *middleware {
 	return &middleware{
 		identify: func(sender dbus.Sender) (*caller, error) { return identify(bus, string(sender)) },
-		calls:    map[uint32]int{},
+		users:    map[uint32]userCalls{},
 	}
 }
 
@@ -67,21 +96,29 @@ func (m *middleware) run(sender dbus.Sender, method func(*caller) error) (err er
 	}
 	inProgress := m.count(c.uid, 1)
 	defer m.count(c.uid, -1)
-	if inProgress > maxCalls {
+	if inProgress.count > maxCalls {
 		return fail.New(fail.Denied, "you have more than %d calls in progress", maxCalls).
 			WithHint("wait for some of them to finish")
 	}
+	c.turns = inProgress.turns
+	c.awaitTurn()
+	defer c.endTurn()
 	return method(c)
 }
 
-func (m *middleware) count(uid uint32, change int) int {
+func (m *middleware) count(uid uint32, change int) userCalls {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.calls[uid] += change
-	if m.calls[uid] == 0 {
-		delete(m.calls, uid)
+	calls := m.users[uid]
+	if calls.count == 0 {
+		calls.turns = make(chan struct{}, maxTurns)
 	}
-	return m.calls[uid]
+	calls.count += change
+	m.users[uid] = calls
+	if calls.count == 0 {
+		delete(m.users, uid)
+	}
+	return calls
 }
 
 func identify(bus *dbus.Conn, name string) (*caller, error) {

@@ -6,7 +6,9 @@ import (
 	"log"
 	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/godbus/dbus/v5"
 
@@ -59,7 +61,7 @@ func TestThePrimaryGroupMustBeOneOfTheCallers(t *testing.T) {
 
 func middlewareFor(callers map[dbus.Sender]*caller) *middleware {
 	identify := func(sender dbus.Sender) (*caller, error) { return callers[sender], nil }
-	return &middleware{identify: identify, calls: map[uint32]int{}}
+	return &middleware{identify: identify, users: map[uint32]userCalls{}}
 }
 
 func TestOneUsersCallsAreLimitedAndBlockNobodyElse(t *testing.T) {
@@ -72,8 +74,8 @@ func TestOneUsersCallsAreLimitedAndBlockNobodyElse(t *testing.T) {
 		}
 		return m.run("other", succeed)
 	})
-	if err != nil || m.calls[1000] != maxCalls-1 {
-		t.Errorf("the error is %v, and the count is %d", err, m.calls[1000])
+	if err != nil || m.users[1000].count != maxCalls-1 {
+		t.Errorf("the error is %v, and the count is %d", err, m.users[1000].count)
 	}
 }
 
@@ -81,7 +83,48 @@ func TestAPanicFailsOnlyItsCall(t *testing.T) {
 	log.SetOutput(io.Discard)
 	defer log.SetOutput(os.Stderr)
 	m := middlewareFor(map[dbus.Sender]*caller{"user": callerWith(1000)})
-	if err := m.run("user", func(*caller) error { panic("a bug") }); err == nil || len(m.calls) != 0 {
-		t.Errorf("the error is %v, and the counts are %v", err, m.calls)
+	if err := m.run("user", func(*caller) error { panic("a bug") }); err == nil || len(m.users) != 0 {
+		t.Errorf("the error is %v, and the counts are %v", err, m.users)
+	}
+}
+
+func TestAUsersCallsTakeTurnsButNotWithAnotherUsers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := middlewareFor(nil)
+		m.identify = func(sender dbus.Sender) (*caller, error) { return callerWith(uint32(len(sender))), nil }
+		var begun atomic.Int32
+		waitForUnit, finish := make(chan struct{}), make(chan struct{})
+		call := func(sender dbus.Sender) {
+			_ = m.run(sender, func(c *caller) error {
+				begun.Add(1)
+				<-waitForUnit
+				c.endTurn()
+				<-finish
+				return nil
+			})
+		}
+		want := func(count int32) {
+			synctest.Wait()
+			if begun.Load() != count {
+				t.Errorf("%d calls have begun, want %d", begun.Load(), count)
+			}
+		}
+		for range 3 * maxTurns {
+			go call("busy")
+		}
+		want(maxTurns)
+		go call("another")
+		want(maxTurns + 1)
+		close(waitForUnit)
+		want(3*maxTurns + 1)
+		close(finish)
+	})
+}
+
+func TestNobodyWaitsForOtherUsersPasswordPrompts(t *testing.T) {
+	full := toPolkitInteractive
+	full.slots = make(chan struct{})
+	if full.call(nil, "CheckAuthorization").Err == nil {
+		t.Error("the call succeeded")
 	}
 }

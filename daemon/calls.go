@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/godbus/dbus/v5"
@@ -15,18 +16,27 @@ const callTimeout = 25 * time.Second
 type callLimiter struct {
 	slots   chan struct{}
 	timeout time.Duration
+	// heldByUsers says that users decide how long a call takes, so nobody waits for a free slot.
+	heldByUsers bool
 }
 
 var (
-	toBus     = callLimiter{make(chan struct{}, 16), callTimeout}
-	toSystemd = callLimiter{make(chan struct{}, 16), callTimeout}
-	toPolkit  = callLimiter{make(chan struct{}, 32), callTimeout}
+	toBus     = callLimiter{slots: make(chan struct{}, 16), timeout: callTimeout}
+	toSystemd = callLimiter{slots: make(chan struct{}, 16), timeout: callTimeout}
+	toPolkit  = callLimiter{slots: make(chan struct{}, 32), timeout: callTimeout}
 	// toPolkitInteractive leaves time to type a password.
-	toPolkitInteractive = callLimiter{make(chan struct{}, 16), 5 * time.Minute}
+	toPolkitInteractive = callLimiter{slots: make(chan struct{}, 16), timeout: 5 * time.Minute, heldByUsers: true}
 )
 
 func (l callLimiter) call(object dbus.BusObject, method string, args ...any) *dbus.Call {
-	l.slots <- struct{}{}
+	select {
+	case l.slots <- struct{}{}:
+	default:
+		if l.heldByUsers {
+			return &dbus.Call{Err: errors.New("too many password prompts are open")}
+		}
+		l.slots <- struct{}{}
+	}
 	defer func() { <-l.slots }()
 	ctx, cancel := context.WithTimeout(context.Background(), l.timeout)
 	defer cancel()

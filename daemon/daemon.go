@@ -21,7 +21,9 @@ import (
 	"sbx/internal/proto/busapi"
 )
 
-// Run serves the bus until SIGTERM. SIGHUP reloads the administrator's policy.
+var errAlreadyRunning = errors.New("another sbxd is running")
+
+// Run serves the bus until SIGTERM. Reload and SIGHUP make it apply the administrator's policy.
 func Run() error {
 	log.SetFlags(0)
 	signals := make(chan os.Signal, 4)
@@ -44,13 +46,17 @@ func Run() error {
 			if received != syscall.SIGHUP {
 				return nil
 			}
-			all.reload()
+			go all.reloadOnSignal()
 		}
 	}
 }
 
 func serve(bus *dbus.Conn) (*sandboxes, error) {
 	program, err := paths.Program("sbx-setup")
+	if err != nil {
+		return nil, err
+	}
+	reloads, err := listenForReloads()
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +69,7 @@ func serve(bus *dbus.Conn) (*sandboxes, error) {
 		signals:  newSignaller(bus),
 		running:  map[string]*sandbox{},
 	}
+	all.store.Charge = all.charge
 	if err := export(bus, &api{middleware: newMiddleware(bus), sandboxes: all}); err != nil {
 		return nil, err
 	}
@@ -70,11 +77,12 @@ func serve(bus *dbus.Conn) (*sandboxes, error) {
 	if err := all.adopt(); err != nil {
 		return nil, err
 	}
+	go all.serveReloads(reloads)
 	// The name is requested last, because the calls that were waiting for it arrive immediately.
 	if reply, err := bus.RequestName(busapi.Name, dbus.NameFlagDoNotQueue); err != nil {
 		return nil, fmt.Errorf("cannot own %s: %w", busapi.Name, err)
 	} else if reply != dbus.RequestNameReplyPrimaryOwner {
-		return nil, errors.New("another sbxd is running")
+		return nil, errAlreadyRunning
 	}
 	all.signals.begin()
 	go all.prune()

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"errors"
 	"net/netip"
 	"os"
 	"strings"
@@ -29,11 +28,13 @@ func (all *sandboxes) writeGateway(p *plan.Plan, who privilege.Identity, host un
 			config.Keys = append(config.Keys, plan.Key{Secret: secret, Credential: host.Credential(p, i).Name})
 		}
 	}
-	return errors.Join(
-		all.store.BeginRules(p),
-		save(host.GatewayConfig(p), gatewayInput{config, who}),
-		all.saveInitial(p, who),
-	)
+	if err := all.store.BeginRules(p); err != nil {
+		return err
+	}
+	if err := all.save(p.ID, host.GatewayConfig(p), gatewayInput{config, who}); err != nil {
+		return err
+	}
+	return all.saveInitial(p, who)
 }
 
 // linkLocalResolvers returns the name servers that the gateway's IPAddressDeny would block.

@@ -75,8 +75,12 @@ func (all *sandboxes) askPlanner(c *caller, user account.User, job busapi.Planne
 	}
 	defer all.store.Remove(id)
 	host := unitgen.Host{UID: c.uid, Programs: all.programs, Store: all.store}
-	config := handoff.Config{Identity: who, Sbxctl: sbxctl, Env: loginEnv(user)}
-	if err := save(host.SetupConfig(id), config); err != nil {
+	// None of this is the caller's text, and maxCalls limits how many planners they have.
+	config, err := wire.Marshal(handoff.Config{Identity: who, Sbxctl: sbxctl, Env: loginEnv(user)})
+	if err == nil {
+		err = os.WriteFile(host.SetupConfig(id), config, 0o600)
+	}
+	if err != nil {
 		return reply, err
 	}
 	boot, err := listenForUnit(dir)
@@ -84,6 +88,8 @@ func (all *sandboxes) askPlanner(c *caller, user account.User, job busapi.Planne
 		return reply, err
 	}
 	defer boot.Close()
+	c.endTurn()
+	defer c.awaitTurn()
 	unit := unitgen.Planner(id, host)
 	if err := all.systemd.start(unit, cancelStops); err != nil {
 		return reply, err
@@ -98,7 +104,7 @@ func (all *sandboxes) askPlanner(c *caller, user account.User, job busapi.Planne
 		return reply, err
 	}
 	// After any other error in sending, sbx-setup may have said why it failed.
-	err = planner.ReceiveAtMost(&reply, maxPlanSize)
+	err = planner.ReceiveAtMost(&reply, plan.MaxSize)
 	return reply, err
 }
 

@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"encoding/base64"
+
 	"github.com/godbus/dbus/v5"
 
 	"sbx/internal/host/account"
@@ -14,15 +16,12 @@ import (
 // This file has the methods of busapi.Private. Anyone can call them, so they trust their arguments no more than
 // the public ones do.
 
-// maxPlanSize leaves room for what sbxd adds before it passes a plan on.
-const maxPlanSize = wire.MaxSize / 2
-
 func (a *api) busStartPlan(sender dbus.Sender, packed string) *dbus.Error {
 	var p plan.Plan
 	return a.private(sender, func(c *caller) error {
 		return authorizedStart(c, &p.Project.Name, func(user account.User) error {
-			if len(packed) > maxPlanSize {
-				return fail.New(fail.InvalidPolicy, "the plan is over the limit of %d MiB", maxPlanSize>>20)
+			if len(packed) > base64.StdEncoding.EncodedLen(plan.MaxSize) {
+				return fail.New(fail.InvalidPolicy, "the plan is over the limit of %d MiB", plan.MaxSize>>20)
 			}
 			if err := busapi.Decode(packed, &p); err != nil {
 				return fail.New(fail.InvalidPolicy, "cannot read the plan: %v", err)

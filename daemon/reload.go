@@ -1,128 +1,121 @@
 package daemon
 
 import (
+	"context"
 	"errors"
-	"log"
+	"fmt"
 	"os"
-	"path/filepath"
+	"sync"
+	"time"
 
 	"sbx/internal/backend/store"
-	"sbx/internal/host/account"
 	"sbx/internal/host/paths"
-	"sbx/internal/host/privilege"
+	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
-	"sbx/internal/proto/wire"
 	"sbx/policies"
 )
 
-// initial is what a sandbox with a gateway was started with, as far as ceilings care. It never changes, so a
-// looser policy gives back what a tighter one took. It is kept on disk, for the next sbxd.
-type initial struct {
-	Plan   *plan.Plan
-	Groups []uint32
-}
-
-// initialPath has to stay the same in every release, since sandboxes keep running through an upgrade.
-func (all *sandboxes) initialPath(id string) string {
-	return filepath.Join(all.store.RunDir(id), "orders")
-}
-
-func (all *sandboxes) saveInitial(p *plan.Plan, who privilege.Identity) error {
-	network := plan.Network{Mode: p.Network.Mode, HostPorts: p.Network.HostPorts, HostSockets: p.Network.HostSockets}
-	return save(all.initialPath(p.ID), initial{&plan.Plan{Network: network}, who.Groups})
-}
-
-// loadInitial fails with os.ErrNotExist for a sandbox that has no gateway.
-func (all *sandboxes) loadInitial(id string) (started initial, err error) {
-	data, err := os.ReadFile(all.initialPath(id))
-	if err == nil {
-		err = wire.Unmarshal(data, &started)
-	}
-	return started, err
-}
-
-// owner is the user who started the sandbox, as a ceiling sees them.
-func (started initial) owner(r record.Record) (policies.Subject, error) {
-	user, err := account.ByID(r.UID)
-	return subject(user, started.Groups), err
-}
-
-// hostCheck checks hosts that are to be added to a running sandbox against its owner's ceilings.
-func (all *sandboxes) hostCheck(r record.Record) store.CheckHosts {
-	return func(hosts []string) error {
-		admin, err := policies.LoadAdmin(paths.AdminPolicy)
-		if err != nil {
-			return err
-		}
-		started, err := all.loadInitial(r.ID)
-		if err != nil {
-			return err
-		}
-		who, err := started.owner(r)
-		if err != nil {
-			return err
-		}
-		return admin.CheckHosts(who, hosts)
-	}
-}
+// reloadTimeout is how long a reload waits for the name service, and for the lock on a sandbox's rules.
+const reloadTimeout = 10 * time.Second
 
 // reload applies the administrator's policy to the running sandboxes. If that is broken, they keep the last
-// valid one.
-func (all *sandboxes) reload() {
+// valid one. Each sandbox is updated by itself, so that none can delay another.
+func (all *sandboxes) reload() error {
+	all.reloading.Lock()
+	defer all.reloading.Unlock()
 	admin, err := policies.LoadAdmin(paths.AdminPolicy)
 	if err != nil {
-		log.Printf("running sandboxes keep their rules, and nothing starts: %v", err)
-		return
+		return fmt.Errorf("running sandboxes keep their rules: %w", err)
 	}
-	all.reloaded.Store(admin)
-	for _, s := range all.snapshot() {
-		s.rulesMutex.Lock()
-		if s.hasRules { // otherwise joinReloads applies it
-			if err := all.reloadOne(admin, s.record); err != nil {
-				log.Printf("sandbox %s: %v", s.record.ID, err)
+	ctx, cancel := context.WithTimeout(context.Background(), reloadTimeout)
+	defer cancel()
+	lookups := newCeilingLookups(admin)
+	records := all.beginReload(admin)
+	failures := make([]error, len(records))
+	var group sync.WaitGroup
+	for i, r := range records {
+		group.Go(func() {
+			if err := all.update(ctx, lookups, r); err != nil {
+				failures[i] = all.failClosed(r, err)
 			}
+		})
+	}
+	group.Wait()
+	return errors.Join(failures...)
+}
+
+// beginReload returns the sandboxes that a reload must update. The others will apply it in joinReloads.
+func (all *sandboxes) beginReload(admin *policies.Admin) (records []record.Record) {
+	all.mutex.Lock()
+	defer all.mutex.Unlock()
+	all.reloaded.Store(admin)
+	for _, s := range all.running {
+		if s.joined {
+			records = append(records, s.record)
 		}
-		s.rulesMutex.Unlock()
+	}
+	return records
+}
+
+// joinReloads applies the reloads that a starting sandbox has missed, and lets later ones reach it.
+func (all *sandboxes) joinReloads(s *sandbox) error {
+	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
+	defer cancel()
+	for applied := s.reloadedBefore; ; {
+		all.mutex.Lock()
+		last := all.reloaded.Load()
+		s.joined = last == applied
+		all.mutex.Unlock()
+		if last == applied {
+			return nil
+		}
+		if err := all.update(ctx, newCeilingLookups(last), s.record); err != nil {
+			return fmt.Errorf("cannot apply the administrator's new policy: %w", err)
+		}
+		applied = last
 	}
 }
 
-func (all *sandboxes) reloadOne(admin *policies.Admin, r record.Record) error {
+// update applies its owner's ceilings to one sandbox.
+func (all *sandboxes) update(ctx context.Context, lookups *ceilingLookups, r record.Record) error {
 	started, err := all.loadInitial(r.ID)
 	hasGateway := !errors.Is(err, os.ErrNotExist)
-	if !hasGateway {
+	switch {
+	case !hasGateway && plan.Mode(r.Network) == plan.ModeNone:
+		return nil
+	case !hasGateway:
 		// The groups of the process that started it were not saved, so those of the account decide.
 		started = initial{Plan: &plan.Plan{Network: plan.Network{Mode: plan.Mode(r.Network)}}}
-		err = nil
+	case err != nil:
+		return err
 	}
-	var who policies.Subject
-	if err == nil {
-		who, err = started.owner(r)
+	rebound, err := lookups.find(ctx, r, started)
+	if err != nil {
+		return fmt.Errorf("cannot look up the user's ceilings: %w", err)
 	}
-	var now policies.Rebound
-	if err == nil {
-		now, err = admin.Rebound(who, started.Plan.Network)
-	}
+	now := rebound(started.Plan.Network)
 	for _, name := range now.HostModeAbove {
 		store.AuditHostMode(r, name)
 	}
 	if !hasGateway {
-		return err
+		return nil
 	}
-	if err != nil {
-		log.Printf("sandbox %s loses its network, because its ceilings are unknown: %v", r.ID, err)
-		now.Bounds.Network = []plan.NetworkBound{{Name: "unknown", Limited: true}}
-	}
-	return all.store.Rebound(r, now.Bounds, now.HostPorts, now.HostSockets)
+	return all.store.Rebound(ctx, r, now.Bounds, now.HostPorts, now.HostSockets)
 }
 
-// joinReloads lets reloads reach a starting sandbox, and applies one that it has missed.
-func (all *sandboxes) joinReloads(s *sandbox) error {
-	s.rulesMutex.Lock()
-	defer s.rulesMutex.Unlock()
-	s.hasRules = true
-	if last := all.reloaded.Load(); last != s.reloadedBefore {
-		return all.reloadOne(last, s.record)
+// failClosed cuts the network of a sandbox that could not be updated, and returns what to tell the administrator.
+func (all *sandboxes) failClosed(r record.Record, cause error) error {
+	cutErr := all.store.Cut(r.ID)
+	now, err := all.store.Get([]uint32{r.UID}, r.ID)
+	if fail.Is(err, fail.NotFound) || (err == nil && now.State != record.Running) {
+		return nil // it has ended in the meantime
 	}
-	return nil
+	result := "its network is cut until a reload succeeds"
+	if cutErr != nil || plan.Mode(r.Network) == plan.ModeHost {
+		result = fmt.Sprintf("its network cannot be cut, but `sbxctl stop %s` ends it", r.ID)
+	}
+	problem := fmt.Sprintf("%v; %s", cause, result)
+	store.AuditNotReloaded(r, problem)
+	return fmt.Errorf("sandbox %s of %s: %s", r.ID, r.User, problem)
 }

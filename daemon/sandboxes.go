@@ -1,9 +1,7 @@
 package daemon
 
 import (
-	"maps"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,7 +26,10 @@ type sandboxes struct {
 	signals  *signaller
 	// reloaded is the policy that the last reload read, if there was one.
 	reloaded atomic.Pointer[policies.Admin]
+	// reloading is held during a reload, which nothing but another reload waits for.
+	reloading sync.Mutex
 
+	// mutex is never held while waiting for the name service, the bus or a lock.
 	mutex   sync.Mutex
 	running map[string]*sandbox
 }
@@ -40,10 +41,12 @@ type sandbox struct {
 	// reloadedBefore is the value of sandboxes.reloaded from before the start read the policy.
 	reloadedBefore *policies.Admin
 
-	// rulesMutex is held while a reload is applied, which may wait for the name service.
-	rulesMutex sync.Mutex
-	// hasRules says that the gateway's files, if it needs any, have been written.
-	hasRules bool
+	// sandboxes.mutex guards the rest.
+
+	// joined says that reloads must update this sandbox.
+	joined bool
+	// files holds what each of its files counts against runBudget, by path.
+	files map[string]int64
 }
 
 // reserve claims the id, which the client chose, and a place under the user's limit.
@@ -64,6 +67,7 @@ func (all *sandboxes) reserve(s *sandbox) error {
 		return store.TooMany()
 	}
 	s.released = make(chan struct{})
+	s.files = map[string]int64{}
 	all.running[s.record.ID] = s
 	return nil
 }
@@ -73,12 +77,6 @@ func (all *sandboxes) release(s *sandbox) {
 	defer all.mutex.Unlock()
 	delete(all.running, s.record.ID)
 	close(s.released)
-}
-
-func (all *sandboxes) snapshot() []*sandbox {
-	all.mutex.Lock()
-	defer all.mutex.Unlock()
-	return slices.Collect(maps.Values(all.running))
 }
 
 // follow waits for the sandbox to end, and then cleans up after it.
@@ -122,7 +120,7 @@ func (all *sandboxes) adopt() error {
 		case r.State != record.Running && r.PID == 0 && r.Problem == "":
 			all.store.Abandon(r.UID, id)
 		default:
-			s := &sandbox{record: r, released: make(chan struct{}), hasRules: true}
+			s := &sandbox{record: r, released: make(chan struct{}), joined: true, files: all.existingFiles(id)}
 			all.mutex.Lock()
 			all.running[id] = s
 			all.mutex.Unlock()

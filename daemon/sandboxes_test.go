@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"maps"
 	"os"
 	"slices"
 	"testing"
@@ -90,7 +91,9 @@ func TestANewDaemonAdoptsSandboxesAndRemovesUnfinishedStarts(t *testing.T) {
 	if _, err := all.store.Get(users, unfinished); !fail.Is(err, fail.NotFound) {
 		t.Errorf("the unfinished start has a record: %v", err)
 	}
-	adopted := all.snapshot()
+	all.mutex.Lock()
+	adopted := slices.Collect(maps.Values(all.running))
+	all.mutex.Unlock()
 	if len(adopted) != 1 || adopted[0].record.ID != running {
 		t.Fatalf("it adopted %v", adopted)
 	}

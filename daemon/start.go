@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -50,7 +49,7 @@ func (all *sandboxes) start(c *caller, user account.User, p *plan.Plan) error {
 	if err := all.reserve(s); err != nil {
 		return err
 	}
-	if err := all.launch(s, p, who); err != nil {
+	if err := all.launch(c, s, p, who); err != nil {
 		all.store.Abandon(c.uid, p.ID)
 		go all.releaseWhenGone(s)
 		return err
@@ -79,7 +78,7 @@ func (all *sandboxes) releaseWhenGone(s *sandbox) {
 }
 
 // launch writes the sandbox's files, starts its units, and waits until the supervisor says that it is ready.
-func (all *sandboxes) launch(s *sandbox, p *plan.Plan, who privilege.Identity) error {
+func (all *sandboxes) launch(c *caller, s *sandbox, p *plan.Plan, who privilege.Identity) error {
 	files, err := all.store.Begin(s.record)
 	if err != nil {
 		return err
@@ -96,8 +95,11 @@ func (all *sandboxes) launch(s *sandbox, p *plan.Plan, who privilege.Identity) e
 	if host.Keys, err = all.copyCredentials(p, host); err != nil {
 		return err
 	}
-	if err := errors.Join(writeSetup(p, who, host, writable), all.writeGateway(p, who, host)); err != nil {
+	if err := all.writeSetup(p, who, host, writable); err != nil {
 		return fmt.Errorf("cannot write the sandbox's files: %w", err)
+	}
+	if err := all.writeGateway(p, who, host); err != nil {
+		return fmt.Errorf("cannot write the gateway's files: %w", err)
 	}
 	if err := all.joinReloads(s); err != nil {
 		return err
@@ -107,7 +109,8 @@ func (all *sandboxes) launch(s *sandbox, p *plan.Plan, who privilege.Identity) e
 		return err
 	}
 	defer boot.Close()
-	if err := all.systemd.start(unitgen.Sandbox(p, host), cancelStops); err != nil {
+	c.endTurn()
+	if err := all.startUnit(p.ID, unitgen.Sandbox(p, host), cancelStops); err != nil {
 		return err
 	}
 	supervisor, err := all.systemd.accept(boot, s.record.Unit, time.Now().Add(startTimeout))
@@ -117,7 +120,7 @@ func (all *sandboxes) launch(s *sandbox, p *plan.Plan, who privilege.Identity) e
 	defer supervisor.Close()
 	// The gateway is bound to the sandbox's unit, which stays up from now until it has been sent the start message.
 	if p.Network.NeedsGateway() {
-		if err := all.systemd.start(unitgen.Gateway(p, host), yieldToStops); err != nil {
+		if err := all.startUnit(p.ID, unitgen.Gateway(p, host), yieldToStops); err != nil {
 			return err
 		}
 	}
@@ -140,7 +143,7 @@ func (all *sandboxes) copyCredentials(p *plan.Plan, host unitgen.Host) (map[stri
 			return nil, err
 		}
 		keys[secret.Name] = key
-		if err := os.WriteFile(host.Credential(p, i).Path, encrypted, 0o600); err != nil {
+		if err := all.write(p.ID, host.Credential(p, i).Path, encrypted); err != nil {
 			return nil, err
 		}
 	}
@@ -148,8 +151,11 @@ func (all *sandboxes) copyCredentials(p *plan.Plan, host unitgen.Host) (map[stri
 }
 
 // writeSetup writes sbx-setup's configuration, and the symlinks that stand for the anchors in the unit.
-func writeSetup(p *plan.Plan, who privilege.Identity, host unitgen.Host, writable []string) error {
+func (all *sandboxes) writeSetup(p *plan.Plan, who privilege.Identity, host unitgen.Host, writable []string) error {
 	for i, anchor := range host.Anchors {
+		if err := all.charge(p.ID, host.AnchorLink(p, i), len(anchor)); err != nil {
+			return err
+		}
 		if err := os.Symlink(anchor, host.AnchorLink(p, i)); err != nil {
 			return err
 		}
@@ -158,7 +164,7 @@ func writeSetup(p *plan.Plan, who privilege.Identity, host unitgen.Host, writabl
 	if err != nil {
 		return err
 	}
-	return save(host.SetupConfig(p.ID), handoff.Config{
+	return all.save(p.ID, host.SetupConfig(p.ID), handoff.Config{
 		Identity:       who,
 		Writable:       writable,
 		Anchors:        host.Anchors,
@@ -167,12 +173,4 @@ func writeSetup(p *plan.Plan, who privilege.Identity, host unitgen.Host, writabl
 		AddressFilter:  p.NeedsAddressFilter(),
 		Layers:         p.HasOverlays(),
 	})
-}
-
-func save(path string, v any) error {
-	data, err := wire.Marshal(v)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, data, 0o600)
 }

@@ -55,13 +55,17 @@ type Rebound struct {
 	ceiling.HostAccess
 }
 
-// Rebound applies the subject's current ceilings to the network that a sandbox started with.
-func (a *Admin) Rebound(who Subject, started plan.Network) (Rebound, error) {
+// ReboundFunc applies one subject's ceilings to the network that a sandbox started with.
+type ReboundFunc func(started plan.Network) Rebound
+
+// ReboundFor selects the subject's ceilings, which may wait for the name service. The result never waits.
+func (a *Admin) ReboundFor(who Subject) (ReboundFunc, error) {
 	ceilings, err := ceiling.Select(a.ceilings, who)
 	if err != nil {
-		return Rebound{}, err
+		return nil, err
 	}
-	return Rebound{a.bounds(ceilings), ceilings.Restrict(started)}, nil
+	bounds := a.bounds(ceilings)
+	return func(started plan.Network) Rebound { return Rebound{bounds, ceilings.Restrict(started)} }, nil
 }
 
 // CheckHosts refuses hosts that a ceiling does not let the subject allow.

@@ -32,7 +32,7 @@ func (b *Backend) Start(p *plan.Plan) error {
 		store.AuditRefusal(audit.Refused, store.Describe(p, r), err.Error())
 		return err
 	}
-	b.store.Prune(b.uid, time.Now())
+	b.store.PruneIfDue(b.uid, time.Now())
 	return nil
 }
 

@@ -35,6 +35,9 @@ func AuditHostMode(r record.Record, ceiling string) {
 	auditRulesChanged(r, fmt.Sprintf(format, ceiling, r.ID), Fields(r).With("CEILING", ceiling))
 }
 
+// AuditNotReloaded logs that a reload could not update a sandbox.
+func AuditNotReloaded(r record.Record, problem string) { auditRulesChanged(r, problem, Fields(r)) }
+
 func auditRulesChanged(r record.Record, change string, fields audit.Fields) {
 	message := fmt.Sprintf("sandbox %s of %s: %s", r.ID, r.User, change)
 	audit.Log(audit.RulesChanged, message, fields.With("CHANGE", change))

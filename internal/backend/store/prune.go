@@ -16,12 +16,18 @@ const (
 	prunePeriod = time.Minute
 )
 
-// Prune keeps a user's records and logs within the limits. It does the work at most once a minute.
-func (s Store) Prune(uid uint32, now time.Time) {
+// PruneIfDue calls Prune at most once a minute.
+func (s Store) PruneIfDue(uid uint32, now time.Time) {
 	stamp := filepath.Join(s.recordsDir(uid), ".pruned")
 	if info, err := os.Stat(stamp); err == nil && now.Sub(info.ModTime()).Abs() < prunePeriod {
 		return
 	}
+	s.Prune(uid, now)
+	_ = os.WriteFile(stamp, []byte("\n"), 0o600)
+}
+
+// Prune brings a user's records and logs within the limits.
+func (s Store) Prune(uid uint32, now time.Time) {
 	running, _ := s.RunIDs()
 	var count, bytes int64
 	for _, run := range s.newestFirst(uid, now) {
@@ -34,7 +40,6 @@ func (s Store) Prune(uid uint32, now time.Time) {
 			s.removeRecord(uid, run.id)
 		}
 	}
-	_ = os.WriteFile(stamp, []byte("\n"), 0o600)
 }
 
 type keptRun struct {

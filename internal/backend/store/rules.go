@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,6 +19,14 @@ import (
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
 	"sbx/internal/proto/wire"
+)
+
+const (
+	// liveMode lets the gateway open its rules, but nobody open the folder.
+	liveMode = 0o711
+	// lockTimeout is how long a user's change waits for another change of the same rules.
+	lockTimeout = 10 * time.Second
+	lockPoll    = 5 * time.Millisecond
 )
 
 // GatewayConfig returns the configuration of a sandbox's gateway, without its keys.
@@ -30,10 +40,29 @@ func (s Store) BeginRules(p *plan.Plan) error {
 		return nil
 	}
 	live := s.LiveDir(p.ID)
-	if err := errors.Join(os.Mkdir(live, 0o700), os.Chmod(live, 0o755)); err != nil {
+	if err := errors.Join(os.Mkdir(live, 0o700), os.Chmod(live, liveMode)); err != nil {
 		return fmt.Errorf("cannot create the sandbox's folder: %w", err)
 	}
-	return s.writeRules(p.ID, plan.Rules{Network: p.Network, Bounds: p.Bounds})
+	rules := plan.Rules{Network: p.Network, Bounds: p.Bounds}
+	if err := s.chargeRules(p.ID, rules); err != nil {
+		return err
+	}
+	return s.writeRules(p.ID, rules)
+}
+
+func (s Store) rulesPath(id string) string { return filepath.Join(s.LiveDir(id), plan.RulesFile) }
+
+// chargeRules leaves out the bounds, whose size is the administrator's choice and not the user's.
+func (s Store) chargeRules(id string, rules plan.Rules) error {
+	if s.Charge == nil {
+		return nil
+	}
+	rules.Bounds = plan.Bounds{}
+	data, err := wire.Marshal(rules)
+	if err != nil {
+		return err
+	}
+	return s.Charge(id, s.rulesPath(id), len(data))
 }
 
 func (s Store) writeRules(id string, rules plan.Rules) error {
@@ -41,64 +70,123 @@ func (s Store) writeRules(id string, rules plan.Rules) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(s.LiveDir(id), plan.RulesFile), data, atomicfile.Options{Perm: 0o644})
+	return atomicfile.Write(s.rulesPath(id), data, atomicfile.Options{Perm: 0o644})
 }
 
-// editRules changes a running gateway's rules, under a lock.
-func (s Store) editRules(r record.Record, what string, edit func(*plan.Rules) error) error {
-	dir, err := os.Open(s.LiveDir(r.ID))
+// lockRules locks the run folder, which only the backend can open. It gives up when ctx ends.
+func (s Store) lockRules(ctx context.Context, id string) (unlock func(), err error) {
+	dir, err := os.Open(s.RunDir(id))
 	if err != nil {
-		return fail.New(fail.NotFound, "the sandbox %s is not running with an allowlist", r.ID)
+		return nil, err
 	}
-	defer dir.Close()
-	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX); err != nil {
+	for {
+		err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		if err == nil {
+			return func() { dir.Close() }, nil
+		}
+		if !errors.Is(err, unix.EWOULDBLOCK) || ctx.Err() != nil {
+			dir.Close()
+			return nil, fmt.Errorf("cannot lock the rules of %s: %w", id, err)
+		}
+		time.Sleep(lockPoll)
+	}
+}
+
+// editRules changes a running gateway's rules. edit runs under the lock, so it must not wait for anything.
+func (s Store) editRules(ctx context.Context, id string, edit func(*plan.Rules) error) error {
+	if _, err := os.Stat(s.LiveDir(id)); err != nil {
+		return fail.New(fail.NotFound, "the sandbox %s is not running with an allowlist", id)
+	}
+	unlock, err := s.lockRules(ctx, id)
+	if err != nil {
 		return err
 	}
+	defer unlock()
 	var rules plan.Rules
-	data, err := os.ReadFile(filepath.Join(dir.Name(), plan.RulesFile))
+	data, err := os.ReadFile(s.rulesPath(id))
 	if err == nil {
 		err = wire.Unmarshal(data, &rules)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot read the rules of %s: %w", r.ID, err)
+		return fmt.Errorf("cannot read the rules of %s: %w", id, err)
 	}
 	if err := edit(&rules); err != nil {
 		return err
 	}
-	if err := s.writeRules(r.ID, rules); err != nil {
-		return err
-	}
-	auditRulesChanged(r, what, Fields(r))
-	return nil
+	return s.writeRules(id, rules)
 }
 
-// CheckHosts checks hosts against the ceilings.
+// editForUser is editRules for a change that the user asked for, which counts against their budget.
+func (s Store) editForUser(r record.Record, what string, edit func(*plan.Rules) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
+	defer cancel()
+	err := s.editRules(ctx, r.ID, func(rules *plan.Rules) error {
+		if err := edit(rules); err != nil {
+			return err
+		}
+		return s.chargeRules(r.ID, *rules)
+	})
+	if err == nil {
+		auditRulesChanged(r, what, Fields(r))
+	}
+	return err
+}
+
+// CheckHosts checks hosts against the ceilings. It may wait for the name service.
 type CheckHosts func(hosts []string) error
 
 // Allow adds names to a running sandbox's allowlist.
 func (s Store) Allow(r record.Record, hosts []string, check CheckHosts) error {
-	return s.editRules(r, fmt.Sprintf("allowed %.1000s", strings.Join(hosts, " ")), func(rules *plan.Rules) error {
-		return allow(&rules.Network, hosts, "sbxctl allow", check)
-	})
+	allow, err := allowing(hosts, "sbxctl allow", check)
+	if err != nil {
+		return err
+	}
+	return s.editForUser(r, fmt.Sprintf("allowed %.1000s", strings.Join(hosts, " ")), allow)
 }
 
-func allow(network *plan.Network, hosts []string, origin string, check CheckHosts) error {
-	if network.Mode != plan.ModeAllowlist {
-		return fail.New(fail.Failed, "the sandbox's network mode is %q, which has no allowlist", network.Mode)
+// allowing returns the edit that allows the hosts. It does the slow work first, while nothing is locked.
+func allowing(hosts []string, origin string, check CheckHosts) (edit func(*plan.Rules) error, err error) {
+	tooMany := fail.New(fail.InvalidPolicy, "an allowlist can have at most %d hosts", plan.MaxRules)
+	if len(hosts) > plan.MaxRules {
+		return nil, tooMany
 	}
-	if len(network.Allow)+len(hosts) > plan.MaxRules {
-		return fail.New(fail.InvalidPolicy, "an allowlist can have at most %d hosts", plan.MaxRules)
-	}
-	for _, host := range hosts {
+	added := make([]plan.Rule, len(hosts))
+	for i, host := range hosts {
 		rule, err := hostrule.Parse(host)
 		if err != nil {
-			return fail.New(fail.InvalidPolicy, "%v", err)
+			return nil, fail.New(fail.InvalidPolicy, "%v", err)
 		}
-		if !slices.ContainsFunc(network.Allow, func(r plan.Rule) bool { return r.Host == rule.String() }) {
-			network.Allow = append(network.Allow, plan.Rule{Host: rule.String(), Origin: plan.Origin{File: origin}})
+		added[i] = plan.Rule{Host: rule.String(), Origin: plan.Origin{File: origin}}
+	}
+	refusal := check(hosts)
+	return func(rules *plan.Rules) error {
+		network := &rules.Network
+		switch {
+		case network.Mode != plan.ModeAllowlist:
+			return fail.New(fail.Failed, "the sandbox's network mode is %q, which has no allowlist", network.Mode)
+		case len(network.Allow)+len(added) > plan.MaxRules:
+			return tooMany
+		case refusal != nil:
+			return refusal
+		}
+		network.Allow = appendNew(network.Allow, added)
+		return nil
+	}, nil
+}
+
+// appendNew appends the rules whose hosts are not listed yet.
+func appendNew(list, added []plan.Rule) []plan.Rule {
+	listed := map[string]bool{}
+	for _, rule := range list {
+		listed[rule.Host] = true
+	}
+	for _, rule := range added {
+		if !listed[rule.Host] {
+			listed[rule.Host] = true
+			list = append(list, rule)
 		}
 	}
-	return check(hosts)
+	return list
 }
 
 // Answer replies to one of a sandbox's open questions.
@@ -118,7 +206,18 @@ func (s Store) Answer(r record.Record, question string, answer plan.Answer, chec
 		return closed
 	}
 	hosts := []string{open[find(question)].Suggest}
-	return s.editRules(r, fmt.Sprintf("answered %s for %s", answer, hosts[0]), func(rules *plan.Rules) error {
+	apply := func(*plan.Rules) error { return nil }
+	switch answer {
+	case plan.AnswerRun:
+		apply, err = allowing(hosts, "an answer", check)
+	case plan.AnswerOnce:
+		err = check(hosts)
+	case plan.AnswerDeny:
+	}
+	if err != nil {
+		return err
+	}
+	return s.editForUser(r, fmt.Sprintf("answered %s for %s", answer, hosts[0]), func(rules *plan.Rules) error {
 		if _, answered := rules.Answers[question]; answered {
 			return closed
 		}
@@ -126,23 +225,31 @@ func (s Store) Answer(r record.Record, question string, answer plan.Answer, chec
 		maps.Copy(answers, rules.Answers)
 		maps.DeleteFunc(answers, func(id string, _ plan.Answer) bool { return find(id) < 0 })
 		rules.Answers = answers
-		switch answer {
-		case plan.AnswerRun:
-			return allow(&rules.Network, hosts, "an answer", check)
-		case plan.AnswerOnce:
-			return check(hosts)
-		case plan.AnswerDeny:
-		}
-		return nil
+		return apply(rules)
 	})
 }
 
 // Rebound gives a running sandbox new bounds, and leaves it only these of the host's ports and sockets.
-func (s Store) Rebound(r record.Record, bounds plan.Bounds, ports []uint16, sockets []plan.HostSocket) error {
-	return s.editRules(r, "the administrator's policy was reloaded", func(rules *plan.Rules) error {
+// It undoes Cut.
+func (s Store) Rebound(
+	ctx context.Context, r record.Record, bounds plan.Bounds, ports []uint16, sockets []plan.HostSocket,
+) error {
+	err := s.editRules(ctx, r.ID, func(rules *plan.Rules) error {
 		rules.Bounds = bounds
 		rules.Network.HostPorts = ports
 		rules.Network.HostSockets = sockets
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	if err := os.Chmod(s.LiveDir(r.ID), liveMode); err != nil {
+		return err
+	}
+	auditRulesChanged(r, "the administrator's policy was reloaded", Fields(r))
+	return nil
 }
+
+// Cut makes a sandbox's rules unreadable, so that its gateway allows nothing. That needs neither the lock nor any
+// free space, and an edit in progress cannot undo it. sbxd still gets at the rules through CAP_DAC_OVERRIDE.
+func (s Store) Cut(id string) error { return os.Chmod(s.LiveDir(id), 0) }

@@ -3,9 +3,12 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"sbx/internal/host/atomicfile"
 	"sbx/internal/model/fail"
@@ -16,8 +19,8 @@ import (
 // MaxSecretSize bounds one secret's value.
 const MaxSecretSize = 64 << 10
 
-// maxSecretProjects keeps one user from filling root's disk.
-const maxSecretProjects = 1024
+// SecretsBudget limits the space that all of a user's secrets take, as they are stored.
+const SecretsBudget = 16 << 20
 
 // secretsDir has the format's version in its path. A file holds one value, in the backend's own form.
 func (s Store) secretsDir(uid uint32, key string) string {
@@ -57,19 +60,16 @@ func (s Store) SetSecret(uid uint32, key, name string, stored []byte) error {
 		return err
 	}
 	dir := s.secretsDir(uid, key)
-	projects, _ := names(filepath.Dir(dir))
-	others, _ := s.secretNames(uid, key)
-	tooManySecrets := len(others) >= plan.MaxSecrets && !slices.Contains(others, name)
-	tooManyProjects := len(projects) >= maxSecretProjects && !slices.Contains(projects, key)
-	if tooManySecrets || tooManyProjects {
-		const format = "the limit is %d secrets in each of %d projects"
-		return fail.New(fail.Failed, format, plan.MaxSecrets, maxSecretProjects).
-			WithHint("remove some with `sbxctl secret rm` or `sbxctl forget`")
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return fmt.Errorf("cannot store the secret: %w", err)
+	}
+	defer s.lockSecrets(uid, key)()
+	if err := s.checkRoom(uid, key, name, len(stored)); err != nil {
+		return err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fmt.Errorf("cannot store the secret: %w", err)
 	}
-	defer lockAndClean(dir)()
 	path := filepath.Join(dir, name)
 	if err := atomicfile.Write(path, stored, atomicfile.Options{Perm: 0o600, Durable: true}); err != nil {
 		return fail.New(fail.Failed, "cannot write %s: %v", path, err).
@@ -79,12 +79,53 @@ func (s Store) SetSecret(uid uint32, key, name string, stored []byte) error {
 	return nil
 }
 
+// checkRoom refuses a value that does not fit. One that takes no more space than the value it replaces always fits.
+func (s Store) checkRoom(uid uint32, key, name string, size int) error {
+	const hint = "remove some with `sbxctl secret rm` or `sbxctl forget`"
+	others, _ := s.secretNames(uid, key)
+	if len(others) >= plan.MaxSecrets && !slices.Contains(others, name) {
+		return fail.New(fail.Failed, "the limit is %d secrets in each project", plan.MaxSecrets).WithHint(hint)
+	}
+	dir := s.secretsDir(uid, key)
+	growth := Space(int64(size))
+	if old, err := os.Stat(filepath.Join(dir, name)); err == nil {
+		growth -= Space(old.Size())
+	} else if len(others) == 0 {
+		growth += blockSize // for the project's folder
+	}
+	var used int64
+	EachFile(filepath.Dir(dir), func(_ string, info fs.FileInfo) { used += Space(info.Size()) })
+	if growth > 0 && used+growth > SecretsBudget {
+		const format = "your secrets would take more than %d MiB, which is the limit"
+		return fail.New(fail.Failed, format, SecretsBudget>>20).WithHint(hint)
+	}
+	return nil
+}
+
+// lockSecrets keeps other writers away from the user's secrets until unlock, and removes what interrupted writes
+// left among the project's. Only the backend can open the folder that is locked.
+func (s Store) lockSecrets(uid uint32, key string) (unlock func()) {
+	dir := s.secretsDir(uid, key)
+	folder, err := os.Open(filepath.Dir(dir))
+	if err != nil {
+		return func() {}
+	}
+	_ = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
+	entries, _ := names(dir)
+	for _, entry := range entries {
+		if isTemp(entry) {
+			_ = os.Remove(filepath.Join(dir, entry))
+		}
+	}
+	return func() { folder.Close() }
+}
+
 // RemoveSecret removes a value.
 func (s Store) RemoveSecret(uid uint32, key, name string) error {
 	if err := checkName(key, name); err != nil {
 		return err
 	}
-	defer lockAndClean(s.secretsDir(uid, key))()
+	defer s.lockSecrets(uid, key)()
 	err := os.Remove(filepath.Join(s.secretsDir(uid, key), name))
 	if errors.Is(err, os.ErrNotExist) {
 		return fail.New(fail.NotFound, "there is no secret %s", name).WithHint("`sbxctl secret list` shows them")

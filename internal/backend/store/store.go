@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"sbx/internal/host/atomicfile"
 	"sbx/internal/model/fail"
 )
@@ -20,12 +18,14 @@ import (
 type Store struct {
 	// State holds what is permanent. Run holds a folder and a control socket for each running sandbox.
 	State, Run string
+	// Charge, if set, is asked before a sandbox's rules are written for its user, and may refuse their size.
+	Charge func(id, path string, size int) error
 }
 
 // RunDir is a running sandbox's folder, which only the backend can enter.
 func (s Store) RunDir(id string) string { return filepath.Join(s.Run, id) }
 
-// LiveDir is the gateway's working directory. A process that starts in it can read it, as any user.
+// LiveDir is the gateway's working directory. A process that starts in it can read the rules, as any user.
 func (s Store) LiveDir(id string) string { return filepath.Join(s.Run, id, "live") }
 
 // Socket is a sandbox's control socket.
@@ -63,19 +63,3 @@ func names(dir string) ([]string, error) {
 
 // isTemp reports whether a file is the leftover of an interrupted write. Release 0.1.1 used the prefix ".new-".
 func isTemp(name string) bool { return atomicfile.IsTemp(name) || strings.HasPrefix(name, ".new-") }
-
-// lockAndClean keeps other writers out of the folder until unlock, and removes what interrupted writes left there.
-func lockAndClean(dir string) (unlock func()) {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return func() {}
-	}
-	_ = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
-	entries, _ := folder.Readdirnames(-1)
-	for _, entry := range entries {
-		if isTemp(entry) {
-			_ = os.Remove(filepath.Join(dir, entry))
-		}
-	}
-	return func() { folder.Close() }
-}

@@ -5,13 +5,15 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"sbx/internal/model/record"
 )
 
 // Measure fills in the figures that Find leaves out. adminDigest is that of the administrator's policy now.
 func (s Store) Measure(records []record.Record, adminDigest string) {
-	var children map[int][]process
+	scan := sync.OnceValue(func() processTable { return procScanner.scan(scanTimeout) })
 	for i := range records {
 		r := &records[i]
 		log, _ := s.Log(*r, 0)
@@ -19,11 +21,10 @@ func (s Store) Measure(records []record.Record, adminDigest string) {
 		if r.State != record.Running || r.PID == 0 {
 			continue
 		}
-		if children == nil {
-			children = processTree()
-		}
+		table := scan()
+		children := table.children
 		r.Outdated = r.AdminDigest != adminDigest
-		r.CPUUsec = readProcess(r.PID).cpuUsec // this includes the children that it has reaped
+		r.CPUUsec = table.byPID[r.PID].cpuUsec // this includes the children that it has reaped
 		for queue := children[r.PID]; len(queue) > 0; queue = append(queue[1:], children[queue[0].pid]...) {
 			r.Memory += queue[0].memory
 			r.CPUUsec += queue[0].cpuUsec
@@ -49,16 +50,54 @@ type process struct {
 	memory, cpuUsec uint64
 }
 
-func processTree() map[int][]process {
-	children := map[int][]process{}
+type processTable struct {
+	byPID    map[int]process
+	children map[int][]process
+}
+
+const scanTimeout = 5 * time.Second
+
+// scanner reads the processes without depending on them. A read of /proc/PID/stat waits while that process is in
+// execve, which its user can prolong at will. Only one scan runs at a time, so a stuck one costs only one thread.
+type scanner struct {
+	busy chan struct{}
+	read func() processTable
+}
+
+var procScanner = scanner{make(chan struct{}, 1), readProcesses}
+
+// scan returns an empty table if it takes too long.
+func (s scanner) scan(timeout time.Duration) processTable {
+	expired := time.After(timeout)
+	select {
+	case s.busy <- struct{}{}:
+	case <-expired:
+		return processTable{}
+	}
+	result := make(chan processTable, 1)
+	go func() {
+		result <- s.read()
+		<-s.busy
+	}()
+	select {
+	case table := <-result:
+		return table
+	case <-expired:
+		return processTable{}
+	}
+}
+
+func readProcesses() processTable {
+	table := processTable{map[int]process{}, map[int][]process{}}
 	entries, _ := names("/proc")
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry); err == nil {
 			p := readProcess(pid)
-			children[p.parent] = append(children[p.parent], p)
+			table.byPID[pid] = p
+			table.children[p.parent] = append(table.children[p.parent], p)
 		}
 	}
-	return children
+	return table
 }
 
 func readProcess(pid int) process {

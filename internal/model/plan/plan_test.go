@@ -97,10 +97,10 @@ func FuzzValidate(f *testing.F) {
 
 // eachValue calls visit for every string and list that a plan can hold, in a plan that has one of everything.
 func eachValue(v reflect.Value, name string, visit func(reflect.Value, string)) {
-	switch kind := v.Kind(); {
-	case kind == reflect.String:
+	switch v.Kind() {
+	case reflect.String:
 		visit(v, name)
-	case kind == reflect.Slice:
+	case reflect.Slice:
 		visit(v, name)
 		before := reflect.ValueOf(v.Interface())
 		if v.Len() == 0 {
@@ -108,13 +108,14 @@ func eachValue(v reflect.Value, name string, visit func(reflect.Value, string)) 
 		}
 		eachValue(v.Index(0), name, visit)
 		v.Set(before)
-	case kind == reflect.Pointer:
+	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		eachValue(v.Elem(), name, visit)
-	case kind == reflect.Struct:
+	case reflect.Struct:
 		for i := range v.NumField() {
 			eachValue(v.Field(i), name+"."+v.Type().Field(i).Name, visit)
 		}
+	default:
 	}
 }
 

@@ -57,14 +57,14 @@ func TestADanglingPolicyFolderDoesNotLiftCeilings(t *testing.T) {
 	id := p.With("--allow", "above.example").Detach("sleep", "infinity")
 	in(u, id, curl("above.example")).OK() // the control
 	ceiling(t, u, `network { allow = [] }`)
-	reload(t, id)
+	reload(t).OK()
 	root.Sh(`mv "$1" "$2.away"; ln -s "$2" "$1"`, dir, share).OK()
 	t.Cleanup(func() { root.Sh(`rm -f "$1"; mv "$2.away" "$1"`, dir, share).OK() })
 	for _, backend := range []string{bed.Systemd, bed.Rootless} {
 		p.With("--backend", backend).Start("true").Exits(refused).Has(dir+" is a symlink", "hint:")
 	}
-	root.Run("systemctl", "reload", "sbxd").OK()
-	bed.Eventually(t, "the reload", func() bool {
+	reload(t).Fails()
+	bed.Eventually(t, "the journal's entry", func() bool {
 		return root.Run("journalctl", "-u", "sbxd", "--grep", dir+" is a symlink").Status == 0
 	})
 	in(u, id, curl("above.example")).Fails()
@@ -80,7 +80,7 @@ func TestAReloadTightensRunningSandboxes(t *testing.T) {
 	get("goes.example").OK() // the control
 	u.Sbxctl("list").OK().Lacks("out of date")
 	ceiling(t, u, `network { allow = ["stays.example"] }`)
-	bed.Root(t).Run("systemctl", "reload", "sbxd").OK()
+	bed.Root(t).Run("systemctl", "kill", "--kill-whom=main", "--signal=HUP", "sbxd").OK() // a reload with no reply
 	bed.Eventually(t, "the tighter network", func() bool { return get("goes.example").Status != 0 })
 	get("goes.example").Fails()
 	get("stays.example").OK()
