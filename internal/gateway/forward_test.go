@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"sbx/internal/gateway/stream"
 	"sbx/internal/model/plan"
@@ -342,9 +341,9 @@ func TestInvalidResponseIsNotQuoted(t *testing.T) {
 }
 
 func TestRequestIsCancelledWhenTheClientLeaves(t *testing.T) {
+	t.Parallel()
 	eachVersion(t, func(t *testing.T, http2 bool) {
 		r := forwardingRig(t)
-		r.halfCloseTimeout = 100 * time.Millisecond
 		arrived := make(chan struct{})
 		cancelled := make(chan struct{})
 		r.serveWeb(func(_ http.ResponseWriter, request *http.Request) {
@@ -358,10 +357,8 @@ func TestRequestIsCancelledWhenTheClientLeaves(t *testing.T) {
 			leave()
 			receive(t, "the cancellation of "+url, cancelled)
 		}
-		// Only an HTTP/1 client looks half-closed, and only that cancellation is logged.
 		for _, entry := range r.entries() {
-			usedHTTP1 := !http2 || entry.Port == portHTTP
-			if entry.Error != "" && (!usedHTTP1 || entry.Error != errHalfClosedSilent.Error()) {
+			if entry.Error != "" {
 				t.Errorf("logged %+v", entry)
 			}
 		}
@@ -370,7 +367,6 @@ func TestRequestIsCancelledWhenTheClientLeaves(t *testing.T) {
 
 func TestRequestIsCancelledAtOnceWhenTheClientResets(t *testing.T) {
 	r := newRig(t, allowing("a.test"))
-	r.halfCloseTimeout = time.Hour
 	conn := r.connect("a.test:80")
 	cancelled := make(chan struct{})
 	r.serveWeb(func(_ http.ResponseWriter, request *http.Request) {

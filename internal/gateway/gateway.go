@@ -50,12 +50,11 @@ type gateway struct {
 	clientSlots, requestSlots, serverSlots *slots
 
 	// Tests replace the remaining fields.
-	sniffTimeout     time.Duration
-	headerTimeout    time.Duration
-	halfCloseTimeout time.Duration
-	resolver         *upstream.Resolver
-	dialTCP          func(context.Context, []netip.Addr, uint16) (net.Conn, error)
-	isLocal          func(netip.Addr) (bool, error)
+	sniffTimeout  time.Duration
+	headerTimeout time.Duration
+	resolver      *upstream.Resolver
+	dialTCP       func(context.Context, []netip.Addr, uint16) (net.Conn, error)
+	isLocal       func(netip.Addr) (bool, error)
 	// roots is nil outside tests, so crypto/tls loads the system's roots when it first needs them.
 	roots *x509.CertPool
 }
@@ -68,24 +67,23 @@ func newGateway(config plan.Gateway, rulesPath string, book *logbook.Book) (*gat
 	rules := &rulesFile{path: rulesPath}
 	halfClosed := new(halfClosedConns)
 	return &gateway{
-		controlPath:      config.Control,
-		keys:             keys,
-		authority:        config.Authority,
-		rules:            rules,
-		book:             book,
-		pool:             newPool(),
-		conns:            newTracker(),
-		questions:        newQuestions(rules, book),
-		halfClosed:       halfClosed,
-		clientSlots:      newSlots(maxOutbound, halfClosed.cancelOldest),
-		requestSlots:     newSlots(maxRequests, halfClosed.cancelOldest),
-		serverSlots:      newSlots(maxServerConns, halfClosed.cancelOldest),
-		sniffTimeout:     sniffTimeout,
-		headerTimeout:    headerTimeout,
-		halfCloseTimeout: halfCloseTimeout,
-		resolver:         upstream.NewResolver(upstream.HostLookup),
-		dialTCP:          upstream.Dial,
-		isLocal:          upstream.IsLocal,
+		controlPath:   config.Control,
+		keys:          keys,
+		authority:     config.Authority,
+		rules:         rules,
+		book:          book,
+		pool:          newPool(),
+		conns:         newTracker(),
+		questions:     newQuestions(rules, book),
+		halfClosed:    halfClosed,
+		clientSlots:   newSlots(maxOutbound, halfClosed.cancelOldest),
+		requestSlots:  newSlots(maxRequests, halfClosed.cancelOldest),
+		serverSlots:   newSlots(maxServerConns, halfClosed.cancelOldest),
+		sniffTimeout:  sniffTimeout,
+		headerTimeout: headerTimeout,
+		resolver:      upstream.NewResolver(upstream.HostLookup),
+		dialTCP:       upstream.Dial,
+		isLocal:       upstream.IsLocal,
 	}, nil
 }
 

@@ -4,20 +4,12 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 )
 
-// halfCloseTimeout is how long the server may stay silent after an HTTP/1 client has closed its side.
-// TCP does not tell a client that has left from one that has only finished sending, as socat and ncat do.
-const halfCloseTimeout = 5 * time.Minute
-
-var (
-	errHalfClosedSilent  = errors.New("cancelled a half-closed request, because the server was silent for too long")
-	errHalfClosedEvicted = errors.New("cancelled a half-closed request to make room for another")
-)
+var errHalfClosedEvicted = errors.New("cancelled a half-closed request to make room for another")
 
 // halfClosedConns lists the HTTP connections whose clients have closed their side, oldest first.
-// Most of those clients have left, so they are the first to give up their slots.
+// Most of those clients have left, which takes a moment to find out, so they are the first to give up their slots.
 type halfClosedConns struct {
 	mu    sync.Mutex
 	conns []*httpConn
@@ -42,7 +34,7 @@ func (h *halfClosedConns) cancelOldest() bool {
 	if len(h.conns) == 0 {
 		return false
 	}
-	h.conns[0].cancel(errHalfClosedEvicted)
+	h.conns[0].evict()
 	h.conns = slices.Delete(h.conns, 0, 1)
 	return true
 }

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"sbx/internal/gateway/stream"
 	"sbx/internal/gateway/verdict"
@@ -34,13 +33,9 @@ type httpConn struct {
 	headerLines atomic.Int64
 	// bodyPending is true while the client may still be sending the body of an HTTP/1 request.
 	bodyPending atomic.Bool
-	// cancelled holds the reason once the gateway has given up on a half-closed client.
-	cancelled atomic.Pointer[error]
+	// evicted is true once the connection was half-closed and had to make room for another.
+	evicted   atomic.Bool
 	halfClose sync.Once
-
-	mu sync.Mutex
-	// silence is nil until the client closes its side. It then runs whenever no Write is in progress.
-	silence *time.Timer
 }
 
 func (c *httpConn) expectRequest() {
@@ -73,34 +68,18 @@ func (c *httpConn) Read(p []byte) (int, error) {
 }
 
 func (c *httpConn) noteHalfClose() {
-	s := c.session
-	s.halfClosed.add(c)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.silence = time.AfterFunc(s.halfCloseTimeout, func() { c.cancel(errHalfClosedSilent) })
-	context.AfterFunc(s.ctx, func() {
-		s.halfClosed.remove(c)
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.silence.Stop()
-		c.silence = nil
-	})
+	c.session.halfClosed.add(c)
+	context.AfterFunc(c.session.ctx, func() { c.session.halfClosed.remove(c) })
 }
 
-// cancel resets the client and ends the session. The handler of the request in progress logs the reason.
-func (c *httpConn) cancel(reason error) {
-	c.cancelled.CompareAndSwap(nil, &reason)
+// evict resets the client and ends the session. The handler of the request in progress logs it.
+func (c *httpConn) evict() {
+	c.evicted.Store(true)
 	c.session.client.Abort()
 	c.session.cancel()
 }
 
 func (c *httpConn) Write(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.silence != nil {
-		c.silence.Stop()
-		defer c.silence.Reset(c.session.halfCloseTimeout)
-	}
 	if !c.betweenRequests.Load() {
 		return c.Conn.Write(p)
 	}

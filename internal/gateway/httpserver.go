@@ -99,6 +99,8 @@ func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.conn.SetReadTimeout(0) // the header timeout is set on the connection, and would end all its streams
 	} else {
 		h.conn.bodyPending.Store(r.ContentLength != 0)
+		stop := h.client.WhenGone(h.cancel)
+		defer stop()
 	}
 	if !h.http2 && r.ProtoMajor != 1 { // net/http passes on the HTTP/2 preface, PRI * HTTP/2.0
 		h.recordMalformed()
@@ -111,8 +113,8 @@ func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer func() {
-		if reason := h.conn.cancelled.Load(); reason != nil {
-			h.recordRequest(r, t, v, *reason)
+		if h.conn.evicted.Load() {
+			h.recordRequest(r, t, v, errHalfClosedEvicted)
 		}
 	}()
 	if !h.requestSlots.acquire(h.ctx) {
@@ -138,7 +140,7 @@ func (h *httpServer) forwardHTTP1(w http.ResponseWriter, r *http.Request, v verd
 	// The response may begin while the request's body is still being sent.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 
-	// net/http cancels a request when its client half-closes. Here httpConn decides when the client has left.
+	// net/http cancels a request when its client half-closes. Here only the end of the session does.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
 	defer cancel()
 	stop := context.AfterFunc(h.ctx, cancel)

@@ -22,6 +22,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"sbx/internal/gateway/logbook"
 	"sbx/internal/gateway/stream"
 	"sbx/internal/gateway/upstream"
@@ -92,7 +94,6 @@ func newRig(t testing.TB, initial plan.Rules, keys ...plan.Key) *rig {
 	r.resolver = upstream.NewResolver(r.lookup)
 	r.dialTCP = r.dialLoopback
 	r.sniffTimeout = testTimeout
-	r.halfCloseTimeout = testTimeout
 	r.isLocal = func(addr netip.Addr) (bool, error) { return addr.String() == "198.51.100.1", nil }
 	r.roots = x509.NewCertPool()
 	r.roots.AppendCertsFromPEM(authority.PEM(r.serverAuthority))
@@ -214,6 +215,10 @@ func (r *rig) connect(address string) *net.TCPConn {
 	listener := listen(r.t)
 	defer listener.Close()
 	conn := must(net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr)))
+	// This does for one socket what PID 1 does for the sandbox with tcp_fin_timeout.
+	check(r.t, must(conn.SyscallConn()).Control(func(fd uintptr) {
+		check(r.t, unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_LINGER2, 1))
+	}))
 	accepted := must(listener.Accept())
 	go func() {
 		defer accepted.Close()

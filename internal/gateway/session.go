@@ -190,10 +190,17 @@ func (s *session) passThrough(kind string) {
 }
 
 // connect makes the session's first connection to the server, unless it already has one.
+// It gives up if the client leaves.
 func (s *session) connect() error {
 	if s.server != nil {
 		return nil
 	}
+	stop := s.client.WhenGone(func() {
+		if !s.client.HasOneWayData() {
+			s.cancel()
+		}
+	})
+	defer stop()
 	r, err := s.findRoute(s.ctx, s.target)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sbx/internal/gateway/stream"
+	"sbx/internal/gateway/upstream"
 	"sbx/internal/gateway/verdict"
 )
 
@@ -109,28 +110,62 @@ func (r *rig) halfClosedCount() int {
 	return len(r.halfClosed.conns)
 }
 
-func TestHalfClosedRequestWaitsForASlowServer(t *testing.T) {
+func TestRelayEndsWhenTheClientHasLeftThoughTheServerStaysSilent(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, allowing("a.test"))
-	r.halfCloseTimeout = halfCloseTimeout
-	r.serveWeb(func(http.ResponseWriter, *http.Request) { time.Sleep(6 * time.Second) })
-	has(t, talk(r.connect("a.test:80"), getA), "200 OK")
+	r := newRig(t, allowing("a.test:7"))
+	answer := make(chan struct{})
+	r.serveTCP(7, func(conn *stream.Conn) {
+		fmt.Fprintln(conn, "hello")
+		_, _ = io.Copy(io.Discard, conn)
+		<-answer
+		fmt.Fprint(conn, "late answer")
+	})
+	staying, leaving := r.connect("a.test:7"), r.connect("a.test:7")
+	has(t, exchangeLine(staying, "ping")+exchangeLine(leaving, "ping"), "hello\n<nil>hello")
+	check(t, staying.CloseWrite())
+	leaving.Close()
+	eventually(t, "a free slot", func() bool { return len(r.serverSlots.used) == 1 })
+	close(answer)
+	has(t, string(must(io.ReadAll(staying))), "late answer")
 }
 
-func TestHalfClosedStreamLastsUntilTheServerFallsSilent(t *testing.T) {
+func TestLookupEndsWhenTheClientHasLeftUnlessItSentOneWayData(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, allowing("a.test"))
-	r.halfCloseTimeout = time.Second
-	r.serveWeb(func(w http.ResponseWriter, request *http.Request) {
-		for i := range 15 {
-			fmt.Fprint(w, "event ", i)
-			_ = http.NewResponseController(w).Flush()
-			time.Sleep(r.halfCloseTimeout / 10)
+	r := newRig(t, allowing("*.test", "*.test:7"))
+	answer := make(chan struct{})
+	cancelled := make(chan struct{}, 5)
+	r.resolver = upstream.NewResolver(func(ctx context.Context, name string) ([]netip.Addr, error) {
+		select {
+		case <-answer:
+			return r.lookup(ctx, name)
+		case <-ctx.Done():
+			cancelled <- struct{}{}
+			return nil, ctx.Err()
 		}
-		<-request.Context().Done()
 	})
-	has(t, talk(r.connect("a.test:80"), getA), "event 14", "reset")
-	r.awaitCancellation("/", "silent")
+	delivered := make(chan struct{})
+	r.serveTCP(7, func(conn *stream.Conn) {
+		has(t, string(must(io.ReadAll(conn))), "one way")
+		close(delivered)
+	})
+	sendAndLeave := func(address, text string) {
+		conn := r.connect(address)
+		fmt.Fprint(conn, text)
+		conn.Close()
+	}
+	sendAndLeave("message.test:7", "one way")
+	// In the second round, the first client has certainly been gone for long enough.
+	for range 2 {
+		abandoned := map[string]string{"a.test:80": getA, "http.test:7": getA, "silent.test:7": ""}
+		for address, text := range abandoned {
+			sendAndLeave(address, text)
+		}
+		for range abandoned {
+			receive(t, "the end of a lookup", cancelled)
+		}
+	}
+	close(answer)
+	receive(t, "the message", delivered)
 }
 
 func TestOldestHalfClosedRequestGivesUpItsSlot(t *testing.T) {
@@ -141,7 +176,6 @@ func TestOldestHalfClosedRequestGivesUpItsSlot(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, allowing("a.test"))
-			r.halfCloseTimeout = time.Hour
 			limit(r).used = make(chan struct{}, 3)
 			arrived := make(chan struct{}, 4)
 			finish := make(chan struct{})

@@ -21,10 +21,11 @@ const (
 var pipeSlots = make(chan struct{}, 4)
 
 // Relay copies in both directions until both have ended. It passes on half-closes and resets.
-func Relay(a, b *Conn) {
+// If the client has left and all its data is delivered, it does not wait for the server.
+func Relay(client, server *Conn) {
 	abort := func() {
-		a.Abort()
-		b.Abort()
+		client.Abort()
+		server.Abort()
 	}
 	relay := func(dst, src *Conn) error {
 		if err := copyAll(dst, src); err != nil {
@@ -35,8 +36,11 @@ func Relay(a, b *Conn) {
 		return nil
 	}
 	done := make(chan error, 1)
-	go func() { done <- relay(b, a) }()
-	if err := errors.Join(relay(a, b), <-done); err != nil {
+	go func() { done <- relay(client, server) }()
+	err := relay(server, client)
+	stop := client.WhenGone(func() { server.Close() })
+	defer stop()
+	if err := errors.Join(err, <-done); err != nil {
 		abort()
 	}
 }

@@ -25,8 +25,9 @@ const (
 )
 
 // Sniff guesses the protocol from the buffered bytes alone. Waiting for more would stall an unknown protocol.
-func (c *Conn) Sniff() Protocol {
-	data := c.buffered
+func (c *Conn) Sniff() Protocol { return sniff(c.buffered) }
+
+func sniff(data []byte) Protocol {
 	line, _, complete := bytes.Cut(data, []byte("\n"))
 	method, rest, _ := bytes.Cut(line, []byte(" "))
 	isMethod := len(method) > 0 && len(bytes.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-")) == 0

@@ -31,6 +31,7 @@ type LookupFunc func(ctx context.Context, name string) ([]netip.Addr, error)
 
 // Resolver limits the load that a sandbox can put on the host's resolver, where a lookup may start a getent process.
 // It runs at most maxLookups at once, and connections to the same name share an answer for cacheTTL.
+// A lookup is cancelled as soon as no connection waits for it.
 type Resolver struct {
 	lookup LookupFunc
 	// slots is a semaphore for the lookups in progress.
@@ -44,6 +45,9 @@ type answer struct {
 	ready chan struct{}
 	addrs []netip.Addr
 	err   error
+	// cancel ends the lookup. The resolver's mutex guards waiters, the number of calls that wait for it.
+	cancel  context.CancelFunc
+	waiters int
 }
 
 // NewResolver returns a resolver that calls lookup.
@@ -53,7 +57,8 @@ func NewResolver(lookup LookupFunc) *Resolver {
 
 // Resolve returns at least one address, or an error. The list is shared, and must not be changed.
 func (r *Resolver) Resolve(ctx context.Context, name string) ([]netip.Addr, error) {
-	a := r.answerFor(name)
+	a := r.join(name)
+	defer r.leave(name, a)
 	select {
 	case <-a.ready:
 		return a.addrs, a.err
@@ -62,7 +67,8 @@ func (r *Resolver) Resolve(ctx context.Context, name string) ([]netip.Addr, erro
 	}
 }
 
-func (r *Resolver) answerFor(name string) *answer {
+// join returns the answer for a name, and starts the lookup if there is none.
+func (r *Resolver) join(name string) *answer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	a := r.cache[name]
@@ -70,24 +76,44 @@ func (r *Resolver) answerFor(name string) *answer {
 		if len(r.cache) >= maxCached {
 			clear(r.cache)
 		}
-		a = &answer{ready: make(chan struct{})}
+		ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
+		a = &answer{ready: make(chan struct{}), cancel: cancel}
 		r.cache[name] = a
-		go r.fill(name, a)
+		go r.fill(ctx, name, a)
 	}
+	a.waiters++
 	return a
 }
 
-func (r *Resolver) fill(name string, a *answer) {
+func (r *Resolver) leave(name string, a *answer) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	a.waiters--
+	select {
+	case <-a.ready:
+	default:
+		if a.waiters == 0 {
+			a.cancel()
+			r.forget(name, a) // at once, so that nobody joins a cancelled lookup
+		}
+	}
+}
+
+// forget must be called with the mutex held.
+func (r *Resolver) forget(name string, a *answer) {
+	if r.cache[name] == a {
+		delete(r.cache, name)
+	}
+}
+
+func (r *Resolver) fill(ctx context.Context, name string, a *answer) {
 	defer close(a.ready)
-	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
-	defer cancel()
-	r.slots <- struct{}{}
-	addrs, err := r.lookup(ctx, name)
-	<-r.slots
+	defer a.cancel()
+	addrs, err := r.lookUpInTurn(ctx, name)
 	evict := func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		delete(r.cache, name)
+		r.forget(name, a)
 	}
 	if len(addrs) == 0 {
 		a.err = fmt.Errorf("the host cannot look up %s: %w", name, cmp.Or(err, errNoSuchHost))
@@ -98,7 +124,26 @@ func (r *Resolver) fill(name string, a *answer) {
 	time.AfterFunc(cacheTTL, evict)
 }
 
+func (r *Resolver) lookUpInTurn(ctx context.Context, name string) ([]netip.Addr, error) {
+	select {
+	case r.slots <- struct{}{}:
+		defer func() { <-r.slots }()
+		return r.lookup(ctx, name)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 var errNoSuchHost = errors.New("no such host")
+
+// hostResolver closes the sockets of a cancelled lookup, which package net would keep until their timeout.
+var hostResolver = &net.Resolver{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err == nil {
+		context.AfterFunc(ctx, func() { conn.Close() })
+	}
+	return conn, err
+}}
 
 // HostLookup resolves a name as the host does. Go reads /etc/hosts and resolv.conf itself, but without
 // cgo it cannot load an NSS module such as resolve or mdns. If the host uses one, getent does the lookup.
@@ -112,7 +157,7 @@ func HostLookup(ctx context.Context, name string) ([]netip.Addr, error) {
 			return parseGetent(string(out)), ctx.Err()
 		}
 	}
-	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+	addrs, err := hostResolver.LookupNetIP(ctx, "ip", name)
 	if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsNotFound {
 		return nil, errNoSuchHost
 	}

@@ -64,6 +64,43 @@ func TestAnswersAreCachedBrieflyAndFailuresAreNot(t *testing.T) {
 	})
 }
 
+func TestALookupLastsAsLongAsSomebodyWaitsForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		answer := make(chan struct{})
+		resolver := NewResolver(func(ctx context.Context, _ string) ([]netip.Addr, error) {
+			select {
+			case <-answer:
+				return []netip.Addr{netip.IPv6Loopback()}, nil
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+		})
+		ctx, abandon := context.WithCancel(t.Context())
+		for i := range 40 {
+			go func() { _, _ = resolver.Resolve(ctx, fmt.Sprint(i, ".test")) }()
+		}
+		shared := make(chan error)
+		go func() {
+			_, err := resolver.Resolve(t.Context(), "7.test")
+			shared <- err
+		}()
+		synctest.Wait()
+		before := len(resolver.slots)
+		abandon()
+		synctest.Wait()
+		if after := len(resolver.slots); before != maxLookups || after != 1 {
+			t.Errorf("%d lookups ran at first, and then %d", before, after)
+		}
+		close(answer)
+		if err := <-shared; err != nil {
+			t.Errorf("the lookup that was still wanted failed: %v", err)
+		}
+		if _, err := resolver.Resolve(t.Context(), "8.test"); err != nil {
+			t.Errorf("a cancelled lookup was remembered: %v", err)
+		}
+	})
+}
+
 func TestDialTriesTheNextAddress(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

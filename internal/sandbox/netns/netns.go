@@ -84,7 +84,15 @@ func (s *Sockets) routeToGateway(allowed []netip.Prefix) error {
 	if err := configure(routes); err != nil {
 		return err
 	}
+	forgetClosedSockets()
 	return divert(need6)
+}
+
+// forgetClosedSockets makes the kernel drop a closed socket after a second, and not a minute, if its peer is still
+// open. Only then can the gateway tell that the client has left. The setting belongs to this network namespace.
+// Where /proc/sys is read-only, as in some containers, the gateway just finds out later.
+func forgetClosedSockets() {
+	_ = os.WriteFile("/proc/sys/net/ipv4/tcp_fin_timeout", []byte("1"), 0)
 }
 
 func (s *Sockets) listen(about control.Socket, address netip.AddrPort) error {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"testing"
 
 	"sbx/tests/bed"
@@ -66,5 +67,46 @@ func TestEventsWebSocketsAndHalfClosesPass(t *testing.T) {
 			in(u, id, "node socket.js "+base+"/socket").Prints("echo of ping")
 		}
 		in(u, id, "head -c 3000000 /dev/zero | socat -t 30 - TCP:"+passed+":9").Prints("got 3000000")
+	})
+}
+
+func TestARequestEndsWithItsClientAndAHalfClosedOneGoesOn(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		plain, opened := "plain.left."+u.Backend+".test", "opened.left."+u.Backend+".test"
+		var waiting atomic.Int32
+		answer := make(chan struct{})
+		bed.NewHost(t, plain, opened).Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			waiting.Add(1)
+			defer waiting.Add(-1)
+			select {
+			case <-answer:
+				fmt.Fprintln(w, "late answer")
+			case <-r.Context().Done():
+			}
+		}))
+		await := func(requests int32) {
+			bed.Eventually(t, fmt.Sprint(requests, " open requests"), func() bool { return waiting.Load() == requests })
+		}
+		p := u.Project("left", allow(plain, opened)+keyFor(opened))
+		p.SetSecret("KEY", "key-of-the-stream")
+		id := p.Detach("sleep", "600")
+		begin := func(script string) *bed.Process {
+			return bed.Begin(t, u.Command("sbxctl", "exec", id, "bash", "-c", script))
+		}
+		// With the default of a minute, the test could still pass.
+		in(u, id, "cat /proc/sys/net/ipv4/tcp_fin_timeout").Prints("1")
+
+		const send = `printf 'GET / HTTP/1.0\r\nHost: %[1]s\r\n\r\n' | socat -t 600 - TCP:%[1]s:80`
+		halfClosed := begin(fmt.Sprintf(send, plain))
+		await(1)
+		for _, request := range []string{"http://" + plain, "--http1.1 https://" + opened, "https://" + opened} {
+			begin("curl " + request)
+		}
+		await(4)
+		in(u, id, "pkill -KILL -x curl").OK()
+		await(1)
+		close(answer)
+		halfClosed.Wait().OK().Has("late answer")
 	})
 }

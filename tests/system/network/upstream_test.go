@@ -11,17 +11,19 @@ import (
 	"net/netip"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"golang.org/x/net/dns/dnsmessage"
 
+	"sbx/internal/model/record"
 	"sbx/tests/bed"
 )
 
 // serveResolver acts as the box's DNS server, and resolves every name under dns.test to the address.
-// It returns the set of names that were queried.
+// It never answers for a name under silent.dns.test. It returns the set of names that were queried.
 func serveResolver(t *testing.T, address string) *sync.Map {
 	conn, err := net.ListenPacket("udp", "127.0.0.1:53")
 	bed.Check(t, err)
@@ -40,6 +42,9 @@ func serveResolver(t *testing.T, address string) *sync.Map {
 			}
 			question := message.Questions[0]
 			asked.Store(strings.TrimSuffix(question.Name.String(), "."), true)
+			if strings.HasSuffix(question.Name.String(), ".silent.dns.test.") {
+				continue
+			}
 			message.Response = true
 			message.RecursionAvailable = true
 			message.Additionals = nil
@@ -66,6 +71,28 @@ func TestHostsResolverIsQueriedOnlyForNamesThatAreAllowedAndUsed(t *testing.T) {
 		for name, want := range map[string]bool{forbidden: false, unused: false, used: true} {
 			if _, got := asked.Load(name); got != want {
 				t.Errorf("the host's resolver was asked for %s: %v", name, got)
+			}
+		}
+	})
+}
+
+func TestAbandonedLookupsAreCancelled(t *testing.T) {
+	serveResolver(t, bed.NewHost(t).Serve(nil).Addr)
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		const abandoned = 40
+		p := u.Project("dns", allow("*.dns.test"))
+		id := p.Detach("sleep", "600")
+		in(u, id, fmt.Sprintf("%s--max-time 1 --parallel --parallel-immediate 'http://n[1-%d].silent.dns.test'",
+			curl, abandoned)).Exits(28)
+		in(u, id, curl+"http://healthy.dns.test").Prints("hello from healthy.dns.test")
+		var failures []record.Entry
+		bed.Eventually(t, "every lookup to end", func() bool {
+			failures = slices.DeleteFunc(logOf(t, p), func(entry record.Entry) bool { return entry.Error == "" })
+			return len(failures) == abandoned
+		})
+		for _, entry := range failures {
+			if !strings.Contains(entry.Error, "canceled") {
+				t.Fatalf("a lookup ran on: %s", entry.Error)
 			}
 		}
 	})
