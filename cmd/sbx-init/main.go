@@ -26,6 +26,9 @@ func main() {
 		fmt.Fprintln(os.Stderr, "sbx-init: this is a part of sbx\nhint: use `sbxctl start`")
 		os.Exit(2)
 	}
+	if os.Args[1] == handoff.RoleCommand {
+		os.Exit(sandbox.ExecCommand(os.Args[2:]))
+	}
 	if err := run(os.Args[1], os.Args[2:]); err != nil {
 		fmt.Fprintln(os.Stderr, "sbx-init:", err)
 		os.Exit(launch.StatusRefused)

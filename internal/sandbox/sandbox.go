@@ -148,10 +148,6 @@ func (s *sandbox) confine(options seccomp.Options) error {
 			return err
 		}
 	}
-	// Whatever the caller's shell left open must not reach a command.
-	if err := unix.CloseRange(0, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return fmt.Errorf("cannot close stray descriptors: %w", err)
-	}
 	return seccomp.Install(options)
 }
 
@@ -172,8 +168,7 @@ func checkIdentity(who privilege.Identity) error {
 	return nil
 }
 
-// reportReady hands the covers to the supervisor. After that PID 1 holds no descriptor of the stage, so a
-// command cannot reach the private copies through /proc/self/fd.
+// reportReady hands the covers to the supervisor. After that PID 1 holds no descriptor of the stage.
 func (s *sandbox) reportReady(root *rootfs.Root) error {
 	namespaces := map[string]string{}
 	for _, kind := range []string{"pid", "mnt", "ipc", "uts", "net", "cgroup", "user"} {

@@ -2,119 +2,93 @@ package sandbox
 
 import (
 	"errors"
+	"io"
 	"os"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/proto/control"
+	"sbx/internal/proto/handoff"
+	"sbx/internal/proto/wire"
 )
 
-// A shell's exit statuses for a command that did not start.
-const (
-	statusCannotRun = 126
-	statusNotFound  = 127
-)
+// spawnTimeout limits PID 1's wait for a command to be executed, since other commands can stop it before that.
+const spawnTimeout = 10 * time.Second
 
 // spawn starts a command as a shell would. It must run on the main thread.
+//
+// Until it executes a program, a child holds all of PID 1's descriptors, and any path can lead to them through
+// /proc/self/fd. So the child resolves no path that the sandbox can influence. It executes sbx-init again, which
+// closes them, and ExecCommand does the rest.
 func spawn(command plan.Command, fallbackDir string, attributes *syscall.ProcAttr) (int, *control.Exit) {
 	if len(command.Args) == 0 {
 		command.Args = []string{""}
 	}
-	dir, err := openDir(command.Dir)
-	if err != nil {
-		command.Dir = fallbackDir
-		dir, err = openDir(fallbackDir)
-	}
-	if err != nil {
-		failure := fail.New(fail.Failed, "cannot enter %s: %v", fallbackDir, err).
-			WithHint("look at what changed the project's folder")
-		return 0, &control.Exit{Status: statusCannotRun, Reason: control.ReasonFailed, Failure: failure}
-	}
-	defer unix.Close(dir)
-	attributes.Dir = "/proc/self/fd/" + strconv.Itoa(dir)
-	attributes.Env = setEnv(command.Env, "PWD="+command.Dir)
+	pid, result := forkCommand(command, fallbackDir, attributes)
 	name := command.Args[0]
-	program, err := lookPath(name, command.Dir, getEnv(command.Env, "PATH"))
-	if err != nil {
-		failure := fail.New(fail.NotFound, "%s: not found in the sandbox", name).
+	var failure *fail.Error
+	switch result.step {
+	case stepBegun:
+		return pid, nil
+	case stepEnter:
+		failure = fail.New(fail.Failed, "cannot enter %s: %v", fallbackDir, result.errno).
+			WithHint("look at what changed the project's folder")
+	case stepFind:
+		failure = fail.New(fail.NotFound, "%s: not found in the sandbox", name).
 			WithHint("check the name; if it is installed outside the system's folders and your PATH, " +
 				"add its folder to `read` in the policy")
-		return 0, &control.Exit{Status: statusNotFound, Reason: control.ReasonFailed, Failure: failure}
-	}
-	pid, err := syscall.ForkExec(program, command.Args, attributes)
-	if errors.Is(err, unix.ENOEXEC) && isText(program) {
-		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", program}, command.Args[1:]...), attributes)
-	}
-	if err != nil {
-		failure := fail.New(fail.Failed, "cannot run %s: %v", name, err).
+	default:
+		failure = fail.New(fail.Failed, "cannot run %s: %v", name, result.errno).
 			WithHint("it must be an executable file, with an interpreter that exists in the sandbox")
-		if errors.Is(err, unix.EAGAIN) {
+		if result.errno == unix.EAGAIN {
 			failure.Hint = "the sandbox has as many processes as `tasks` in the policy's `limits` allows"
 		}
-		return 0, &control.Exit{Status: statusCannotRun, Reason: control.ReasonFailed, Failure: failure}
 	}
-	return pid, nil
+	return 0, &control.Exit{Status: result.status(), Reason: control.ReasonFailed, Failure: failure}
 }
 
-// lookPath prefers an executable file. Failing that it returns one that is not, so that execve reports why.
-func lookPath(name, dir, search string) (string, error) {
-	absolute := func(file string) string {
-		if path.IsAbs(file) {
-			return file
-		}
-		return dir + "/" + file
+func forkCommand(command plan.Command, fallbackDir string, attributes *syscall.ProcAttr) (int, progress) {
+	// This includes whatever the caller's shell left open.
+	if err := unix.CloseRange(0, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return 0, failedAt(stepExecute, err)
 	}
-	if strings.Contains(name, "/") {
-		if _, err := os.Stat(absolute(name)); errors.Is(err, os.ErrNotExist) {
-			return "", err
-		}
-		return absolute(name), nil
-	}
-	found, err := "", os.ErrNotExist
-	for folder := range strings.SplitSeq(search, ":") {
-		file := absolute(path.Join(folder, name))
-		if info, statErr := os.Stat(file); statErr != nil || info.IsDir() {
-			continue
-		}
-		found, err = file, nil
-		if unix.Access(file, unix.X_OK) == nil {
-			break
-		}
-	}
-	return found, err
-}
-
-// openDir refuses /proc's magic links. A child still holds all of PID 1's descriptors when it changes directory,
-// so a symlink to /proc/self/fd/N could start it in a folder that the sandbox must not see.
-func openDir(name string) (dir int, err error) {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
-	// This runs on another thread, because for a caller who is root the main thread's filter refuses openat2.
-	var other sync.WaitGroup
-	other.Go(func() {
-		dir, err = unix.Openat2(unix.AT_FDCWD, name, &how)
-	})
-	other.Wait()
-	return dir, err
-}
-
-// isText distinguishes a script without #! from a binary for another architecture.
-func isText(name string) bool {
-	file, err := os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	ours, theirs, err := os.Pipe()
 	if err != nil {
-		return false
+		return 0, failedAt(stepExecute, err)
 	}
-	defer file.Close()
-	head := make([]byte, 128)
-	n, _ := file.Read(head)
-	return !slices.Contains(head[:n], 0)
+	defer ours.Close()
+	args := []string{"sbx-init", handoff.RoleCommand, strconv.Itoa(len(attributes.Files)), command.Dir, fallbackDir}
+	attributes.Files = append(attributes.Files, uintptr(wire.Descriptor(theirs)))
+	attributes.Env = []string{"GOMAXPROCS=1", "GOTRACEBACK=none"}
+	for _, entry := range command.Env {
+		attributes.Env = append(attributes.Env, envPrefix+entry)
+	}
+	pid, err := syscall.ForkExec("/proc/self/exe", append(args, command.Args...), attributes)
+	theirs.Close()
+	if err != nil {
+		return 0, failedAt(stepExecute, err)
+	}
+	return pid, awaitExec(ours)
+}
+
+// awaitExec returns the child's last report. The pipe closes when the child executes the command or exits.
+func awaitExec(reports *os.File) progress {
+	_ = reports.SetReadDeadline(time.Now().Add(spawnTimeout))
+	data, err := io.ReadAll(io.LimitReader(reports, 2*progressSize))
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return progress{step: stepBegun} // if it fails later, its exit status says so
+	case len(data) < progressSize:
+		return progress{stepExecute, unix.EAGAIN} // the Go runtime could not start its threads
+	}
+	return decodeProgress(data[len(data)-progressSize:])
 }
 
 func getEnv(env []string, name string) string {

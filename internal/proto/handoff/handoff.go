@@ -32,6 +32,8 @@ const (
 	RoleInside = "inside"
 	// RoleLayers mounts overlays in a user namespace, hands them over and exits.
 	RoleLayers = "layers"
+	// RoleCommand is a child of PID 1 that becomes a command.
+	RoleCommand = "command"
 )
 
 // The flags of RoleRootless, which stand for the fields of Config with the same names.

@@ -79,6 +79,16 @@ func TestTheCommandStartsWithNoSignalIgnoredOrBlocked(t *testing.T) {
 	})
 }
 
+func TestTheCommandGetsItsVariablesAndLimitsAndNoOtherDescriptor(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
+		// A Go program, such as sbx-init, would refuse to start with this value.
+		p := u.Project("demo", runs.Offline).With("--env", "GOMEMLIMIT=wrong")
+		p.Sh(`env | grep -E '^(GOM|GOTRACE|\+)'; ls /proc/$$/fd; true`).Prints("GOMEMLIMIT=wrong\n0\n1\n2")
+		p.Outside("ulimit -Sn 1024; " + start(u) + "sh -c 'ulimit -Sn'").Prints("1024")
+	})
+}
+
 func TestTheCommandStartsWhereTheCallerIsWithTheirUmask(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
