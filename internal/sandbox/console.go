@@ -3,28 +3,37 @@ package sandbox
 import (
 	"bytes"
 	"io"
-	"os"
 	"sync"
 	"time"
+	"unicode/utf8"
 
-	"sbx/internal/model/fail"
-	"sbx/internal/proto/control"
-	"sbx/internal/proto/launch"
-	"sbx/internal/proto/wire"
+	"sbx/internal/model/screen"
 )
 
 // consoleSize is how much recent output a detached sandbox keeps.
 const consoleSize = 256 << 10
 
 // console reads a detached command's terminal into a ring buffer, so the command never blocks on output.
-// A viewer that falls more than consoleSize behind misses what was overwritten.
+// A viewer that is new, or falls more than consoleSize behind, misses what was overwritten, but gets the modes
+// that it set.
 type console struct {
 	mutex   sync.Mutex
 	changed *sync.Cond
 	ring    []byte
 	written int64
+	// start is the offset at which a replay begins, and earlier has followed all output before it.
+	start   int64
+	earlier screen.Tracker
 	closed  bool
 	viewers sync.WaitGroup
+}
+
+// viewer is one reader's place in the output. The console's mutex guards it.
+type viewer struct {
+	offset int64
+	// sent has followed all that the viewer was given.
+	sent screen.Tracker
+	left bool
 }
 
 func newConsole(output io.Reader) *console {
@@ -47,48 +56,86 @@ func (c *console) update(change func()) {
 func (c *console) Write(data []byte) (int, error) {
 	c.update(func() {
 		for rest := data; len(rest) > 0; {
-			n := copy(c.ring[c.written%consoleSize:], rest)
-			rest = rest[n:]
-			c.written += int64(n)
+			room := c.span(c.written, c.written+int64(len(rest)))
+			c.moveStart(c.written + int64(len(room)) - consoleSize)
+			rest = rest[copy(room, rest):]
+			c.written += int64(len(room))
 		}
 	})
 	return len(data), nil
 }
 
-// next waits for output after the offset, and returns it with the next offset. It returns no data once the
-// terminal is closed or the viewer has left.
-func (c *console) next(offset int64, left *bool) ([]byte, int64) {
+// span returns the part of the ring from one offset to another, or to the ring's end if that comes first.
+func (c *console) span(from, to int64) []byte {
+	at := from % consoleSize
+	return c.ring[at:min(at+to-from, consoleSize)]
+}
+
+// moveStart moves the start of a replay forward to at least the offset.
+func (c *console) moveStart(offset int64) {
+	for c.start < offset {
+		dropped := c.span(c.start, offset)
+		c.earlier.Follow(dropped)
+		c.start += int64(len(dropped))
+	}
+}
+
+// next waits for output that the viewer has not had. It returns none once the terminal is closed or the viewer
+// has left.
+func (c *console) next(v *viewer) (data []byte) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	for offset == c.written && !c.closed && !*left {
-		c.changed.Wait()
+	for len(data) == 0 {
+		for v.offset == c.written && !c.closed && !v.left {
+			c.changed.Wait()
+		}
+		if v.offset == c.written || v.left {
+			return nil
+		}
+		if v.offset < c.written-consoleSize {
+			data = c.skipToStart(v)
+		}
+		for v.offset < c.written {
+			part := c.span(v.offset, c.written)
+			data = append(data, part...)
+			v.offset += int64(len(part))
+		}
 	}
-	var data []byte
-	for offset = max(offset, c.written-consoleSize); offset < c.written && !*left; {
-		at := offset % consoleSize
-		n := min(c.written-offset, consoleSize-at)
-		data = append(data, c.ring[at:at+n]...)
-		offset += n
+	v.sent.Follow(data)
+	return data
+}
+
+// skipToStart moves a viewer past the output that was overwritten, and returns what stands in for it.
+func (c *console) skipToStart(v *viewer) (data []byte) {
+	// The rest of a sequence or a character would be shown as text.
+	for c.start < c.written && (c.earlier.InSequence() || !utf8.RuneStart(c.ring[c.start%consoleSize])) {
+		c.moveStart(c.start + 1)
 	}
-	return data, offset
+	v.offset = c.start
+	if v.sent.InSequence() {
+		const cancel = 0x18
+		data = append(data, cancel)
+	}
+	return append(data, v.sent.Modes.ChangeTo(c.earlier.Modes)...)
 }
 
 // show replays recent output and then follows new output, until stop is called.
-func (c *console) show(viewer io.Writer) (stop func()) {
-	var left, replay bool
+func (c *console) show(to io.Writer) (stop func()) {
+	v := new(viewer)
+	var replay bool
 	c.update(func() { replay = c.written > 0 })
 	c.viewers.Go(func() {
-		for data, offset := c.next(0, &left); len(data) > 0; data, offset = c.next(offset, &left) {
+		for data := c.next(v); len(data) > 0; data = c.next(v) {
 			if replay {
 				data = dropQueries(data)
 				replay = false
 			}
-			if _, err := viewer.Write(data); err != nil {
+			if _, err := to.Write(data); err != nil {
 				return
 			}
 		}
 	})
-	return func() { c.update(func() { left = true }) }
+	return func() { c.update(func() { v.left = true }) }
 }
 
 // dropQueries removes the common terminal queries. If they were replayed, the answers would arrive as keystrokes.
@@ -113,57 +160,4 @@ func (c *console) flush() {
 	case <-done:
 	case <-time.After(time.Second):
 	}
-}
-
-func (s *sandbox) runDetached() {
-	run := &control.Run{
-		Main:       true,
-		Terminal:   &control.Terminal{Rows: 24, Columns: 80},
-		OnTerminal: [3]bool{true, true, true},
-	}
-	p, err := s.start(run, nil, nil)
-	if err != nil {
-		s.abort(launch.StatusRefused, fail.From(err))
-		return
-	}
-	s.console = newConsole(p.terminal.master)
-	if !p.gone {
-		_ = s.supervisor.Send(launch.Report{Running: true})
-	}
-}
-
-func (s *sandbox) serveAttach(client *wire.Conn, size *control.Terminal) error {
-	ours, theirs, err := wire.Pair()
-	if err != nil {
-		return err
-	}
-	defer ours.Close()
-	var p *process
-	var stop func()
-	err = s.onMain(func() error {
-		defer theirs.Close()
-		if s.console == nil {
-			return fail.New(fail.Failed, "this sandbox has its own terminal: it was not started with --detach").
-				WithHint("`sbxctl exec %s bash` opens another", s.plan.ID)
-		}
-		p = s.main
-		s.waiting[client] = true
-		tell(client, control.Event{Started: true}, theirs)
-		stop = s.console.show(ours)
-		p.terminal.resize(size)
-		p.terminal.redraw()
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	go forward(p.terminal.master, ours)
-	s.follow(client, p)
-	stop()
-	s.work <- func() { delete(s.waiting, client) }
-	return nil
-}
-
-func forward(to *os.File, from io.Reader) {
-	_, _ = io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
 }

@@ -47,6 +47,7 @@ type sandbox struct {
 	processes map[int]*process
 	main      *process
 	console   *console
+	windows   []window
 	// waiting holds the clients to tell how the sandbox ended.
 	waiting map[*wire.Conn]bool
 	// exit is set once the sandbox begins to end.

@@ -45,7 +45,7 @@ func (s *sandbox) serveRun(client *wire.Conn, run *control.Run, pipes []*os.File
 	if err != nil {
 		return err
 	}
-	s.follow(client, p)
+	s.follow(client, p.apply)
 	s.work <- func() { s.hangUp(p) }
 	<-p.told // a client that has hung up may still be listening
 	return nil

@@ -93,14 +93,14 @@ func (s *sandbox) onMain(work func() error) error {
 	return <-done
 }
 
-// follow passes a client's signals and resizes on to a process until the client disconnects.
-func (s *sandbox) follow(client *wire.Conn, p *process) {
+// follow applies a client's signals and resizes on the main thread until the client disconnects.
+func (s *sandbox) follow(client *wire.Conn, apply func(control.Update)) {
 	for {
 		var update control.Update
 		if client.Receive(&update) != nil {
 			return
 		}
-		s.work <- func() { p.apply(update) }
+		s.work <- func() { apply(update) }
 	}
 }
 

@@ -58,10 +58,10 @@ func (t *terminal) readKeys() (left bool) {
 		case err != nil:
 			return true
 		case n == 0:
-			_, _ = t.inner.Write([]byte{4}) // Ctrl-D, which the user's terminal turned into an empty read
+			_, _ = t.keys.Write([]byte{4}) // Ctrl-D, which the user's terminal turned into an empty read
 		default:
 			keys, detach := t.filterDetachKeys(buffer[:n])
-			_, _ = t.inner.Write(keys)
+			_, _ = t.keys.Write(keys)
 			if detach {
 				return true
 			}

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"encoding/binary"
+	"io"
 	"os"
 	"sync"
 
@@ -24,7 +25,8 @@ type terminal struct {
 	cleanExit bool
 
 	inner    *os.File
-	screen   screen
+	keys     io.Writer
+	display  display
 	resized  func()
 	finish   func()
 	wake     int
@@ -97,11 +99,15 @@ func (t *terminal) start(inner *os.File, resized func()) <-chan struct{} {
 	fd, _ := unix.FcntlInt(uintptr(wire.Descriptor(inner)), unix.F_DUPFD_CLOEXEC, 0)
 	_ = unix.SetNonblock(fd, true)
 	t.inner = os.NewFile(uintptr(fd), "terminal")
+	t.keys = t.inner
+	if t.detachable {
+		t.keys = &typeahead{to: t.inner}
+	}
 	t.resized = resized
-	t.screen.out = t.device
+	t.display.out = t.device
 	left := make(chan struct{}, 2)
 	t.updateMode()
-	t.finish = pump(t.inner, &t.screen, func(err error) {
+	t.finish = pump(t.inner, &t.display, func(err error) {
 		if err != nil {
 			left <- struct{}{}
 		}
@@ -110,6 +116,9 @@ func (t *terminal) start(inner *os.File, resized func()) <-chan struct{} {
 		t.wake, _ = unix.Eventfd(0, unix.EFD_CLOEXEC)
 		t.reading.Go(func() {
 			userLeft := t.readKeys()
+			if queue, ok := t.keys.(*typeahead); ok {
+				queue.finish()
+			}
 			if userLeft {
 				left <- struct{}{}
 			}
@@ -211,7 +220,7 @@ func (t *terminal) close() {
 		unix.Close(t.wake)
 	}
 	if !t.cleanExit {
-		t.screen.reset()
+		t.display.reset()
 	}
 	t.setRaw(false)
 }

@@ -43,6 +43,60 @@ func TestAttachReplaysTakesKeysAndDetaches(t *testing.T) {
 	})
 }
 
+func TestAttachRestoresModesAfterAnyAmountOfOutput(t *testing.T) {
+	const state = "#{alternate_on} #{cursor_flag} #{mouse_button_flag} #{mouse_sgr_flag}"
+	const agent = `printf '\e[?1049h\e[?25l\e[?1002;1006h\e[?2004h'; seq 100000; echo ready; touch done
+		read -r line; echo "got ${line@Q}"; sleep 600`
+	inEachTerminal(t, agent, func(d *session, _ string) {
+		d.Detach("./agent")
+		bed.Eventually(d.t, "the end of the output", func() bool { return d.User.Exists(d.Path("done")) })
+		d.begin("sbxctl attach demo")
+		d.WaitFor("ready")
+		d.shows(state, "1 0 1 1")
+		d.Tmux("set-buffer", "pasted", ";", "paste-buffer", "-p", ";", "send-keys", "Enter").OK()
+		d.WaitFor(`got $'\E[200~pasted\E[201~'`)
+		d.Press("C-]", "d")
+		d.ends(0)
+		d.shows(state, "0 1 0 0")
+	})
+}
+
+func TestTheSizeReturnsToThatOfTheViewerWhoStays(t *testing.T) {
+	inEachTerminal(t, "", func(d *session, _ string) {
+		id := d.Detach("sleep", "600")
+		hasSize := func(size string) {
+			bed.Eventually(d.t, "the size "+size, func() bool {
+				return d.User.Sbxctl("exec", id, "stty", "-F", "/dev/pts/0", "size").Out() == size
+			})
+		}
+		d.Type("sbxctl attach demo")
+		hasSize("40 120")
+		d.Resize(110, 35)
+		hasSize("35 110")
+		small := d.User.Terminal()
+		small.Resize(50, 10)
+		small.Type("sbxctl attach demo")
+		hasSize("10 50")
+		small.Press("C-]", "d")
+		hasSize("35 110")
+	})
+}
+
+func TestALargePasteArrivesWholeAndCannotBlockTheDetachKeys(t *testing.T) {
+	const agent = `stty raw -echo; echo ready; head -c 1M | cmp - paste && echo 'all of it'; sleep 600`
+	inEachTerminal(t, agent, func(d *session, _ string) {
+		d.Outside("seq -s ' ' 200000 | head -c 1M > paste").OK()
+		d.Detach("./agent")
+		d.begin("sbxctl attach demo" + modesAreBack)
+		d.WaitFor("ready")
+		d.Tmux("load-buffer", d.Path("paste"), ";", "paste-buffer").OK()
+		d.WaitFor("all of it")
+		d.Tmux("paste-buffer").OK()
+		d.Press("C-]", "d")
+		d.ends(0)
+	})
+}
+
 func TestAttachSaysWhyItCannot(t *testing.T) {
 	inEachTerminal(t, "", func(d *session, _ string) {
 		_, id := runs.Begin(d.t, d.Project, "ready; sleep 600")
