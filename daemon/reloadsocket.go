@@ -13,9 +13,8 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// reloadSocket is how root asks for a reload and learns the result. It is not a method on the bus, where the
-// request would queue behind whatever users send.
-const reloadSocket = paths.SystemRun + "/reload"
+// This file has the socket on which root asks for a reload and learns the result. A method on the bus would queue
+// behind whatever users send.
 
 // reloadReplyTimeout leaves time for a reload that is already in progress.
 const reloadReplyTimeout = 6 * reloadTimeout
@@ -27,7 +26,7 @@ type (
 
 // Reload asks the running sbxd to apply the administrator's policy, and waits for the result.
 func Reload() error {
-	conn, err := wire.Dial(reloadSocket)
+	conn, err := wire.Dial(paths.ReloadSocket)
 	if err != nil {
 		return fail.New(fail.Failed, "cannot reach sbxd: %v", err).
 			WithHint("sudo systemctl start sbxd && sudo systemctl reload sbxd")
@@ -49,14 +48,14 @@ func Reload() error {
 
 // listenForReloads replaces the socket of an earlier sbxd, unless that is still running.
 func listenForReloads() (*net.UnixListener, error) {
-	if conn, err := wire.Dial(reloadSocket); err == nil {
+	if conn, err := wire.Dial(paths.ReloadSocket); err == nil {
 		conn.Close()
 		return nil, errAlreadyRunning
 	}
-	_ = os.Remove(reloadSocket)
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: reloadSocket})
+	_ = os.Remove(paths.ReloadSocket)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: paths.ReloadSocket})
 	if err == nil {
-		err = os.Chmod(reloadSocket, 0o600)
+		err = os.Chmod(paths.ReloadSocket, 0o600)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for reloads: %w", err)

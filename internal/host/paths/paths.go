@@ -12,6 +12,8 @@ const (
 	AdminPolicy = "/etc/sbx/policy.d"
 	SystemState = "/var/lib/sbx"
 	SystemRun   = "/run/sbx"
+	// ReloadSocket is sbxd's own, and belongs to no sandbox.
+	ReloadSocket = SystemRun + "/reload"
 	// BusService exists if sbxd is installed.
 	BusService = "/usr/share/dbus-1/system-services/io.sbx.Manager1.service"
 )

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"sbx/internal/host/paths"
 	"sbx/tests/bed"
 )
 
@@ -29,6 +31,7 @@ func Traces(t testing.TB, u *bed.User, ids ...string) []string {
 	found = append(found, lines(processes, "")...)
 	for _, pattern := range patterns {
 		matches, _ := filepath.Glob(pattern)
+		matches = slices.DeleteFunc(matches, func(path string) bool { return path == paths.ReloadSocket })
 		found = append(found, matches...)
 	}
 	mounts, err := os.ReadFile("/proc/1/mountinfo")
