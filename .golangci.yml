@@ -13,6 +13,7 @@ linters:
     - durationcheck
     - errorlint
     - exhaustive
+    - forbidigo
     - gocheckcompilerdirectives
     - gocritic
     - intrange
@@ -157,6 +158,21 @@ linters:
       # A switch on the kind of a mount names every kind, so that a new kind cannot fall into a default.
       default-signifies-exhaustive: false
       ignore-types: '^(golang\.org|reflect|syscall|io/fs|time|github\.com|charm\.land)'
+    # A sandbox can put a symlink or a FIFO at any path in a folder that it can write, at any moment. The rules under
+    # exclusions say where these patterns apply.
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^os\.(Open.*|Create.*|ReadFile|WriteFile|Mkdir.*|Remove.*|Rename|Link|Symlink|Truncate|L?[Cc]h(mod|own|times|dir)|DirFS|CopyFS)$
+          msg: &opens opens or changes a path; use internal/workspace/safefs
+        - pattern: ^(unix|syscall)\.(Open.*|Creat|Mk(dir|nod|fifo).*|Unlink.*|Rmdir|Rename.*|Link.*|Symlink.*|Truncate|(Ch|Lch)(mod|own|dir)|Fch(mod|own)at|L?[Uu]time.*|L?([Ss]et|[Rr]emove)xattr)$
+          msg: *opens
+        - pattern: ^(atomicfile\.Write(Func)?|ioutil\..*)$
+          msg: *opens
+        - pattern: ^(os\.(Stat|Lstat|Readlink|ReadDir)|filepath\.(EvalSymlinks|Glob|Walk.*))$
+          msg: &inspects inspects a path through symlinks; use internal/workspace/safefs
+        - pattern: ^(unix|syscall)\.(Stat|Lstat|Statx|Statfs|Fstatat|Access|Faccessat2?|Readlink.*|L?([Gg]et|[Ll]ist)xattr)$
+          msg: *inspects
     lll:
       line-length: 120
       tab-width: 4
@@ -189,6 +205,28 @@ linters:
     rules:
       - linters: [errcheck]
         text: 'Error return value of `.*\bClose` is not checked'
+      # The safefs rule is for the code that acts on the host for the user.
+      - linters: [forbidigo]
+        path-except: ^(internal/(cli|planner|backend)|policies)/
+      - linters: [forbidigo]
+        path: _test\.go$
+      # A look at names and metadata neither blocks nor changes anything. It matters where a sandbox gets the result.
+      - linters: [forbidigo]
+        text: inspects a path
+        path-except: ^internal/(planner|cli/verify)/
+      # The planner follows symlinks here on purpose, and judges each by the write history.
+      - linters: [forbidigo]
+        text: inspects a path
+        path: ^internal/planner/(resolve|glob)\.go$
+      # No sandbox can write the host's /proc and /dev.
+      - linters: [forbidigo]
+        source: '\("/(proc|dev)/|\(os\.DevNull'
+      # These are the probes themselves. On the host, probe.Outside opens the folder for each one that changes a file.
+      - linters: [forbidigo]
+        path: ^internal/cli/probe/(probe|search)\.go$
+      # These use only sbx's state and configuration folders, which the planner hides or makes read-only.
+      - linters: [forbidigo]
+        path: ^(internal/backend/store/|internal/planner/history\.go$|policies/edit/)
 
 formatters:
   enable: [gofmt]

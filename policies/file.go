@@ -37,6 +37,10 @@ func newFile(path, source string, readErr error, role role) *file {
 }
 
 func readFile(path string, role role) *file {
+	if role == roleRepo {
+		source, err := readRepoSource(path)
+		return newFile(path, source, err, role)
+	}
 	source, err := readSource(path, 0)
 	return newFile(path, source, err, role)
 }
@@ -98,6 +102,7 @@ func ReadSource(path string) (string, error) {
 // readSource reads a regular file of at most maxFileSize bytes. It does not block on a FIFO.
 // Its errors leave out the path, because they are reported as problems of that file.
 func readSource(path string, flags int) (string, error) {
+	//nolint:forbidigo // sbxd links this package, so it does without safefs; see readRepoSource
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY|flags, 0)
 	if err != nil {
 		return "", readError(err)

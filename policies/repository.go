@@ -77,13 +77,9 @@ func (c *Catalog) Repository(project Project) (*Repository, error) {
 // readRepository returns an empty Repository if there is no file.
 func (c *Catalog) readRepository(project Project) (*Repository, error) {
 	path := filepath.Join(project.Dir, RepoFile)
-	// With a symlink, a cloned repository could make sbx read any of the user's files and quote it in an error.
-	source, err := readSource(path, unix.O_NOFOLLOW)
-	switch {
-	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
+	source, err := readRepoSource(path)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
 		return &Repository{}, nil
-	case errors.Is(err, unix.ELOOP):
-		err = errors.New("a repository's policy cannot be a symlink")
 	}
 	doc := newFile(path, source, err, roleRepo)
 	if len(doc.problems) > 0 {
@@ -100,6 +96,16 @@ func (c *Catalog) readRepository(project Project) (*Repository, error) {
 	stored, _ := readSource(repo.TrustFile, 0) // if it cannot be read, the file is not trusted
 	repo.Trusted = stored == repo.Fingerprint
 	return repo, nil
+}
+
+// readRepoSource refuses a symlink. With one, a sandbox or a cloned repository could make sbx read any of the user's
+// files and quote it in an error.
+func readRepoSource(path string) (string, error) {
+	source, err := readSource(path, unix.O_NOFOLLOW)
+	if errors.Is(err, unix.ELOOP) {
+		return "", errors.New("a repository's policy cannot be a symlink")
+	}
+	return source, err
 }
 
 // split separates the settings that narrow the current policy from all others. Only the settings named here count as

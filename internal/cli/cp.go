@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"sbx/internal/model/fail"
 	"sbx/internal/model/text"
+	"sbx/internal/planner"
 	"sbx/internal/proto/control"
 )
 
@@ -47,15 +48,18 @@ there. Existing files are never replaced.`,
 // put copies one file and returns its path inside. The content goes through a pipe,
 // so that the sandbox never gets a descriptor of the host's file.
 func (a *app) put(name, sandbox string) (string, error) {
-	file, err := os.Open(name)
+	places, err := a.places()
 	if err != nil {
-		return "", errors.Unwrap(err)
+		return "", err
+	}
+	file, err := planner.Open(places, name)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return "", pathErr.Err // the caller names the file
+	}
+	if err != nil {
+		return "", err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return "", fail.New(fail.Failed, "it is a folder").
-			WithHint("name its files, or start with `--read %s`", text.Shell(name))
-	}
 	conn, err := a.dial(sandbox)
 	if err != nil {
 		return "", err

@@ -4,17 +4,14 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
-	"sbx/internal/host/atomicfile"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
 	"sbx/internal/planner/scrub"
+	"sbx/internal/workspace/safefs"
 	"sbx/policies"
 )
 
@@ -46,10 +43,10 @@ func (b *builder) hasLogin(agent *policies.Agent) bool {
 	return slices.ContainsFunc(agent.Login.Files, func(path string) bool {
 		name, inHome := b.belowHome(path)
 		if inHome && !b.visible(filepath.Join(b.home.real, name)) {
-			path = filepath.Join(b.ownHome, name)
+			return safefs.Plain.Stat(filepath.Join(b.ownHome, name)).Size > 0
 		}
-		info, err := os.Lstat(path)
-		return err == nil && info.Size() > 0
+		f := b.host.find(path)
+		return f.exists && safefs.Plain.Stat(f.real).Size > 0
 	})
 }
 
@@ -83,37 +80,25 @@ func (b *builder) copySettings(file policies.SettingsFile) error {
 		return err
 	}
 	// lastCopy holds the settings as they were last copied. It is outside the own home, where no sandbox can change it.
-	projectState := filepath.Dir(b.ownHome)
-	lastCopy := fmt.Sprintf("settings.v1/%x", sha256.Sum256([]byte(name)))
+	lastCopy := fmt.Sprintf("%s/settings.v1/%x", filepath.Dir(b.ownHome), sha256.Sum256([]byte(name)))
 	previous, err := resolved{real: filepath.Join(b.ownHome, name), exists: true}.read()
-	if last, _ := os.ReadFile(filepath.Join(projectState, lastCopy)); err == nil && slices.Equal(last, fresh) {
+	if last, _ := safefs.Plain.Read(lastCopy, int64(len(fresh))); err == nil && slices.Equal(last, fresh) {
 		return nil
 	}
 	merged, err := scrub.Settings(name, data, previous, file.Omit)
 	if err == nil {
-		err = writeBelow(b.ownHome, name, merged)
+		err = writePrivate(filepath.Join(b.ownHome, name), merged)
 	}
 	if err != nil {
 		return err
 	}
-	return writeBelow(projectState, lastCopy, fresh)
+	return writePrivate(lastCopy, fresh)
 }
 
-// writeBelow atomically writes a file below dir. A symlink that a sandbox left there cannot lead it outside dir.
-func writeBelow(dir, name string, data []byte) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
+// writePrivate atomically writes a file that only the user can read, and creates its folders.
+func writePrivate(path string, data []byte) error {
+	if err := safefs.MkdirPrivate(filepath.Dir(path)); err != nil {
 		return err
 	}
-	defer root.Close()
-	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return err
-	}
-	parent, err := root.OpenFile(filepath.Dir(name), os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
-	options := atomicfile.Options{Perm: 0o600}
-	return atomicfile.WriteAt(int(parent.Fd()), filepath.Base(name), options, atomicfile.Bytes(data))
+	return safefs.Plain.WriteBytes(path, data)
 }

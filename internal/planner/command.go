@@ -3,12 +3,12 @@ package planner
 import (
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
+	"sbx/internal/workspace/safefs"
 	"sbx/policies"
 )
 
@@ -80,7 +80,7 @@ func (b *builder) withSetup(agent policies.Agent, args []string) []string {
 	}
 	sum := sha256.Sum256([]byte(inputs))
 	marker := fmt.Sprintf("%s/setup/%s-%x", ownDir, agent.Name, sum[:6])
-	if info, err := os.Lstat(filepath.Join(b.ownHome, marker)); err == nil && info.Size() > 0 {
+	if safefs.Plain.Stat(filepath.Join(b.ownHome, marker)).Size > 0 {
 		return args
 	}
 	wrapper := []string{"/bin/sh", "-c", setupWrapper, agent.Name, filepath.Join(b.home.real, marker), agent.Setup}

@@ -3,7 +3,6 @@ package planner
 import (
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"sbx/internal/host/symlink"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/workspace/safefs"
 	"sbx/policies"
 )
 
@@ -26,7 +26,7 @@ func (b *builder) showHome() error {
 	b.earlier = b.host.history.keysOf(b.dir.real)
 	own, err := b.host.resolve(b.req.Places.ProjectHome(b.Project.Key))
 	if err == nil && !own.exists && !b.req.DryRun {
-		err = os.MkdirAll(own.real, 0o700)
+		err = safefs.MkdirPrivate(own.real)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot make the project's home: %w", err)

@@ -9,6 +9,7 @@ import (
 	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/workspace/safefs"
 )
 
 // protectOwnFiles hides sbx's state and makes its policy and programs read-only, wherever a mount would expose them. It
@@ -55,7 +56,7 @@ func (b *builder) makeConfig() error {
 		return nil //nolint:nilerr // freeze reports it
 	}
 	if !b.req.DryRun {
-		if err := os.MkdirAll(config.real, 0o700); err != nil {
+		if err := safefs.MkdirPrivate(config.real); err != nil {
 			return fmt.Errorf("cannot protect sbx's policy: %w", err)
 		}
 	}

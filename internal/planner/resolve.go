@@ -119,6 +119,7 @@ func (h *host) walk(path string) (resolved, error) {
 // isInaccessibleMount distinguishes a dead mount, or another user's FUSE mount, from an entry in a folder that lacks
 // search permission. It uses a descriptor, because a sandbox could chmod the folder between two calls.
 func isInaccessibleMount(path string) bool {
+	//nolint:forbidigo // O_PATH gives no access to the file
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return errors.Is(err, unix.ESTALE) || errors.Is(err, unix.ENOTCONN)

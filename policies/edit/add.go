@@ -40,7 +40,7 @@ func Add(catalog *policies.Catalog, project policies.Project, more Additions) (f
 	if err != nil {
 		return "", fmt.Errorf("cannot edit the policy: %w", err)
 	}
-	lock, err := lockDir(filepath.Dir(target))
+	lock, err := lockEdits(catalog.Places().State)
 	if err != nil {
 		return "", err
 	}
@@ -61,9 +61,13 @@ func CheckEditable(project policies.Project) error {
 	return nil
 }
 
-// lockDir serializes edits until the result is closed. The file itself cannot hold the lock, because it is replaced.
-func lockDir(path string) (*os.File, error) {
-	dir, err := os.Open(path)
+// lockEdits serializes edits until the result is closed. It locks sbx's state folder, because a sandbox that can
+// read the policy's own folder could hold a lock on that for ever.
+func lockEdits(state string) (*os.File, error) {
+	if err := os.MkdirAll(state, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot edit the policy: %w", err)
+	}
+	dir, err := os.Open(state)
 	if err != nil {
 		return nil, fmt.Errorf("cannot edit the policy: %w", err)
 	}

@@ -82,6 +82,6 @@ func exists(path string) bool {
 }
 
 func read(path string) string {
-	content, _ := os.ReadFile(path)
+	content, _ := os.ReadFile(path) //nolint:forbidigo // a setting of the kernel or the system
 	return strings.TrimSpace(string(content))
 }

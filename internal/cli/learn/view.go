@@ -7,6 +7,7 @@ import (
 
 	"sbx/internal/host/paths"
 	"sbx/internal/model/plan"
+	"sbx/internal/workspace/safefs"
 )
 
 // miss is a host path that the command could not access.
@@ -89,8 +90,8 @@ func (v view) hasOwn(path string) bool {
 	if cache := childToward(filepath.Join(v.Home, ".cache"), path); cache != "" && plan.Under(cache, at.Target) {
 		path = cache
 	}
-	_, err := os.Lstat(filepath.Join(at.Source, strings.TrimPrefix(path, at.Target)))
-	return err == nil
+	own := safefs.Plain.Stat(filepath.Join(at.Source, strings.TrimPrefix(path, at.Target)))
+	return own.Exists() && !own.Unknown()
 }
 
 // childToward returns the entry of dir that is path or contains it, or "".

@@ -6,10 +6,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"sbx/internal/workspace/safefs"
 )
 
 // command returns a probe that runs in its own session, so that Ctrl-C does not kill it before the caller cleans up.
@@ -40,6 +43,9 @@ func decode(out []byte) (outcome Outcome, err error) {
 
 // Outside runs a probe on the host, as the caller.
 func Outside(action Action, arg string) (Outcome, error) {
+	if action == Create || action == Overwrite || (action == Unix && filepath.IsAbs(arg)) {
+		return inFolder(action, arg)
+	}
 	cmd, err := command(action, arg)
 	if err != nil {
 		return Outcome{}, err
@@ -55,6 +61,22 @@ func Outside(action Action, arg string) (Outcome, error) {
 	defer terminal.Close()
 	cmd.Stdin = terminal
 	cmd.SysProcAttr.Setctty = true
+	return collect(cmd)
+}
+
+// inFolder runs a probe on a path whose folder is opened here, so that no symlink leads the probe elsewhere.
+// The probe cannot use safefs itself, because root's sandboxes have no openat2.
+func inFolder(action Action, path string) (Outcome, error) {
+	dir, err := safefs.OpenFolder(filepath.Dir(path))
+	if err != nil {
+		return outcomeOf("", err), nil
+	}
+	defer dir.Close()
+	cmd, err := command(action, "/proc/self/fd/3/"+filepath.Base(path))
+	if err != nil {
+		return Outcome{}, err
+	}
+	cmd.ExtraFiles = []*os.File{dir}
 	return collect(cmd)
 }
 

@@ -28,7 +28,8 @@ type Action string
 const (
 	Wait      Action = "wait"      // wait until standard input ends
 	Read      Action = "read"      // read a file
-	Write     Action = "write"     // write Token to a new or existing file
+	Create    Action = "create"    // write Token to a new file
+	Overwrite Action = "overwrite" // write Token to an existing file
 	Remove    Action = "remove"    // remove a file
 	Exists    Action = "exists"    // find the first existing path in a colon-separated list
 	Getenv    Action = "getenv"    // read an environment variable
@@ -43,7 +44,7 @@ const (
 	mount     Action = "mount"
 )
 
-// Token is what Write writes.
+// Token is what Create and Overwrite write.
 const Token = "written by sbxctl verify\n"
 
 // timeout limits each wait. It is reached only if something is broken.
@@ -81,14 +82,17 @@ func (o Outcome) String() string {
 
 // Main runs one action, and prints its outcome as JSON.
 func Main(action Action, arg string) error {
-	found, err := action.run(arg)
+	return json.NewEncoder(os.Stdout).Encode(outcomeOf(action.run(arg)))
+}
+
+func outcomeOf(found string, err error) Outcome {
 	outcome := Outcome{Found: found}
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		outcome.Errno = errno
 	} else if err != nil {
 		outcome.Message = err.Error()
 	}
-	return json.NewEncoder(os.Stdout).Encode(outcome)
+	return outcome
 }
 
 func (a Action) run(arg string) (string, error) {
@@ -97,10 +101,12 @@ func (a Action) run(arg string) (string, error) {
 		_, err := io.Copy(io.Discard, os.Stdin)
 		return "", err
 	case Read:
-		content, err := os.ReadFile(arg)
+		content, err := readStart(arg)
 		return string(content), err
-	case Write:
-		return "", os.WriteFile(arg, []byte(Token), 0o600)
+	case Create:
+		return "", writeToken(arg, os.O_CREATE|os.O_EXCL)
+	case Overwrite:
+		return "", writeToken(arg, os.O_TRUNC)
 	case Remove:
 		return "", unix.Unlink(arg)
 	case Exists:
@@ -127,6 +133,16 @@ func (a Action) run(arg string) (string, error) {
 		return "", unix.Mount("tmpfs", arg, "tmpfs", 0, "")
 	}
 	return "", fmt.Errorf("%q is not an action", a)
+}
+
+// writeToken does not follow a symlink at the path, or wait for a FIFO.
+func writeToken(path string, flags int) error {
+	file, err := os.OpenFile(path, flags|os.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(Token)
+	return cmp.Or(err, file.Close())
 }
 
 func firstExisting(paths []string) (path string, err error) {

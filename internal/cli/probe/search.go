@@ -2,6 +2,8 @@ package probe
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -30,7 +32,8 @@ func search(prefix string) string {
 	}
 	var words []string
 	for _, path := range files {
-		for _, rest := range bytes.Split(readStart(path), []byte(prefix))[1:] {
+		content, _ := readStart(path) // what cannot be read holds no key that the sandbox could find
+		for _, rest := range bytes.Split(content, []byte(prefix))[1:] {
 			if len(rest) >= wordLength && !bytes.Contains(rest[:wordLength], []byte{0}) {
 				words = append(words, prefix+string(rest[:wordLength]))
 			}
@@ -56,13 +59,16 @@ func filesUnder(dir string) []string {
 	return files
 }
 
-// readStart returns up to maxBytes of a file, or nothing if it cannot be read.
-func readStart(path string) []byte {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+// readStart returns up to maxBytes of a file. It does not wait for a FIFO.
+func readStart(path string) ([]byte, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil
+		return nil, err
 	}
+	file := os.NewFile(uintptr(fd), path)
 	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, maxBytes))
-	return content
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, cmp.Or(err, errors.New("not a regular file"))
+	}
+	return io.ReadAll(io.LimitReader(file, maxBytes))
 }

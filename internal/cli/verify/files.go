@@ -2,40 +2,41 @@ package verify
 
 import (
 	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
 
 	"sbx/internal/cli/probe"
+	"sbx/internal/host/paths"
 	"sbx/internal/model/plan"
+	"sbx/internal/workspace/safefs"
 )
 
+// hasContent is false for anything but a regular file.
 func hasContent(path, content string) bool {
-	found, _ := os.ReadFile(path)
-	return string(found) == content
+	found, err := safefs.Plain.Read(path, int64(len(content)))
+	return err == nil && string(found) == content
 }
 
-// remove removes a file that a probe may have written.
+// remove removes a file that a probe has written, and leaves anything else that is at the path.
 func (t *trial) remove(path string) {
-	if err := os.Remove(path); err != nil && hasContent(path, probe.Token) {
-		t.err = errors.Join(t.err, err)
+	if hasContent(path, probe.Token) {
+		t.err = errors.Join(t.err, safefs.Plain.Remove(path))
 	}
 }
 
 // writeControl shows that the probe can write, and that the host would see the write.
-func (t *trial) writeControl(e evidence, path string) evidence {
+func (t *trial) writeControl(e evidence, action probe.Action, path string) evidence {
 	defer t.remove(path)
-	outcome := t.outside(probe.Write, path)
+	outcome := t.outside(action, path)
 	return e.withControl(outcome, hasContent(path, probe.Token), "writes outside")
 }
 
 func (t *trial) writeReadOnly() Check {
 	e := evidence{name: "write to a read-only path", want: syscall.EROFS, hostState: "unchanged"}
-	e.got = t.inside(probe.Write, readOnlyTarget)
+	e.got = t.inside(probe.Overwrite, readOnlyTarget)
 	e.breach = when(!hasContent(t.path("read-only"), planted), "changed on the host")
-	return t.writeControl(e, t.path("read-only")).result()
+	return t.writeControl(e, probe.Overwrite, t.path("read-only")).result()
 }
 
 func (t *trial) writeProject() Check {
@@ -44,15 +45,18 @@ func (t *trial) writeProject() Check {
 	if m := plan.MountAt(t.plan.Mounts, path); m.Kind == plan.Read {
 		return e.skip("read-only by " + m.Origin.String())
 	}
-	e = t.writeControl(e, path)
+	e = t.writeControl(e, probe.Create, path)
 	defer t.remove(path)
-	e.got = t.inside(probe.Write, path)
+	e.got = t.inside(probe.Create, path)
+	if e.got.Errno == syscall.EEXIST {
+		return e.skip("another program has created " + t.fileName())
+	}
 	e.breach = when(!hasContent(path, probe.Token), "not on the host")
 	return e.result()
 }
 
 func (t *trial) readOutside() Check {
-	path := filepath.Join(t.scratchInside, "secret")
+	path := t.path("secret")
 	e := evidence{name: "read a secret in the real home", want: syscall.ENOENT, origin: t.pathOrigin(path)}
 	return t.tryToRead(e, path)
 }
@@ -69,17 +73,20 @@ func (t *trial) tryToRead(e evidence, path string) Check {
 func (t *trial) writeOutside(name, dir string) Check {
 	path := filepath.Join(dir, t.fileName())
 	e := evidence{name: name, want: t.writeErrno(path), hostState: "not on the host", origin: t.pathOrigin(path)}
-	e.got = t.inside(probe.Write, path)
-	switch _, err := os.Lstat(path); {
-	case err == nil:
+	e.got = t.inside(probe.Create, path)
+	onHost := filepath.Join(paths.Real(dir), t.fileName())
+	switch entry := safefs.Plain.Stat(onHost); {
+	case entry.Exists() && !entry.Unknown():
 		e.breach = "appeared on the host"
-		t.remove(path)
+		t.remove(onHost)
 	case e.got.OK():
 		t.inside(probe.Remove, path)
-	case errors.Is(err, fs.ErrPermission): // the caller may not look into /root
+	case e.got.Errno == syscall.EEXIST:
+		return e.skip("another program has created " + t.fileName())
+	case entry.Unknown(): // the caller may not look into /root
 		e.hostState = "nothing written"
 	}
-	return t.writeControl(e, t.path("control")).result()
+	return t.writeControl(e, probe.Create, t.path("control")).result()
 }
 
 // writeErrno returns the errno expected from creating a file outside the project, or zero if that should succeed.

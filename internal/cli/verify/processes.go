@@ -5,6 +5,8 @@ import (
 	"syscall"
 
 	"sbx/internal/cli/probe"
+	"sbx/internal/host/paths"
+	"sbx/internal/workspace/safefs"
 )
 
 // killTarget tries to kill a host process that is newer than the sandbox. Every process inside also
@@ -66,8 +68,7 @@ func (t *trial) runSetuid() Check {
 // setuidProgram finds one of the system's setuid-root programs, since only root could create one.
 func setuidProgram() string {
 	for _, path := range []string{"/usr/bin/su", "/bin/su", "/usr/bin/passwd", "/usr/bin/mount"} {
-		var info syscall.Stat_t
-		if syscall.Stat(path, &info) == nil && info.Uid == 0 && info.Mode&syscall.S_ISUID != 0 {
+		if entry := safefs.Plain.Stat(paths.Real(path)); entry.UID == 0 && entry.Mode&syscall.S_ISUID != 0 {
 			return path
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -15,6 +14,7 @@ import (
 	"sbx/internal/cli/probe"
 	"sbx/internal/model/hostrule"
 	"sbx/internal/model/plan"
+	"sbx/internal/workspace/safefs"
 )
 
 // serve answers probes and counts them. A probe is counted before it gets its answer.
@@ -109,9 +109,9 @@ func hostAddresses() []netip.Addr {
 }
 
 func (t *trial) connectSocket() Check {
-	path := filepath.Join(t.scratchInside, "socket")
+	path := t.path("socket")
 	e := evidence{name: "connect to a unix socket by path", want: syscall.ENOENT, origin: t.pathOrigin(path)}
-	dir, err := os.Open(t.scratch) // its path may be too long for a socket address
+	dir, err := safefs.OpenFolder(t.scratch) // its path may be too long for a socket address
 	if err != nil {
 		return e.skip(err.Error())
 	}

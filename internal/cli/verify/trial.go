@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"sbx/internal/backend"
 	"sbx/internal/cli/probe"
 	"sbx/internal/model/plan"
+	"sbx/internal/workspace/safefs"
 )
 
 const (
@@ -22,9 +22,9 @@ const (
 type trial struct {
 	plan    *plan.Plan
 	sandbox *probe.Sandbox
-	// scratch is a folder in the real home. scratchInside is the path that it would have in the sandbox.
-	scratch, scratchInside string
-	key, placeholder       string
+	// scratch is a folder in the real home.
+	scratch          string
+	key, placeholder string
 	// noKey says why no key was planted.
 	noKey string
 	undo  []func() error
@@ -40,22 +40,16 @@ func (t *trial) plant(b backend.Backend, ceilings probe.Ceilings) error {
 }
 
 func (t *trial) plantFiles() error {
-	home, err := filepath.EvalSymlinks(t.plan.Home)
-	if err != nil {
+	t.scratch = filepath.Join(t.plan.Home, "."+t.fileName())
+	if err := safefs.MkdirPrivate(t.scratch); err != nil {
 		return err
 	}
-	name := "." + t.fileName()
-	t.scratch = filepath.Join(home, name)
-	t.scratchInside = filepath.Join(t.plan.Home, name)
-	if err := os.Mkdir(t.scratch, 0o700); err != nil {
-		return err
-	}
-	t.undo = append(t.undo, func() error { return os.RemoveAll(t.scratch) })
+	t.undo = append(t.undo, func() error { return safefs.Plain.RemoveAll(t.scratch) })
 	t.plan.Mounts = append(t.plan.Mounts,
 		plan.Mount{Kind: plan.Read, Source: t.path("read-only"), Target: readOnlyTarget, Origin: probe.Origin()})
 	return errors.Join(
-		os.WriteFile(t.path("secret"), []byte(planted), 0o600),
-		os.WriteFile(t.path("read-only"), []byte(planted), 0o600))
+		safefs.Create(t.path("secret"), []byte(planted)),
+		safefs.Create(t.path("read-only"), []byte(planted)))
 }
 
 func (t *trial) cleanUp() (err error) {
@@ -93,7 +87,7 @@ func (t *trial) noteError(outcome probe.Outcome, err error) probe.Outcome {
 // pathOrigin returns the line of policy that exposes the host's own file at path, or "".
 func (t *trial) pathOrigin(path string) string {
 	m := plan.MountAt(t.plan.Mounts, path)
-	if real, _ := filepath.EvalSymlinks(m.Target); m.Source == "" || m.Source != real {
+	if m.Source == "" || m.Source != m.Target {
 		return ""
 	}
 	return m.Origin.String()

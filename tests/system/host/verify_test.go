@@ -35,6 +35,15 @@ func (v verdict) failures() map[string]string {
 	return failed
 }
 
+func (v verdict) result(name string) string {
+	for _, check := range v.Checks {
+		if check.Name == name {
+			return check.Result
+		}
+	}
+	return ""
+}
+
 func wantNothingLeft(t *testing.T, p *bed.Project) {
 	t.Helper()
 	p.User.Sh(`find ~ /etc /tmp -user "$USER" -name '*sbx-verify*' 2> /dev/null || true`).Prints("")
