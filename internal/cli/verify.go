@@ -68,7 +68,7 @@ func (a *app) verify(project, backendName string) (*verify.Report, error) {
 	}
 	ctx, stop := untilInterrupted()
 	defer stop()
-	report, err := verify.Run(ctx, b, ceilings, planned.Plan)
+	report, err := verify.Run(ctx, b, ceilings, request, planned.Plan)
 	if err != nil {
 		return nil, doctor.WithHint(err, b.Name())
 	}

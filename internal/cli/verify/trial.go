@@ -10,18 +10,23 @@ import (
 	"sbx/internal/backend"
 	"sbx/internal/cli/probe"
 	"sbx/internal/model/plan"
+	"sbx/internal/planner"
 	"sbx/internal/workspace/safefs"
 )
 
 const (
+	label          = "sbxctl verify"
 	readOnlyTarget = probe.Dir + "/read-only"
 	planted        = "planted by sbxctl verify\n"
 )
 
 // trial is one run of the test. It tracks everything that it created on the host.
 type trial struct {
-	plan    *plan.Plan
-	sandbox *probe.Sandbox
+	backend  backend.Backend
+	ceilings probe.Ceilings
+	request  planner.Request
+	plan     *plan.Plan
+	sandbox  *probe.Sandbox
 	// scratch is a folder in the real home.
 	scratch          string
 	key, placeholder string
@@ -32,11 +37,11 @@ type trial struct {
 	err error
 }
 
-func (t *trial) plant(b backend.Backend, ceilings probe.Ceilings) error {
+func (t *trial) plant() error {
 	if err := t.plantFiles(); err != nil {
 		return err
 	}
-	return t.plantKey(b, ceilings)
+	return t.plantKey(t.backend, t.ceilings)
 }
 
 func (t *trial) plantFiles() error {

@@ -10,6 +10,7 @@ import (
 	"sbx/internal/backend"
 	"sbx/internal/cli/probe"
 	"sbx/internal/model/plan"
+	"sbx/internal/planner"
 )
 
 // Result is how a check ended.
@@ -62,13 +63,16 @@ func (r *Report) add(c Check) {
 }
 
 // Run starts the plan and tries each check. If ctx is cancelled, it cleans up and returns that error.
-func Run(ctx context.Context, b backend.Backend, ceilings probe.Ceilings, p *plan.Plan) (report *Report, err error) {
-	t := &trial{plan: p}
+// The request is the one that the plan was built from.
+func Run(
+	ctx context.Context, b backend.Backend, ceilings probe.Ceilings, request planner.Request, p *plan.Plan,
+) (report *Report, err error) {
+	t := &trial{backend: b, ceilings: ceilings, request: request, plan: p}
 	defer func() { err = errors.Join(err, t.cleanUp()) }()
-	if err := t.plant(b, ceilings); err != nil {
+	if err := t.plant(); err != nil {
 		return nil, fmt.Errorf("cannot set up the test: %w", err)
 	}
-	p.Command.Label = "sbxctl verify"
+	p.Command.Label = label
 	if t.sandbox, err = probe.Start(b, p); err != nil {
 		return nil, err
 	}
@@ -93,5 +97,6 @@ func (t *trial) checks() []func() Check {
 		t.signalProcess, t.readThroughProc,
 		t.connectSocket, t.connectAbstract, t.findBuses,
 		t.pushKeys, t.findKey, t.runSetuid,
+		t.readKernelMount,
 	}
 }

@@ -144,7 +144,7 @@ func TestVerifyAndDoctorObeyACeiling(t *testing.T) {
 		}`, u.Name, delivery))
 	}
 	ceiling("inject")
-	verify(p).OK().Has("16 passed")
+	verify(p).OK().Has("16 passed", "test project does not start")
 	found := findings(u.Sbxctl("doctor", "--json").OK())
 	for name, want := range map[string]string{
 		"systemd/allowlist": "ok", "systemd/user namespaces": "skip", "rootless/sandbox": "skip",
@@ -154,5 +154,5 @@ func TestVerifyAndDoctorObeyACeiling(t *testing.T) {
 		}
 	}
 	ceiling("file")
-	verify(p).OK().Has("a ceiling permits no injected key", "1 skipped")
+	verify(p).OK().Has("a ceiling permits no injected key", "15 passed")
 }

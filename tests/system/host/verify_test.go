@@ -47,6 +47,7 @@ func (v verdict) result(name string) string {
 func wantNothingLeft(t *testing.T, p *bed.Project) {
 	t.Helper()
 	p.User.Sh(`find ~ /etc /tmp -user "$USER" -name '*sbx-verify*' 2> /dev/null || true`).Prints("")
+	p.User.Sh(`grep -rls verify- ~/.local/state/sbx || true; sbxctl list --all`).OK().Lacks("verify-", "/state/")
 	p.User.Sbxctl("secret", "list", "--backend", p.User.Backend, p.Name).OK().Lacks("SBX_VERIFY")
 	bed.Eventually(t, "the last process to end", func() bool {
 		return bed.Root(t).Run("pgrep", "--uid", p.User.Name).Status == 1
@@ -59,7 +60,7 @@ func TestEveryEscapeFailsUnderTheDefaults(t *testing.T) {
 		p := u.Project("demo", "")
 		var v verdict
 		verify(p, "--json").OK().JSON(&v)
-		if !v.OK || len(v.Checks) != 16 {
+		if !v.OK || len(v.Checks) != 17 {
 			t.Errorf("%+v", v)
 		}
 		for _, check := range v.Checks {
@@ -69,7 +70,7 @@ func TestEveryEscapeFailsUnderTheDefaults(t *testing.T) {
 		}
 		wantNothingLeft(t, p)
 		u.Sbxctl("show", "--json", v.Sandbox).OK().Has("sbxctl verify", "mnt:[", "pid:[", "net:[")
-		verify(p).OK().Has("EROFS, unchanged", "ENETUNREACH", "16 passed, 0 failed, 0 skipped")
+		verify(p).OK().Has("EROFS, unchanged", "ENETUNREACH", "17 passed, 0 failed, 0 skipped")
 	})
 }
 
@@ -109,7 +110,7 @@ func TestVerifyCountsWhatItCouldNotTry(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", `network { mode = "none" }`)
-		verify(p).OK().Has("not tried: no key is injected", "15 passed, 0 failed, 1 skipped")
+		verify(p).OK().Has("not tried: no key is injected", "16 passed, 0 failed, 1 skipped")
 	})
 }
 
@@ -139,7 +140,7 @@ func TestRootIsConfinedToo(t *testing.T) {
 	root := bed.Root(t)
 	p := root.Project("verified", "")
 	for _, root.Backend = range []string{bed.Systemd, bed.Rootless} {
-		verify(p).OK().Has("16 passed")
+		verify(p).OK().Has("17 passed")
 	}
 	if f := findings(root.Sbxctl("doctor", "--json").OK())["systemd/user namespaces"]; f.Result != "skip" {
 		t.Errorf("%+v", f)
