@@ -18,16 +18,19 @@ import (
 	"sbx/internal/sandbox"
 )
 
-// Capabilities and filters belong to a thread, so main stays on the first one.
-func init() { runtime.LockOSThread() }
+func init() {
+	// Every command takes this way, so it comes before the lock, for which the runtime starts another thread.
+	if len(os.Args) > 1 && os.Args[1] == handoff.RoleCommand {
+		os.Exit(sandbox.ExecCommand(os.Args[2:]))
+	}
+	// Capabilities and filters belong to a thread, so main stays on the first one.
+	runtime.LockOSThread()
+}
 
 func main() {
 	if len(os.Args) < 2 {
 		fmt.Fprintln(os.Stderr, "sbx-init: this is a part of sbx\nhint: use `sbxctl start`")
 		os.Exit(2)
-	}
-	if os.Args[1] == handoff.RoleCommand {
-		os.Exit(sandbox.ExecCommand(os.Args[2:]))
 	}
 	if err := run(os.Args[1], os.Args[2:]); err != nil {
 		fmt.Fprintln(os.Stderr, "sbx-init:", err)
