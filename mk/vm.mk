@@ -1,7 +1,8 @@
 .PHONY: test-vm
 
-# Tests that cannot run in a container: AppArmor, resource limits and a reboot. They need root (docs/apparmor.md).
+# Tests on Debian's own kernels, and those that cannot run in a container. They need root (docs/testing.md).
+# `make test-vm SUITES=bookworm AREAS=review RUN=Hidden` runs only those.
+test-vm: export DPKG_DEB_COMPRESSOR_LEVEL := 1
 test-vm: deb
 	tests/bed/need mmdebstrap debian-archive-keyring e2fsprogs qemu-system-x86 openssh-client
-	unshare --mount tests/vm/machine build
-	go test -tags vm -count=1 -timeout=60m -v ./tests/vm
+	@tests/vm/run

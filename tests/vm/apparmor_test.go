@@ -3,6 +3,7 @@
 package vm_test
 
 import (
+	"os"
 	"testing"
 
 	"sbx/internal/model/text"
@@ -15,9 +16,18 @@ const (
 	refusal      = "Creating new namespace failed: Permission denied"
 )
 
+// needAppArmor skips the test on Debian 12.
+func needAppArmor(t *testing.T) {
+	t.Helper()
+	if os.Getenv("SUITE") == "bookworm" {
+		t.Skip("Debian 12's AppArmor cannot read the rule userns")
+	}
+}
+
 // restrict loads a profile that imitates Ubuntu's restriction on user namespaces, until the test ends.
 func restrict(t *testing.T) {
 	t.Helper()
+	needAppArmor(t)
 	root(t, "cp /bin/dash /usr/bin/restricted-sh; apparmor_parser --replace restriction.profile").OK()
 	t.Cleanup(func() {
 		root(t, "apparmor_parser --remove restriction.profile; sbxctl apparmor remove; sbxctl apparmor install").OK()
@@ -31,6 +41,7 @@ func restricted(t *testing.T, script string) bed.Result {
 }
 
 func TestThePackageLoadsTheProfileAndUnloadsIt(t *testing.T) {
+	needAppArmor(t)
 	root(t, listProfiles).Has("sbx (unconfined)")
 	root(t, "sbxctl apparmor install --host-bwrap; dpkg --remove sbx").OK()
 	root(t, listProfiles+"; ls -A /etc/apparmor.d").OK().Lacks("sbx")

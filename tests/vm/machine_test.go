@@ -104,7 +104,11 @@ func TestThePackageSurvivesAReboot(t *testing.T) {
 	dev(t, "echo kept-value | sbxctl secret set lasting KEPT").OK()
 	id := dev(t, "sbxctl start --detach lasting sleep 600").OK().Out()
 	bed.Check(t, machine("reboot"))
-	root(t, "systemctl is-system-running; "+listProfiles).OK().Has("sbx (unconfined)")
+	root(t, "systemctl is-system-running").OK()
+	t.Run("profile", func(t *testing.T) {
+		needAppArmor(t)
+		root(t, listProfiles).OK().Has("sbx (unconfined)")
+	})
 	dev(t, start(bed.Systemd, "lasting", "echo $KEPT")).Prints("kept-value")
 	dev(t, "sbxctl list --json").Prints("[]")
 	dev(t, "sbxctl show --json "+id).OK().Has(`"exited"`)
