@@ -55,7 +55,8 @@ func (p progress) status() int {
 
 // ExecCommand is the life of a child of PID 1 until it becomes the command. It has no more rights than the
 // command. The arguments are the descriptor for its reports, the working directory, the one to fall back on, and
-// the command. It returns an exit status if the command cannot be executed.
+// the command. Standard error is the descriptor after that one. It returns an exit status if the command cannot be
+// executed.
 func ExecCommand(args []string) int {
 	if len(args) < 4 {
 		return statusCannotRun
@@ -64,7 +65,12 @@ func ExecCommand(args []string) int {
 	if err != nil {
 		return statusCannotRun
 	}
+	stderr := reports + 1
 	unix.CloseOnExec(reports)
+	unix.CloseOnExec(stderr)
+	if err := unix.Dup3(stderr, unix.Stderr, 0); err != nil {
+		return statusCannotRun
+	}
 	_, _ = unix.Write(reports, progress{step: stepBegun}.encode())
 	failure := execute(args[1], args[2], args[3:])
 	_, _ = unix.Write(reports, failure.encode())

@@ -66,7 +66,8 @@ func forkCommand(command plan.Command, fallbackDir string, attributes *syscall.P
 	defer ours.Close()
 	args := []string{"sbx-init", handoff.RoleCommand, strconv.Itoa(len(attributes.Files)), command.Dir, fallbackDir}
 	attributes.Files = append(attributes.Files, uintptr(wire.Descriptor(theirs)))
-	attributes.Env = []string{"GOMAXPROCS=1", "GOTRACEBACK=none"}
+	withholdStderr(attributes)
+	attributes.Env = []string{"GOMAXPROCS=1"}
 	for _, entry := range command.Env {
 		attributes.Env = append(attributes.Env, envPrefix+entry)
 	}
@@ -76,6 +77,17 @@ func forkCommand(command plan.Command, fallbackDir string, attributes *syscall.P
 		return 0, failedAt(stepExecute, err)
 	}
 	return pid, awaitExec(ours)
+}
+
+// withholdStderr moves standard error to the last descriptor, from where ExecCommand takes it back. Close to a limit
+// on tasks the Go runtime cannot start, and would print a stack trace.
+func withholdStderr(attributes *syscall.ProcAttr) {
+	const closed = ^uintptr(0)
+	if attributes.Sys.Setctty && attributes.Sys.Ctty == unix.Stderr {
+		attributes.Sys.Ctty = len(attributes.Files)
+	}
+	attributes.Files = append(attributes.Files, attributes.Files[unix.Stderr])
+	attributes.Files[unix.Stderr] = closed
 }
 
 // awaitExec returns the child's last report. The pipe closes when the child executes the command or exits.

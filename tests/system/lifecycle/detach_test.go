@@ -180,6 +180,7 @@ func TestExecGetsATerminalOfItsOwn(t *testing.T) {
 		d.WaitFor("on /dev/pts/1 at 40 120")
 		d.Press("C-c")
 		d.ends(130)
+		d.run("sbxctl exec demo sh -c 'test -t 2 && : < /dev/tty' < /dev/null > /dev/null", 0)
 		d.User.Sbxctl("exec", id, "true").OK()
 	})
 }
