@@ -22,6 +22,12 @@ func toFields(values map[string]any) fields {
 		switch v := value.(type) {
 		case string:
 			value = clean(v)
+		case []string:
+			cleaned := make([]string, len(v))
+			for i, s := range v {
+				cleaned[i] = clean(s)
+			}
+			value = cleaned
 		case time.Time:
 			value = v.Format(time.RFC3339Nano)
 		case int:
@@ -41,6 +47,7 @@ func recordFields(r record.Record) fields {
 		"reason": r.Reason, "pid": r.PID, "namespaces": r.Namespaces,
 		"policy_digest": r.PolicyDigest, "admin_digest": r.AdminDigest,
 		"memory": r.Memory, "cpu_usec": r.CPUUsec, "denials": r.Denials, "outdated": r.Outdated,
+		"flagged": r.Flagged, "notes": r.Notes,
 	}
 	if r.Ended != nil {
 		values["ended"] = *r.Ended

@@ -125,6 +125,7 @@ func (all *sandboxes) launch(c *caller, s *sandbox, p *plan.Plan, who privilege.
 		}
 	}
 	start := launch.Start{Sandbox: launch.NewSandbox(p, who), Credentials: map[string]string{}}
+	start.Audit = store.StartFields(s.record)
 	for i, secret := range p.Secrets {
 		if secret.As != plan.AsInject {
 			start.Credentials[secret.Name] = host.Credential(p, i).Name

@@ -42,7 +42,7 @@ func (a *app) withLayers(runs []run) []run {
 			user, _ := a.user()
 			orphan.User = user.Name
 			orphan.UID = uint32(os.Getuid())
-			orphan.Namespaces = map[string]string{}
+			orphan.FillEmpty()
 			runs = append(runs, run{Record: orphan})
 		}
 	}

@@ -54,6 +54,7 @@ func (s *sandbox) serveAttach(client *wire.Conn, size *control.Terminal) error {
 		stop = s.console.show(ours)
 		s.setWindow(client, size)
 		p.terminal.redraw()
+		s.tellFlagged()
 		return nil
 	})
 	if err != nil {

@@ -50,6 +50,11 @@ type sandbox struct {
 	windows   []window
 	// waiting holds the clients to tell how the sandbox ended.
 	waiting map[*wire.Conn]bool
+	// untold holds the flagged paths that no client has been told of.
+	untold []string
+	// barriers holds the work that waits for the supervisor to catch up, by its number.
+	barriers    map[uint64]func()
+	lastBarrier uint64
 	// exit is set once the sandbox begins to end.
 	exit     *control.Exit
 	reported bool
@@ -63,6 +68,7 @@ func newSandbox(supervisor *wire.Conn) *sandbox {
 		work:       make(chan func(), 16),
 		processes:  map[int]*process{},
 		waiting:    map[*wire.Conn]bool{},
+		barriers:   map[uint64]func(){},
 	}
 }
 
@@ -102,6 +108,10 @@ func (s *sandbox) followSupervisor() {
 			s.work <- func() { s.end(control.ReasonStopped, unix.SIGTERM, stopGrace) }
 		case next.Abort != nil:
 			s.work <- func() { s.abort(launch.StatusKilled, next.Abort) }
+		case next.Flagged != "":
+			s.work <- func() { s.tellFlagged(next.Flagged) }
+		case next.CaughtUp != 0:
+			s.work <- func() { s.release(next.CaughtUp) }
 		case next.Exit != nil:
 			s.work <- func() { s.tellClientsAndExit(next.Exit) }
 		}
@@ -177,7 +187,7 @@ func (s *sandbox) changed(p *process, status unix.WaitStatus) {
 	p.ended()
 	switch {
 	case p != s.main:
-		p.tellExit(&control.Exit{Status: code, Reason: control.ReasonExit})
+		s.afterCatchUp(func() { p.tellExit(&control.Exit{Status: code, Reason: control.ReasonExit}) })
 	case s.exit == nil:
 		s.exit = &control.Exit{Status: code, Reason: control.ReasonExit}
 		_ = unix.Kill(-1, unix.SIGKILL)
@@ -187,6 +197,9 @@ func (s *sandbox) changed(p *process, status unix.WaitStatus) {
 }
 
 func (s *sandbox) tellClientsAndExit(exit *control.Exit) {
+	for barrier := range s.barriers {
+		s.release(barrier)
+	}
 	if s.console != nil {
 		s.console.flush()
 	}

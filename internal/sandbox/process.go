@@ -19,13 +19,17 @@ type process struct {
 	pid      int
 	terminal *terminal
 	// client is nil for a detached command.
-	client *wire.Conn
-	gone   bool
+	client     *wire.Conn
+	wantsFlags bool
+	gone       bool
 	// told is closed once the client has been told of the exit. For the main command, PID 1 exits instead.
 	told chan struct{}
 }
 
 func (s *sandbox) serveRun(client *wire.Conn, run *control.Run, pipes []*os.File) error {
+	if !run.Main {
+		s.awaitCatchUp()
+	}
 	var p *process
 	err := s.onMain(func() (err error) {
 		if s.exit != nil || (run.Main && s.main != nil) {
@@ -53,7 +57,7 @@ func (s *sandbox) serveRun(client *wire.Conn, run *control.Run, pipes []*os.File
 
 // start runs a command. One that cannot run counts as a process that has ended, as in a shell.
 func (s *sandbox) start(run *control.Run, pipes []*os.File, client *wire.Conn) (*process, error) {
-	p := &process{client: client, told: make(chan struct{})}
+	p := &process{client: client, wantsFlags: run.WantsFlags, told: make(chan struct{})}
 	if run.Terminal != nil {
 		var err error
 		if p.terminal, err = openTerminal(s.devpts, run.Terminal); err != nil {

@@ -30,6 +30,7 @@ func (s *supervisor) start(credentials map[string][]byte, stop <-chan os.Signal)
 	listener := files[0]
 	defer listener.Close()
 	s.plan, s.rootless, s.record = start.Sandbox.Plan, start.Rootless, files[1]
+	s.audit = start.Audit
 	if helperErr != nil {
 		return helperErr
 	}

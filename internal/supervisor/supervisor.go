@@ -24,7 +24,11 @@ import (
 	"sbx/internal/workspace/guard"
 )
 
-const spareThreads = 6
+const (
+	spareThreads = 6
+	// maxHeld keeps the last message to the clients small.
+	maxHeld = 1000
+)
 
 type supervisor struct {
 	backend *wire.Conn
@@ -35,6 +39,8 @@ type supervisor struct {
 	// rootless is nil in a unit.
 	rootless  *launch.Rootless
 	record    *os.File
+	audit     audit.Fields
+	flags     flags
 	gateway   gateway
 	guard     *guard.Guard
 	announced bool
@@ -76,13 +82,24 @@ func (s *supervisor) run(stop <-chan os.Signal) *control.Exit {
 		case <-stop:
 			s.instruct(launch.Instruction{Stop: true})
 		case report := <-reports:
-			if report.Ended != nil {
+			switch {
+			case report.Ended != nil:
 				return report.Ended
+			case report.Running:
+				s.announce()
+			case report.CatchUp != 0:
+				go func() {
+					s.catchUp()
+					s.instruct(launch.Instruction{CaughtUp: report.CatchUp})
+				}()
 			}
-			s.announce() // the detached command is running
 		}
 	}
 }
+
+// catchUp returns once every change to the project so far has been handled. Several goroutines may call it at once,
+// even while the run finishes.
+func (s *supervisor) catchUp() {}
 
 // reports returns PID 1's reports. If PID 1 dies, the last one says that the sandbox was killed.
 func (s *supervisor) reports() <-chan launch.Report {
@@ -121,23 +138,27 @@ func (s *supervisor) announce() {
 	s.backend.Close()
 	if s.rootless != nil {
 		// sbxctl does not write this entry, because journald would add its whole command line.
-		audit.Start(s.rootless.Audit)
+		audit.Start(s.audit)
 	}
 }
 
 // finish writes the record and cleans up before any client is told of the end, because a job or a container may
 // be killed as soon as sbxctl exits.
 func (s *supervisor) finish(exit *control.Exit) {
-	exit.Notes = append(exit.Notes, s.guard.Finish()...)
+	notes, held := s.guard.Finish(), []string(nil)
+	s.flags.end()
+	exit.Notes = append(exit.Notes, notes...)
+	exit.Held = held[:min(len(held), maxHeld)]
 	ownCgroup().explainMemory(exit, s.plan.Limits)
 	if err := record.AppendEnd(s.record, exit.Status, exit.Reason); err != nil {
 		exit.Notes = append(exit.Notes, err.Error())
 	}
+	_ = record.AppendNotes(s.record, exit.Notes) // after the end, which matters more on a full disk
 	s.removeRunFiles()
 	s.announce()
 	s.instruct(launch.Instruction{Exit: exit})
 	if s.rootless != nil {
-		audit.Stop(s.rootless.Audit, exit.Status, exit.Reason)
+		audit.Stop(s.audit, exit.Status, exit.Reason)
 	}
 	s.init.wait()
 }

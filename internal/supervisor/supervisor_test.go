@@ -37,6 +37,7 @@ func pair(t *testing.T) (ours, theirs *wire.Conn) {
 // running is a supervisor of a sandbox that is ready. The test plays both the backend and PID 1.
 type running struct {
 	t             *testing.T
+	supervisor    *supervisor
 	backend, init *wire.Conn
 	stop          chan os.Signal
 	recordPath    string
@@ -48,6 +49,7 @@ func supervise(t *testing.T, p *plan.Plan) *running {
 	r := &running{t: t, stop: make(chan os.Signal), done: make(chan struct{})}
 	r.recordPath = filepath.Join(t.TempDir(), "record")
 	s := &supervisor{plan: p, init: &child{}, guard: guard.Begin(p, nil)}
+	r.supervisor = s
 	s.backend, r.backend = pair(t)
 	s.init.Conn, r.init = pair(t)
 	var err error
@@ -71,14 +73,19 @@ func (r *running) next() (instruction launch.Instruction) {
 	return instruction
 }
 
-func (r *running) wantRecorded(status int, reason string) {
+func (r *running) recorded() (got record.Record) {
 	r.t.Helper()
 	data, err := os.ReadFile(r.recordPath)
 	check(r.t, err)
-	var got record.Record
 	check(r.t, record.Parse(data, &got))
+	return got
+}
+
+func (r *running) wantRecorded(status int, reason string) {
+	r.t.Helper()
+	got := r.recorded()
 	if got.ExitStatus == nil || *got.ExitStatus != status || got.Reason != reason {
-		r.t.Errorf("want status %d and reason %q in the record:\n%s", status, reason, data)
+		r.t.Errorf("want status %d and reason %q in the record: %+v", status, reason, got)
 	}
 }
 

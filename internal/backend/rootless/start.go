@@ -69,10 +69,9 @@ func (b *Backend) launch(p *plan.Plan, r record.Record) error {
 // startMessage gives the injected secrets to the gateway, and the others to the sandbox.
 func (b *Backend) startMessage(p *plan.Plan, r record.Record) (*launch.Start, error) {
 	start := &launch.Start{
-		Sandbox: launch.NewSandbox(p, privilege.Identity{UID: b.uid, GID: uint32(os.Getgid())}),
-		Rootless: &launch.Rootless{
-			RunDir: b.store.RunDir(p.ID), Socket: b.store.Socket(p.ID), Audit: store.StartFields(r),
-		},
+		Sandbox:  launch.NewSandbox(p, privilege.Identity{UID: b.uid, GID: uint32(os.Getgid())}),
+		Audit:    store.StartFields(r),
+		Rootless: &launch.Rootless{RunDir: b.store.RunDir(p.ID), Socket: b.store.Socket(p.ID)},
 	}
 	config := b.store.GatewayConfig(p)
 	for _, secret := range p.Secrets {

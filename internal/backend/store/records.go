@@ -63,9 +63,7 @@ func (s Store) read(uid uint32, id string) (record.Record, error) {
 	if err := record.Parse(data, &r); err != nil && !alive {
 		r.Problem = fmt.Sprintf("the record %s %v: delete that file, or wait until it expires", file.Name(), err)
 	}
-	if r.Namespaces == nil {
-		r.Namespaces = map[string]string{}
-	}
+	r.FillEmpty()
 	r.ID, r.UID = id, uid
 	if !alive && r.State == record.Running {
 		r.State = record.Exited

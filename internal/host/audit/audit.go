@@ -27,6 +27,8 @@ const (
 	NetworkDenied  Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c07"
 	// RulesChanged says that a running sandbox's network rules were widened or tightened.
 	RulesChanged Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c08"
+	// Flagged says that a sandbox changed a protected path.
+	Flagged Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c09"
 )
 
 // Fields are an entry's SBX_* fields, named without that prefix: ID, PROJECT, UID and so on.
@@ -39,7 +41,7 @@ func Log(event Event, message string, fields Fields) {
 		entry["SBX_"+name] = text.Line(value)
 	}
 	priority := journal.PriInfo
-	if event == Refused || event == WouldRefuse || event == NetworkDenied {
+	if event == Refused || event == WouldRefuse || event == NetworkDenied || event == Flagged {
 		priority = journal.PriNotice
 	}
 	_ = journal.Send(text.Line(message), priority, entry)
@@ -47,7 +49,8 @@ func Log(event Event, message string, fields Fields) {
 
 // With returns a copy of the fields with one added.
 func (f Fields) With(name, value string) Fields {
-	more := maps.Clone(f)
+	more := Fields{}
+	maps.Copy(more, f)
 	more[name] = value
 	return more
 }
@@ -63,4 +66,10 @@ func Stop(sandbox Fields, status int, reason string) {
 	const format = "sandbox %s of %s ended with status %d (%s)"
 	message := fmt.Sprintf(format, sandbox["ID"], sandbox["USER"], status, reason)
 	Log(Stopped, message, sandbox.With("EXIT_STATUS", strconv.Itoa(status)).With("REASON", reason))
+}
+
+// Flag logs that the sandbox that the fields describe has changed a protected path.
+func Flag(sandbox Fields, path string) {
+	message := fmt.Sprintf("sandbox %s of %s changed the protected path %s", sandbox["ID"], sandbox["USER"], path)
+	Log(Flagged, message, sandbox.With("PATH", path))
 }

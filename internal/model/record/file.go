@@ -10,7 +10,14 @@ import (
 )
 
 // A record's file is append-only, with one JSON object on each line. The first line
-// is a complete Record, and each later line sets some of its fields.
+// is a complete Record, and each later line sets some of its fields, or adds a path to Flagged.
+
+// These limits keep a record small, whatever its sandbox does.
+const (
+	MaxFlagged   = 100
+	maxPathSize  = 256
+	maxNotesSize = 8 << 10
+)
 
 // Begin writes the first line.
 func Begin(file io.Writer, r Record) error {
@@ -22,6 +29,39 @@ func Begin(file io.Writer, r Record) error {
 // AppendStart adds the sandbox's first process and its namespaces, as the supervisor sees them.
 func AppendStart(file io.Writer, pid int, namespaces map[string]string) error {
 	return appendLine(file, map[string]any{"pid": pid, "namespaces": namespaces})
+}
+
+// ShortPath returns a path as a record holds it. A very long one loses its beginning.
+func ShortPath(path string) string {
+	const mark = "..."
+	if len(path) <= maxPathSize {
+		return path
+	}
+	return mark + path[len(path)-maxPathSize+len(mark):]
+}
+
+// AppendFlag adds a path to Flagged.
+func AppendFlag(file io.Writer, path string) error {
+	return appendLine(file, map[string]any{"flag": path})
+}
+
+// AppendNotes adds as many of the notes as fit. It never cuts one, since it may end in a command.
+func AppendNotes(file io.Writer, notes []string) error {
+	var kept []string
+	room := maxNotesSize
+	for _, note := range notes {
+		if len(note) <= room {
+			kept = append(kept, note)
+			room -= len(note)
+		}
+	}
+	if len(kept) < len(notes) {
+		kept = append(kept, "some notes are too long to be recorded")
+	}
+	if len(kept) == 0 {
+		return nil
+	}
+	return appendLine(file, map[string]any{"notes": kept})
 }
 
 // AppendEnd adds how the sandbox ended.
@@ -47,8 +87,15 @@ func appendLine(file io.Writer, fields any) error {
 // The error is worded to follow the file's name.
 func Parse(data []byte, r *Record) error {
 	for line := range bytes.Lines(data) {
-		if err := json.Unmarshal(line, r); err != nil {
+		fields := struct {
+			*Record
+			Flag string `json:"flag"`
+		}{Record: r}
+		if err := json.Unmarshal(line, &fields); err != nil {
 			return errors.New("is truncated or damaged")
+		}
+		if fields.Flag != "" && len(r.Flagged) < MaxFlagged {
+			r.Flagged = append(r.Flagged, fields.Flag)
 		}
 	}
 	switch {

@@ -45,6 +45,11 @@ type Record struct {
 	PolicyDigest string            `json:"policy_digest"`
 	AdminDigest  string            `json:"admin_digest"`
 
+	// Flagged lists the first MaxFlagged protected paths that the sandbox changed, each absolute or relative to Dir.
+	Flagged []string `json:"flagged"`
+	// Notes are what the supervisor had to tell the user at the end.
+	Notes []string `json:"notes"`
+
 	// These are computed when the record is read.
 	Memory   uint64 `json:"memory"`
 	CPUUsec  uint64 `json:"cpu_usec"`
@@ -58,4 +63,17 @@ type Record struct {
 func (r Record) Program() string {
 	program, _, _ := strings.Cut(r.Command, " ")
 	return program
+}
+
+// FillEmpty replaces nil lists and maps, so that none of them is null in JSON.
+func (r *Record) FillEmpty() {
+	if r.Namespaces == nil {
+		r.Namespaces = map[string]string{}
+	}
+	if r.Flagged == nil {
+		r.Flagged = []string{}
+	}
+	if r.Notes == nil {
+		r.Notes = []string{}
+	}
 }

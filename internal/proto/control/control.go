@@ -39,6 +39,8 @@ type Run struct {
 	Terminal *Terminal
 	// OnTerminal says which standard streams are that terminal.
 	OnTerminal [3]bool
+	// WantsFlags asks for events with Flagged, which a client that attaches always gets.
+	WantsFlags bool `cbor:",omitempty"`
 }
 
 // Terminal describes the client's terminal.
@@ -62,6 +64,8 @@ type Event struct {
 	Stopped bool   `cbor:",omitempty"`
 	Exit    *Exit  `cbor:",omitempty"`
 	Path    string `cbor:",omitempty"`
+	// Flagged names protected paths that the sandbox has changed. The sandbox chose the names.
+	Flagged []string `cbor:",omitempty"`
 	// Sockets describes the files that come with it, in order.
 	Sockets []Socket `cbor:",omitempty"`
 }
@@ -76,6 +80,8 @@ type Exit struct {
 	Failure *fail.Error
 	// Notes are for the user, such as the changes that were held.
 	Notes []string
+	// Held lists the absolute paths whose changes this run has left held. It may be cut short.
+	Held []string `cbor:",omitempty"`
 	// UsedGateway says that the log may hold decisions.
 	UsedGateway bool
 }

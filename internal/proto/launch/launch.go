@@ -27,6 +27,8 @@ type Start struct {
 	Sandbox Sandbox
 	// Credentials gives, by the name of a secret, the name of the unit's credential that holds its value.
 	Credentials map[string]string
+	// Audit describes the sandbox to the journal.
+	Audit audit.Fields
 	// Rootless is nil in a unit.
 	Rootless *Rootless
 }
@@ -58,7 +60,6 @@ type Rootless struct {
 	RunDir, Socket string
 	// Gateway is nil if the sandbox needs none.
 	Gateway *Gateway
-	Audit   audit.Fields
 }
 
 // Gateway says how to run a rootless sandbox's gateway.
@@ -103,6 +104,8 @@ type Report struct {
 	Failure *fail.Error `cbor:",omitempty"`
 	// Running says that a detached command has started.
 	Running bool `cbor:",omitempty"`
+	// CatchUp asks the supervisor to handle every change to the project so far. Each request has a new number.
+	CatchUp uint64 `cbor:",omitempty"`
 	// Ended says that every process inside, except PID 1, is gone.
 	Ended *control.Exit `cbor:",omitempty"`
 }
@@ -139,6 +142,10 @@ type Instruction struct {
 	Stop bool `cbor:",omitempty"`
 	// Abort kills every process at once, because the boundary cannot be kept.
 	Abort *fail.Error `cbor:",omitempty"`
+	// Flagged is a protected path that the sandbox has changed, for the clients.
+	Flagged string `cbor:",omitempty"`
+	// CaughtUp answers the Report.CatchUp with this number.
+	CaughtUp uint64 `cbor:",omitempty"`
 	// Exit answers Report.Ended with what to tell the clients.
 	Exit *control.Exit `cbor:",omitempty"`
 }
