@@ -1,7 +1,7 @@
 // Package git reads git's own files: configuration, the index, refs and ignore rules.
 //
-// It never runs git, because any of these files may have been written by a sandbox, and git would run the programs
-// that they name.
+// It never runs git in a project's repository, because any of these files may have been written by a sandbox, and git
+// would run the programs that they name.
 package git
 
 import (
@@ -27,6 +27,14 @@ func (k Key) hasSubsection() bool { return k.Subsection != "" || k.EmptySubsecti
 
 // inSection is false for a key that comes before the first section header.
 func (k Key) inSection() bool { return k.Section != "" || k.hasSubsection() }
+
+// pattern returns the key with a star in place of its subsection.
+func (k Key) pattern() string {
+	if k.hasSubsection() {
+		return k.Section + ".*." + k.Name
+	}
+	return k.Section + "." + k.Name
+}
 
 // String returns the key as `git config --list` prints it.
 func (k Key) String() string {

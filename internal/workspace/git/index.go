@@ -6,8 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
-	"io/fs"
+	"fmt"
+	"path/filepath"
 	"strings"
+	"syscall"
 
 	"sbx/internal/workspace/safefs"
 )
@@ -16,18 +18,25 @@ import (
 const (
 	ModeLink    = 0o120000
 	ModeGitlink = 0o160000
+	modeFolder  = 0o040000
+	modeType    = 0o170000
 )
 
 const (
 	maxIndexSize = 1 << 30
 	maxPath      = 4096
 	statSize     = 40
+	headerSize   = 12
 )
 
 var (
+	// ErrUnknownFormat means that a repository uses a format that this version of sbx cannot read.
+	ErrUnknownFormat = errors.New("unknown git format")
+
+	// errIndex is for a file that git refuses too.
 	errIndex = errors.New("not a git index")
-	// ErrSplit means that the index is split: more entries are in another file.
-	ErrSplit = errors.New("the git index is split")
+	// errForged is for a file that git cannot have written, but might accept.
+	errForged = errors.New("not an index that git wrote")
 )
 
 // IndexEntry is one path in an index. Its slices are valid only until the next entry is read.
@@ -38,6 +47,8 @@ type IndexEntry struct {
 	Stage        int
 	// Intent marks a path added with `git add -N`, for which git has no content.
 	Intent bool
+	// Skipped marks a path that git does not expect in the work tree (skip-worktree), as in a sparse checkout.
+	Skipped bool
 	// sharesPrefix is true if the path is stored relative to the previous entry's.
 	sharesPrefix bool
 }
@@ -46,44 +57,78 @@ type IndexEntry struct {
 // configuration file. It fails if the file cannot be read or parsed.
 func HashSize(a *safefs.Access, gitDir string) (int, error) {
 	config, err := ReadConfig(a, CommonDir(a, gitDir)+"/config")
-	switch {
-	case safefs.Missing(err):
-	case err != nil:
+	if safefs.Missing(err) {
+		return sha1.Size, nil
+	} else if err != nil {
 		return 0, err
-	case config.Get("extensions", "objectformat") == "sha256":
-		return sha256.Size, nil
 	}
-	return sha1.Size, nil
+	switch format := config.Get("extensions", "objectformat"); format {
+	case "", "sha1":
+		return sha1.Size, nil
+	case "sha256":
+		return sha256.Size, nil
+	default:
+		return 0, fmt.Errorf("%w: object format %.20q", ErrUnknownFormat, format)
+	}
 }
 
-// ReadIndex calls each for every entry. A missing index has no entries.
+// ReadIndex calls each for every entry, or for none if it fails. A missing index has no entries. A split index is
+// merged with the shared index next to it. The folders that a sparse index has in place of their files are left out.
 func ReadIndex(a *safefs.Access, path string, hashSize int, each func(IndexEntry)) error {
-	data, err := a.Read(path, maxIndexSize)
+	index, err := loadIndex(a, path, hashSize)
 	if safefs.Missing(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return parseIndex(data, hashSize, each)
+	files := func(entry IndexEntry) {
+		if entry.Mode&modeType != modeFolder {
+			each(entry)
+		}
+	}
+	if index.link != nil {
+		return index.merge(a, filepath.Dir(path), files)
+	}
+	index.entries(files)
+	return nil
 }
 
-func parseIndex(data []byte, hashSize int, each func(IndexEntry)) error {
-	if len(data) < 12 || string(data[:4]) != "DIRC" {
-		return errIndex
+// indexFile is one index file that has been checked.
+type indexFile struct {
+	data           []byte
+	hashSize       int
+	version, count uint32
+	// link is the content of the extension that makes this a split index, or nil.
+	link []byte
+}
+
+func loadIndex(a *safefs.Access, path string, hashSize int) (*indexFile, error) {
+	data, err := a.Read(path, maxIndexSize)
+	if errors.Is(err, syscall.EFBIG) {
+		return nil, fmt.Errorf("%w: %w", errForged, err)
+	} else if err != nil {
+		return nil, err
 	}
-	version, count := binary.BigEndian.Uint32(data[4:]), binary.BigEndian.Uint32(data[8:])
-	if version < 2 || version > 4 {
-		return errIndex
+	return parseIndex(data, hashSize)
+}
+
+func parseIndex(data []byte, hashSize int) (*indexFile, error) {
+	if len(data) < headerSize+hashSize || string(data[:4]) != "DIRC" {
+		return nil, errIndex
+	}
+	f := &indexFile{data: data, hashSize: hashSize}
+	f.version, f.count = binary.BigEndian.Uint32(data[4:]), binary.BigEndian.Uint32(data[8:])
+	if f.version < 2 || f.version > 4 {
+		return nil, fmt.Errorf("%w: index version %d", ErrUnknownFormat, f.version)
 	}
 	var entry IndexEntry
 	var starts []int // each entry's offset, or -1 if it depends on the previous entry
-	at := 12
-	for range count {
-		used := entry.parse(data[at:], hashSize, version)
+	at := headerSize
+	for range f.count {
+		used := entry.parse(data[at:], hashSize, f.version)
 		if used == 0 || escapes(entry.Path) {
-			return errIndex
+			return nil, errForged
 		}
-		each(entry)
 		start := at
 		if entry.sharesPrefix {
 			start = -1
@@ -91,34 +136,50 @@ func parseIndex(data []byte, hashSize int, each func(IndexEntry)) error {
 		starts = append(starts, start)
 		at += used
 	}
-	return checkExtensions(data, at, hashSize, starts)
+	return f, f.readExtensions(at, starts)
 }
 
-// checkExtensions verifies the offset tables (EOIE and IEOT) that git uses to read an index in parallel. A forged table
-// would show git other entries than the ones parsed here.
-func checkExtensions(data []byte, end, hashSize int, starts []int) (err error) {
+func (f *indexFile) entries(each func(IndexEntry)) {
+	var entry IndexEntry
+	at := headerSize
+	for range f.count {
+		at += entry.parse(f.data[at:], f.hashSize, f.version)
+		each(entry)
+	}
+}
+
+// readExtensions also verifies the offset tables (EOIE and IEOT) that git uses to read an index in parallel. A forged
+// table would show git other entries than the ones parsed here.
+func (f *indexFile) readExtensions(end int, starts []int) (err error) {
+	data := f.data
 	word := func(at int) int { return int(binary.BigEndian.Uint32(data[at:])) }
-	for _, digest := range []int{20, hashSize} {
-		at := len(data) - hashSize - digest - 12
+	for _, digest := range []int{20, f.hashSize} {
+		at := len(data) - f.hashSize - digest - 12
 		if at >= 0 && string(data[at:at+4]) == "EOIE" && word(at+8) != end {
-			return errIndex
+			return errForged
 		}
 	}
-	for at := end; at+8+hashSize <= len(data); at += 8 + word(at+4) {
-		switch string(data[at : at+4]) {
-		case "link":
-			err = ErrSplit
-		case "IEOT":
-			next := 0
-			for block := at + 12; block+8 <= min(at+8+word(at+4), len(data)); block += 8 {
-				if next >= len(starts) || starts[next] != word(block) {
-					return errIndex
+	for at := end; at+8+f.hashSize <= len(data); at += 8 + word(at+4) {
+		next := min(at+8+word(at+4), len(data))
+		switch name := string(data[at : at+4]); {
+		case name == "link" && f.link != nil:
+			return errForged
+		case name == "link":
+			f.link = data[at+8 : next]
+		case name == "IEOT":
+			entry := 0
+			for block := at + 12; block+8 <= next; block += 8 {
+				if entry >= len(starts) || starts[entry] != word(block) {
+					return errForged
 				}
-				next += word(block + 4)
+				entry += word(block + 4)
 			}
-			if next != len(starts) {
-				return errIndex
+			if entry != len(starts) {
+				return errForged
 			}
+		case name == "sdir":
+		case name[0] < 'A' || name[0] > 'Z': // only an extension in upper case is optional
+			err = fmt.Errorf("%w: index extension %q", ErrUnknownFormat, name)
 		}
 	}
 	return err
@@ -126,20 +187,26 @@ func checkExtensions(data []byte, end, hashSize int, starts []int) (err error) {
 
 // escapes reports whether a path leads out of the checkout. git never writes such a path, but would follow it.
 func escapes(path []byte) bool {
-	return bytes.HasPrefix(path, []byte("/")) || strings.Contains("/"+string(path)+"/", "/../")
+	return bytes.HasPrefix(path, []byte("/")) ||
+		bytes.Contains(path, []byte("..")) && strings.Contains("/"+string(path)+"/", "/../")
 }
 
 // IsIndex reports whether a file in a git folder holds index entries.
-func IsIndex(name string) bool { return name == "index" || strings.HasPrefix(name, "sharedindex.") }
+func IsIndex(name string) bool { return name == "index" || strings.HasPrefix(name, sharedPrefix) }
 
-// Forged is like ReadIndex, and also reports whether the file is one that git cannot have written. Such an index could
-// name nested repositories anywhere.
+// Forged is like ReadIndex, and also reports whether the file is one that git cannot have written but might accept.
+// Such an index could name nested repositories anywhere.
 func Forged(a *safefs.Access, path string, hashSize int, each func(IndexEntry)) (forged bool, err error) {
-	if entry := a.Stat(path); entry.Exists() && !entry.IsFile() {
-		return true, errIndex
+	if irregular(a, path) {
+		return true, errForged
 	}
 	err = ReadIndex(a, path, hashSize, each)
-	return err != nil && !errors.Is(err, ErrSplit) && !errors.Is(err, fs.ErrPermission), err
+	return errors.Is(err, errForged), err
+}
+
+func irregular(a *safefs.Access, path string) bool {
+	entry := a.Stat(path)
+	return entry.Exists() && !entry.Unknown() && !entry.IsFile()
 }
 
 // parse reads one entry and returns its size, or 0 if it is invalid. In version 4, a path is stored as a change to the
@@ -156,9 +223,10 @@ func (e *IndexEntry) parse(data []byte, hashSize int, version uint32) int {
 	e.Object = data[statSize : statSize+hashSize]
 	flags := binary.BigEndian.Uint16(data[at-2:])
 	e.Stage = int(flags >> 12 & 3)
-	e.Intent = false
+	e.Intent, e.Skipped = false, false
 	if flags&0x4000 != 0 {
 		e.Intent = data[at]&0x20 != 0
+		e.Skipped = data[at]&0x40 != 0
 		at += 2
 	}
 	drop := len(e.Path)

@@ -40,16 +40,12 @@ func TestIndexReadsAsGitReadsIt(t *testing.T) {
 		}
 		git(t, dir, "-c", "index.threads=3", "update-index", "--force-write-index")
 		data, _ := safefs.Plain.Read(dir+"/.git/index", maxIndexSize)
-		if err := parseIndex(data, hashSize, func(IndexEntry) {}); err != nil {
+		if _, err := parseIndex(data, hashSize); err != nil {
 			t.Errorf("an index with an offset table gave %v", err)
 		}
 		data[strings.Index(string(data), "IEOT")+15]++
-		if err := parseIndex(data, hashSize, func(IndexEntry) {}); !errors.Is(err, errIndex) {
+		if _, err := parseIndex(data, hashSize); !errors.Is(err, errForged) {
 			t.Errorf("a forged offset table gave %v", err)
-		}
-		git(t, dir, "update-index", "--split-index")
-		if err := ReadIndex(safefs.Plain, dir+"/.git/index", hashSize, func(IndexEntry) {}); !errors.Is(err, ErrSplit) {
-			t.Errorf("a split index gave %v", err)
 		}
 	}
 }
@@ -68,10 +64,15 @@ func TestHashSizeIsUnknownIfTheConfigIsBroken(t *testing.T) {
 
 func FuzzIndex(f *testing.F) {
 	entry := strings.Repeat("\x00", 60) + "\x00\x01"
-	f.Add([]byte("DIRC\x00\x00\x00\x02\x00\x00\x00\x01" + entry + "a\x00"))
-	f.Add([]byte("DIRC\x00\x00\x00\x04\x00\x00\x00\x02" + entry + "\x00a\x00" + entry + "\x01b\x00"))
+	f.Add([]byte("DIRC\x00\x00\x00\x02\x00\x00\x00\x01" + entry + "a\x00" + entry[:20]))
+	f.Add([]byte("DIRC\x00\x00\x00\x04\x00\x00\x00\x02" + entry + "\x00a\x00" + entry + "\x01b\x00" + entry[:20]))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_ = parseIndex(data, 20, func(e IndexEntry) {
+		index, err := parseIndex(data, 20)
+		if err != nil {
+			return
+		}
+		_, _, _ = readBitmap(index.link, 100)
+		index.entries(func(e IndexEntry) {
 			if len(e.Path) > maxPath || len(e.Object) != 20 {
 				t.Errorf("an entry is out of bounds: %v", e)
 			}

@@ -8,8 +8,8 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// inertKeys are settings that init, clone, submodule and worktree write, and that name no program and no path. A star
-// stands for any subsection.
+// inertKeys are everyday settings that name no program, path or URL, and turn off no safeguard. A star stands for any
+// subsection.
 var inertKeys = strings.Fields(`
 	core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase
 	core.precomposeunicode core.symlinks core.autocrlf core.sparsecheckout core.sparsecheckoutcone index.sparse
@@ -17,14 +17,33 @@ var inertKeys = strings.Fields(`
 	user.name user.email commit.gpgsign pull.rebase init.defaultbranch gc.auto
 	lfs.repositoryformatversion submodule.active submodule.*.active
 	remote.*.fetch remote.*.mirror remote.*.tagopt remote.*.promisor remote.*.partialclonefilter remote.*.gh-resolved
-	branch.*.merge branch.*.rebase branch.*.vscode-merge-base`)
+	branch.*.merge branch.*.rebase branch.*.vscode-merge-base
+	branch.*.description branch.*.gh-merge-base branch.*.github-pr-owner-number branch.*.github-pr-base-branch
+	branch.autosetupmerge branch.autosetuprebase branch.sort tag.sort tag.gpgsign tag.forcesignannotated
+	core.splitindex core.untrackedcache core.eol core.safecrlf core.quotepath core.abbrev core.compression
+	core.preloadindex core.commitgraph core.multipackindex core.longpaths core.fscache core.whitespace
+	core.trustctime core.checkstat index.version index.threads index.skiphash feature.manyfiles
+	splitindex.maxpercentchange worktree.userelativepaths worktree.guessremote
+	author.name author.email committer.name committer.email user.useconfigonly commit.verbose commit.status
+	push.default push.autosetupremote push.followtags pull.ff pull.autostash
+	fetch.prune fetch.parallel fetch.writecommitgraph remote.*.prune remote.*.skipfetchall remote.*.followremotehead
+	merge.conflictstyle merge.ff merge.log merge.stat merge.renames merge.renamelimit merge.autostash
+	rebase.autosquash rebase.autostash rebase.updaterefs rebase.stat rerere.enabled rerere.autoupdate
+	diff.algorithm diff.renames diff.renamelimit diff.colormoved diff.mnemonicprefix diff.noprefix diff.context
+	status.short status.branch status.showstash log.date log.decorate log.follow column.ui
+	color.ui color.diff color.status color.branch advice.detachedhead
+	maintenance.auto maintenance.autodetach maintenance.strategy gc.autodetach gc.autopacklimit gc.writecommitgraph
+	pack.threads protocol.version http.postbuffer lfs.*.access lfs.*.locksverify`)
+
+// RunFiles are the files in a git folder, other than hooks, that can make git run a program.
+var RunFiles = []string{"config", "config.worktree", "commondir", rebaseTodo, rebaseStrategy, sequencerOptions}
 
 // Runs reports whether a file, named relative to a git folder, can make git run a program.
 func Runs(name string) bool {
 	if hook, ok := strings.CutPrefix(name, "hooks/"); ok {
 		return !strings.HasSuffix(hook, ".sample") || strings.Contains(hook, "/")
 	}
-	return slices.Contains([]string{"hooks", "config", "config.worktree", "commondir"}, name)
+	return name == "hooks" || slices.Contains(RunFiles, name)
 }
 
 // Inert reports whether the file at from would be harmless as gitDir/name. One that cannot be read or parsed is not.
@@ -32,16 +51,16 @@ func Inert(a *safefs.Access, from, gitDir, name string) bool {
 	if a.Stat(from).Linked {
 		return false // a later run could change it through its other hard link
 	}
-	switch name {
-	case "commondir":
+	if name == "commondir" {
 		parent := filepath.Dir(gitDir)
 		return filepath.Base(parent) == "worktrees" && Pointer(a, from, "", gitDir) == filepath.Dir(parent)
-	case "config", "config.worktree":
-		config, err := ReadConfig(a, from)
-		dangerous := func(s Setting) bool { return !s.inert(gitDir, name) }
-		return err == nil && !slices.ContainsFunc(config.Settings, dangerous)
 	}
-	return false
+	if !slices.Contains(RunFiles, name) {
+		return false
+	}
+	data, err := a.Read(from, MaxConfigSize)
+	clean, ok := Neutralize(gitDir, name, "", string(data))
+	return err == nil && ok && clean == string(data)
 }
 
 // InGitDir reports whether any component of an absolute path is .git.
@@ -55,10 +74,7 @@ func IsLinked(gitDir string) bool {
 }
 
 func (s Setting) inert(gitDir, file string) bool {
-	name := s.Section + "." + s.Name
-	if s.hasSubsection() {
-		name = s.Section + ".*." + s.Name
-	}
+	name := s.pattern()
 	switch name {
 	case "remote.*.url", "submodule.*.url", "branch.*.remote":
 		// A URL of the form "x::y" runs the helper x. config.worktree could redirect one of the host's remotes.

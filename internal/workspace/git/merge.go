@@ -83,11 +83,15 @@ func endLastLine(text string) string {
 }
 
 // Upstreams returns those of a sandbox's changed keys that may be written to the host without review: the upstream of a
-// branch, if it is on a remote that the host already has.
+// branch, if it is on a remote that the host already has, and the switches without which the host's git would misread
+// the shared index and work tree.
 func Upstreams(changed []Key, sandbox, host *Config) []Key {
 	var keys []Key
 	inSandbox, inHost := sandbox.byKey(), host.byKey()
 	for _, key := range changed {
+		if sharedSwitch(key, inSandbox[key], inHost[key]) {
+			keys = append(keys, key)
+		}
 		remote := Key{Section: "branch", Subsection: key.Subsection, Name: "remote"}
 		merge := Key{Section: "branch", Subsection: key.Subsection, Name: "merge"}
 		if key != remote && key != merge || !PlainRef(key.Subsection) {
@@ -102,6 +106,27 @@ func Upstreams(changed []Key, sandbox, host *Config) []Key {
 		}
 	}
 	return keys
+}
+
+var (
+	trueWords  = []string{"true", "yes", "on", "1"}
+	falseWords = []string{"false", "no", "off", "0", ""}
+)
+
+// sharedSwitch reports whether key describes the layout of the repository, and may change from old to values.
+func sharedSwitch(key Key, values, old []string) bool {
+	is := func(words []string) bool {
+		return len(values) == 1 && slices.Contains(words, strings.ToLower(values[0]))
+	}
+	switch key.pattern() {
+	case "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse", "core.splitindex", "submodule.*.active":
+		return len(values) == 0 || is(trueWords) || is(falseWords)
+	case "extensions.worktreeconfig":
+		return is(trueWords)
+	case "core.repositoryformatversion":
+		return is([]string{"1"}) && slices.Equal(old, []string{"0"})
+	}
+	return false
 }
 
 // PlainRef reports whether name is free of the characters that git forbids in a ref.

@@ -95,13 +95,7 @@ func (s *checker) nested(gitDir string) []string {
 	}
 	hashSizes := s.hashSizes(gitDir)
 	if err := s.readIndex(index, hashSizes, collect); err != nil {
-		names, _ := s.access.Names(gitDir)
-		for _, name := range names {
-			if name != "index" && git.IsIndex(name) {
-				_ = s.readIndex(gitDir+"/"+name, hashSizes, collect)
-			}
-		}
-		s.unread = s.unread || entry.ChangedSince(s.rules.Found.Began) || !errors.Is(err, git.ErrSplit)
+		s.unread = true
 	} else if len(hashSizes) == 1 {
 		s.gitlinks[index] = strings.Join(known, "\x00")
 		if slices.Contains(s.rules.Found.GitDirs, gitDir) {
