@@ -29,18 +29,20 @@ The files do not have to be installed, and are not checked against this host. No
 			return names, cobra.ShellCompDirectiveDefault
 		},
 		RunE: func(_ *cobra.Command, args []string) error {
-			problems, err := a.check(args)
+			var warnings []policies.Problem
+			problems, err := a.check(args, &warnings)
 			if err != nil {
 				return err
 			}
-			return a.printProblems(problems, asJSON)
+			return a.printProblems(problems, policies.InOrder(warnings), asJSON)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-func (a *app) check(args []string) ([]policies.Problem, error) {
+// check returns the errors, and adds to the warnings.
+func (a *app) check(args []string, warnings *[]policies.Problem) ([]policies.Problem, error) {
 	admin, adminErr := policies.LoadAdmin(paths.AdminPolicy)
 	if adminErr != nil {
 		admin = &policies.Admin{}
@@ -63,11 +65,11 @@ func (a *app) check(args []string) ([]policies.Problem, error) {
 		} else if err != nil {
 			return withRestOfFiles(policies.ProblemsOf(err, plan.Origin{File: args[0]}), catalog), nil
 		}
-		return a.checkProject(catalog, project), nil
+		return a.checkProject(catalog, project, warnings), nil
 	}
 	problems := catalog.Check()
 	for _, project := range catalog.Projects() {
-		problems = append(problems, a.checkProject(catalog, project)...)
+		problems = append(problems, a.checkProject(catalog, project, warnings)...)
 	}
 	return policies.InOrder(problems), nil
 }
@@ -92,11 +94,14 @@ func isFile(arg string, catalog *policies.Catalog) bool {
 	return strings.HasSuffix(arg, ".hcl")
 }
 
-func (a *app) checkProject(catalog *policies.Catalog, project policies.Project) []policies.Problem {
+func (a *app) checkProject(
+	catalog *policies.Catalog, project policies.Project, warnings *[]policies.Problem,
+) []policies.Problem {
 	policy, err := catalog.Merge(project, policies.Run{})
 	if err != nil {
 		return policies.ProblemsOf(err, project.Origin)
 	}
+	*warnings = append(*warnings, policy.Warnings()...)
 	if missing := policy.Missing(); len(missing) > 0 {
 		return missing
 	}
@@ -108,13 +113,20 @@ func (a *app) checkProject(catalog *policies.Catalog, project policies.Project) 
 	return policies.ProblemsOf(err, project.Origin)
 }
 
-func (a *app) printProblems(problems []policies.Problem, asJSON bool) error {
+func (a *app) printProblems(problems, warnings []policies.Problem, asJSON bool) error {
+	if !asJSON {
+		for _, warning := range warnings {
+			warning.Message = "warning: " + warning.Message
+			fmt.Fprintln(a.stderr, warning)
+		}
+	}
 	switch {
 	case asJSON:
 		verdict := struct {
-			OK     bool               `json:"ok"`
-			Errors []policies.Problem `json:"errors"`
-		}{len(problems) == 0, append([]policies.Problem{}, problems...)}
+			OK       bool               `json:"ok"`
+			Errors   []policies.Problem `json:"errors"`
+			Warnings []policies.Problem `json:"warnings"`
+		}{len(problems) == 0, append([]policies.Problem{}, problems...), append([]policies.Problem{}, warnings...)}
 		if err := a.printJSON(verdict); err != nil || verdict.OK {
 			return err
 		}
