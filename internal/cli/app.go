@@ -97,6 +97,9 @@ const (
 	cyan = "36"
 )
 
+// plainText ends a sequence that a command has left open, and undoes its colours and character set.
+const plainText = "\x1b[0m\x1b(B\x0f"
+
 // paint colours s if the writer is a terminal and the user has not turned colour off.
 func paint(to io.Writer, style, s string) string {
 	file, ok := to.(*os.File)

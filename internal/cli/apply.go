@@ -82,11 +82,8 @@ func (a *app) apply(held *review.Held, r record.Record, args []string, overwrite
 	if done.Left > 0 {
 		a.note("the changes to %s are still held", text.Count(done.Left, "file"))
 	}
-	if len(done.Protected) > 0 {
-		a.note("still held, because a protected path is applied only if you name it: %s", held.Names(done.Protected))
-		example := text.Line(text.Shell(held.Rel(done.Protected[0])))
-		a.hint("read `sbxctl diff %[1]s`, then: sbxctl apply %[1]s %s", r.ID, example)
-	}
+	const stillHeld = "still held, because a protected path is applied only if you name it: %s"
+	a.noteProtected(stillHeld, held, r.ID, done.Protected)
 	return nil
 }
 

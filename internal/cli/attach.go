@@ -28,7 +28,7 @@ func (a *app) attachCommand() *cobra.Command {
 }
 
 func (a *app) attach(sandbox string) error {
-	conn, err := a.dial(sandbox)
+	conn, id, err := a.dial(sandbox)
 	if err != nil {
 		return err
 	}
@@ -45,5 +45,8 @@ func (a *app) attach(sandbox string) error {
 	}
 	a.reportExit(exit, plan.Limits{})
 	a.note("the sandbox ended with status %d", exit.Status)
+	if typedAtPrompt() {
+		a.offerHeld(id, exit)
+	}
 	return nil
 }

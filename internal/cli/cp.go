@@ -60,7 +60,7 @@ func (a *app) put(name, sandbox string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	conn, err := a.dial(sandbox)
+	conn, _, err := a.dial(sandbox)
 	if err != nil {
 		return "", err
 	}

@@ -70,7 +70,7 @@ func (a *app) exec(sandbox string, command []string) error {
 	if len(command) == 0 {
 		return usageError{errors.New("no command was given")}
 	}
-	conn, err := a.dial(sandbox)
+	conn, _, err := a.dial(sandbox)
 	if err != nil {
 		return err
 	}

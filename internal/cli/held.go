@@ -10,6 +10,7 @@ import (
 	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/record"
+	"sbx/internal/model/text"
 	"sbx/internal/workspace/review"
 )
 
@@ -24,24 +25,56 @@ func awaitEnd(b backend.Backend, id string) {
 	}
 }
 
-// noteHeld reports the held changes of a run whose supervisor could not: it had no client attached, or was killed
-// before its final scan. Opening the held changes performs that scan. The supervisor must have exited.
-func (a *app) noteHeld(b backend.Backend, id string) {
+// noteEnd reports what an ended run has flagged and held, when the supervisor has not told this process.
+func (a *app) noteEnd(b backend.Backend, id string) {
 	r, err := b.Get(id)
-	places, placesErr := a.places()
-	if err != nil || placesErr != nil || r.UID != uint32(os.Getuid()) {
+	if err != nil || r.UID != uint32(os.Getuid()) {
+		return
+	}
+	if len(r.Flagged) > 0 {
+		a.note("the sandbox changed protected paths: %s", text.Names(r.Flagged))
+	}
+	for _, note := range r.Notes {
+		a.note("%s", note)
+	}
+	if len(r.Notes) == 0 {
+		a.noteHeld(r)
+	}
+}
+
+// noteHeld reports the held changes of a run whose supervisor has recorded no notes, as when it was killed before its
+// final scan. Opening the held changes performs that scan. The supervisor must have exited.
+func (a *app) noteHeld(r record.Record) {
+	places, err := a.places()
+	if err != nil {
 		return
 	}
 	if held, err := review.OpenUnread(places, r); err == nil {
-		defer held.Close()
 		for _, note := range held.Notes {
 			a.note("%s", note)
 		}
+		_ = held.Close()
 	}
-	if review.Size(places, r) > 0 {
+	switch {
+	case review.Size(places, r) == 0:
+	case r.Review:
 		a.note("some changes are held, and have not been written to the host")
 		a.hint("`sbxctl diff %[1]s` shows them, `sbxctl apply %[1]s` writes them, "+
-			"`sbxctl discard %[1]s` deletes them", id)
+			"`sbxctl discard %[1]s` deletes them", r.ID)
+	default:
+		if held, err := review.Open(places, r); err == nil {
+			defer held.Close()
+			a.noteProtected("changes to these protected paths are held: %s", held, r.ID, held.ProtectedPaths())
+		}
+	}
+}
+
+// noteProtected names protected paths whose changes are held, with the command that applies the first.
+func (a *app) noteProtected(format string, held *review.Held, id string, protected []string) {
+	if len(protected) > 0 {
+		a.note(format, held.Names(protected))
+		// An absolute path is the same in every working directory, and cannot look like a flag.
+		a.hint("read `sbxctl diff %[1]s`, then: sbxctl apply %[1]s %s", id, text.Typed(protected[0]))
 	}
 }
 

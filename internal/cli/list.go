@@ -95,25 +95,29 @@ func (a *app) list(all, asJSON bool) error {
 
 func listRows(found []listed, all bool) [][]string {
 	others := slices.ContainsFunc(found, func(r listed) bool { return r.UID != uint32(os.Getuid()) })
-	row := func(id, user, project, state, age, memory, denials, held, command string) []string {
+	anyFlagged := slices.ContainsFunc(found, func(r listed) bool { return len(r.Flagged) > 0 })
+	row := func(id, user, project, state, age, memory, denials, flagged, held, command string) []string {
 		cells := []string{id}
 		if others {
 			cells = append(cells, user)
 		}
 		cells = append(cells, project, state, age, memory, denials)
+		if anyFlagged {
+			cells = append(cells, flagged)
+		}
 		if all {
 			cells = append(cells, held)
 		}
 		return append(cells, command)
 	}
-	rows := [][]string{row("ID", "USER", "PROJECT", "STATE", "AGE", "MEMORY", "DENIALS", "HELD", "COMMAND")}
+	rows := [][]string{row("ID", "USER", "PROJECT", "STATE", "AGE", "MEMORY", "DENIALS", "FLAGGED", "HELD", "COMMAND")}
 	for _, r := range found {
 		command := []rune(r.Command)
 		if len(command) > 48 {
 			command = append(command[:45], '.', '.', '.')
 		}
 		rows = append(rows, row(r.ID, r.User, r.Project, state(r.Record), age(r.Started), size(r.Memory),
-			strconv.Itoa(r.Denials), size(uint64(r.Held)), string(command)))
+			strconv.Itoa(r.Denials), r.FlaggedCount(), size(uint64(r.Held)), string(command)))
 	}
 	return rows
 }

@@ -124,22 +124,23 @@ func ambiguous(arg string, matches []run) error {
 		WithHint("name one by its id")
 }
 
-// dial connects to a running SANDBOX. Given a full id, it works even while sbxd is down.
-func (a *app) dial(arg string) (*wire.Conn, error) {
+// dial connects to a running SANDBOX, and returns its id. Given a full id, it works even while sbxd is down.
+func (a *app) dial(arg string) (*wire.Conn, string, error) {
 	if plan.ValidID(arg) {
 		backends, _ := a.backends()
 		for _, b := range backends {
 			if conn, err := b.Dial(arg); err == nil {
-				return conn, nil
+				return conn, arg, nil
 			}
 		}
 	}
 	b, r, err := a.sandbox(arg, false)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	a.bus().Release()
-	return b.Dial(r.ID)
+	conn, err := b.Dial(r.ID)
+	return conn, r.ID, err
 }
 
 // completeSandboxes offers the ids and projects of running sandboxes, and of ended ones if ended is true.

@@ -46,6 +46,12 @@ func (a *app) show(sandbox string, asJSON bool) error {
 		{"pid", strconv.Itoa(r.PID)}, {"namespaces", strings.Join(slices.Sorted(maps.Values(r.Namespaces)), " ")},
 		{"policy digest", r.PolicyDigest},
 	}
+	for _, path := range r.Flagged {
+		rows = append(rows, []string{"flagged", path})
+	}
+	for line := range strings.SplitSeq(strings.Join(r.Notes, "\n"), "\n") {
+		rows = append(rows, []string{"note", line})
+	}
 	return a.printTable(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
 }
 

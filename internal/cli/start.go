@@ -127,7 +127,7 @@ func (a *app) start(f startFlags) error {
 	if f.Detach {
 		return a.reportDetached(b, result.Plan)
 	}
-	return a.runInForeground(f, b, result.Plan, learner)
+	return a.runInForeground(f, b, result, learner)
 }
 
 // launch plans a sandbox and has the backend start it.
@@ -168,7 +168,8 @@ func (a *app) reportDetached(b backend.Backend, p *plan.Plan) error {
 }
 
 // runInForeground runs the sandbox's command with this process's streams, and waits for it.
-func (a *app) runInForeground(f startFlags, b backend.Backend, p *plan.Plan, learner *learning) error {
+func (a *app) runInForeground(f startFlags, b backend.Backend, planned *planner.Result, learner *learning) error {
+	p := planned.Plan
 	conn, err := b.Dial(p.ID)
 	if err != nil {
 		return err
@@ -184,11 +185,14 @@ func (a *app) runInForeground(f startFlags, b backend.Backend, p *plan.Plan, lea
 	if exit.Reason == control.ReasonKilled {
 		conn.Close()
 		awaitEnd(b, p.ID)
-		a.noteHeld(b, p.ID)
+		a.noteEnd(b, p.ID)
 	}
 	if exit.UsedGateway && !f.quiet && learner == nil {
 		a.noteDenials(b, p.ID, f.Project)
 	}
 	learner.finish(b, p.ID, f.Project)
+	if startedByPerson(f.Command, planned.Policy.Agent != nil) {
+		a.offerHeld(p.ID, exit)
+	}
 	return exitStatus(exit.Status)
 }

@@ -29,9 +29,7 @@ remain.`,
 			if err := b.Stop(r.ID); err != nil {
 				return err
 			}
-			if r.Detached {
-				a.noteHeld(b, r.ID)
-			}
+			a.noteEnd(b, r.ID)
 			return nil
 		},
 	}

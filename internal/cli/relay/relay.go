@@ -145,11 +145,15 @@ func (s *session) wait() (*control.Exit, error) {
 				return nil, event.Failure
 			case event.Exit != nil:
 				if s.terminal != nil {
-					s.terminal.cleanExit = event.Exit.Status <= 128 && event.Exit.Reason == control.ReasonExit
+					// The user must be able to read what is held, whatever the command did to the screen.
+					s.terminal.cleanExit = event.Exit.Status <= 128 && event.Exit.Reason == control.ReasonExit &&
+						len(event.Exit.Held) == 0
 				}
 				return event.Exit, nil
 			case event.Stopped:
 				s.suspend()
+			case len(event.Flagged) > 0 && s.terminal != nil:
+				go s.terminal.display.flag(event.Flagged)
 			case len(event.files) == 1 && s.terminal != nil:
 				if s.attached() {
 					s.accepted()

@@ -22,6 +22,7 @@ func (s *session) connectStreams(run *control.Run, streams Streams) (pipes []*os
 	if t := newTerminal(streams); t.device != nil {
 		s.terminal = t
 		run.Terminal = t.describe()
+		run.WantsFlags = t.is(streams.Out)
 	}
 	for i, file := range []*os.File{streams.In, streams.Out, streams.Err} {
 		var pipe *os.File

@@ -43,6 +43,10 @@ func newTerminal(streams Streams) *terminal {
 			t.device, t.original = file, modes
 		}
 	}
+	t.display.out = t.device
+	if t.is(streams.Out) { // in a pipeline, another program draws on the terminal
+		t.display.inFront = t.foreground
+	}
 	if t.is(streams.In) {
 		t.input = streams.In
 		t.shared = !t.is(streams.Out)
@@ -104,7 +108,6 @@ func (t *terminal) start(inner *os.File, resized func()) <-chan struct{} {
 		t.keys = &typeahead{to: t.inner}
 	}
 	t.resized = resized
-	t.display.out = t.device
 	left := make(chan struct{}, 2)
 	t.updateMode()
 	t.finish = pump(t.inner, &t.display, func(err error) {
@@ -209,6 +212,7 @@ func (t *terminal) wakeReader(value uint64) {
 }
 
 func (t *terminal) close() {
+	t.display.stopNotifying()
 	if t.inner == nil {
 		return
 	}

@@ -168,6 +168,10 @@ func (b *Board) describe(r run, now time.Time) Sandbox {
 		Held:    slices.Contains(review.Pending(b.places, r.ProjectKey), r.ID),
 		From:    r.Started,
 	}
+	if len(r.Flagged) > 0 {
+		s.Flagged = r.FlaggedCount()
+		s.FlaggedNames = text.Names(r.Flagged)
+	}
 	end := r.end(r.Started)
 	if s.Running {
 		end = now

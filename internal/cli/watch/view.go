@@ -35,6 +35,9 @@ type Sandbox struct {
 	// Held is true if there are changes to apply or discard.
 	Held bool   `json:"held"`
 	Age  string `json:"age"`
+	// Flagged counts the protected paths that it changed, and FlaggedNames names the first few. Both may be empty.
+	Flagged      string `json:"flagged"`
+	FlaggedNames string `json:"flagged_names"`
 
 	// CPU holds the latest samples, oldest first, in percent of one core.
 	CPU    []float64 `json:"cpu"`

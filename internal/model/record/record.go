@@ -3,6 +3,7 @@
 package record
 
 import (
+	"strconv"
 	"strings"
 	"time"
 )
@@ -63,6 +64,14 @@ type Record struct {
 func (r Record) Program() string {
 	program, _, _ := strings.Cut(r.Command, " ")
 	return program
+}
+
+// FlaggedCount formats the number of flagged paths, with a plus if there may be more than are recorded.
+func (r Record) FlaggedCount() string {
+	if len(r.Flagged) == MaxFlagged {
+		return strconv.Itoa(MaxFlagged) + "+"
+	}
+	return strconv.Itoa(len(r.Flagged))
 }
 
 // FillEmpty replaces nil lists and maps, so that none of them is null in JSON.

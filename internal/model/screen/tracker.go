@@ -2,6 +2,7 @@ package screen
 
 import (
 	"bytes"
+	"math/bits"
 	"strconv"
 	"unicode/utf8"
 
@@ -21,13 +22,24 @@ type Tracker struct {
 	state parser.State
 	// sequence holds the parameters and intermediate bytes of the current sequence.
 	sequence []byte
+	// missing counts the bytes that the last character still needs.
+	missing int
 }
 
 // InSequence reports whether the output so far ends inside an escape sequence.
 func (t *Tracker) InSequence() bool { return t.state != parser.GroundState }
 
+// InCharacter reports whether the output so far ends inside a UTF-8 character.
+func (t *Tracker) InCharacter() bool { return t.missing > 0 }
+
 // Follow reads the next output.
 func (t *Tracker) Follow(output []byte) {
+	for _, b := range output[max(len(output)-utf8.UTFMax, 0):] {
+		if utf8.RuneStart(b) {
+			t.missing = bits.LeadingZeros8(^b) // the first byte has a leading one for each byte
+		}
+		t.missing = max(t.missing-1, 0)
+	}
 	for len(output) > 0 {
 		if !t.InSequence() {
 			text := bytes.IndexByte(output, escape)

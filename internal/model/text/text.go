@@ -44,6 +44,33 @@ func Shell(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
+// Typed quotes a word for a command that the user is to copy. A word that Line would change gets the $'...' form,
+// which bash and zsh read.
+func Typed(word string) string {
+	if Line(word) == word {
+		return Shell(word)
+	}
+	var out strings.Builder
+	for _, b := range []byte(word) {
+		if b < ' ' || b > '~' || b == '\\' || b == '\'' {
+			fmt.Fprintf(&out, `\%03o`, b)
+		} else {
+			out.WriteByte(b)
+		}
+	}
+	return "$'" + out.String() + "'"
+}
+
+// Names lists the first few names for a message, escaped with Line, and counts the rest.
+func Names(names []string) string {
+	const most = 8
+	list := Line(strings.Join(names[:min(len(names), most)], ", "))
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", list, len(names)-most)
+	}
+	return list
+}
+
 // Size formats a number of bytes in human-readable form, such as 1.5G.
 func Size(bytes uint64) string {
 	value := float64(bytes)

@@ -33,3 +33,13 @@ func TestSize(t *testing.T) {
 		}
 	}
 }
+
+func TestATypedWordIsPrintableAndBashReadsItBack(t *testing.T) {
+	for _, word := range []string{"plain", "a b", "it's é", "a\n1'\\n", "\x1b[0m\u202e\xff!"} {
+		typed := text.Typed(word)
+		out, err := exec.Command("bash", "-c", "printf %s "+typed).Output()
+		if err != nil || string(out) != word || text.Line(typed) != typed {
+			t.Errorf("%q is typed as %s, and comes back as %q, %v", word, typed, out, err)
+		}
+	}
+}

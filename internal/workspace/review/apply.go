@@ -64,6 +64,16 @@ func (h *Held) Apply(named []string, overwrite bool) (done Applied, err error) {
 	return done, h.finishApply(&done, len(named) == 0 || done.Git)
 }
 
+// ProtectedPaths lists the paths that must be named to apply the protected changes.
+func (h *Held) ProtectedPaths() (paths []string) {
+	for _, item := range h.Items {
+		if item.Protected != "" && !slices.Contains(paths, item.Protected) {
+			paths = append(paths, item.Protected)
+		}
+	}
+	return paths
+}
+
 // Has reports whether a change lies at or below a path.
 func (h *Held) Has(path string) bool {
 	return slices.ContainsFunc(h.Items, func(item Item) bool { return plan.Under(item.Path, path) })
@@ -177,6 +187,7 @@ func inOrder(changes []layer.Change) []layer.Change {
 }
 
 func (h *Held) writeOne(change layer.Change) error {
+	change.Held = h.source(change)
 	access := h.layer.Access()
 	if now := access.Stat(change.Path); now.Exists() && !now.IsDir() && !sameFile(now, change.Old) {
 		return fmt.Errorf("%s has just changed on the host", h.Rel(change.Path))
@@ -217,11 +228,9 @@ func (h *Held) finishApply(done *Applied, withGit bool) error {
 	if err := h.list(); err != nil {
 		return err
 	}
+	done.Protected = h.ProtectedPaths()
 	for _, item := range h.Items {
-		switch {
-		case item.Protected != "" && !slices.Contains(done.Protected, item.Protected):
-			done.Protected = append(done.Protected, item.Protected)
-		case item.Protected == "" && !item.New.IsDir() && !item.Old.IsDir():
+		if item.Protected == "" && !item.New.IsDir() && !item.Old.IsDir() {
 			done.Left++
 		}
 	}

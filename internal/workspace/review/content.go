@@ -34,7 +34,7 @@ type content struct {
 func (h *Held) contents(item Item) (old, held content, err error) {
 	defer h.layer.Access().Close() // a closed pipe may end the process at any time
 	if old, err = readContent(h.layer.Access(), item.Path, item.Old); err == nil {
-		held, err = readContent(h.layer.Access(), item.Held, item.New)
+		held, err = readContent(h.layer.Access(), h.source(item.Change), item.New)
 	}
 	return old, held, err
 }

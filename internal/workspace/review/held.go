@@ -31,6 +31,8 @@ type Held struct {
 	// inCopies says that the layer is the project's copies, which are locked once they are opened.
 	inCopies  bool
 	armedDirs map[string]bool
+	// frozen has an Offer's copy of each of its changes, by path.
+	frozen map[string]string
 }
 
 // Item is a change, and how to treat it.

@@ -30,9 +30,10 @@ const maxQuestions = 4
 // View reserves space for the questions and the key help first, and shares the rest between the two lists.
 func (m *model) View() tea.View {
 	top, bottom := slices.Concat(m.heading(), m.questions()), m.footer()
-	room := m.height - len(top) - len(bottom)
+	flagged := m.flagged()
+	room := m.height - len(top) - len(bottom) - len(flagged)
 	sandboxes := m.sandboxes(max(room/2, room-len(m.selected().Hosts)-2, 2))
-	lines := slices.Concat(top, sandboxes, m.hosts(room-len(sandboxes)))
+	lines := slices.Concat(top, sandboxes, flagged, m.hosts(room-len(sandboxes)))
 	body := max(m.height-len(bottom), 0)
 	lines = slices.Concat(slices.Concat(lines, make([]string, body))[:body], bottom)
 	for i, line := range lines {
@@ -106,6 +107,9 @@ func (m *model) sandboxes(room int) []string {
 		if s.Running {
 			state = good.Render(s.State)
 		}
+		if s.Flagged != "" {
+			state += urgent.Render(" !" + s.Flagged)
+		}
 		if len(s.CPU) > 0 {
 			cpu = fmt.Sprintf("%.0f%%", s.CPU[len(s.CPU)-1])
 		}
@@ -113,6 +117,13 @@ func (m *model) sandboxes(room int) []string {
 		t.rows = append(t.rows, []string{s.Project, s.ID, s.Command, state, s.Age, cpu, s.Memory, allowed, denied})
 	}
 	return t.draw(m.width, room, m.sandboxIndex(), !m.onHosts)
+}
+
+func (m *model) flagged() []string {
+	if names := m.selected().FlaggedNames; names != "" {
+		return []string{"", "  " + urgent.Render("! changed protected paths: ") + names}
+	}
+	return nil
 }
 
 func (m *model) hosts(room int) []string {

@@ -48,7 +48,8 @@ async function changes(sandbox) {
   const lines = patch.replace(/\n$/, "").split("\n");
   const apply = [sandbox.running ? "When the run has ended, apply" : "Apply", " them with "];
   const discard = [", or delete them with ", code(`sbxctl discard ${sandbox.id}`), "."];
-  const content = [note(...apply, code(`sbxctl apply ${sandbox.id}`), ...discard)];
+  const command = `sbxctl apply ${sandbox.id}${sandbox.review ? "" : " PATH..."}`; // protected paths must be named
+  const content = [note(...apply, code(command), ...discard)];
   if (cut || lines.length > maxDiffLines) {
     content.push(el("p", "problem", `This diff is truncated. Read all of it with: sbxctl diff ${sandbox.id}`));
   }

@@ -34,6 +34,7 @@ function showSandbox(button, sandbox) {
     : [sandbox.state, sandbox.held && "changes held"];
   const line = [sandbox.command.split(" ")[0].split("/").at(-1), ...facts].filter(Boolean).join(" · ");
   fill(button, { project: sandbox.project, denied: sandbox.denied ? `${sandbox.denied} denied` : "", line });
+  fill(button, { flagged: sandbox.flagged && `${sandbox.flagged} flagged` });
   button.classList.toggle("running", sandbox.running);
   button.classList.toggle("asking", view.questions.some((q) => q.sandbox === sandbox.id));
   button.ariaCurrent = String(sandbox.id === chosen);
@@ -50,6 +51,8 @@ function showDetail(sandbox) {
   const { project, state, command, dir, allowed, denied } = sandbox;
   fill($("#detail .title"), { project, state, command, dir, facts });
   fill($("#detail .figures"), { cpu: percent(sandbox) || "–", memory: sandbox.memory || "–", allowed, denied });
+  fill($("#flagged"), { names: sandbox.flagged_names });
+  $("#flagged").hidden = !sandbox.flagged;
   $("#detail").classList.toggle("running", sandbox.running);
   $('.figures [data-text="denied"]').classList.toggle("denied", denied > 0);
   $("#stop").hidden = !sandbox.running;

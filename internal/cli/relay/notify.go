@@ -1,0 +1,79 @@
+package relay
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// notifyDelay gathers the paths of one command into one notification.
+	notifyDelay = 200 * time.Millisecond
+	// notifyInterval is the least time between two notifications.
+	notifyInterval = 10 * time.Second
+	// maxNotifiedName keeps a notification below the limit of every terminal. Some print what is beyond theirs.
+	maxNotifiedName = 120
+)
+
+// notifier is the part of a display that tells the user of flagged paths. The display's mutex guards it.
+type notifier struct {
+	// inFront is nil if the terminal gets no notifications.
+	inFront func() bool
+	pending []string
+	// due says that pending only waits for a place in the output.
+	due      bool
+	notified time.Time
+}
+
+// flag notifies the user of protected paths that the sandbox has changed. It may wait for a slow terminal.
+func (d *display) flag(paths []string) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if len(d.pending) == 0 {
+		time.AfterFunc(max(notifyDelay, time.Until(d.notified.Add(notifyInterval))), func() {
+			d.mutex.Lock()
+			defer d.mutex.Unlock()
+			d.due = true
+			d.notifyIfDue()
+		})
+	}
+	d.pending = append(d.pending, paths...)
+}
+
+// notifyIfDue writes nothing inside one of the command's sequences or characters, or while another job has the
+// terminal. The command's next output then brings another try.
+func (d *display) notifyIfDue() {
+	if !d.due || d.inFront == nil || d.shown.InSequence() || d.shown.InCharacter() || !d.inFront() {
+		return
+	}
+	_, _ = d.out.Write([]byte(notification(d.pending, os.Getenv("TERM"))))
+	d.pending = nil
+	d.due = false
+	d.notified = time.Now()
+}
+
+// notification returns OSC 9 and a bell, which neither print nor move the cursor. The text is ASCII, because some
+// terminals take a byte of a UTF-8 character for the end of the sequence.
+func notification(paths []string, terminal string) string {
+	if terminal == "" || terminal == "dumb" || terminal == "linux" || strings.HasPrefix(terminal, "vt") {
+		return "\a" // these may print a sequence that they do not know
+	}
+	name := strconv.QuoteToASCII(paths[0])
+	if len(name) > maxNotifiedName {
+		name = `"...` + name[len(name)-maxNotifiedName:]
+	}
+	message := "sbx: the sandbox changed the protected path " + name
+	if len(paths) > 1 {
+		message += fmt.Sprintf(" and %d more", len(paths)-1)
+	}
+	return "\x1b]9;" + message + "\x1b\\\a"
+}
+
+// stopNotifying drops what is pending. The notes at the end of the run name it.
+func (d *display) stopNotifying() {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.inFront = nil
+}
