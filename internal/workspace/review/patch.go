@@ -89,7 +89,7 @@ func (p *patcher) entry(e entry) {
 	if p.aside {
 		name = strings.TrimPrefix(p.Rel(e.Path), "/")
 	}
-	if e.Protected != "" {
+	if e.Protected != "" && p.frozen == nil { // an Offer needs no naming
 		p.comment("PROTECTED: %s: your tools run it automatically, so it is applied only when you name it", shown)
 	}
 	if e.Conflict {
