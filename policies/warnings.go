@@ -14,7 +14,7 @@ import (
 // Warnings reports the patterns that seem to be written as in .gitignore, where a leading slash means the top of the
 // project. Those of a repository that is not trusted are included, since without the slash they would apply.
 func (p *Policy) Warnings() (warnings []Problem) {
-	entries := slices.Concat(p.Settings.Entries(), p.Untrusted)
+	entries := slices.Concat(p.Entries(), p.Untrusted)
 	for _, e := range entries {
 		name, _ := strings.CutPrefix(e.Setting, "filesystem.")
 		relative, rooted := strings.CutPrefix(e.Value, "/")
@@ -35,6 +35,7 @@ func (p *Policy) Warnings() (warnings []Problem) {
 func matchesIn(dir, pattern string) bool {
 	found := errors.New("found")
 	stop := func(string, fs.DirEntry) error { return found }
+	//nolint:forbidigo // a glob only reads names, and opens no file
 	err := doublestar.GlobWalk(os.DirFS(dir), pattern, stop, doublestar.WithNoFollow())
 	return pattern != "" && errors.Is(err, found)
 }
