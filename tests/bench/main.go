@@ -33,6 +33,7 @@ var groups = []struct {
 	{"exec", benchExec},
 	{"network", benchNetwork},
 	{"work", benchWork},
+	{"live", benchLive},
 	{"memory", benchMemory},
 	{"first-byte", benchFirstByte},
 	{"verify", benchVerify},

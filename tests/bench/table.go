@@ -57,3 +57,12 @@ func timesFaster(ours, other *series, times float64) {
 	target := verdict(fmt.Sprintf("%g times faster", times), ratio(other, ours) >= times)
 	printComparison(ours, other, formatRatio(other, ours)+" times faster", target)
 }
+
+// targets starts a table of figures that are compared with a fixed limit.
+func targets(title string) { printHeader(title, "Median", "Target") }
+
+// belowLimit prints a row of such a table. relation is "under" or "at most".
+func belowLimit(s *series, relation string, limit float64) {
+	met := s.median() < limit || relation == "at most" && s.median() == limit
+	printRow(s.name, s.summary(), verdict(fmt.Sprintf("%s %g", relation, limit), met))
+}
