@@ -1,0 +1,90 @@
+package safefs
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Identity tells one file from every other, whatever it is named. The zero Identity is that of nothing.
+type Identity struct {
+	Device, Inode uint64
+	// Birth tells the file from a later one with the same inode. It is 0 where the file system does not record it.
+	Birth int64
+}
+
+func identityOf(fd int) Identity {
+	var st unix.Statx_t
+	if unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_BTIME, &st) != nil {
+		return Identity{}
+	}
+	id := Identity{Device: unix.Mkdev(st.Dev_major, st.Dev_minor), Inode: st.Ino}
+	if st.Mask&unix.STATX_BTIME != 0 {
+		id.Birth = st.Btime.Sec*1e9 + int64(st.Btime.Nsec)
+	}
+	return id
+}
+
+// Identify returns the identity of the entry at path.
+func (a *Access) Identify(path string) (id Identity) {
+	_ = a.With(path, unix.O_PATH, func(fd int) error { // what cannot be opened has no identity
+		id = identityOf(fd)
+		return nil
+	})
+	return id
+}
+
+// With opens path with these flags, and runs op on the descriptor.
+func (a *Access) With(path string, flags int, op func(fd int) error) error {
+	var rights uint32
+	if flags&unix.O_PATH == 0 {
+		rights = unix.S_IRUSR
+	}
+	return a.with("open", path, flags, rights, op)
+}
+
+// Tracker follows one file or folder through renames.
+type Tracker struct {
+	Identity
+	fd int
+}
+
+// Track starts to follow the entry at path. The Tracker must be closed.
+func (a *Access) Track(path string) (*Tracker, error) {
+	var t Tracker
+	err := a.With(path, unix.O_PATH, func(fd int) (err error) {
+		t.Identity = identityOf(fd)
+		t.fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot keep track of %s: %w", path, cause(err))
+	}
+	return &t, nil
+}
+
+// Path returns where the entry is now, or "" if it has been removed.
+func (t *Tracker) Path(a *Access) string {
+	const tries = 100 // it may be renamed between the two calls
+	for previous, n := "", 0; n < tries; n++ {
+		path, err := os.Readlink(procPath(t.fd))
+		if err == nil && a.Identify(path) == t.Identity {
+			return path
+		}
+		if path == previous {
+			break
+		}
+		previous = path
+	}
+	return ""
+}
+
+// Exists reports whether the entry still has a name anywhere.
+func (t *Tracker) Exists() bool {
+	var st unix.Stat_t
+	return unix.Fstat(t.fd, &st) == nil && st.Nlink > 0
+}
+
+// Close releases the descriptor.
+func (t *Tracker) Close() { _ = unix.Close(t.fd) }
