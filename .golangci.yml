@@ -223,7 +223,7 @@ linters:
         source: '\("/(proc|dev)/|\(os\.DevNull'
       # These are the probes themselves. On the host, probe.Outside opens the folder for each one that changes a file.
       - linters: [forbidigo]
-        path: ^internal/cli/probe/(probe|search)\.go$
+        path: ^internal/cli/probe/(probe|rename|search)\.go$
       # These use only sbx's state and configuration folders, which the planner hides or makes read-only.
       - linters: [forbidigo]
         path: ^(internal/backend/store/|internal/planner/history\.go$|policies/edit/)

@@ -9,7 +9,7 @@ import (
 	"sbx/internal/cli/bwrap"
 	"sbx/internal/host/paths"
 	"sbx/internal/model/plan"
-	"sbx/internal/workspace/guard"
+	"sbx/internal/workspace/rules"
 	"sbx/policies"
 	"sbx/unitgen"
 )
@@ -104,8 +104,8 @@ func explainProject(catalog *policies.Catalog, arg string, agent []string) (*exp
 		Policy:         policy,
 		Digest:         policy.Digest(),
 		Ceilings:       ceilings,
-		DefaultHide:    guard.DefaultHide,
-		DefaultProtect: guard.DefaultProtect,
+		DefaultHide:    rules.DefaultHide,
+		DefaultProtect: rules.DefaultProtect,
 		Mounts:         []plan.Mount{},
 		Notes:          append([]string{}, cautions(policy)...),
 	}, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
@@ -63,12 +64,24 @@ func (b *builder) configureGit() error {
 	for _, file := range files {
 		entries = append(entries, r.read(file, 0, false)...)
 	}
-	entries = slices.Concat(entries, r.signatures(), b.credentialHelpers())
+	b.plan.Guard.GitConfigs = slices.DeleteFunc(files, func(file string) bool { return !filepath.IsAbs(file) })
+	entries = slices.Concat(entries, r.signatures(), b.credentialHelpers(), b.excludes(entries))
 	b.generate(gitConfigInside, fromGitConfig, []byte(git.Format(entries)))
 	b.setDefault("GIT_CONFIG_SYSTEM", gitConfigInside)
 	// The project is a separate mount, which would otherwise stop git's search for a repository above it.
 	b.setDefault("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1")
 	return nil
+}
+
+// excludes makes sure that git's global ignore rules are in a generated file, to which the hidden paths can be added.
+func (b *builder) excludes(entries []git.Setting) []git.Setting {
+	path := (&git.Config{Settings: entries}).Get("core", "excludesfile")
+	b.plan.Guard.Excludes = path
+	if plan.Under(path, generatedDir) {
+		return nil
+	}
+	b.plan.Guard.Excludes = b.gitFile(b.load(b.host.find(path)))
+	return []git.Setting{gitSetting("core", "excludesfile", b.plan.Guard.Excludes)}
 }
 
 // read returns the harmless settings of one file and of the files that it includes. If a sandbox could have chosen the

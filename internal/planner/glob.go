@@ -118,7 +118,7 @@ func unsearched(dir string, cause error) error {
 		WithHint("%s", hint)
 }
 
-// trackLinks records the symlinks that package review followed. It fails if one that was followed at an earlier start
+// trackLinks records the symlinks that package monitor followed. It fails if one that was followed at an earlier start
 // is now in an unsearchable folder, because its target would no longer be covered.
 func (b *builder) trackLinks() error {
 	followed := b.plan.Guard.Found.Links

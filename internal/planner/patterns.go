@@ -14,7 +14,7 @@ import (
 	"sbx/policies"
 )
 
-// applyPatterns handles hide and protect. It passes patterns inside the project on to package review, and adds mounts
+// applyPatterns handles hide and protect. It passes patterns inside the project on to package monitor, and adds mounts
 // for whatever the others match.
 func (b *builder) applyPatterns() error {
 	files := b.policy.Filesystem
@@ -28,6 +28,11 @@ func (b *builder) applyPatterns() error {
 	guard.Protect = b.relative(files.Protect)
 	guard.Unprotect = b.relative(unprotect)
 	guard.AlwaysProtect = b.relative(b.policy.AlwaysProtect)
+	guard.Outside = plan.Patterns{
+		Hide: b.outside(files.Hide), Reveal: b.outside(reveal), AlwaysHide: b.outside(b.policy.AlwaysHide),
+		Protect: b.outside(files.Protect), Unprotect: b.outside(unprotect),
+		AlwaysProtect: b.outside(b.policy.AlwaysProtect),
+	}
 	return cmp.Or(
 		b.cover(plan.Read, files.Protect, unprotect),
 		b.cover(plan.Read, b.policy.AlwaysProtect, nil),
@@ -62,6 +67,16 @@ func (b *builder) relative(patterns []policies.Text) []string {
 		} else if base, glob := b.split(pattern.Value); plan.Under(base, b.dir.real) {
 			start := strings.TrimPrefix(base[len(b.dir.real):], "/")
 			list = append(list, filepath.Join(policies.EscapePattern(start), glob))
+		}
+	}
+	return list
+}
+
+// outside lists the patterns that start outside the project, with real paths.
+func (b *builder) outside(patterns []policies.Text) (list []string) {
+	for _, pattern := range patterns {
+		if base, glob := b.split(pattern.Value); filepath.IsAbs(pattern.Value) && !plan.Under(base, b.dir.real) {
+			list = append(list, filepath.Join(policies.EscapePattern(base), glob))
 		}
 	}
 	return list

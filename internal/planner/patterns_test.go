@@ -35,9 +35,9 @@ func TestAPatternEntersAFolderOfAnyName(t *testing.T) {
 func TestHidingTheStateInAProjectKeepsTheHomeAndTheCopies(t *testing.T) {
 	f := newFixture(t)
 	f.req.Places.State = f.mkdir("src/demo/.state/sbx")
-	f.write("src/demo/.envrc", "")
+	f.write("src/demo/.claude/settings.json", "")
 	f.project("demo", `filesystem { hide = [".state"] }`)
-	if b := f.build(); b.at(f.home).Kind != plan.Write || b.at("src/demo/.envrc").Kind != plan.Write {
+	if b := f.build(); b.at(f.home).Kind != plan.Write || b.at("src/demo/.claude").Kind != plan.Write {
 		t.Error(b.describe())
 	}
 }

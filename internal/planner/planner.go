@@ -17,7 +17,7 @@ import (
 	"sbx/internal/host/account"
 	"sbx/internal/host/paths"
 	"sbx/internal/model/plan"
-	"sbx/internal/workspace/review"
+	"sbx/internal/workspace/monitor"
 	"sbx/policies"
 )
 
@@ -151,14 +151,14 @@ func (b *builder) steps() []func() error {
 func (b *builder) finish() error {
 	b.plan.Command.Env = b.environment()
 	b.plan.Mounts = arrange(b.plan.Mounts)
-	// Package review must not copy denied paths. The backend later sets the bounds again itself.
+	// Package monitor must not copy denied paths. The backend later sets the bounds again itself.
 	for _, path := range b.policy.Denied() {
 		b.plan.Bounds.Deny = append(b.plan.Bounds.Deny, paths.Real(path))
 	}
 	if err := b.record(b.host.writable); err != nil {
 		return err
 	}
-	notes, err := review.Prepare(b.plan, b.req.Places, b.req.DryRun)
+	notes, err := monitor.Prepare(b.plan, b.req.Places, b.req.DryRun)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"sbx/internal/workspace/guard"
+	"sbx/internal/workspace/rules"
 )
 
 func TestThePresetStrictProtectsTheWholeDefaultList(t *testing.T) {
@@ -13,7 +13,7 @@ func TestThePresetStrictProtectsTheWholeDefaultList(t *testing.T) {
 	result, err := Build(f.req)
 	check(t, err)
 	got := slices.Sorted(slices.Values(result.Plan.Guard.Protect))
-	want := slices.Sorted(slices.Values(guard.DefaultProtect))
+	want := slices.Sorted(slices.Values(rules.DefaultProtect))
 	if !slices.Equal(got, want) {
 		t.Errorf("policies/builtin/strict.hcl protects\n%q\nand the default list is\n%q", got, want)
 	}

@@ -35,6 +35,7 @@ type sandbox struct {
 	plan       *plan.Plan
 	devpts     int
 	sockets    *netns.Sockets
+	events     events
 
 	// allowed is closed once commands may run.
 	allowed chan struct{}

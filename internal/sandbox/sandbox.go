@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -57,6 +58,9 @@ func (s *sandbox) setUp() error {
 	}
 	root, err := s.build(&wanted, files[1:])
 	if err != nil {
+		return err
+	}
+	if err := s.events.open(s.plan); err != nil {
 		return err
 	}
 	if err := s.enter(root); err != nil {
@@ -175,8 +179,21 @@ func (s *sandbox) reportReady(root *rootfs.Root) error {
 		// A plan can mount anything over /proc, but that would only spoil its own record.
 		namespaces[kind], _ = os.Readlink("/proc/self/ns/" + kind)
 	}
-	return root.Covers().HandOver(func(state launch.Covers, descriptors ...int) error {
-		ready := &launch.Ready{Namespaces: namespaces, Covers: state}
-		return s.supervisor.SendDescriptors(launch.Report{Ready: ready}, descriptors...)
-	})
+	state, descriptors := root.Covers().HandOver(s.plan.Guard.Found.Roots)
+	defer closeAll(descriptors)
+	all := append(slices.Clip(descriptors), s.events.descriptors...)
+	ready := &launch.Ready{Namespaces: namespaces, Covers: state, Files: len(all), Events: s.events.kind()}
+	err := s.supervisor.Send(launch.Report{Ready: ready})
+	for _, fd := range all {
+		if err == nil {
+			err = s.supervisor.SendDescriptors(launch.Report{}, fd)
+		}
+	}
+	return err
+}
+
+func closeAll(descriptors []int) {
+	for _, fd := range descriptors {
+		unix.Close(fd)
+	}
 }

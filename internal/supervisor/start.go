@@ -12,8 +12,7 @@ import (
 	"sbx/internal/proto/launch"
 	"sbx/internal/proto/wire"
 	"sbx/internal/root/mounthelper"
-	"sbx/internal/sandbox/covers"
-	"sbx/internal/workspace/guard"
+	"sbx/internal/workspace/monitor"
 )
 
 // start returns when the sandbox is ready and nothing has run in it yet.
@@ -47,7 +46,7 @@ func (s *supervisor) start(credentials map[string][]byte, stop <-chan os.Signal)
 	if err != nil {
 		return err
 	}
-	set, err := covers.TakeOver(ready.Covers, descriptors, helper.Bind)
+	watched, err := s.takeOver(ready, descriptors, helper)
 	if err != nil {
 		return err
 	}
@@ -58,8 +57,8 @@ func (s *supervisor) start(credentials map[string][]byte, stop <-chan os.Signal)
 	if len(stop) > 0 {
 		return fail.New(fail.Failed, "the sandbox was stopped during its start")
 	}
-	s.guard = guard.Begin(s.plan, s.keepCovers(set).add)
-	return nil
+	s.monitor, err = monitor.Begin(s.plan, watched)
+	return err
 }
 
 // addCredentials gives the sandbox the values of the secrets that systemd has decrypted.
@@ -74,8 +73,8 @@ func addCredentials(start *launch.Start, credentials map[string][]byte) error {
 	return nil
 }
 
-// build has PID 1 build the sandbox, and returns its report with the files that came with that.
-func (s *supervisor) build(wanted *launch.Sandbox, listener *os.File) (*launch.Ready, []*os.File, error) {
+// build has PID 1 build the sandbox, and returns its report with the descriptors that it hands over.
+func (s *supervisor) build(wanted *launch.Sandbox, listener *os.File) (*launch.Ready, []int, error) {
 	layers, err := s.mountLayers()
 	if err != nil {
 		return nil, nil, err
@@ -86,7 +85,7 @@ func (s *supervisor) build(wanted *launch.Sandbox, listener *os.File) (*launch.R
 		return nil, nil, fmt.Errorf("cannot pass the plan and its secrets to the sandbox: %w", err)
 	}
 	var report launch.Report
-	files, _ := s.init.ReceiveFiles(&report)
+	_ = s.init.Receive(&report)
 	switch {
 	case report.Failure != nil:
 		return nil, nil, report.Failure
@@ -94,7 +93,8 @@ func (s *supervisor) build(wanted *launch.Sandbox, listener *os.File) (*launch.R
 		return nil, nil, fail.New(fail.Failed, "the sandbox's first process died").
 			WithHint("run `sbxctl doctor`").WithCode(fail.InitDied)
 	}
-	return report.Ready, files, nil
+	descriptors, err := s.receiveDescriptors(report.Ready.Files)
+	return report.Ready, descriptors, err
 }
 
 // mountLayers returns a detached mount for each of the plan's overlays.

@@ -21,7 +21,7 @@ import (
 	"sbx/internal/proto/handoff"
 	"sbx/internal/proto/launch"
 	"sbx/internal/proto/wire"
-	"sbx/internal/workspace/guard"
+	"sbx/internal/workspace/monitor"
 )
 
 const (
@@ -42,7 +42,7 @@ type supervisor struct {
 	audit     audit.Fields
 	flags     flags
 	gateway   gateway
-	guard     *guard.Guard
+	monitor   *monitor.Monitor
 	announced bool
 }
 
@@ -71,7 +71,6 @@ func (s *supervisor) run(stop <-chan os.Signal) *control.Exit {
 	if s.plan.Limits.Tasks > 0 {
 		threads.Reserve(spareThreads)
 	}
-	s.guard.Watch()
 	s.instruct(launch.Instruction{Run: true})
 	if !s.plan.Detach {
 		s.announce()
@@ -89,17 +88,13 @@ func (s *supervisor) run(stop <-chan os.Signal) *control.Exit {
 				s.announce()
 			case report.CatchUp != 0:
 				go func() {
-					s.catchUp()
+					s.monitor.Sync()
 					s.instruct(launch.Instruction{CaughtUp: report.CatchUp})
 				}()
 			}
 		}
 	}
 }
-
-// catchUp returns once every change to the project so far has been handled. Several goroutines may call it at once,
-// even while the run finishes.
-func (s *supervisor) catchUp() {}
 
 // reports returns PID 1's reports. If PID 1 dies, the last one says that the sandbox was killed.
 func (s *supervisor) reports() <-chan launch.Report {
@@ -145,7 +140,7 @@ func (s *supervisor) announce() {
 // finish writes the record and cleans up before any client is told of the end, because a job or a container may
 // be killed as soon as sbxctl exits.
 func (s *supervisor) finish(exit *control.Exit) {
-	notes, held := s.guard.Finish(), []string(nil)
+	notes, held := s.monitor.Finish()
 	s.flags.end()
 	exit.Notes = append(exit.Notes, notes...)
 	exit.Held = held[:min(len(held), maxHeld)]

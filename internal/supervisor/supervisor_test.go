@@ -11,7 +11,6 @@ import (
 	"sbx/internal/proto/control"
 	"sbx/internal/proto/launch"
 	"sbx/internal/proto/wire"
-	"sbx/internal/workspace/guard"
 )
 
 func check(t *testing.T, err error) {
@@ -48,7 +47,7 @@ func supervise(t *testing.T, p *plan.Plan) *running {
 	t.Helper()
 	r := &running{t: t, stop: make(chan os.Signal), done: make(chan struct{})}
 	r.recordPath = filepath.Join(t.TempDir(), "record")
-	s := &supervisor{plan: p, init: &child{}, guard: guard.Begin(p, nil)}
+	s := &supervisor{plan: p, init: &child{}}
 	r.supervisor = s
 	s.backend, r.backend = pair(t)
 	s.init.Conn, r.init = pair(t)

@@ -44,19 +44,16 @@ func privilegesOf(program string) (string, error) {
 	return "", err
 }
 
-// enterNamespace creates a user namespace and mounts something in it.
-// Ubuntu lets a program create the namespace, and then refuses every operation in it.
-func enterNamespace() error {
-	cmd, err := command(mount, "/tmp")
+// inNamespace runs a probe in new user and mount namespaces.
+// Ubuntu lets a program create them, and then refuses every operation in them.
+func inNamespace(action Action, arg string) (Outcome, error) {
+	cmd, err := command(action, arg)
 	if err != nil {
-		return err
+		return Outcome{}, err
 	}
 	cmd.SysProcAttr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS
 	cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getuid(), HostID: os.Getuid(), Size: 1}}
+	cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getgid(), HostID: os.Getgid(), Size: 1}}
 	cmd.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN}
-	outcome, err := collect(cmd)
-	if err != nil {
-		return err
-	}
-	return outcome.err()
+	return collect(cmd)
 }

@@ -42,6 +42,10 @@ const (
 	Setuid    Action = "setuid"    // run a program, and report its privileges
 	Namespace Action = "namespace" // create a user namespace, and mount in it
 	mount     Action = "mount"
+
+	RenameParent      Action = "rename-parent" // add Renamed to the name of a folder's parent
+	RenameNested      Action = "rename-nested" // add it to a file's name, even if something is mounted on it
+	renameInNamespace Action = "rename-in-namespace"
 )
 
 // Token is what Create and Overwrite write.
@@ -128,7 +132,19 @@ func (a Action) run(arg string) (string, error) {
 	case Setuid:
 		return privilegesOf(arg)
 	case Namespace:
-		return "", enterNamespace()
+		outcome, err := inNamespace(mount, "/tmp")
+		return "", cmp.Or(err, outcome.err())
+	case RenameParent:
+		return "", renameParent(arg)
+	case RenameNested:
+		outcome, err := inNamespace(renameInNamespace, arg)
+		if err != nil {
+			// Not wrapped, so that this errno is not mistaken for the rename's.
+			return "", fmt.Errorf("cannot create a user namespace: %s", err.Error())
+		}
+		return "", outcome.err()
+	case renameInNamespace:
+		return "", renameUnmounted(arg)
 	case mount:
 		return "", unix.Mount("tmpfs", arg, "tmpfs", 0, "")
 	}

@@ -57,6 +57,15 @@ func Bind(source, target int, flags Flags) error {
 	return Attach(tree, target)
 }
 
+// Direct mounts in this process's own mount namespace.
+type Direct struct{}
+
+// Bind is the function Bind.
+func (Direct) Bind(source, target int, flags Flags) error { return Bind(source, target, flags) }
+
+// Move moves the mount whose root is source.
+func (Direct) Move(source, target int) error { return Attach(source, target) }
+
 // SetPropagation gives every mount of this namespace the propagation type MS_PRIVATE or MS_SLAVE.
 func SetPropagation(kind uintptr) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|kind, ""); err != nil {

@@ -26,6 +26,18 @@ func OpenTarget(dir int, path string) (int, error) {
 	return OpenBelow(dir, path, unix.O_PATH|unix.O_NOFOLLOW)
 }
 
+// OpenTop opens the topmost mount on a folder. A descriptor keeps naming the folder below, but ".." at the root of a
+// lookup stays where it is and then follows mounts.
+func OpenTop(dir int) (int, error) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
+	for {
+		// EAGAIN says that something was renamed meanwhile, anywhere on the host.
+		if fd, err := unix.Openat2(dir, "..", &how); err != unix.EAGAIN {
+			return fd, err
+		}
+	}
+}
+
 // CreateTarget makes an empty folder or file to mount on.
 func CreateTarget(parent int, name string, isDir bool, mode uint32) error {
 	if isDir {
@@ -74,6 +86,7 @@ func RefuseProc(fd int) error {
 // Failure explains to the user why a path could not be mounted.
 func Failure(path string, err error) *fail.Error {
 	failure := fail.New(fail.Failed, "cannot mount %s: %v", path, err)
+	failure.Hint = fail.From(err).Hint
 	switch {
 	case errors.Is(err, unix.ELOOP):
 		return fail.New(fail.Failed, "cannot mount %s: a part of the path has become a symlink", path).

@@ -18,7 +18,14 @@ type Guard struct {
 	AlwaysHide    []string `json:"always_hide"`
 	AlwaysProtect []string `json:"always_protect"`
 
-	// Found is filled in by package review.
+	// Outside holds the patterns that start outside the project, as absolute ones.
+	Outside Patterns `cbor:"outside" json:"-"`
+	// GitConfigs lists the system's and the user's git configuration files, which may name hooks in the project.
+	GitConfigs []string `cbor:"git_configs,omitempty" json:"-"`
+	// Excludes is the path, inside, of the generated file that git reads its global ignore rules from.
+	Excludes string `cbor:"excludes,omitempty" json:"-"`
+
+	// Found is filled in by package monitor.
 	Found Found `cbor:"found" json:"-"`
 }
 
@@ -30,12 +37,17 @@ type Found struct {
 	Began int64
 	// Roots are the writable folders, the project first.
 	Roots []string
-	// Hidden and Held have a mount over them.
-	Hidden, Held []string
-	// Links are the symlinks that lead to those.
+	// Links are the symlinks that lead to hidden or protected paths.
 	Links []string
-	// Absent are protected paths that did not exist.
-	Absent []string
-	// Checkouts have, or may get, a .git. GitDirs are the git folders that were seen.
-	Checkouts, GitDirs []string
+	// Hidden are the hidden paths. Only a layer keeps this list.
+	Hidden []string `cbor:",omitempty"`
+	// GitDirs are the git folders that were seen.
+	GitDirs []string
+	// Held and Absent are protected paths. Only version 0.1.1 set them, and its layers still have them.
+	Held, Absent []string `cbor:",omitempty"`
+}
+
+// Patterns is one set of the six lists that Guard describes.
+type Patterns struct {
+	Hide, Reveal, AlwaysHide, Protect, Unprotect, AlwaysProtect []string `cbor:",omitempty"`
 }

@@ -39,7 +39,8 @@ const (
 //
 // PID 1 mounts /proc, /dev, /tmp and /var/tmp itself. It creates a missing
 // target only in the sandbox's own memory or home, never in any other folder of
-// the host's. Mask, Pin, Redirect and any mount with Keep skip a target that does not exist.
+// the host's. Mask, Pin, Redirect and any mount with Keep skip a target that does not exist,
+// unless it is Needed.
 type Mount struct {
 	Kind MountKind `json:"kind"`
 	// Target is a clean, absolute path inside. No symlink on the way is followed.
@@ -51,7 +52,9 @@ type Mount struct {
 	Layer string `json:"layer,omitempty"`
 	// Keep makes the mount again when it disappears, as it does when the host
 	// replaces the target by rename, and when a missing target appears.
-	Keep   bool   `json:"keep,omitempty"`
+	Keep bool `json:"keep,omitempty"`
+	// Needed says that the planner saw the target. If it is missing, something has moved it, and the start fails.
+	Needed bool   `cbor:"needed,omitempty" json:"-"`
 	Origin Origin `json:"origin"`
 }
 

@@ -22,6 +22,12 @@ const (
 	maxPath    = 4095
 )
 
+// MaxCoverData is the size of the largest text that is shown in place of a hidden file.
+const MaxCoverData = 64 << 10
+
+// ErrTooManyCovers is the error for a hidden or protected path beyond MaxMounts.
+var ErrTooManyCovers = fmt.Errorf("the sandbox would have more than the limit of %d mounts", MaxMounts)
+
 const (
 	digits  = "0123456789"
 	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

@@ -99,7 +99,8 @@ func (s *Start) Send(supervisor *wire.Conn, files []*os.File) error {
 
 // Report goes from PID 1 to the supervisor. One field is set.
 type Report struct {
-	// Ready or Failure is the first report. Ready comes with the descriptors of its Covers.
+	// Ready or Failure is the first report. Ready is followed by an empty report for each descriptor that PID 1
+	// hands over: those of its Covers, and then those of its Events.
 	Ready   *Ready      `cbor:",omitempty"`
 	Failure *fail.Error `cbor:",omitempty"`
 	// Running says that a detached command has started.
@@ -115,11 +116,33 @@ type Ready struct {
 	// Namespaces holds the text of each link in /proc/1/ns, for the record.
 	Namespaces map[string]string
 	Covers     Covers
+	// Files counts the descriptors that follow.
+	Files  int
+	Events Events
 }
+
+// Events says how the supervisor learns of changes to the project's files.
+type Events int
+
+// The value is also the number of descriptors that come with it.
+const (
+	// NoEvents says that the kernel gave no fanotify group.
+	NoEvents Events = iota
+	// AnonymousEvents comes with a fanotify group that does not say who made a change.
+	AnonymousEvents
+	// AttributedEvents comes with a group that does, and with a socket. For each message on that socket, PID 1
+	// reads the group and answers with the bytes.
+	AttributedEvents
+)
+
+// EventBuffer is the most that one read of a fanotify group returns.
+const EventBuffer = 64 << 10
 
 // Covers is the state of a covers.Set. A name in it is that of an entry on the stage.
 type Covers struct {
 	Kept []Cover
+	// Bases holds the targets of the mounts whose descriptors are handed over, after the stage's.
+	Bases []string
 	// Stash gives the name of each stashed folder, by its path on the host.
 	Stash map[string]string
 	// Staged counts the names that have been used.
@@ -129,8 +152,10 @@ type Covers struct {
 // Cover is a mount over an existing file or folder.
 type Cover struct {
 	Mount plan.Mount
-	// Spare names a copy of the source, if that is neither stashed nor empty.
+	// Spare names the source, or a copy of it, if that is neither stashed nor empty.
 	Spare string
+	// Layers counts the mounts that lie on the target for this cover. A new version is mounted on top of the old.
+	Layers int
 	// Device and Inode identify the file that a Pin holds.
 	Device, Inode uint64
 }

@@ -29,8 +29,15 @@ func (c Client) InitPID() (int, error) {
 
 // Bind is mount.Bind in the sandbox's mount namespace.
 func (c Client) Bind(source, target int, flags mount.Flags) error {
+	return c.call(request{Flags: flags}, source, target)
+}
+
+// Move moves a mount of the sandbox's mount namespace to the target.
+func (c Client) Move(source, target int) error { return c.call(request{Move: true}, source, target) }
+
+func (c Client) call(wanted request, source, target int) error {
 	var answer reply
-	err := c.SendDescriptors(request{flags}, source, target)
+	err := c.SendDescriptors(wanted, source, target)
 	if err == nil {
 		err = c.Receive(&answer)
 	}

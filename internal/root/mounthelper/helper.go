@@ -2,8 +2,8 @@
 //
 // It runs as the caller, in the sandbox's mount namespace but outside its PID namespace, so the sandbox can
 // neither see nor signal it. First it starts PID 1, which is how the two come to share their namespaces. From
-// then on it has only CAP_SYS_ADMIN and a short list of system calls, and it does one thing for the supervisor:
-// it bind-mounts one descriptor on another. It never takes a path.
+// then on it has only CAP_SYS_ADMIN and a short list of system calls, and it does two things for the supervisor:
+// it bind-mounts one descriptor on another, or moves a mount there. It never takes a path.
 package mounthelper
 
 import (
@@ -36,7 +36,11 @@ type hello struct {
 }
 
 // request comes with two descriptors: the source and the target.
-type request struct{ Flags mount.Flags }
+type request struct {
+	Flags mount.Flags
+	// Move moves the source, which must be the root of a mount, instead of binding it.
+	Move bool
+}
 
 type reply struct{ Errno int }
 
@@ -107,9 +111,12 @@ func serve(supervisor *wire.Conn, bind func(source, target int, flags mount.Flag
 			return err
 		}
 		// The flags can only restrict a mount.
-		if len(files) != 2 || wanted.Flags&^mount.ReadOnly != 0 {
+		switch {
+		case len(files) != 2 || wanted.Flags&^mount.ReadOnly != 0:
 			err = unix.EINVAL
-		} else {
+		case wanted.Move:
+			err = mount.Attach(wire.Descriptor(files[0]), wire.Descriptor(files[1]))
+		default:
 			err = bind(wire.Descriptor(files[0]), wire.Descriptor(files[1]), wanted.Flags|unix.MOUNT_ATTR_NOSUID)
 		}
 		wire.CloseAll(files)

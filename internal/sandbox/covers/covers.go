@@ -17,46 +17,63 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/host/mount"
+	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/proto/launch"
-	"sbx/internal/proto/wire"
 )
 
-// BindFunc is mount.Bind, in the sandbox's mount namespace.
-type BindFunc func(source, target int, flags mount.Flags) error
+// Mounter mounts in the sandbox's mount namespace.
+type Mounter interface {
+	// Bind is mount.Bind.
+	Bind(source, target int, flags mount.Flags) error
+	// Move moves the mount whose root is source.
+	Move(source, target int) error
+}
 
 // Set is one sandbox's covers. Its methods must not be called concurrently.
 type Set struct {
-	// root is the sandbox's root folder. stage is a tmpfs in its mount namespace that it cannot reach.
-	root, stage int
-	bind        BindFunc
-	state       launch.Covers
+	// stage is a tmpfs in the sandbox's mount namespace that the sandbox cannot reach.
+	stage   int
+	bases   map[string]base
+	mounter Mounter
+	state   launch.Covers
 }
 
-// New returns an empty Set.
-func New(root, stage int, bind BindFunc) *Set {
-	return &Set{root: root, stage: stage, bind: bind, state: launch.Covers{Stash: map[string]string{}}}
+// New returns an empty Set. root is the sandbox's root folder.
+func New(root, stage int, mounter Mounter) *Set {
+	state := launch.Covers{Stash: map[string]string{}}
+	return &Set{stage: stage, bases: map[string]base{"/": {fd: root}}, mounter: mounter, state: state}
 }
 
-// HandOver has send pass the Set to another process, and closes its descriptors here.
-func (s *Set) HandOver(send func(state launch.Covers, descriptors ...int) error) error {
-	defer unix.Close(s.root)
-	defer unix.Close(s.stage)
-	return send(s.state, s.root, s.stage)
-}
-
-// TakeOver continues with a Set that was handed over. It closes the files.
-func TakeOver(state launch.Covers, files []*os.File, bind BindFunc) (*Set, error) {
-	defer wire.CloseAll(files)
-	if len(files) != 2 {
-		return nil, errors.New("the sandbox did not hand over its root")
+// HandOver returns the Set's state and descriptors for another process, and closes the rest. That process can cover
+// paths in or below the given folders. The caller must close the descriptors.
+func (s *Set) HandOver(folders []string) (launch.Covers, []int) {
+	wanted := map[string]bool{"/": true}
+	for _, target := range append(s.Targets(), folders...) {
+		wanted[s.baseOf(target)] = true
 	}
-	root, err := unix.FcntlInt(files[0].Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
+	descriptors := []int{s.stage}
+	for target, b := range s.bases {
+		if wanted[target] || plan.UnderAny(target, folders) {
+			s.state.Bases = append(s.state.Bases, target)
+			descriptors = append(descriptors, b.fd)
+		} else {
+			unix.Close(b.fd)
+		}
 	}
-	stage, err := unix.FcntlInt(files[1].Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	return &Set{root: root, stage: stage, bind: bind, state: state}, err
+	return s.state, descriptors
+}
+
+// TakeOver continues with a Set that was handed over.
+func TakeOver(state launch.Covers, descriptors []int, mounter Mounter) (*Set, error) {
+	if len(descriptors) != 1+len(state.Bases) {
+		return nil, errors.New("the sandbox did not hand over its mounts")
+	}
+	s := &Set{stage: descriptors[0], bases: map[string]base{}, mounter: mounter, state: state}
+	for i, target := range state.Bases {
+		s.bases[target] = base{fd: descriptors[1+i]}
+	}
+	return s, nil
 }
 
 // NextStageName returns a name that is not in use on the stage.
@@ -84,8 +101,36 @@ func (s *Set) stashed(source string) string {
 	return ""
 }
 
-// Add makes a Mask, a Pin, or a Read or Write whose source is stashed. It skips a target that does not exist.
-func (s *Set) Add(m plan.Mount) error { return s.add(launch.Cover{Mount: m}) }
+// Add makes a Mask, a Pin, a Redirect, a File without a source, a Read or Write whose source is stashed, or a Read
+// of the target itself. It skips a target that does not exist, unless that is Needed.
+func (s *Set) Add(m plan.Mount) error {
+	c := launch.Cover{Mount: m}
+	if err := s.stageData(&c); err != nil {
+		return err
+	}
+	return s.add(c)
+}
+
+// stageData creates the source of a File or a Redirect. A File that has one is rewritten in place.
+func (s *Set) stageData(c *launch.Cover) error {
+	if c.Mount.Kind == plan.Redirect {
+		c.Spare = s.NextStageName()
+		return unix.Symlinkat(string(c.Mount.Data), s.stage, c.Spare)
+	}
+	if c.Mount.Kind != plan.File {
+		return nil
+	}
+	if c.Spare == "" {
+		c.Spare = s.NextStageName()
+	}
+	fd, err := unix.Openat(s.stage, c.Spare, unix.O_WRONLY|unix.O_CREAT|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), c.Spare)
+	_, err = file.Write(c.Mount.Data)
+	return errors.Join(err, file.Truncate(int64(len(c.Mount.Data))), file.Chmod(0o644), file.Close())
+}
 
 // AddFrom is Add for a mount whose source could not be opened again later. It keeps a copy on the stage.
 func (s *Set) AddFrom(m plan.Mount, source int, flags mount.Flags) error {
@@ -93,12 +138,12 @@ func (s *Set) AddFrom(m plan.Mount, source int, flags mount.Flags) error {
 	if err != nil {
 		return err
 	}
-	m.Data = nil // it is on the stage now
 	return s.add(launch.Cover{Mount: m, Spare: spare})
 }
 
 func (s *Set) add(c launch.Cover) error {
 	err := s.apply(&c)
+	c.Mount.Needed = false // from now on the host may remove the target
 	if c.Mount.Keep {
 		s.state.Kept = append(s.state.Kept, c)
 	}
@@ -111,9 +156,11 @@ func (s *Set) apply(c *launch.Cover) (err error) {
 	const maxTries = 100
 	for range maxTries {
 		var target int
-		target, err = mount.OpenTarget(s.root, c.Mount.Target)
-		switch {
-		case mount.Missing(err):
+		target, err = s.OpenTarget(c.Mount.Target)
+		switch missing := mount.Missing(err) || errors.Is(err, unix.ELOOP); {
+		case missing && c.Mount.Needed:
+			return fail.New(fail.Failed, "it was moved or removed during the start").WithHint("start again")
+		case missing:
 			return nil
 		case errors.Is(err, unix.EACCES):
 			return s.maskClosedFolder(path.Dir(c.Mount.Target))
@@ -127,12 +174,16 @@ func (s *Set) apply(c *launch.Cover) (err error) {
 			break
 		}
 	}
-	return err
+	if err != nil || c.Mount.Kind == plan.Pin {
+		return err
+	}
+	c.Layers++
+	return s.raiseBase(c.Mount.Target)
 }
 
 // isAt reports whether the open file is still the one at this path.
 func (s *Set) isAt(inside string, fd int) bool {
-	current, err := mount.OpenTarget(s.root, inside)
+	current, err := s.OpenTarget(inside)
 	if err != nil {
 		return false
 	}
@@ -143,13 +194,15 @@ func (s *Set) isAt(inside string, fd int) bool {
 func (s *Set) cover(c *launch.Cover, target int) error {
 	switch kind := c.Mount.Kind; {
 	case c.Spare != "":
-		return s.bindSpare(c.Spare, target)
+		return s.bindSpare(c, target)
 	case kind == plan.Mask:
 		return s.mask(target)
 	case kind == plan.Pin:
 		pinned := mount.Stat(target)
 		c.Device, c.Inode = pinned.Device, pinned.Inode
 		return s.pin(target)
+	case kind == plan.Read && c.Mount.Source == c.Mount.Target:
+		return s.mounter.Bind(target, target, mount.ReadOnly)
 	case kind == plan.Read:
 		return s.bindStashed(c.Mount.Source, target, mount.ReadOnly)
 	case kind == plan.Write:
@@ -158,13 +211,16 @@ func (s *Set) cover(c *launch.Cover, target int) error {
 	return fmt.Errorf("a %s mount cannot be a cover", c.Mount.Kind)
 }
 
-func (s *Set) bindSpare(name string, target int) error {
-	source, err := mount.OpenTarget(s.stage, name)
+func (s *Set) bindSpare(c *launch.Cover, target int) error {
+	source, err := mount.OpenTarget(s.stage, c.Spare)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(source)
-	return s.bind(source, target, 0) // it has its flags already
+	if c.Mount.Kind == plan.File || c.Mount.Kind == plan.Redirect {
+		return s.mounter.Bind(source, target, mount.ReadOnly)
+	}
+	return s.mounter.Bind(source, target, 0) // it has its flags already
 }
 
 func (s *Set) bindStashed(hostPath string, target int, flags mount.Flags) error {
@@ -179,7 +235,7 @@ func (s *Set) bindStashed(hostPath string, target int, flags mount.Flags) error 
 	if err := mount.RefuseProc(source); err != nil {
 		return err
 	}
-	return s.bind(source, target, flags)
+	return s.mounter.Bind(source, target, flags)
 }
 
 // mask covers the target with an empty file or folder of mode 0.
@@ -189,12 +245,12 @@ func (s *Set) mask(target int) error {
 		return err
 	}
 	defer unix.Close(empty)
-	return s.bind(empty, target, mount.ReadOnly)
+	return s.mounter.Bind(empty, target, mount.ReadOnly)
 }
 
 // maskClosedFolder masks a folder that cannot be searched now, because its owner could chmod it later.
 func (s *Set) maskClosedFolder(dir string) error {
-	fd, err := mount.OpenTarget(s.root, dir)
+	fd, err := s.OpenTarget(dir)
 	if errors.Is(err, unix.EACCES) {
 		return s.maskClosedFolder(path.Dir(dir))
 	}
@@ -234,7 +290,7 @@ func (s *Set) putOnStage(source int, flags mount.Flags) (string, error) {
 		return "", err
 	}
 	defer unix.Close(target)
-	return name, s.bind(source, target, flags)
+	return name, s.mounter.Bind(source, target, flags)
 }
 
 func (s *Set) createOnStage(isDir bool, mode uint32) (name string, fd int, err error) {

@@ -19,11 +19,17 @@ import (
 // fixture is a Set on two plain folders. Its bind mounts nothing, so every cover looks as if it had disappeared.
 type fixture struct {
 	*Set
-	top string
+	top  string
+	root int
 	// binds holds "SOURCE on TARGET" for each call.
 	binds  []string
 	refuse func(bind string) error
 }
+
+type pretend func(source, target int) error
+
+func (p pretend) Bind(source, target int, _ mount.Flags) error { return p(source, target) }
+func (p pretend) Move(source, target int) error                { return p(source, target) }
 
 func newFixture(t *testing.T, files ...string) *fixture {
 	t.Helper()
@@ -43,10 +49,11 @@ func newFixture(t *testing.T, files ...string) *fixture {
 		path, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
 		return strings.TrimPrefix(path, f.top+"/")
 	}
-	f.Set = New(open("root"), open("stage"), func(source, target int, _ mount.Flags) error {
+	f.root = open("root")
+	f.Set = New(f.root, open("stage"), pretend(func(source, target int) error {
 		f.binds = append(f.binds, name(source)+" on "+name(target))
 		return f.refuse(f.binds[len(f.binds)-1])
-	})
+	}))
 	for _, file := range files {
 		f.write(t, file)
 	}
@@ -71,19 +78,19 @@ func (f *fixture) want(t *testing.T, err error, binds ...string) {
 func TestAMissingTargetIsCoveredOnceItAppears(t *testing.T) {
 	f := newFixture(t)
 	f.want(t, f.Keep(plan.Mount{Kind: plan.Mask, Target: "/.env"}))
-	f.want(t, f.Remount())
+	f.want(t, f.Remount("/"))
 	f.write(t, "root/.env")
-	f.want(t, f.Remount(), "stage/1 on root/.env")
+	f.want(t, f.Remount("/"), "stage/1 on root/.env")
 }
 
 func TestAPinIsMadeAgainOnlyForAnotherFile(t *testing.T) {
 	f := newFixture(t, "root/pinned", "root/new")
 	f.want(t, f.Keep(plan.Mount{Kind: plan.Pin, Target: "/pinned"}), "root/pinned on stage/1", "stage/2 on stage/1")
-	f.want(t, f.Remount())
+	f.want(t, f.Remount("/"))
 	if err := os.Rename(f.top+"/root/new", f.top+"/root/pinned"); err != nil {
 		t.Fatal(err)
 	}
-	f.want(t, f.Remount(), "root/pinned on stage/3", "stage/4 on stage/3")
+	f.want(t, f.Remount("/"), "root/pinned on stage/3", "stage/4 on stage/3")
 }
 
 func TestACoverThatFailsIsMaskedAndAMaskThatFailsIsFatal(t *testing.T) {
@@ -102,10 +109,10 @@ func TestACoverThatFailsIsMaskedAndAMaskThatFailsIsFatal(t *testing.T) {
 		}
 		return nil
 	}
-	f.want(t, f.Remount(), "stage/1 on root/config", "stage/2 on root/config")
+	f.want(t, f.Remount("/"), "stage/1 on root/config", "stage/2 on root/config")
 
 	f.refuse = func(string) error { return unix.ENOSPC }
-	if err := f.Remount(); !errors.Is(err, unix.ENOSPC) {
+	if err := f.Remount("/"); !errors.Is(err, unix.ENOSPC) {
 		t.Errorf("the error is %v", err)
 	}
 }
@@ -120,7 +127,7 @@ func TestATargetThatIsReplacedDuringTheMountIsCoveredAndNotMasked(t *testing.T) 
 		}
 		return nil
 	}
-	f.want(t, f.Remount(), "stage/spare on root/config", "stage/spare on root/config")
+	f.want(t, f.Remount("/"), "stage/spare on root/config", "stage/spare on root/config")
 }
 
 func TestOnlyAStashedFolderCanBeMountedLater(t *testing.T) {
@@ -130,8 +137,31 @@ func TestOnlyAStashedFolderCanBeMountedLater(t *testing.T) {
 	f.want(t, f.Keep(plan.Mount{Kind: plan.Write, Source: "/state/copies/hook", Target: "/hook"}),
 		"stage/1/hook on root/hook")
 	for _, source := range []string{"/etc/hostname", "/state/copies-2/hook", "/state/copies/../../root/hook"} {
-		if err := f.Keep(plan.Mount{Kind: plan.Write, Source: source, Target: "/hook"}); err == nil {
+		if err := f.Add(plan.Mount{Kind: plan.Write, Source: source, Target: "/hook"}); err == nil {
 			t.Errorf("%s was mounted: %q", source, f.binds)
 		}
 	}
+}
+
+func TestATargetThatThePlannerSawMustBeThere(t *testing.T) {
+	f := newFixture(t, "root/there")
+	f.want(t, f.Add(plan.Mount{Kind: plan.Mask, Target: "/there", Needed: true}), "stage/1 on root/there")
+	if err := f.Add(plan.Mount{Kind: plan.Mask, Target: "/moved", Needed: true}); err == nil {
+		t.Error("a missing target passes for a covered one")
+	}
+}
+
+func TestATargetIsFoundAfterAFolderAboveItsMountIsRenamed(t *testing.T) {
+	f := newFixture(t)
+	if err := os.MkdirAll(f.top+"/root/src/p", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	f.write(t, "root/src/p/.env")
+	project, err := f.OpenTarget("/src/p")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Close(project)
+	f.want(t, errors.Join(f.AddBase("/src/p", project, true), os.Rename(f.top+"/root/src", f.top+"/root/x")))
+	f.want(t, f.Keep(plan.Mount{Kind: plan.Mask, Target: "/src/p/.env"}), "stage/1 on root/x/p/.env")
 }

@@ -1,9 +1,9 @@
 package covers
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -13,65 +13,147 @@ import (
 	"sbx/internal/proto/launch"
 )
 
-// Remount makes the kept covers that are missing, parents first. If one cannot be made, its target is masked
-// instead. If that fails too, Remount returns an error and the sandbox must end.
-func (s *Set) Remount() error {
-	remade := map[string]bool{}
+// Remount makes the kept covers at or below a path that are missing, parents first. If one cannot be made, its
+// target is masked instead. If that fails too, Remount returns an error and the sandbox must end.
+func (s *Set) Remount(below string) error {
+	var due []*launch.Cover
 	for i := range s.state.Kept {
-		c := &s.state.Kept[i]
+		if plan.Under(s.state.Kept[i].Mount.Target, below) {
+			due = append(due, &s.state.Kept[i])
+		}
+	}
+	slices.SortStableFunc(due, func(a, b *launch.Cover) int { return len(a.Mount.Target) - len(b.Mount.Target) })
+	remade := map[string]bool{}
+	for _, c := range due {
 		target, isPin := c.Mount.Target, c.Mount.Kind == plan.Pin
 		if !remade[target] && s.isInPlace(c) {
 			continue
 		}
 		remade[target] = !isPin
-		err := s.apply(c)
-		if err != nil && !isPin {
-			err = s.apply(&launch.Cover{Mount: plan.Mount{Kind: plan.Mask, Target: target}})
-		}
-		if err != nil && !mount.Missing(err) && !errors.Is(err, unix.ELOOP) {
-			return fmt.Errorf("cannot cover %s again: %w", target, err)
+		c.Layers = 0
+		if err := s.applyOrMask(c); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+func (s *Set) applyOrMask(c *launch.Cover) error {
+	err := s.apply(c)
+	if err != nil && c.Mount.Kind != plan.Pin {
+		err = s.apply(&launch.Cover{Mount: plan.Mount{Kind: plan.Mask, Target: c.Mount.Target}})
+	}
+	if err != nil && !mount.Missing(err) {
+		return fmt.Errorf("cannot cover %s: %w", c.Mount.Target, err)
+	}
+	return nil
+}
+
 func (s *Set) isInPlace(c *launch.Cover) bool {
-	fd, err := mount.OpenTarget(s.root, c.Mount.Target)
+	fd, err := s.OpenTarget(c.Mount.Target)
 	if err != nil {
 		// Any other error, such as running out of descriptors, must not pass for a cover that is in place.
 		return mount.Missing(err) || errors.Is(err, unix.ELOOP)
 	}
 	defer unix.Close(fd)
 	found := mount.Stat(fd)
-	return found.IsMountRoot || (c.Mount.Kind == plan.Pin && found.Device == c.Device && found.Inode == c.Inode)
+	if c.Mount.Kind == plan.Pin {
+		return found.IsMountRoot || found.Device == c.Device && found.Inode == c.Inode
+	}
+	return found.IsMountRoot && c.Layers > 0
 }
 
-// Keep is Add while the sandbox runs. The cover is kept from then on.
+// find returns the index of the cover that m would replace, or -1.
+func (s *Set) find(m plan.Mount) int {
+	return slices.IndexFunc(s.state.Kept, func(c launch.Cover) bool {
+		return c.Mount.Target == m.Target && c.Mount.Origin == m.Origin && (c.Mount.Kind == plan.Pin) == (m.Kind == plan.Pin)
+	})
+}
+
+// Keep is Add while the sandbox runs, and the cover is kept from then on. It replaces one with the same target and
+// origin, and never leaves the target uncovered in between.
 func (s *Set) Keep(m plan.Mount) error {
-	same := func(c launch.Cover) bool {
-		return c.Mount.Target == m.Target && c.Mount.Kind == m.Kind && c.Mount.Source == m.Source
-	}
-	if slices.ContainsFunc(s.state.Kept, same) {
-		return s.Remount()
-	}
-	if len(s.state.Kept) >= plan.MaxMounts {
-		return fmt.Errorf("cannot cover %s: the sandbox has %d covers, which is the limit", m.Target, plan.MaxMounts)
-	}
 	m.Keep = true
-	return s.Add(m)
-}
-
-// Folders lists the folders, by their paths inside, in which a change may call for Remount.
-func (s *Set) Folders() []string {
-	var folders []string
-	for _, c := range s.state.Kept {
-		folders = append(folders, path.Dir(c.Mount.Target))
+	m.Needed = false
+	i := s.find(m)
+	if i < 0 {
+		if len(s.state.Kept) >= plan.MaxMounts {
+			return plan.ErrTooManyCovers
+		}
+		i = len(s.state.Kept)
+		s.state.Kept = append(s.state.Kept, launch.Cover{})
 	}
-	slices.Sort(folders)
-	return slices.Compact(folders)
+	c := &s.state.Kept[i]
+	sameSource := c.Mount.Kind == m.Kind && c.Mount.Source == m.Source
+	sameData := bytes.Equal(c.Mount.Data, m.Data)
+	c.Mount = m
+	if !sameSource {
+		c.Spare = ""
+	}
+	if !sameSource || !sameData {
+		if err := s.stageData(c); err != nil {
+			return err
+		}
+	}
+	switch {
+	case !s.isInPlace(c):
+		c.Layers = 0
+	case sameSource && (sameData || m.Kind == plan.File):
+		return nil
+	}
+	return s.applyOrMask(c)
 }
 
-// OpenFolder opens a folder by its path inside.
-func (s *Set) OpenFolder(dir string) (int, error) {
-	return mount.OpenBelow(s.root, dir, unix.O_RDONLY|unix.O_DIRECTORY)
+// Forget stops keeping the cover that m would replace. It unmounts nothing.
+func (s *Set) Forget(m plan.Mount) {
+	if i := s.find(m); i >= 0 {
+		s.state.Kept = slices.Delete(s.state.Kept, i, i+1)
+	}
+}
+
+// Release is like Forget, and also unmounts the cover, unless another one has the same target.
+func (s *Set) Release(m plan.Mount) error {
+	i := s.find(m)
+	if i < 0 {
+		return nil
+	}
+	layers := s.state.Kept[i].Layers
+	s.Forget(m)
+	if slices.Contains(s.Targets(), m.Target) {
+		return nil
+	}
+	for range layers {
+		if err := s.unmount(m.Target); err != nil {
+			return fmt.Errorf("cannot uncover %s: %w", m.Target, err)
+		}
+	}
+	return nil
+}
+
+// unmount moves the top mount at a target to the stage, and removes the entry there. The kernel then detaches the
+// mount, because this process is in another mount namespace. So the helper needs no call that takes a path.
+func (s *Set) unmount(target string) error {
+	top, err := s.OpenTarget(target)
+	if err != nil {
+		return nil //nolint:nilerr // the mount has gone with its target
+	}
+	defer unix.Close(top)
+	if found := mount.Stat(top); !found.IsMountRoot || found.IsDir {
+		return nil
+	}
+	name, place, err := s.createOnStage(false, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(place)
+	return errors.Join(s.mounter.Move(top, place), unix.Unlinkat(s.stage, name, 0))
+}
+
+// Targets lists the targets of the kept covers.
+func (s *Set) Targets() []string {
+	targets := make([]string, len(s.state.Kept))
+	for i, c := range s.state.Kept {
+		targets[i] = c.Mount.Target
+	}
+	return targets
 }

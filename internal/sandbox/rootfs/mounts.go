@@ -30,7 +30,7 @@ func (r *Root) add(m plan.Mount) error {
 		return r.link(m.Target, string(m.Data))
 	case plan.Overlay:
 		return r.addOverlay(m.Target)
-	case plan.Mask, plan.Pin:
+	case plan.Mask, plan.Pin, plan.Redirect:
 		return r.covers.Add(m)
 	case plan.Read:
 		return r.addHostPath(m, mount.ReadOnly)
@@ -42,6 +42,9 @@ func (r *Root) add(m plan.Mount) error {
 	case plan.Copy:
 		return r.addSource(m, r.staged(r.copy), mount.Writable)
 	case plan.File:
+		if m.Keep && m.Source == "" {
+			return r.covers.Add(m)
+		}
 		if !m.Keep {
 			if done, err := r.writeInRoot(m); done || err != nil {
 				return err
@@ -49,9 +52,6 @@ func (r *Root) add(m plan.Mount) error {
 		}
 		write := func(m plan.Mount, name string) error { return r.writeFile(r.stageFD, name, m) }
 		return r.addSource(m, r.staged(write), mount.ReadOnly)
-	case plan.Redirect:
-		link := func(m plan.Mount, name string) error { return unix.Symlinkat(string(m.Data), r.stageFD, name) }
-		return r.addSource(m, r.staged(link), mount.ReadOnly)
 	}
 	return unix.EINVAL
 }
@@ -70,7 +70,7 @@ func (r *Root) addOverlay(target string) error {
 	}
 	tree := r.overlays[0]
 	r.overlays = r.overlays[1:]
-	return r.place(tree, target)
+	return r.place(tree, target, true)
 }
 
 func (r *Root) addHostPath(m plan.Mount, flags mount.Flags) error {
@@ -89,10 +89,10 @@ func (r *Root) addSource(m plan.Mount, open opener, flags mount.Flags) error {
 		return err
 	}
 	defer unix.Close(source)
-	if m.Keep || m.Kind == plan.Redirect {
+	if m.Keep {
 		return r.covers.AddFrom(m, source, flags)
 	}
-	id, err := r.bind(source, m.Target, flags)
+	id, err := r.bind(source, m.Target, flags, m.Source == m.Target && m.Kind != plan.Copy)
 	if m.Kind == plan.Copy || (m.Kind == plan.Write && m.Target == r.home) {
 		r.ours[id] = true
 	}

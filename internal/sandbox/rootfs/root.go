@@ -80,10 +80,10 @@ func (r *Root) addBase() (err error) {
 	if r.stageFD, err = newFilesystem("tmpfs", mount.Writable, "mode=0700"); err != nil {
 		return err
 	}
-	if err := r.place(r.stageFD, "/dev"); err != nil {
+	r.covers = covers.New(r.fd, r.stageFD, mount.Direct{})
+	if err := r.place(r.stageFD, "/dev", false); err != nil {
 		return err
 	}
-	r.covers = covers.New(r.fd, r.stageFD, mount.Bind)
 	return r.addSystem()
 }
 

@@ -184,7 +184,7 @@ func (r *Root) Listen(target string) (*os.File, error) {
 		err = unix.Listen(fd, unix.SOMAXCONN)
 	}
 	if err == nil {
-		_, err = r.bind(socket, target, mount.ReadOnly)
+		_, err = r.bind(socket, target, mount.ReadOnly, false)
 	}
 	if err != nil {
 		listener.Close()

@@ -55,7 +55,7 @@ func (r *Root) addFilesystem(target, kind string, flags mount.Flags, options ...
 		return err
 	}
 	defer unix.Close(tree)
-	if err := r.place(tree, target); err != nil {
+	if err := r.place(tree, target, false); err != nil {
 		return err
 	}
 	if made := mount.Stat(tree); kind == "tmpfs" {

@@ -14,28 +14,32 @@ import (
 var errNotOurs = errors.New("it would have to be created in one of the host's folders")
 
 // bind makes the source appear at the target, and returns the new mount's id.
-func (r *Root) bind(source int, target string, flags mount.Flags) (uint64, error) {
+func (r *Root) bind(source int, target string, flags mount.Flags, mirror bool) (uint64, error) {
 	tree, err := mount.Clone(source, flags)
 	if err != nil {
 		return 0, err
 	}
 	defer unix.Close(tree)
-	return mount.Stat(tree).MountID, r.place(tree, target)
+	return mount.Stat(tree).MountID, r.place(tree, target, mirror)
 }
 
-// place attaches a detached mount, and creates its target if that is missing.
-func (r *Root) place(tree int, target string) error {
+// place attaches a detached mount, and creates its target if that is missing. mirror says that it shows the host's
+// files at their own paths.
+func (r *Root) place(tree int, target string, mirror bool) error {
 	fd, err := r.ensure(target, mount.Stat(tree).IsDir)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	return mount.Attach(tree, fd)
+	if err := mount.Attach(tree, fd); err != nil {
+		return err
+	}
+	return r.covers.AddBase(target, tree, mirror)
 }
 
 // ensure opens the target. It creates it, as a folder or a file, if it is missing or of the other type.
 func (r *Root) ensure(target string, dir bool) (int, error) {
-	fd, err := mount.OpenTarget(r.fd, target)
+	fd, err := r.covers.OpenTarget(target)
 	inTheWay := err == nil
 	if inTheWay {
 		if mount.Stat(fd).IsDir == dir {

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,14 +47,6 @@ func (c *Copies) HoldConfig(path string) (dir string, err error) {
 		_ = c.access.RemoveAll(copied + ".lock") // if this fails, git reports the lock
 	}
 	return filepath.Dir(copied), c.mergeConfig(path, true)
-}
-
-// MergeConfigs writes branch upstreams to the host, and the host's changes to the copies.
-func (c *Copies) MergeConfigs() (err error) {
-	for _, path := range c.keys(configKey) {
-		err = errors.Join(err, c.mergeConfig(path, false))
-	}
-	return err
 }
 
 func (c *Copies) configStamps(path string) string {
@@ -224,11 +217,23 @@ func carryUpstreams(path string, changed []git.Key, sandbox *git.Config) (*git.C
 	return git.ParseConfig(text)
 }
 
-// ConfigCopies lists the copies of git configurations. It takes no lock.
-func (s Store) ConfigCopies() (paths []string) {
-	numbers, _ := safefs.Plain.Names(s.Path("copies", "git"))
-	for _, number := range numbers {
-		paths = append(paths, s.Path("copies", "git", number, ConfigName))
+// ConfigEditedSince reports whether a sandbox has written the copy of a configuration from a time on.
+func (c *Copies) ConfigEditedSince(path string, since int64) bool {
+	return c.table.Int(editedKey+path) >= since
+}
+
+// MergeConfig writes branch upstreams to the host, and the host's changes to the copy. It reports whether the copy
+// has changes that stay held.
+func (c *Copies) MergeConfig(path string) (held bool, err error) {
+	if err := c.mergeConfig(path, false); err != nil {
+		return false, err
 	}
-	return paths
+	base, err := git.ParseConfig(c.table[baseKey+path])
+	sandbox, unreadable := git.ReadConfig(c.access, c.configCopy(path))
+	if err != nil || unreadable != nil {
+		return false, nil //nolint:nilerr // the next merge shelves such a copy
+	}
+	changed := git.Differences(base, sandbox)
+	carried := git.Upstreams(changed, sandbox, base)
+	return slices.ContainsFunc(changed, func(key git.Key) bool { return !slices.Contains(carried, key) }), nil
 }

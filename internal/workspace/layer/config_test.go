@@ -17,6 +17,11 @@ func check(t *testing.T, err error) {
 	}
 }
 
+func merge(copies *Copies, path string) error {
+	_, err := copies.MergeConfig(path)
+	return err
+}
+
 func heldConfig(t *testing.T, text string) (copies *Copies, host, copied string) {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)
@@ -39,7 +44,7 @@ func TestAnUpstreamReachesTheHostWithoutRewritingTheCopy(t *testing.T) {
 		upstream = "[branch \"main\"]\n\tremote = origin\n\tmerge = refs/heads/main\n"
 	)
 	copies, host, copied := heldConfig(t, origin)
-	check(t, errors.Join(os.WriteFile(copied, []byte(origin+mine+upstream), 0o600), copies.MergeConfigs()))
+	check(t, errors.Join(os.WriteFile(copied, []byte(origin+mine+upstream), 0o600), merge(copies, host)))
 	if !copies.holds(host, origin+upstream) || !copies.holds(copied, origin+mine+upstream) {
 		t.Error("the host lacks the upstream, or the copy was written")
 	}
@@ -59,7 +64,7 @@ func TestAMergeLosesNothingThatGitWritesMeanwhile(t *testing.T) {
 		script := fmt.Sprintf(loop, keys, section)
 		go func() { done <- exec.Command("sh", "-c", script, file).Run() }()
 	}
-	for running := 2; running > 0; check(t, copies.MergeConfigs()) {
+	for running := 2; running > 0; check(t, merge(copies, host)) {
 		select {
 		case err := <-done:
 			check(t, err)
@@ -84,7 +89,7 @@ func TestACopyThatCannotBeParsedChangesNothingOnTheHost(t *testing.T) {
 	)
 	for ending, want := range map[string]string{"": origin + upstream, "[broken": origin} {
 		copies, host, copied := heldConfig(t, origin)
-		check(t, errors.Join(os.WriteFile(copied, []byte(origin+upstream+ending), 0o600), copies.MergeConfigs()))
+		check(t, errors.Join(os.WriteFile(copied, []byte(origin+upstream+ending), 0o600), merge(copies, host)))
 		if !copies.holds(host, want) || !copies.holds(copied, want) {
 			t.Errorf("with the ending %q, the host's file or the copy is not %q", ending, want)
 		}

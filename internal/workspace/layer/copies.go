@@ -14,7 +14,7 @@ import (
 // the copy, from when they were last the same.
 const (
 	rootKey   = "root:"   // a protected path that has a copy
-	leftKey   = "left:"   // a folder that a sandbox made, and that stays on the host, empty
+	leftKey   = "left:"   // a folder that is on the host only as a mount point, and the run that needs it
 	theirsKey = "theirs:" // the stamp of a file that the user applied
 	bulkKey   = "bulk:"   // the ctime of a folder of packages when it was last copied
 	runKey    = "run:"    // a sandbox that left changes
@@ -29,6 +29,9 @@ const bulkName = "node_modules"
 // Copies holds the private copies of a project's protected paths. All of the project's sandboxes share them, and they
 // last between runs. It is locked while it is open.
 type Copies struct {
+	// Shelved lists where the sandboxes' versions are that have been replaced since the copies were opened.
+	Shelved []string
+
 	store  Store
 	lock   *os.File
 	access *safefs.Access
@@ -160,12 +163,9 @@ func (c *Copies) Done(changes []Change) error {
 }
 
 // Discard resets the copies to what the host has. It works in place, because sandboxes may be using them.
+// What they wrote is shelved.
 func (c *Copies) Discard() error {
 	var err error
-	for _, dir := range c.keys(leftKey) {
-		_ = c.access.Remove(dir) // only if it is still empty
-		c.set(leftKey+dir, "")
-	}
 	for _, root := range c.roots() {
 		err = errors.Join(err, (&refresh{Copies: c, root: root, overrule: true}).sync(root))
 		if !c.access.Stat(c.store.CopyOf(root)).Exists() {
@@ -173,7 +173,13 @@ func (c *Copies) Discard() error {
 		}
 	}
 	for _, path := range c.keys(configKey) {
-		err = errors.Join(err, c.resetConfig(path))
+		if _, differs, _ := c.configChange(path); differs {
+			shelf := c.shelfFor(path)
+			err = errors.Join(err, c.access.Mkdir(filepath.Dir(shelf)), c.access.Put(c.configCopy(path), shelf))
+		}
+		if err == nil {
+			err = c.resetConfig(path)
+		}
 	}
 	for _, id := range c.keys(runKey) {
 		c.set(runKey+id, "")

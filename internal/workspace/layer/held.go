@@ -46,11 +46,29 @@ func (c *Copies) ChangesSince(since int64) ([]Change, error) {
 	return l.changes, err
 }
 
+// ChangesBelow lists the changes at and below one path.
+func (c *Copies) ChangesBelow(path string) ([]Change, error) {
+	l := listing{Copies: c}
+	err := l.visit(path, false)
+	return l.changes, err
+}
+
+// FileChange returns the change to one file or symlink. A folder counts as nothing.
+func (c *Copies) FileChange(path string) (change Change, differs bool) {
+	hostWas, heldWas := c.agreed(path)
+	change = Change{Path: path, Held: c.store.CopyOf(path), Old: c.access.Stat(path)}
+	change.New = c.access.Stat(change.Held)
+	isFile := func(e safefs.Entry) bool { return e.IsFile() || e.IsLink() }
+	change.Conflict = change.Old.Stamp() != hostWas && isFile(change.Old)
+	touched := hostWas != standIn && change.New.Stamp() != heldWas && filepath.Base(filepath.Dir(path)) != Keeper
+	return change, touched && (isFile(change.Old) || isFile(change.New)) && !c.access.Same(path, change.Held)
+}
+
 // visit lists the changes at and below path. recent says whether the parent folder changed after l.since, which is the
 // only way to date a deletion.
 func (l *listing) visit(path string, recent bool) error {
 	hostWas, heldWas := l.agreed(path)
-	if hostWas == standIn {
+	if hostWas == standIn || filepath.Base(path) == Keeper && l.table[rootKey+filepath.Dir(path)] != "" {
 		return nil
 	}
 	copied := l.store.CopyOf(path)

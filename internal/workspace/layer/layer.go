@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"sbx/internal/host/paths"
 	"sbx/internal/workspace/safefs"
 )
 
@@ -53,6 +54,11 @@ func (s Store) Make(names ...string) (string, error) {
 // Shelf returns a new path at which to save a version of path that is about to be replaced.
 func (s Store) Shelf(path string) string {
 	return s.Path("replaced", time.Now().Format("2006-01-02T15.04.05.000000"), filepath.Base(path))
+}
+
+// StoreOf returns the real path of a project's store, even before it exists.
+func StoreOf(places paths.User, key string) Store {
+	return Store(paths.Real(filepath.Join(places.Project(key), "review")))
 }
 
 func join(dir, name string) string {

@@ -18,106 +18,134 @@ const maxInPlace = 16 << 20
 // deepest leaves room in a path for one more name.
 const deepest = unix.PathMax - unix.NAME_MAX - 2
 
-// refresh brings the host's changes into a copy, except where a sandbox has changed the copy.
+// Skip reports whether another mount covers one of the host's entries, so that its content must not be copied.
+type Skip func(path string, host safefs.Entry) bool
+
+// refresh brings the host's changes into a copy.
 type refresh struct {
 	*Copies
 	root string
-	// covered reports whether another mount covers a path, so that its content is not needed.
-	covered func(path string) bool
-	// overrule drops the sandboxes' changes.
-	overrule  bool
-	checkouts []string
+	skip Skip
+	// overrule also drops the sandboxes' changes where the host has changed nothing.
+	overrule bool
 }
 
-// Hold prepares the copy of a file or folder to be mounted over it. Git checkouts below it can be of any size, so they
-// are returned instead of copied.
-func (c *Copies) Hold(path string, covered func(path string) bool) (checkouts []string, err error) {
-	held := c.store.CopyOf(path)
-	if entry := c.access.Stat(held); entry.Kind() != c.access.Stat(path).Kind() {
-		if err := c.makeWay(path); err != nil {
-			return nil, err
+// Hold prepares the copy of a file or folder to be mounted over it.
+func (c *Copies) Hold(root string, skip Skip) error {
+	if held := c.access.Stat(c.store.CopyOf(root)); held.Kind() != c.access.Stat(root).Kind() {
+		if err := c.makeWay(root); err != nil {
+			return err
 		}
 	}
-	c.set(rootKey+path, "1")
-	r := refresh{Copies: c, root: path, covered: covered}
-	err = r.sync(path)
-	return r.checkouts, err
+	c.set(rootKey+root, "1")
+	return c.Refresh(root, root, skip)
+}
+
+// Refresh brings the host's changes at and below path into the copy of root. Where a sandbox has changed the same
+// file, the host's version wins, and the sandbox's is shelved.
+func (c *Copies) Refresh(root, path string, skip Skip) error {
+	return (&refresh{Copies: c, root: root, skip: skip}).sync(path)
 }
 
 // makeWay clears the place for a copy and creates the folders above it.
 func (c *Copies) makeWay(path string) error {
-	for above := path; above != "/"; above = filepath.Dir(above) {
-		if entry := c.access.Stat(c.store.CopyOf(above)); entry.Exists() && (above == path || !entry.IsDir()) {
-			if err := c.access.Move(c.store.CopyOf(above), c.store.Shelf(above)); err != nil {
-				return err
-			}
-		}
+	if err := c.makeParents(path); err != nil {
+		return err
+	}
+	if err := c.shelve(path); err != nil {
+		return err
 	}
 	c.set(path, "")
 	for _, below := range c.keys(path + "/") {
 		c.set(path+"/"+below, "")
 	}
-	return c.access.Mkdir(filepath.Dir(c.store.CopyOf(path)))
+	return nil
+}
+
+// makeParents creates the folders above the copy of a path, like the host's.
+func (c *Copies) makeParents(path string) error {
+	dir := filepath.Dir(path)
+	copied := c.store.CopyOf(dir)
+	if dir == "/" || c.access.Stat(copied).IsDir() {
+		return c.access.Mkdir(filepath.Clean(copied))
+	}
+	if err := errors.Join(c.makeParents(dir), c.shelve(dir)); err != nil {
+		return err
+	}
+	err := c.access.Mkdir(copied)
+	if host := c.access.Stat(dir); err == nil && host.IsDir() && host.Own() {
+		err = c.access.Chmod(copied, host.Perm())
+	}
+	return err
+}
+
+// shelve moves the copy of a path out of the way. It is kept if a sandbox wrote it.
+func (c *Copies) shelve(path string) error {
+	copied := c.store.CopyOf(path)
+	held := c.access.Stat(copied)
+	if _, heldWas := c.agreed(path); !held.Exists() || !held.IsDir() && held.Stamp() == heldWas {
+		return c.access.Remove(copied)
+	}
+	shelf := c.shelfFor(path)
+	return c.access.Move(copied, shelf)
+}
+
+// shelfFor returns where to keep a version of path that is being replaced, and adds that to Shelved.
+func (c *Copies) shelfFor(path string) string {
+	c.Shelved = append(c.Shelved, c.store.Shelf(path))
+	return c.Shelved[len(c.Shelved)-1]
 }
 
 func (r *refresh) sync(path string) error {
 	copied := r.store.CopyOf(path)
 	host, held := r.access.Stat(path), r.access.Stat(copied)
 	hostWas, heldWas := r.agreed(path)
-	if r.standsIn(path, host, hostWas) {
+	switch {
+	case path == r.root+"/"+Keeper:
+		return nil
+	case r.overrule && hostWas == standIn && host.Exists():
+		return nil
+	case !r.overrule && path != r.root && host.Exists() && r.skip(path, host):
 		return r.makeStandIn(path, host)
-	}
-	if !host.Copyable() {
+	case !host.Copyable():
 		host = safefs.Entry{}
 	}
-	untouched := held.Stamp() == heldWas || r.overrule
-	if untouched && held.IsDir() && !host.IsDir() && len(copied) < deepest {
+	due := host.Stamp() != hostWas || r.overrule && held.Stamp() != heldWas
+	if due && held.IsDir() && !host.IsDir() && len(copied) < deepest {
 		if err := r.syncBelow(path, host); err != nil {
 			return err
 		}
 	}
-	switch {
-	case host.Stamp() == hostWas && held.Stamp() == heldWas:
-	case r.access.Same(path, copied):
-		r.agree(path, host, held)
-	case untouched:
+	if due {
 		if err := r.copy(path, host, held); err != nil {
 			return err
 		}
-		held = r.access.Stat(copied)
 	}
-	if host.IsDir() && held.IsDir() {
+	if host.IsDir() || held.IsDir() && len(copied) < deepest && !due && hostWas != standIn {
 		return r.syncBelow(path, host)
 	}
 	return nil
 }
 
-func (r *refresh) standsIn(path string, host safefs.Entry, hostWas string) bool {
-	switch {
-	case path == r.root || !host.Exists():
-		return false
-	case r.overrule:
-		return hostWas == standIn
-	case r.covered(path):
-		return true
-	case host.IsDir() && r.access.Stat(path+"/.git").Exists():
-		r.checkouts = append(r.checkouts, path)
-		return true
-	}
-	return false
-}
-
+// makeStandIn leaves an empty entry to mount on.
 func (r *refresh) makeStandIn(path string, host safefs.Entry) (err error) {
 	copied := r.store.CopyOf(path)
-	hostWas, heldWas := r.agreed(path)
-	switch held := r.access.Stat(copied); {
-	case held.Exists() && hostWas == standIn:
+	hostWas, _ := r.agreed(path)
+	held := r.access.Stat(copied)
+	switch {
+	case held.Exists() && hostWas == standIn && held.IsDir() == host.IsDir():
 		return nil
-	case held.Exists() && held.Stamp() != heldWas:
-		return nil // a sandbox wrote this, so it remains a change
-	case host.IsDir():
+	case held.IsDir() && host.IsDir():
+		if changes, _ := r.ChangesBelow(path); len(changes) == 0 {
+			err = r.access.RemoveAll(copied) // it may have what is now hidden
+		}
+	}
+	if err = errors.Join(err, r.makeWay(path)); err != nil {
+		return err
+	}
+	if host.IsDir() {
 		err = r.access.Mkdir(copied)
-	case !held.Exists():
+	} else {
 		err = r.access.Write(copied, 0o600, strings.NewReader(""))
 	}
 	r.set(path, standIn+" "+r.access.Stat(copied).Stamp())
@@ -125,7 +153,7 @@ func (r *refresh) makeStandIn(path string, host safefs.Entry) (err error) {
 }
 
 func (r *refresh) syncBelow(path string, host safefs.Entry) error {
-	bulk := filepath.Base(path) == bulkName && host.IsDir()
+	bulk := filepath.Base(path) == bulkName
 	version := strconv.FormatInt(host.Ctime, 10)
 	if bulk && !r.overrule && r.table[bulkKey+path] == version {
 		return nil
@@ -145,23 +173,19 @@ func (r *refresh) syncBelow(path string, host safefs.Entry) error {
 	return err
 }
 
-func (r *refresh) copy(path string, host, held safefs.Entry) (err error) {
+func (r *refresh) copy(path string, host, held safefs.Entry) error {
 	copied := r.store.CopyOf(path)
-	switch {
-	case !host.Exists() && r.overrule:
-		err = r.access.RemoveAll(copied)
-	case !host.Exists():
-		err = r.access.Remove(copied)
-	case path == r.root && host.IsFile() && held.IsFile() && host.Size <= maxInPlace:
-		var data []byte
-		if data, err = r.access.Read(path, maxInPlace); err == nil {
-			err = errors.Join(r.access.Overwrite(copied, data), r.access.Chmod(copied, host.Perm()))
-		}
-	default:
-		err = r.access.Put(path, copied)
+	if r.access.Same(path, copied) {
+		r.agree(path, host, held)
+		return nil
 	}
-	if errors.Is(err, unix.ENOTEMPTY) || path != r.root && (errors.Is(err, fs.ErrPermission) || safefs.Missing(err)) {
-		return nil // a sandbox has files in it, or it cannot be read, or it has just gone
+	err := r.replace(path, host, held)
+	if errors.Is(err, unix.ENOTEMPTY) && !host.Exists() {
+		r.set(path, "") // it has a sandbox's files, and is now a new folder
+		return nil
+	}
+	if path != r.root && (errors.Is(err, fs.ErrPermission) || safefs.Missing(err)) {
+		return nil // it cannot be read, or has just gone
 	}
 	if err == nil && host.IsFile() {
 		// With an old date, a write shows in the stamp even if it comes within one tick of the clock.
@@ -171,4 +195,37 @@ func (r *refresh) copy(path string, host, held safefs.Entry) (err error) {
 		r.agree(path, host, r.access.Stat(copied))
 	}
 	return err
+}
+
+func (r *refresh) replace(path string, host, held safefs.Entry) error {
+	copied := r.store.CopyOf(path)
+	_, heldWas := r.agreed(path)
+	if held.Exists() && !held.IsDir() && held.Copyable() && held.Stamp() != heldWas {
+		shelf := r.shelfFor(path)
+		if err := errors.Join(r.access.Mkdir(filepath.Dir(shelf)), r.access.Put(copied, shelf)); err != nil {
+			return err
+		}
+	}
+	switch {
+	case held.IsDir() && !host.IsDir():
+		err := r.access.Remove(copied)
+		if errors.Is(err, unix.ENOTEMPTY) && (host.Exists() || r.overrule) {
+			err = r.shelve(path)
+		}
+		if err != nil || !host.Exists() {
+			return err
+		}
+	case !host.Exists():
+		return r.access.Remove(copied)
+	case path == r.root && host.IsFile() && held.IsFile() && host.Size <= maxInPlace:
+		data, err := r.access.Read(path, maxInPlace)
+		if err != nil {
+			return err
+		}
+		return errors.Join(r.access.Overwrite(copied, data), r.access.Chmod(copied, host.Perm()))
+	}
+	if err := r.makeParents(path); err != nil {
+		return err
+	}
+	return r.access.Put(path, copied)
 }

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sbx/internal/host/symlink"
 	"sbx/internal/model/plan"
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/layer"
@@ -34,8 +35,15 @@ func (h *Held) classify(change layer.Change) Item {
 
 func (h *Held) protection(change layer.Change, gitDirs []string) string {
 	found := &h.rules.Found
-	if root := h.rules.Protected(change.Path); root != "" {
-		return root
+	protection := h.rules.Protected(change.Path)
+	if change.New.IsLink() {
+		protection = h.rules.ProtectedLink(change.Path, h.linkTarget(change))
+	}
+	if protection.Root != "" {
+		return protection.Root
+	}
+	if h.movesSecret(change) {
+		return change.Path
 	}
 	if last := len(gitDirs) - 1; last >= 0 && !change.New.Exists() && !h.overlay.Survives(gitDirs[last]) {
 		// A nested repository may go with its folder. The project's own is the user's history.
@@ -44,14 +52,41 @@ func (h *Held) protection(change layer.Change, gitDirs []string) string {
 		}
 		return ""
 	}
-	for _, path := range slices.Concat(found.Held, found.Absent, found.Links) {
-		if plan.Under(change.Path, path) {
-			return path
-		} else if change.New.IsLink() && plan.Under(path, change.Path) {
-			return change.Path
-		}
+	if slices.Contains(found.Links, change.Path) {
+		return change.Path
 	}
 	return h.gitProtection(change, gitDirs)
+}
+
+// linkTarget returns where a held symlink would lead once the layer is applied.
+func (h *Held) linkTarget(change layer.Change) string {
+	result, err := symlink.Walk(change.Path, func(path string) (string, error) {
+		target, _ := h.layer.Access().Readlink(h.overlay.View(path)) // it may be no symlink
+		return target, nil
+	})
+	if err != nil {
+		return "/"
+	}
+	if entry := safefs.Plain.Stat(result.Path); entry.IsFile() && !h.rules.InRoots(result.Path) {
+		return change.Path // a file, such as a virtual environment's python, makes nothing else match
+	}
+	return result.Path
+}
+
+// movesSecret reports whether a change removes a hidden file, or gives its content another name. A sandbox with
+// nested = true can rename one, and the next run could read it.
+func (h *Held) movesSecret(change layer.Change) bool {
+	if h.secrets == nil {
+		h.secrets = []string{}
+		for _, path := range h.rules.Found.Hidden {
+			if h.overlay.View(path) != path {
+				h.secrets = append(h.secrets, path)
+			}
+		}
+	}
+	return slices.ContainsFunc(h.secrets, func(path string) bool {
+		return plan.Under(change.Path, path) || change.New.IsFile() && h.layer.Access().Same(path, change.Held)
+	})
 }
 
 func (h *Held) gitProtection(change layer.Change, gitDirs []string) string {

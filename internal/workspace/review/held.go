@@ -8,8 +8,9 @@ import (
 	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/record"
-	"sbx/internal/workspace/guard"
 	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/monitor"
+	"sbx/internal/workspace/rules"
 	"sbx/internal/workspace/safefs"
 )
 
@@ -23,7 +24,7 @@ type Held struct {
 
 	id      string
 	store   layer.Store
-	rules   *guard.Rules
+	rules   *rules.Rules
 	layer   layer.Layer
 	overlay *layer.Overlay // nil except for a run under --review
 	// running is true if this sandbox is running, and inUse if any sandbox of the project is.
@@ -31,6 +32,8 @@ type Held struct {
 	// inCopies says that the layer is the project's copies, which are locked once they are opened.
 	inCopies  bool
 	armedDirs map[string]bool
+	// secrets lists the hidden files that the layer has moved or replaced.
+	secrets []string
 	// frozen has an Offer's copy of each of its changes, by path.
 	frozen map[string]string
 }
@@ -62,14 +65,14 @@ func Open(places paths.User, r record.Record) (*Held, error) {
 
 // OpenUnread leaves Items empty, so that even a layer that cannot be read can be discarded. It takes no lock.
 func OpenUnread(places paths.User, r record.Record) (h *Held, err error) {
-	h = &Held{id: r.ID, store: storeOf(places, r.ProjectKey), rules: &guard.Rules{Dir: r.Dir}}
+	h = &Held{id: r.ID, store: layer.StoreOf(places, r.ProjectKey), rules: &rules.Rules{Dir: r.Dir}}
 	if !safefs.Plain.Stat(string(h.store)).Exists() {
 		return h, nil
 	}
-	notes, running := guard.Recover(h.store)
+	notes, running := monitor.Recover(h.store)
 	h.Notes = notes
 	h.inUse = running > 0
-	h.running = r.State == record.Running || guard.Running(h.store, r.ID)
+	h.running = r.State == record.Running || monitor.Running(h.store, r.ID)
 	if !r.Review {
 		h.inCopies = true
 		return h, nil
@@ -118,7 +121,7 @@ func (h *Held) read() (err error) {
 		if err := h.overlay.Lock(); err != nil {
 			return err
 		}
-		if h.rules, err = guard.DecodeRules(h.overlay.About(guard.RulesKey)); err != nil {
+		if h.rules, err = rules.Decode(h.overlay.About(monitor.RulesKey)); err != nil {
 			return fmt.Errorf("its layer is damaged: %w", err)
 		}
 	}

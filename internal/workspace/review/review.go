@@ -1,23 +1,17 @@
-// Package review adds the mounts that hide secrets and hold back a sandbox's changes, and shows, applies or discards
-// those changes. It runs as the user, and knows nothing about backends or the policy language.
+// Package review shows, applies or discards the changes that are held back from the host. It runs as the user, and
+// knows nothing about backends or the policy language.
 package review
 
 import (
 	"io"
-	"path/filepath"
 	"slices"
 
 	"sbx/internal/host/paths"
 	"sbx/internal/model/record"
-	"sbx/internal/workspace/guard"
 	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/monitor"
 	"sbx/internal/workspace/safefs"
 )
-
-// storeOf returns the real path of a project's store, even before it exists.
-func storeOf(places paths.User, key string) layer.Store {
-	return layer.Store(paths.Real(filepath.Join(places.Project(key), "review")))
-}
 
 // WriteDiff writes what is held for a sandbox as a patch to be read, with control characters escaped.
 func WriteDiff(w io.Writer, places paths.User, r record.Record) error {
@@ -31,7 +25,7 @@ func WriteDiff(w io.Writer, places paths.User, r record.Record) error {
 
 // Size is the number of bytes that are held for a sandbox, or 0 if nothing is.
 func Size(places paths.User, r record.Record) (size int64) {
-	store := storeOf(places, r.ProjectKey)
+	store := layer.StoreOf(places, r.ProjectKey)
 	if r.Review {
 		if overlay, err := layer.OpenOverlay(store, r.ID); err == nil && !overlay.Empty() {
 			return overlay.Size()
@@ -55,7 +49,7 @@ func Size(places paths.User, r record.Record) (size int64) {
 
 // Pending lists a project's sandboxes whose changes are waiting to be applied or discarded.
 func Pending(places paths.User, key string) (ids []string) {
-	store := storeOf(places, key)
+	store := layer.StoreOf(places, key)
 	for _, id := range store.Overlays() {
 		overlay, err := layer.OpenOverlay(store, id)
 		if !safefs.Missing(err) && (err != nil || !overlay.Empty()) {
@@ -70,10 +64,10 @@ func Pending(places paths.User, key string) (ids []string) {
 func Records(places paths.User) (records []record.Record) {
 	keys, _ := safefs.Plain.Names(paths.Real(places.Project("")))
 	for _, key := range keys {
-		store := storeOf(places, key)
+		store := layer.StoreOf(places, key)
 		for _, id := range store.Overlays() {
 			overlay, err := layer.OpenOverlay(store, id)
-			if err == nil && !overlay.Empty() && !guard.Running(store, id) {
+			if err == nil && !overlay.Empty() && !monitor.Running(store, id) {
 				records = append(records, record.Record{
 					Version: record.Version, ID: id,
 					Project: overlay.About("project"), ProjectKey: key, Dir: overlay.About("dir"),
@@ -88,5 +82,5 @@ func Records(places paths.User) (records []record.Record) {
 
 // Forget removes everything that is held for a project.
 func Forget(places paths.User, key string) error {
-	return safefs.Plain.RemoveAll(string(storeOf(places, key)))
+	return safefs.Plain.RemoveAll(string(layer.StoreOf(places, key)))
 }

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"sbx/internal/workspace/guard"
+	"sbx/internal/workspace/rules"
 	"sbx/tests/bed"
 )
 
@@ -18,7 +18,7 @@ func TestChangesToWhatTheHostRunsAreHeld(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := repository(u, "demo", "", "")
 		files := []string{".git/hooks/pre-commit"}
-		for _, name := range guard.DefaultProtect {
+		for _, name := range rules.DefaultProtect {
 			if !strings.Contains(name[1:], ".") && name != ".envrc" {
 				name += "/file"
 			}

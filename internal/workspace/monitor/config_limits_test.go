@@ -1,4 +1,4 @@
-package review
+package monitor
 
 import (
 	"fmt"
@@ -9,18 +9,16 @@ import (
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/workspace/git"
-	"sbx/internal/workspace/guard"
 )
 
 func TestASandboxCannotGrowTheHostsConfigUntilStartsFail(t *testing.T) {
 	for size, carried := range map[int]bool{2 << 10: true, git.MaxConfigSize - 200: false} {
-		dir, places := project(t, "git remote add origin /nonexistent")
+		dir, places := repository(t, "git remote add origin /nonexistent")
 		p := planFor(dir, plan.Guard{})
 		if _, err := Prepare(p, places, false); err != nil {
 			t.Fatal(err)
 		}
-		run := guard.Begin(p, nil)
-		run.Watch()
+		run := begin(t, p)
 		link := plan.MountAt(p.Mounts, dir+"/.git/config")
 		copied := plan.MountAt(p.Mounts, string(link.Data)).Source + "/config"
 		config, _ := os.ReadFile(copied)
@@ -30,7 +28,7 @@ func TestASandboxCannotGrowTheHostsConfigUntilStartsFail(t *testing.T) {
 		if err := os.WriteFile(copied, config, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		notes := run.Finish()
+		notes, _ := run.Finish()
 		onHost, _ := os.ReadFile(dir + "/.git/config")
 		if strings.Contains(string(onHost), "refs/heads/b1") != carried || (len(notes) == 0) != carried {
 			t.Errorf("after a copy of %d bytes, the host's file has %d, and the notes are %q", size, len(onHost), notes)
@@ -42,7 +40,7 @@ func TestASandboxCannotGrowTheHostsConfigUntilStartsFail(t *testing.T) {
 }
 
 func TestABadIncludeIsReportedWithTheFileThatIncludesIt(t *testing.T) {
-	dir, places := project(t, "echo 'my own notes' > ../notes; git config 'includeIf.gitdir:/x/.path' ../../notes")
+	dir, places := repository(t, "echo 'my own notes' > ../notes; git config 'includeIf.gitdir:/x/.path' ../../notes")
 	_, err := Prepare(planFor(dir, plan.Guard{}), places, false)
 	if err == nil || !strings.Contains(fail.From(err).Hint, "remove that include from "+dir+"/.git/config") {
 		t.Errorf("got %+v", fail.From(err))
@@ -51,7 +49,7 @@ func TestABadIncludeIsReportedWithTheFileThatIncludesIt(t *testing.T) {
 
 func TestABrokenNestedRepositoryCanBeUnprotectedAsTheHintSays(t *testing.T) {
 	const config = "testdata/bad/.git/config"
-	dir, places := project(t, "git init -q testdata/bad; echo '[broken' >> "+config)
+	dir, places := repository(t, "git init -q testdata/bad; echo '[broken' >> "+config)
 	_, err := Prepare(planFor(dir, plan.Guard{}), places, false)
 	if err == nil || !strings.Contains(fail.From(err).Hint, `unprotect = ["`+config+`"]`) {
 		t.Errorf("got %+v", fail.From(err))
@@ -67,7 +65,7 @@ func TestNoHintLiftsTheProtectionOfTheProjectsOwnRepository(t *testing.T) {
 		`git init -q '**'; echo '[broken' >> '**/.git/config'`,
 		`git init -q --bare '.git/modules/**'; echo '[broken' >> '.git/modules/**/config'`,
 	} {
-		dir, places := project(t, script)
+		dir, places := repository(t, script)
 		_, err := Prepare(planFor(dir, plan.Guard{}), places, false)
 		if err == nil || strings.Contains(fail.From(err).Hint, "unprotect") {
 			t.Errorf("%s gives %+v", script, fail.From(err))

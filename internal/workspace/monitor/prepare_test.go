@@ -1,4 +1,4 @@
-package review
+package monitor
 
 import (
 	"fmt"
@@ -13,12 +13,12 @@ import (
 	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
-	"sbx/internal/workspace/guard"
+	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/safefs"
 )
 
-// project is a git repository that a script has filled.
-func project(t testing.TB, script string) (dir string, places paths.User) {
+// repository is a git repository that a script has filled.
+func repository(t testing.TB, script string) (dir string, places paths.User) {
 	t.Helper()
 	home := paths.Real(t.TempDir())
 	cmd := exec.Command("bash", "-ec", "git init -q demo; cd demo\n"+script)
@@ -37,6 +37,23 @@ func planFor(dir string, rules plan.Guard) *plan.Plan {
 	}
 }
 
+// unmounted stands in for the covers of a sandbox that was never started.
+type unmounted struct{ planned }
+
+func (unmounted) Targets() []string    { return nil }
+func (unmounted) Remount(string) error { return nil }
+
+// begin starts a monitor that has no events, and so polls.
+func begin(t testing.TB, p *plan.Plan) *Monitor {
+	t.Helper()
+	abort := func(err error) { t.Error(err) }
+	m, err := Begin(p, Sandbox{Covers: unmounted{planned{&plan.Plan{}}}, Group: -1, Flag: func(string) {}, Abort: abort})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
 func mountsBelow(p *plan.Plan) (list []string) {
 	for _, m := range p.Mounts {
 		if rel, below := strings.CutPrefix(m.Target, p.Project.Dir+"/"); below {
@@ -48,13 +65,13 @@ func mountsBelow(p *plan.Plan) (list []string) {
 }
 
 func TestPrepareCoversAndPins(t *testing.T) {
-	dir, places := project(t, `mkdir -p a/b/c node_modules/x .vscode .idea/work/.git
+	dir, places := repository(t, `mkdir -p a/b/c node_modules/x .vscode .idea/work/.git
 		touch .env .env.example .env.test .env.prod a/b/.env a/b/c/.env a/b/c/k.pem node_modules/x/.env .envrc Makefile
 		ln -s /etc/passwd .env.planted`)
 	want := []string{
-		".env mask", ".env.planted redirect", ".env.prod mask", ".envrc write",
+		".env file", ".env.prod mask", ".envrc write",
 		".git pin", ".git/config redirect", ".git/hooks write", ".idea write", "Makefile write",
-		"a pin", "a/b pin", "a/b/.env mask", "a/b/c pin", "a/b/c/k.pem mask", "later mask",
+		"a pin", "a/b pin", "a/b/.env file", "a/b/c pin", "a/b/c/.env file", "a/b/c/k.pem mask",
 	}
 	for _, dryRun := range []bool{true, false} {
 		p := planFor(dir, plan.Guard{
@@ -79,19 +96,23 @@ func TestPrepareCoversAndPins(t *testing.T) {
 }
 
 func TestADamagedStoreLosesNoHeldChange(t *testing.T) {
-	dir, places := project(t, `echo host > .envrc; echo secret > .env`)
-	store := storeOf(places, "demo")
+	dir, places := repository(t, `mkdir .vscode; echo host > .vscode/tasks.json; echo secret > .env`)
+	store := layer.StoreOf(places, "demo")
 	for round := range 2 {
 		p := planFor(dir, plan.Guard{})
-		if _, err := Prepare(p, places, false); err != nil || !slices.Contains(mountsBelow(p), ".env mask") {
+		notes, err := Prepare(p, places, false)
+		if err != nil || !slices.Contains(mountsBelow(p), ".env file") {
 			t.Fatal(err, mountsBelow(p))
 		}
-		if data, _ := os.ReadFile(store.CopyOf(dir + "/.envrc")); round > 0 && string(data) != "agent" {
-			t.Errorf("the copy has %q", data)
+		if saved, _ := filepath.Glob(store.Path("replaced", "*", "tasks.json")); round > 0 {
+			data, _ := os.ReadFile(strings.Join(saved, ""))
+			if string(data) != "agent" || !strings.Contains(strings.Join(notes, ""), saved[0]) {
+				t.Errorf("%q has %q, and the notes are %q", saved, data, notes)
+			}
 		}
-		files := []string{store.CopyOf(dir + "/.envrc"), store.Path("copies", "table"), store.Path("folders")}
-		for _, path := range files {
-			if err := os.WriteFile(path, []byte("agent"), 0o600); err != nil {
+		damaged := []string{"copies/tree" + dir + "/.vscode/tasks.json", "copies/table", "folders", "indexes", historyFile}
+		for _, name := range damaged {
+			if err := os.WriteFile(store.Path(name), []byte("agent"), 0o600); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -114,7 +135,7 @@ func TestHooksAreProtectedHoweverTheConfigurationNamesThem(t *testing.T) {
 		"ten includes deep": `git config include.path ../../1; ` + hooksPath + ` > ../10
 			for n in {1..9}; do echo "[include] path = $((n+1))" > ../$n; done`,
 	} {
-		dir, places := project(t, "mkdir 'my hooks'\n"+script)
+		dir, places := repository(t, "mkdir 'my hooks'\n"+script)
 		p := planFor(dir, plan.Guard{})
 		if _, err := Prepare(p, places, false); err != nil || !slices.Contains(mountsBelow(p), "my hooks write") {
 			t.Errorf("%s: got %q, %v", name, mountsBelow(p), err)
@@ -134,7 +155,7 @@ func TestAConfigurationThatCannotBeReadStopsTheStart(t *testing.T) {
 	} {
 		for _, review := range []bool{false, true} {
 			prepare := func(script string) error {
-				dir, places := project(t, script)
+				dir, places := repository(t, script)
 				p := planFor(dir, plan.Guard{})
 				p.Review = review
 				_, err := Prepare(p, places, review) // a dry run, since the test's folder may not support a layer
@@ -151,10 +172,10 @@ func TestAConfigurationThatCannotBeReadStopsTheStart(t *testing.T) {
 	}
 }
 
-// BenchmarkStartAndEnd measures everything that this package and package guard add to a run of `true`.
+// BenchmarkStartAndEnd measures everything that this package adds to a run of `true`.
 func BenchmarkStartAndEnd(b *testing.B) {
 	for _, shape := range [][3]int{{1, 1, 10}, {200, 1, 1000}, {20, 20, 500}, {20, 100, 100}} {
-		dir, places := project(b, "echo secret > .env")
+		dir, places := repository(b, "echo secret > .env")
 		fill(b, dir, shape)
 		for _, review := range []bool{false, true} {
 			b.Run(fmt.Sprintf("%dx%dx%d/review=%t", shape[0], shape[1], shape[2], review), func(b *testing.B) {
@@ -164,9 +185,8 @@ func BenchmarkStartAndEnd(b *testing.B) {
 					if _, err := Prepare(p, places, false); err != nil {
 						b.Fatal(err)
 					}
-					g := guard.Begin(p, nil)
-					g.Watch()
-					if notes := g.Finish(); len(notes) > 0 {
+					g := begin(b, p)
+					if notes, _ := g.Finish(); len(notes) > 0 {
 						b.Fatal(notes)
 					}
 				}

@@ -1,4 +1,4 @@
-package review
+package monitor
 
 import (
 	"errors"
@@ -9,7 +9,6 @@ import (
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
-	"sbx/internal/workspace/guard"
 	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/safefs"
 )
@@ -18,57 +17,58 @@ import (
 const startTimeout = 10 * time.Minute
 
 // addLayer sends every write that would reach the host to a new layer.
-func (b *preparation) addLayer() error {
-	if err := b.checkStore(); err != nil {
+func (p *project) addLayer() error {
+	if err := p.checkStore(); err != nil {
 		return err
 	}
-	overlay := layer.NewOverlay(b.store, b.plan)
-	for i, m := range b.plan.Mounts {
-		if !b.reachesHost(m) {
+	overlay := layer.NewOverlay(p.store, p.plan)
+	for i, m := range p.plan.Mounts {
+		if !reachesHost(m, p.store) {
 			continue
 		}
 		var err error
 		if entry := safefs.Plain.Stat(m.Source); !entry.IsDir() && !entry.IsFile() {
 			err = errors.New("it is neither a file nor a folder")
-		} else if plan.Under(string(b.store), m.Source) {
+		} else if plan.Under(string(p.store), m.Source) {
 			err = fail.New(fail.Failed, "the layer would be stored inside it").
 				WithHint("set XDG_STATE_HOME to a folder outside %s", m.Source)
 		} else {
-			b.plan.Mounts[i], err = overlay.Add(m, b.dryRun)
+			p.plan.Mounts[i], err = overlay.Add(m, p.phase == dryRun)
 		}
 		if err != nil {
-			return errors.Join(fmt.Errorf("cannot put a layer over %s: %w", m.Source, err), b.drop(overlay))
+			return errors.Join(fmt.Errorf("cannot put a layer over %s: %w", m.Source, err), p.drop(overlay))
 		}
 	}
-	if b.dryRun {
+	if p.phase == dryRun {
 		return nil
 	}
-	for _, gitDir := range b.found.GitDirs {
+	for _, gitDir := range p.rules.Found.GitDirs {
 		overlay.NoteConfig(gitDir + "/config")
 	}
-	overlay.Describe(guard.RulesKey, b.rules.Encode())
-	b.dropUnused()
+	p.rules.Found.Hidden = sortedKeys(p.secrets.hidden)
+	overlay.Describe(RulesKey, p.rules.Encode())
+	p.dropUnused()
 	return overlay.Save()
 }
 
-func (b *preparation) drop(overlay *layer.Overlay) error {
-	if b.dryRun {
+func (p *project) drop(overlay *layer.Overlay) error {
+	if p.phase == dryRun {
 		return nil
 	}
 	return overlay.Discard()
 }
 
-func (b *preparation) checkStore() error {
+func (p *project) checkStore() error {
 	names := map[int64]string{
 		unix.OVERLAYFS_SUPER_MAGIC: "overlayfs", unix.NFS_SUPER_MAGIC: "NFS", unix.CIFS_SUPER_MAGIC: "SMB",
 		unix.SMB2_SUPER_MAGIC: "SMB", unix.V9FS_MAGIC: "9p", unix.ECRYPTFS_SUPER_MAGIC: "eCryptfs",
 	}
 	var stat unix.Statfs_t
-	if unix.Statfs(string(b.store), &stat) != nil {
+	if unix.Statfs(string(p.store), &stat) != nil {
 		return nil
 	}
 	// Without extended attributes, overlayfs still mounts, but cannot mark a folder that was recreated.
-	_, err := unix.Getxattr(string(b.store), "user.overlay.opaque", nil)
+	_, err := unix.Getxattr(string(p.store), "user.overlay.opaque", nil)
 	name := names[stat.Type]
 	if name == "" && err == unix.EOPNOTSUPP {
 		name = "a file system without extended attributes"
@@ -76,20 +76,20 @@ func (b *preparation) checkStore() error {
 	if name == "" {
 		return nil
 	}
-	return fail.New(fail.Failed, "--review needs a layer, and %s is on %s, which cannot store one", b.store, name).
+	return fail.New(fail.Failed, "--review needs a layer, and %s is on %s, which cannot store one", p.store, name).
 		WithHint("set XDG_STATE_HOME to a folder on a local disk, such as ext4, XFS or Btrfs")
 }
 
 // dropUnused removes the layers of starts that failed, and what a killed discard left.
-func (b *preparation) dropUnused() {
-	for _, id := range b.store.Overlays() {
-		if safefs.Plain.Stat(b.store.Path("layers", id)).ChangedSince(time.Now().Add(-startTimeout).UnixNano()) {
+func (p *project) dropUnused() {
+	for _, id := range p.store.Overlays() {
+		if safefs.Plain.Stat(p.store.Path("layers", id)).ChangedSince(time.Now().Add(-startTimeout).UnixNano()) {
 			continue
 		}
-		overlay, err := layer.OpenOverlay(b.store, id)
+		overlay, err := layer.OpenOverlay(p.store, id)
 		if safefs.Missing(err) {
-			_ = safefs.Plain.RemoveAll(b.store.Path("layers", id))
-		} else if err == nil && overlay.Empty() && !guard.Running(b.store, id) {
+			_ = safefs.Plain.RemoveAll(p.store.Path("layers", id))
+		} else if err == nil && overlay.Empty() && !Running(p.store, id) {
 			_ = overlay.Discard()
 		}
 	}

@@ -1,0 +1,138 @@
+package layer
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"sbx/internal/workspace/safefs"
+)
+
+// Keeper is a folder in a copy that git ignores. `git clean` and `git stash -u` leave alone a folder that has one,
+// and would otherwise fail because they cannot remove a mount point.
+const Keeper = ".sbx-keep"
+
+// SetKeeper adds the Keeper to the copy of a folder, or removes it.
+func (c *Copies) SetKeeper(root string, wanted bool) error {
+	dir := c.store.CopyOf(root) + "/" + Keeper
+	switch {
+	case !wanted:
+		return c.access.RemoveAll(dir)
+	case c.access.Stat(dir + "/.gitignore").Exists():
+		return nil
+	}
+	const text = "# sbx keeps a private copy of the folder above, which cannot be removed during a run.\n*\n"
+	return errors.Join(c.access.Mkdir(dir), c.access.Write(dir+"/.gitignore", 0o644, strings.NewReader(text)))
+}
+
+// Take makes what the host has at path, or its absence, the held version. It changes nothing on the host. root is
+// the protected path that must be named to apply it.
+func (c *Copies) Take(root, path string) error {
+	copied := c.store.CopyOf(path)
+	if err := c.makeParents(path); err != nil {
+		return err
+	}
+	c.set(rootKey+root, "1")
+	host := c.access.Stat(path)
+	switch {
+	case host.IsDir() && c.access.Stat(copied).IsDir():
+	case host.IsDir() || !host.Exists():
+		if err := c.shelve(path); err != nil {
+			return err
+		}
+	case !c.access.Same(path, copied):
+		if err := errors.Join(c.shelve(path), c.access.Put(path, copied)); err != nil {
+			return err
+		}
+	}
+	c.set(path, "")
+	// The table must know of the copy before the host's file goes.
+	return errors.Join(safefs.Sync([]string{copied}), c.save())
+}
+
+// Diverge records that the copy of path is a change to what the host has now.
+func (c *Copies) Diverge(path string) {
+	host := c.access.Stat(path)
+	c.agree(path, host, host)
+}
+
+// WriteThrough gives the host the copy's version of a file, or removes the file.
+func (c *Copies) WriteThrough(root, path string) error {
+	copied := c.store.CopyOf(path)
+	held := c.access.Stat(copied)
+	if held.IsDir() || !held.Exists() {
+		return c.removeThrough(root, path)
+	}
+	if err := errors.Join(c.access.Mkdir(filepath.Dir(path)), c.access.Put(copied, path)); err != nil {
+		return err
+	}
+	c.agree(path, c.access.Stat(path), held)
+	for dir := filepath.Dir(path); dir != root && dir != "/"; dir = filepath.Dir(dir) {
+		c.agree(dir, c.access.Stat(dir), c.access.Stat(c.store.CopyOf(dir)))
+	}
+	return nil
+}
+
+// removeThrough also removes the folders that become empty, as git does. The root has to wait for the end of the run.
+func (c *Copies) removeThrough(root, path string) error {
+	if err := c.access.Remove(path); err != nil {
+		return err
+	}
+	c.set(path, "")
+	dir := filepath.Dir(path)
+	for ; dir != root && !c.access.Stat(c.store.CopyOf(dir)).IsDir() && c.access.Remove(dir) == nil; dir = filepath.Dir(dir) {
+		c.set(dir, "")
+	}
+	if c.table[leftKey+root] == "" {
+		c.set(leftKey+root, unclaimed)
+	}
+	return nil
+}
+
+// Applied reports whether the host's file is one that the user applied.
+func (c *Copies) Applied(path string) bool {
+	return c.table[theirsKey+path] == c.access.Stat(path).Stamp()
+}
+
+// unclaimed is the value of a leftKey that no start is about to use.
+const unclaimed = "1"
+
+// Orphans lists the folders that have a copy, but that the host lacks or has only as a mount point.
+func (c *Copies) Orphans() (roots []string) {
+	for _, root := range c.roots() {
+		lacked := c.table[leftKey+root] != "" || !c.access.Stat(root).Exists()
+		if lacked && c.access.Stat(c.store.CopyOf(root)).IsDir() {
+			roots = append(roots, root)
+		}
+	}
+	return roots
+}
+
+// Borrow makes sure that the host has a folder for a run to mount a copy on. Return removes it again.
+func (c *Copies) Borrow(root, id string) error {
+	c.set(leftKey+root, id)
+	if c.access.Stat(root).Exists() {
+		return nil
+	}
+	if err := errors.Join(c.save(), c.access.Mkdir(root)); err != nil {
+		return err
+	}
+	c.agree(root, c.access.Stat(root), c.access.Stat(c.store.CopyOf(root)))
+	return nil
+}
+
+// Return ends a run's use of borrowed folders. The last run removes those that are still empty.
+func (c *Copies) Return(id string, last bool) {
+	for _, root := range c.keys(leftKey) {
+		switch owner := c.table[leftKey+root]; {
+		case owner != id && owner != unclaimed: // another start is under way
+		case !last:
+			c.set(leftKey+root, unclaimed)
+		default:
+			if c.access.Stat(root).IsDir() && c.access.Remove(root) == nil {
+				c.set(root, "")
+			}
+			c.set(leftKey+root, "")
+		}
+	}
+}

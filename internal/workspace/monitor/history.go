@@ -1,0 +1,164 @@
+package monitor
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"sbx/internal/proto/wire"
+	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
+)
+
+// historyFile is a table that all runs of a project share, under the lock of the copies. The name holds the version
+// of its format.
+const historyFile = "history.v1"
+
+// Prefixes of the history's keys. A path follows each.
+const (
+	pathKey   = "path:"   // a pathHistory
+	secretKey = "secret:" // a secretRecord
+	ownKey    = "own:"    // the run that wrote a file with the name of a secret, and the file's stamp
+)
+
+// maxVersions is how many of the user's versions of a path are remembered.
+const maxVersions = 8
+
+// pathHistory is what is known about one protected file on the host.
+//
+// To each run's monitor, another sandbox's write looks like the user's. So a version counts as the user's only until
+// some monitor says that its sandbox may have written it.
+type pathHistory struct {
+	// Versions are the user's, oldest first.
+	Versions []version `cbor:",omitempty"`
+	// Claims holds, by run, the last version that its sandbox wrote.
+	Claims map[string]claim `cbor:",omitempty"`
+}
+
+// version is one of the user's versions of a file, or its absence.
+type version struct {
+	snapshot.File
+	Stamp string
+	// Seen is when it was first read, in nanoseconds.
+	Seen int64
+	// Indexed is the object that git's index had for the path, and Clean says that this version was that object.
+	// Filtered says that git took it for that object although it differs, as with git-crypt.
+	Indexed         string `cbor:",omitempty"`
+	Clean, Filtered bool   `cbor:",omitempty"`
+}
+
+// claim says that a sandbox wrote what is at a path.
+type claim struct {
+	Stamp string
+	// Unsure is true if the user may have written it instead.
+	Unsure bool `cbor:",omitempty"`
+	// Through is true if it was written through from a private copy.
+	Through bool `cbor:",omitempty"`
+}
+
+// latest returns the user's version. Without one, the file did not exist.
+func (h pathHistory) latest() version {
+	if len(h.Versions) == 0 {
+		return version{}
+	}
+	return h.Versions[len(h.Versions)-1]
+}
+
+// claimed reports whether any run but this one has a claim on the stamp that satisfies the test.
+func (h pathHistory) claimed(except, stamp string, test func(run string, c claim) bool) bool {
+	for run, c := range h.Claims {
+		if run != except && c.Stamp == stamp && test(run, c) {
+			return true
+		}
+	}
+	return false
+}
+
+type history struct {
+	file    string
+	objects snapshot.Store
+	table   safefs.Table
+	dirty   bool
+}
+
+func loadHistory(store layer.Store) *history {
+	h := &history{file: store.Path(historyFile), objects: snapshot.Open(string(store))}
+	h.table, _ = safefs.LoadTable(h.file) // if it is lost, the next start takes every file for the user's
+	return h
+}
+
+func (h *history) save() error {
+	if !h.dirty {
+		return nil
+	}
+	h.dirty = false
+	return h.table.Save(h.file)
+}
+
+func (h *history) get(key string) string { return h.table[key] }
+
+// set with an empty value removes the key.
+func (h *history) set(key, value string) {
+	h.dirty = h.dirty || h.table[key] != value
+	h.table[key] = value
+	if value == "" {
+		delete(h.table, key)
+	}
+}
+
+// decode leaves into as it is if the key is missing.
+func (h *history) decode(key string, into any) { _ = wire.Unmarshal([]byte(h.table[key]), into) }
+
+func (h *history) encode(key string, value any) {
+	data, _ := wire.Marshal(value) // cannot fail for strings and numbers
+	h.set(key, string(data))
+}
+
+// keys lists the paths that have a key with this prefix.
+func (h *history) keys(prefix string) (paths []string) {
+	for _, key := range sortedKeys(h.table) {
+		if path, found := strings.CutPrefix(key, prefix); found {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func (h *history) of(path string) pathHistory {
+	found := pathHistory{Claims: map[string]claim{}}
+	h.decode(pathKey+path, &found)
+	return found
+}
+
+func (h *history) put(path string, value pathHistory) {
+	if len(value.Versions)+len(value.Claims) == 0 {
+		h.set(pathKey+path, "")
+	} else {
+		h.encode(pathKey+path, value)
+	}
+}
+
+// compact keeps only what the next start can use. No sandbox may be running.
+func (h *history) compact(a *safefs.Access) {
+	wanted := map[string]bool{}
+	for _, path := range h.keys(pathKey) {
+		last := h.of(path).latest()
+		if last.Exists() && last.Stamp == a.Stat(path).Stamp() {
+			wanted[last.Object] = true
+			h.put(path, pathHistory{Versions: []version{last}})
+		} else {
+			h.put(path, pathHistory{})
+		}
+	}
+	for _, path := range h.keys(ownKey) {
+		if !strings.HasSuffix(h.get(ownKey+path), " "+a.Stat(path).Stamp()) {
+			h.set(ownKey+path, "")
+		}
+	}
+	if h.dirty {
+		h.objects.Prune(wanted)
+	}
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,184 @@
+package monitor
+
+import (
+	"path/filepath"
+	"slices"
+
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/rules"
+	"sbx/internal/workspace/safefs"
+)
+
+// A cover stays on a file that is renamed, but the next run would look for the file by its old name. A sandbox can
+// rename the folders above a hidden file and, from a user namespace of its own, the file itself. So each hidden file
+// is recorded by its identity, for as long as any run could move it.
+
+// secretRecord is a hidden file in the history.
+type secretRecord struct {
+	Identity safefs.Identity
+	Level    rules.Level
+	// Moved is true if no rule hides the file where it is now.
+	Moved bool `cbor:",omitempty"`
+}
+
+func (p *project) rememberSecret(path string) {
+	s := p.secrets.hidden[path]
+	var old secretRecord
+	p.history.decode(secretKey+path, &old)
+	if p.phase >= running && !p.secrets.closed[path] {
+		p.history.encode(secretKey+path, secretRecord{s.Identity, s.level, old.Moved})
+	}
+}
+
+// followSecret hides a file under its new name, if it has left the path.
+func (p *project) followSecret(path string, old *secret) {
+	defer old.Close()
+	now := old.Path(p.access)
+	if p.secrets.also[path] != rules.None && p.access.Stat(path).Exists() && !p.isLinkTarget(path) {
+		p.history.encode(secretKey+path, secretRecord{Level: old.level, Moved: true}) // an editor has saved it
+	}
+	if now != "" && p.rules.InRoots(now) && !p.secrets.closed[path] {
+		p.hideMoved(now, old.Identity, old.level)
+	}
+}
+
+func (p *project) isLinkTarget(path string) bool {
+	for _, target := range p.secrets.links {
+		if target == path {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *project) hideMoved(path string, identity safefs.Identity, level rules.Level) {
+	if byName, _ := p.rules.Hidden(path, p.access.Stat(path).IsDir()); byName < level {
+		p.secrets.also[path] = level
+		p.history.encode(secretKey+path, secretRecord{identity, level, true})
+	}
+	for dir := filepath.Dir(path); p.rules.InRoots(dir) && dir != "/"; dir = filepath.Dir(dir) {
+		p.watch(dir)
+	}
+	p.decideSecret(change{path: path, by: host, hostToo: true})
+}
+
+// checkSecretLink keeps a file hidden after the sandbox has removed the symlink through which it was found.
+func (p *project) checkSecretLink(c change) {
+	target, found := p.secrets.links[c.path]
+	if !found {
+		return
+	}
+	if now, _ := resolve(c.path); now == target {
+		return
+	}
+	delete(p.secrets.links, c.path)
+	p.mounts.Forget(plan.Mount{Target: c.path, Origin: originHide})
+	if c.by.byUser() || c.by == unknown && !p.plan.Nested {
+		return
+	}
+	p.lock()
+	for path, s := range p.secrets.hidden {
+		if plan.Under(path, target) {
+			p.history.encode(secretKey+path, secretRecord{s.Identity, s.level, true})
+		}
+	}
+}
+
+// findMovedSecrets hides the files that were renamed in earlier runs, or in those that are still going.
+func (p *project) findMovedSecrets() (found []change) {
+	p.lock()
+	lost := map[safefs.Identity]string{}
+	records := map[string]secretRecord{}
+	for _, path := range p.history.keys(secretKey) {
+		var record secretRecord
+		p.history.decode(secretKey+path, &record)
+		records[path] = record
+		switch now := p.access.Identify(path); {
+		case !p.rules.InRoots(path):
+		case now == record.Identity && !record.Moved:
+		case now == record.Identity:
+			p.secrets.also[path] = record.Level
+			found = append(found, change{path: path, by: earlier})
+		case record.Moved && p.access.Stat(path).Exists():
+			p.secrets.also[path] = record.Level
+			found = append(found, change{path: path, by: earlier})
+			fallthrough
+		default:
+			lost[record.Identity] = path
+		}
+	}
+	delete(lost, safefs.Identity{})
+	for identity, path := range p.search(lost) {
+		level := records[lost[identity]].Level
+		p.history.set(secretKey+lost[identity], "")
+		delete(lost, identity)
+		if byName, _ := p.rules.Hidden(path, p.access.Stat(path).IsDir()); byName < level {
+			p.secrets.also[path] = level
+		}
+		p.history.encode(secretKey+path, secretRecord{identity, level, p.secrets.also[path] != rules.None})
+		found = append(found, change{path: path, by: earlier, hostToo: true})
+	}
+	for _, path := range lost {
+		if p.secrets.also[path] != rules.None {
+			continue
+		}
+		// A running sandbox's monitor drops the record of a file that has been removed.
+		if others(p.store, p.plan.ID) > 0 && !records[path].Moved {
+			return p.lostSecret(path)
+		}
+		p.history.set(secretKey+path, "")
+	}
+	return found
+}
+
+// errLostSecret makes Prepare and Begin try again.
+type errLostSecret struct{ error }
+
+func (e errLostSecret) Unwrap() error { return e.error }
+
+func (p *project) lostSecret(path string) []change {
+	const format = "cannot find the hidden file %s, which may have been moved by a sandbox that is still running"
+	p.fail(errLostSecret{fail.New(fail.Failed, format, text.Line(p.rules.Rel(path))).
+		WithHint("stop the project's other sandboxes, and start again")})
+	return nil
+}
+
+// search looks through all writable folders for files by their identities.
+func (p *project) search(wanted map[safefs.Identity]string) map[safefs.Identity]string {
+	found := map[safefs.Identity]string{}
+	for queue := slices.Clone(p.rules.Found.Roots); len(queue) > 0 && len(found) < len(wanted); queue = queue[1:] {
+		entries, _ := p.access.List(queue[0])
+		for _, entry := range entries {
+			path := queue[0] + "/" + entry.Name()
+			if identity := p.access.Identify(path); wanted[identity] != "" {
+				found[identity] = path
+			}
+			if entry.IsDir() && path != p.stateFolder() {
+				queue = append(queue, path)
+			}
+		}
+	}
+	return found
+}
+
+// dropSecretRecords is for the end of the last run. From then on only the user moves files.
+func (p *project) dropSecretRecords() {
+	for _, path := range p.history.keys(secretKey) {
+		var record secretRecord
+		p.history.decode(secretKey+path, &record)
+		inPlace := p.access.Identify(path) == record.Identity
+		if inPlace && !record.Moved {
+			p.history.set(secretKey+path, "")
+		}
+	}
+}
+
+// closeTrackers releases the descriptors of the hidden files.
+func (p *project) closeTrackers() {
+	for _, s := range p.secrets.hidden {
+		s.Close()
+	}
+	clear(p.secrets.hidden)
+}

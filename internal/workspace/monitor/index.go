@@ -1,0 +1,212 @@
+package monitor
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
+	"sbx/internal/proto/wire"
+	"sbx/internal/workspace/git"
+	"sbx/internal/workspace/rules"
+	"sbx/internal/workspace/safefs"
+)
+
+// maxStagedSize is the size of the largest file that is compared with git's index.
+const maxStagedSize = 64 << 20
+
+// unreadableIndex starts the note about an index that cannot be read.
+const unreadableIndex = "cannot read git's index"
+
+// index is the part of a checkout's index that concerns hidden and protected paths and nested repositories.
+type index struct {
+	gitDir, top string
+	// Version changes with the file, and with the rules that chose the entries.
+	Version string
+	// Entries are by their absolute paths.
+	Entries map[string]indexEntry
+	// known is false if the index cannot be read, and forged is true if git cannot have written it.
+	known, forged bool
+}
+
+// indexEntry is a path's entry. In a conflict it is our side's.
+type indexEntry struct {
+	Object            string
+	Mode, Size        uint32
+	Mtime             int64
+	Conflict, Skipped bool `cbor:",omitempty"`
+}
+
+// indexOf returns the current index of the checkout at top, which is empty if there is none.
+func (p *project) indexOf(top string) *index {
+	gitDir := ""
+	if top != "" {
+		gitDir = git.Dir(p.access, top)
+	}
+	// A .git file that the sandbox wrote must not bring in another repository's files.
+	if gitDir == "" || !p.visible(gitDir) || !p.visible(git.CommonDir(p.access, gitDir)) {
+		return &index{}
+	}
+	version := p.access.Stat(gitDir+"/index").Stamp() + " " + gitDir + " " + p.rules.Version()
+	if old := p.repos.indexes[top]; old != nil && old.Version == version {
+		return old
+	}
+	fresh := &index{gitDir: gitDir, top: top}
+	if p.repos.cache == nil {
+		p.repos.cache, _ = safefs.LoadTable(p.store.Path("indexes")) // a cache may be lost
+	}
+	fresh.known = wire.Unmarshal([]byte(p.repos.cache[top]), fresh) == nil && fresh.Version == version
+	if !fresh.known {
+		fresh.Version = version
+		p.readIndex(fresh)
+	}
+	for path, entry := range fresh.Entries {
+		p.repos.wasTracked[path] = p.repos.wasTracked[path] || !entry.Skipped
+	}
+	p.repos.indexes[top] = fresh
+	return fresh
+}
+
+func (p *project) readIndex(x *index) {
+	x.Entries = map[string]indexEntry{}
+	wanted := p.indexFilter(x.top)
+	hashSize, err := git.HashSize(p.access, x.gitDir)
+	if err == nil {
+		x.forged, err = git.Forged(p.access, x.gitDir+"/index", hashSize, func(e git.IndexEntry) {
+			if !e.Intent && e.Stage&1 == 0 && (e.Mode == git.ModeGitlink || wanted(e.Path)) {
+				object := hex.EncodeToString(e.Object)
+				path := filepath.Join(x.top, string(e.Path))
+				x.Entries[path] = indexEntry{object, e.Mode, e.Size, e.Mtime, e.Stage != 0, e.Skipped}
+			}
+		})
+	}
+	x.known = err == nil
+	if !x.known {
+		clear(x.Entries)
+		if errors.Is(err, git.ErrUnknownFormat) || p.phase <= planning {
+			p.report.note(unreadableIndex+" in %s: %s\n  so the sandbox's changes to protected paths there are held "+
+				"even if they are staged, and files with the names of secrets are hidden even if git tracks them",
+				text.Line(x.gitDir), text.Line(err.Error()))
+		}
+	} else if data, err := wire.Marshal(x); err == nil && p.phase == planning {
+		p.repos.cache[x.top] = string(data)
+		p.repos.cacheChanged = true
+	}
+}
+
+// indexFilter returns a quick test of whether a path in an index can matter.
+func (p *project) indexFilter(top string) func(rel []byte) bool {
+	var prefixes [][]byte
+	for _, path := range p.rules.DefaultPrefixes() {
+		if rel, below := strings.CutPrefix(path, top+"/"); below {
+			prefixes = append(prefixes, []byte(rel))
+		} else if plan.Under(top, path) {
+			prefixes = append(prefixes, nil)
+		}
+	}
+	return func(rel []byte) bool {
+		name := rel[bytes.LastIndexByte(rel, '/')+1:]
+		dotted := len(name) > 0 && name[0] == '.'
+		switch {
+		case dotted || slices.ContainsFunc(prefixes, func(prefix []byte) bool { return bytes.HasPrefix(rel, prefix) }):
+			return true
+		case git.Runs(string(name)) || bytes.Contains(rel, []byte("hooks/")): // in a repository that is test data
+			return true
+		case p.rules.HidesByPattern() || len(p.secrets.also) > 0:
+			level, _ := p.hiddenAs(top+"/"+string(rel), false)
+			return level != rules.None
+		}
+		return false
+	}
+}
+
+// indexed returns a path's entry in the index of the checkout that contains root, and whether that index is known.
+func (p *project) indexed(root, path string) (indexEntry, bool) {
+	x := p.indexOf(git.Top(filepath.Dir(root)))
+	return x.Entries[path], x.known
+}
+
+// staged reports whether git's index has, for path, what is at file. If nothing is there, that means that git has
+// removed it. root is the protected path that contains path.
+func (p *project) staged(root, path, file string) bool {
+	if root == "" {
+		return false
+	}
+	entry, known := p.indexed(root, path)
+	now := p.access.Stat(file)
+	if !now.Exists() || now.IsDir() {
+		return known && (entry.Object == "" || entry.Skipped) && p.repos.wasTracked[path]
+	}
+	if entry.Object == "" || entry.Conflict || now.IsLink() != (entry.Mode == git.ModeLink) {
+		return false
+	}
+	if now.IsLink() {
+		target, err := p.access.Readlink(file)
+		return err == nil && git.Matches(entry.Object, []byte(target))
+	}
+	data, err := p.access.Read(file, maxStagedSize)
+	return err == nil && git.Matches(entry.Object, data)
+}
+
+// gitBusy reports whether git is changing the checkout that contains a path.
+func (p *project) gitBusy(path string) bool {
+	top := git.Top(filepath.Dir(path))
+	if top == "" {
+		return false
+	}
+	gitDir := git.Dir(p.access, top)
+	seen := p.repos.indexes[top]
+	// The lock may have become the index since that was read.
+	locked := p.access.Stat(gitDir + "/index.lock").Exists()
+	return locked || seen != nil && p.indexOf(top) != seen
+}
+
+// indexChanged acts on the entries that differ from those of the last call, and returns new nested repositories.
+func (p *project) indexChanged(top string, by author) (more []change) {
+	now := p.indexOf(top)
+	if now.forged && !by.byUser() && p.access.Stat(now.gitDir+"/index").ChangedSince(p.rules.Found.Began) {
+		p.removeIndex(now.gitDir)
+	}
+	if !now.known {
+		return nil
+	}
+	old, later := p.repos.handled[top]
+	p.repos.handled[top] = now.Entries
+	paths := slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(now.Entries)))
+	slices.Sort(paths)
+	var changed []string
+	for _, path := range slices.Compact(paths) {
+		was, is := old[path], now.Entries[path]
+		if is.Mode == git.ModeGitlink && was.Mode != is.Mode && p.rules.InRoots(path) && p.repos.tops[path] == "" {
+			more = append(more, p.scanAlong(path+"/.git", by)...)
+		}
+		if later && (was.Object != is.Object || was.Mode != is.Mode || was.Conflict != is.Conflict || was.Skipped != is.Skipped) {
+			changed = append(changed, path)
+		}
+	}
+	p.repos.restaged = append(p.repos.restaged, changed...)
+	return more
+}
+
+// checkRestaged acts on the paths whose entries in an index have changed.
+func (p *project) checkRestaged() {
+	paths := p.repos.restaged
+	p.repos.restaged = nil
+	for _, path := range paths {
+		for dir := path; dir != "/"; dir = filepath.Dir(dir) {
+			if p.secrets.hidden[dir] != nil {
+				p.decideSecret(change{path: dir, by: unknown})
+			}
+		}
+		if p.observed[path] && p.lock() {
+			p.noteIndexed(path)
+		}
+	}
+	p.coverSecrets()
+	p.checkCopies(paths, host)
+}

@@ -1,0 +1,382 @@
+package monitor
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/rules"
+	"sbx/internal/workspace/safefs"
+)
+
+const (
+	// pause follows events that concerned nothing, so that a busy project costs little.
+	pause = 20 * time.Millisecond
+	// retryInterval is for postponed changes.
+	retryInterval = 50 * time.Millisecond
+	// pollInterval is for what causes no event. restFactor limits that work to a fiftieth of one core.
+	pollInterval = time.Second
+	restFactor   = 50
+)
+
+// Covers is the mounts of a running sandbox.
+type Covers interface {
+	Mounts
+	// Targets lists the covers, including those that the planner made for other reasons.
+	Targets() []string
+	// Remount makes those at or below a path again, if the host has removed them by replacing a file.
+	Remount(below string) error
+}
+
+// Sandbox is what a Monitor needs of a running sandbox.
+type Sandbox struct {
+	Covers Covers
+	// Group is a fanotify group that reports folders and names, or -1.
+	Group int
+	// ReadInside reads the group from the sandbox's PID namespace. It is nil if that would not show who wrote a file.
+	ReadInside func() ([]byte, error)
+	// Flag tells the user of a change to a protected path, and Abort ends the sandbox.
+	Flag  func(path string)
+	Abort func(error)
+}
+
+// Monitor watches the files of one running sandbox. A nil Monitor does nothing.
+type Monitor struct {
+	sandbox Sandbox
+	run     *run
+	// wake is an eventfd that interrupts the wait for events.
+	wake int
+	done chan struct{}
+
+	// mutex guards the rest.
+	mutex   sync.Mutex
+	files   *project
+	watcher *watcher
+	buffer  []byte
+	// aboveCovers holds the targets of the plan's covers, and the folders above them.
+	aboveCovers map[string]bool
+	roots       []*safefs.Tracker
+	nextPoll    time.Time
+	stopped     bool
+}
+
+// Begin starts to watch the project. It must be called before any command runs, and be followed by Finish.
+func Begin(p *plan.Plan, sandbox Sandbox) (*Monitor, error) {
+	if p.Guard.Found.Store == "" && len(sandbox.Covers.Targets()) == 0 {
+		return nil, nil
+	}
+	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	if err != nil {
+		return nil, fmt.Errorf("cannot watch the project: %w", err)
+	}
+	files := newProject(p, rules.New(p.Project.Dir, p.Guard), running, sandbox.Covers)
+	m := &Monitor{
+		sandbox: sandbox, wake: wake, done: make(chan struct{}), files: files,
+		watcher: newWatcher(sandbox.Group), aboveCovers: map[string]bool{},
+	}
+	files.watch = func(dir string) { m.watcher.watch(files.access, dir) }
+	files.onFlag = func(path string) { sandbox.Flag(files.rules.Rel(path)) }
+	if p.Guard.Found.Store != "" {
+		if err := m.beginRun(); err != nil {
+			return nil, err
+		}
+	}
+	m.watchCovers("/")
+	if err := sandbox.Covers.Remount("/"); err != nil {
+		m.run.release()
+		return nil, err
+	}
+	files.since = time.Now().UnixNano()
+	go m.loop()
+	return m, nil
+}
+
+func (m *Monitor) beginRun() (err error) {
+	if m.run, err = beginRun(m.files); err != nil {
+		return err
+	}
+	for _, root := range m.files.rules.Found.Roots {
+		if tracker, err := safefs.Plain.Track(root); err == nil {
+			m.roots = append(m.roots, tracker)
+		}
+	}
+	if err := m.files.start(); err != nil {
+		m.run.release()
+		return err
+	}
+	return nil
+}
+
+// watchCovers watches the way to each cover at or below a path that lies on one of the host's files.
+func (m *Monitor) watchCovers(below string) {
+	for _, target := range m.sandbox.Covers.Targets() {
+		if !plan.Under(target, below) {
+			continue
+		}
+		for path := target; path != "/" && m.files.visible(path); path = filepath.Dir(path) {
+			m.aboveCovers[path] = true
+			if m.files.visible(filepath.Dir(path)) {
+				m.watcher.watch(safefs.Plain, filepath.Dir(path))
+			}
+		}
+	}
+}
+
+func (m *Monitor) loop() {
+	defer close(m.done)
+	for {
+		m.mutex.Lock()
+		stopped := m.stopped
+		busy := !stopped && m.step()
+		timeout := m.timeout()
+		m.mutex.Unlock()
+		if stopped {
+			return
+		}
+		waits := []unix.PollFd{{Fd: int32(m.wake), Events: unix.POLLIN}, {Fd: int32(m.sandbox.Group), Events: unix.POLLIN}}
+		if busy {
+			waits, timeout = waits[:1], int(pause.Milliseconds())
+		}
+		_, _ = unix.Poll(waits, timeout) // an interruption only causes an early step
+		if waits[0].Revents != 0 {
+			_, _ = unix.Read(m.wake, make([]byte, 8))
+		}
+	}
+}
+
+// timeout returns how many milliseconds to wait for an event, or -1.
+func (m *Monitor) timeout() int {
+	switch {
+	case len(m.files.postponed) > 0:
+		return int(retryInterval.Milliseconds())
+	case m.polls():
+		return int(max(time.Until(m.nextPoll).Milliseconds(), 0)) + 1
+	}
+	return -1
+}
+
+// polls reports whether anything needs a regular check. An overlay shows a new file only once it has forgotten the
+// name, and its layer has no watches.
+func (m *Monitor) polls() bool { return m.watcher.blind != nil || m.files.plan.Review }
+
+func (m *Monitor) interrupt() { _, _ = unix.Write(m.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) }
+
+// step handles what has happened. It reports whether there were events, none of which mattered.
+func (m *Monitor) step() (busy bool) {
+	const maxReads = 64 // so that a flood cannot keep Sync waiting
+	if m.watcher.blind != nil && time.Now().After(m.nextPoll) {
+		m.rescan()
+	}
+	for range maxReads {
+		began := time.Now().UnixNano()
+		data, attributed := m.read()
+		events, overflowed := m.watcher.decode(data)
+		mattered := m.handle(events, attributed)
+		if overflowed {
+			m.rescan()
+		}
+		emptied := len(data) < cap(m.buffer)/2
+		if emptied {
+			m.files.since = began
+		}
+		// What was read from files just now is sure to be the user's only once the queue has been read again.
+		if emptied && (!mattered || len(data) == 0) {
+			busy = len(data) > 0
+			break
+		}
+	}
+	if m.files.plan.Review && time.Now().After(m.nextPoll) {
+		m.poll(func() {
+			m.run.survey()
+			m.remount("/")
+		})
+	}
+	if m.files.fatal != nil && m.files.phase == running {
+		m.sandbox.Abort(m.files.fatal)
+		m.files.fatal = nil
+	}
+	return busy
+}
+
+// read returns the queued events, and whether they say which were the sandbox's.
+func (m *Monitor) read() (data []byte, attributed bool) {
+	if m.buffer == nil {
+		m.buffer = make([]byte, 0, 64<<10)
+	}
+	if !m.watcher.pending() {
+		return nil, false
+	}
+	if m.sandbox.ReadInside != nil {
+		if data, err := m.sandbox.ReadInside(); err == nil {
+			return data, true
+		}
+	}
+	n, _ := unix.Read(m.sandbox.Group, m.buffer[:cap(m.buffer)]) // it fails if there is nothing to read
+	return m.buffer[:max(n, 0)], false
+}
+
+func (m *Monitor) poll(work func()) {
+	began := time.Now()
+	work()
+	m.nextPoll = began.Add(min(max(pollInterval, restFactor*time.Since(began)), 10*pollInterval))
+}
+
+// rescan finds the changes for which there was no event.
+func (m *Monitor) rescan() {
+	m.poll(func() {
+		m.watcher.forget("/", true)
+		m.remount("/")
+		m.files.rescan()
+		m.files.endBatch()
+	})
+}
+
+func (m *Monitor) remount(below string) {
+	if m.files.phase == running {
+		m.watchCovers(below)
+		m.files.fail(m.sandbox.Covers.Remount(below))
+	}
+}
+
+// authorOf returns who caused an event, and false for an event that says nothing.
+func (m *Monitor) authorOf(e event, attributed bool) (author, bool) {
+	const writes = entryEvents | unix.FAN_MODIFY
+	switch {
+	case attributed && e.inside:
+		return sandbox, true
+	case !attributed && !m.files.plan.Review: // under --review the sandbox writes only to its layer
+		return unknown, true
+	case e.mask&writes != 0:
+		return host, true
+	}
+	// A sandbox can have the kernel close a file for it, so a close does not show that the host wrote.
+	return hostMetadata, e.mask&unix.FAN_ATTRIB != 0
+}
+
+// handle acts on events and on postponed changes. It reports whether any concerned a hidden or protected path.
+func (m *Monitor) handle(events []event, attributed bool) (mattered bool) {
+	p := m.files
+	changes := slices.Collect(maps.Values(p.postponed))
+	clear(p.postponed)
+	inCopies := map[author][]string{}
+	configs := map[string]author{}
+	var remounts []string
+	for _, e := range events {
+		by, counts := m.authorOf(e, attributed)
+		isFolder := e.mask&unix.FAN_ONDIR != 0
+		if isFolder && e.mask&entryEvents != 0 {
+			m.watcher.forget(e.path, e.mask&(unix.FAN_MOVED_FROM|unix.FAN_MOVED_TO) != 0 || e.mask&entryEvents != unix.FAN_DELETE && m.watcher.handles[e.path] != "")
+		}
+		if e.mask&entryEvents != 0 && (m.aboveCovers[e.path] || p.pinned[e.path] || p.covers[e.path].Kind != "") {
+			remounts = append(remounts, e.path)
+		}
+		copied, inCopy := strings.CutPrefix(e.path, p.store.CopyOf(""))
+		switch config := p.repos.configs[filepath.Dir(e.path)]; {
+		case e.mask&unix.FAN_MOVE_SELF != 0:
+			m.checkRoots()
+		case !counts || isFolder && e.mask&entryEvents == 0 || m.run == nil:
+		case config != "":
+			configs[config] = max(configs[config], by)
+		case inCopy && isFolder:
+			inCopies[by] = append(inCopies[by], p.watchCopy(copied)...)
+			for _, c := range p.known(copied, by) {
+				inCopies[by] = append(inCopies[by], c.path)
+			}
+		case inCopy:
+			inCopies[by] = append(inCopies[by], copied)
+		case !p.rules.InRoots(e.path):
+		case isFolder:
+			changes = append(changes, p.scan(e.path, by)...)
+			if e.mask&(unix.FAN_MOVED_FROM|unix.FAN_MOVED_TO) != 0 {
+				changes = append(changes, p.known(e.path, by)...)
+			}
+		default:
+			changes = append(changes, change{path: e.path, by: by})
+			if locked, isLock := strings.CutSuffix(e.path, ".lock"); isLock && p.covers[locked].config {
+				configs[locked] = max(configs[locked], earlier) // a merge may have found it locked
+			}
+		}
+	}
+	p.examine(changes)
+	for _, path := range remounts {
+		m.remount(path)
+	}
+	for by, paths := range inCopies {
+		p.checkCopies(paths, by)
+	}
+	p.checkRestaged()
+	for path, by := range configs {
+		if p.covers[path].config && p.mergeConfig(path) && !by.byUser() && p.copies.ConfigEditedSince(path, p.rules.Found.Began) {
+			p.flag(path)
+		}
+	}
+	maps.DeleteFunc(p.waiting, func(path string, _ time.Time) bool { return p.postponed[path].path == "" })
+	mattered = p.copies != nil || len(remounts) > 0
+	p.endBatch()
+	return mattered
+}
+
+// checkRoots ends the sandbox if a writable folder has been moved. Its files could no longer be found.
+func (m *Monitor) checkRoots() {
+	for _, root := range m.roots {
+		path := root.Path(safefs.Plain)
+		if path != "" && !slices.Contains(m.files.rules.Found.Roots, path) && m.files.phase == running {
+			const format = "a writable folder was moved to %s, where sbx cannot keep its files hidden and protected"
+			m.files.fail(fail.New(fail.Failed, format, text.Line(path)).WithHint("move it back, and start again"))
+		}
+	}
+}
+
+// Sync returns once every change that was made before the call has been handled.
+func (m *Monitor) Sync() {
+	if m == nil {
+		return
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.stopped {
+		return
+	}
+	if m.watcher.blind != nil {
+		m.nextPoll = time.Time{}
+	}
+	m.files.hurried = true
+	m.step()
+	m.files.hurried = false
+	if len(m.files.postponed) > 0 {
+		m.interrupt()
+	}
+}
+
+// Finish ends the run, after the sandbox's last process has exited. It returns notes for the user, and the paths
+// whose changes this run has left held.
+func (m *Monitor) Finish() (notes, held []string) {
+	if m == nil {
+		return nil, nil
+	}
+	m.mutex.Lock()
+	m.stopped = true
+	m.mutex.Unlock()
+	m.interrupt()
+	<-m.done
+	if m.run == nil {
+		return nil, nil
+	}
+	m.files.phase = ended
+	m.nextPoll = time.Time{}
+	m.step()
+	if blind := m.watcher.blind; blind != nil && m.sandbox.ReadInside != nil && len(m.files.report.flagged) > 0 {
+		m.files.report.problem(errors.New("cannot tell who changed each file: " + blind.Error()))
+	}
+	return m.run.finish()
+}

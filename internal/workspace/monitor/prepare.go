@@ -1,0 +1,154 @@
+package monitor
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"sbx/internal/host/paths"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/git"
+	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/rules"
+	"sbx/internal/workspace/safefs"
+)
+
+// The origins of this package's mounts, as `sbxctl explain` shows them.
+var (
+	originHide    = plan.Origin{File: "hide"}
+	originProtect = plan.Origin{File: "protect"}
+)
+
+// planned adds covers to a plan.
+type planned struct{ plan *plan.Plan }
+
+func (m planned) Keep(cover plan.Mount) error {
+	if i := slices.IndexFunc(m.plan.Mounts, sameCover(cover)); i >= 0 {
+		m.plan.Mounts[i] = cover
+		return nil
+	}
+	if len(m.plan.Mounts) >= plan.MaxMounts-spareMounts {
+		return plan.ErrTooManyCovers
+	}
+	m.plan.Mounts = append(m.plan.Mounts, cover)
+	return nil
+}
+
+// spareMounts leaves room in a plan for what is added after the covers.
+const spareMounts = 16
+
+func (m planned) Forget(cover plan.Mount) {
+	m.plan.Mounts = slices.DeleteFunc(m.plan.Mounts, sameCover(cover))
+}
+
+func (m planned) Release(cover plan.Mount) error {
+	m.Forget(cover)
+	return nil
+}
+
+// Prepare adds the mounts that hide secrets and hold back changes to a plan, and returns notes for the user. With
+// onlyList it creates nothing.
+func Prepare(p *plan.Plan, places paths.User, onlyList bool) (notes []string, err error) {
+	isWhole := func(pattern string) bool { return filepath.Clean(pattern) == "." }
+	if slices.ContainsFunc(slices.Concat(p.Guard.Hide, p.Guard.AlwaysHide, p.Guard.Protect, p.Guard.AlwaysProtect), isWhole) {
+		return nil, fail.New(fail.InvalidPolicy, "hide and protect cannot name the whole project").
+			WithHint("to hold every change, start with --review")
+	}
+	store := layer.StoreOf(places, p.Project.Key)
+	phase, running := dryRun, 0
+	if !onlyList {
+		phase = planning
+		if _, err := store.Make("runs"); err != nil {
+			return nil, fmt.Errorf("cannot make the folder for held changes: %w", err)
+		}
+		notes, running = Recover(store)
+	}
+	p.Guard.Writable = append(p.Guard.Writable, string(store))
+	p.Guard.Found = plan.Found{Store: string(store), Began: safefs.Now(), Roots: rootsOf(p, store)}
+	files := newProject(p, rules.New(p.Project.Dir, p.Guard), phase, planned{p})
+	defer files.closeTrackers()
+	if err := files.start(); err != nil {
+		return nil, err
+	}
+	if err := files.finishPlan(); err != nil {
+		return nil, err
+	}
+	if phase == planning && running == 0 {
+		files.dropShown()
+	}
+	return append(notes, files.startNotes()...), nil
+}
+
+// rootsOf lists the host's folders that a plan can write, the project first.
+func rootsOf(p *plan.Plan, store layer.Store) []string {
+	roots := []string{p.Project.Dir}
+	for _, m := range p.Mounts {
+		isRoot := reachesHost(m, store) && m.Source == m.Target && safefs.Plain.Stat(m.Source).IsDir()
+		if isRoot && !slices.Contains(roots, m.Source) {
+			roots = append(roots, m.Source)
+		}
+	}
+	return roots
+}
+
+// reachesHost reports whether a mount is writable and is not part of sbx's own state for this project.
+func reachesHost(m plan.Mount, store layer.Store) bool {
+	return m.Kind == plan.Write && !plan.Under(m.Source, filepath.Dir(string(store)))
+}
+
+// start examines everything as it is before the run.
+func (p *project) start() error {
+	const tries, pause = 20, 50 * time.Millisecond
+	moved := p.findMovedSecrets()
+	for try := 1; try < tries && errors.As(p.fatal, new(errLostSecret)); try++ {
+		p.fatal = nil
+		p.endBatch() // so that the other run's monitor can say where the file is
+		time.Sleep(pause)
+		moved = p.findMovedSecrets()
+	}
+	p.loadScanCache()
+	p.coverOrphans()
+	if top := git.Top(p.rules.Dir); top != "" {
+		moved = append(moved, p.noticeCheckout(top, earlier)...)
+	}
+	// The monitor knows files by their paths on the host, so the sandbox must not move a writable folder.
+	for _, root := range p.rules.Found.Roots {
+		p.pinParents(root+"/x", originProtect, "")
+	}
+	p.examine(append(moved, p.scanRoots(earlier)...))
+	p.saveScanCache()
+	clear(p.repos.parsed)
+	if p.repos.cacheChanged {
+		_ = p.repos.cache.Save(p.store.Path("indexes")) // a cache may be lost
+	}
+	p.repos.cache = safefs.Table{}
+	p.endBatch()
+	return p.fatal
+}
+
+func (p *project) finishPlan() error {
+	// Drop the policy's mounts from inside a hidden folder, which would otherwise lie on top of the mask.
+	p.plan.Mounts = slices.DeleteFunc(p.plan.Mounts, func(m plan.Mount) bool {
+		shows := m.Kind == plan.Copy && m.Source != "" || m.Source == m.Target
+		return shows && p.isHidden(filepath.Dir(m.Source))
+	})
+	found := &p.rules.Found
+	for _, m := range p.given {
+		if m.Kind == plan.Redirect {
+			found.Links = append(found.Links, m.Target)
+		}
+	}
+	found.GitDirs = slices.DeleteFunc(sortedKeys(p.repos.covered), func(dir string) bool {
+		return !p.repos.covered[dir] || !safefs.Plain.Stat(dir).IsDir()
+	})
+	p.plan.Guard.Found = *found
+	var err error
+	if p.plan.Review {
+		err = p.addLayer()
+	}
+	plan.SortMounts(p.plan.Mounts)
+	return err
+}

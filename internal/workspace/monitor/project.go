@@ -1,0 +1,279 @@
+// Package monitor keeps a project's secrets hidden from a sandbox, and the sandbox's changes to protected paths away
+// from the host. It runs as the user, outside the sandbox, and knows nothing of backends or the policy language.
+//
+// There is one mechanism. A change is a path and its author, and examine brings the mounts, the private copies and
+// the history up to date with it. A start examines every path that a scan finds: the planner does so to fill in the
+// plan, and the supervisor again once it watches the folders. After that, the changes come from fanotify.
+package monitor
+
+import (
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/rules"
+	"sbx/internal/workspace/safefs"
+)
+
+// author says who made a change.
+type author int
+
+const (
+	// earlier is for what is there at the start.
+	earlier author = iota
+	// host is any process outside this sandbox, including another sandbox's.
+	host
+	// hostMetadata is a change by the host to a file's mode, times or links, and not to its content.
+	hostMetadata
+	sandbox
+	// unknown is for the rootless backend, and for a scan that finds a change without an event.
+	unknown
+)
+
+// byUser reports whether a change can be taken for the user's.
+func (a author) byUser() bool { return a == earlier || a == host || a == hostMetadata }
+
+// change says that a path may have changed.
+type change struct {
+	path string
+	// by is the last author. hostToo is true if the host wrote as well, since the path was last examined.
+	by      author
+	hostToo bool
+}
+
+// phase says what a project may do.
+type phase int
+
+const (
+	// dryRun only lists the mounts, and planning also makes the copies.
+	dryRun phase = iota
+	planning
+	running
+	// ended makes no mounts, and postpones nothing.
+	ended
+	// recovering is like ended for a run whose supervisor was killed. It acts only on what that had recorded.
+	recovering
+)
+
+// Mounts makes the covers of one sandbox. Each is known by its target and origin.
+type Mounts interface {
+	// Keep makes a cover, or replaces it, and does nothing if it is in place.
+	Keep(plan.Mount) error
+	// Forget gives up a cover whose target has gone, and Release unmounts one.
+	Forget(plan.Mount)
+	Release(plan.Mount) error
+}
+
+// project is what is known about the files that one sandbox can reach.
+type project struct {
+	plan   *plan.Plan
+	rules  *rules.Rules
+	store  layer.Store
+	phase  phase
+	mounts Mounts
+	// given holds the policy's own mounts.
+	given []plan.Mount
+	// watch makes sure that changes in a folder are reported, and onFlag reports a path to the user.
+	watch  func(dir string)
+	onFlag func(path string)
+
+	// access, copies and history last for one batch of changes. The last two are nil until they are needed.
+	access  *safefs.Access
+	copies  *layer.Copies
+	history *history
+	// since is a time before every change of the batch, in nanoseconds.
+	since int64
+
+	scanner scanner
+	secrets secrets
+	repos   repositories
+	// covers holds the protected paths that have a private copy or are read-only, and everCovered those that had.
+	covers      map[string]cover
+	everCovered map[string]bool
+	// justLapsed lists those that have lost their mounts in this batch.
+	justLapsed []string
+	pinned     map[string]bool
+	// observed holds the protected paths that have a history.
+	observed map[string]bool
+	// postponed holds the changes to examine again shortly, and waiting says since when each has waited.
+	postponed map[string]change
+	waiting   map[string]time.Time
+	// hurried is true while someone waits for the result.
+	hurried bool
+
+	report report
+	// fatal says why the sandbox must not start, or must end.
+	fatal error
+}
+
+func newProject(p *plan.Plan, r *rules.Rules, phase phase, mounts Mounts) *project {
+	ours := func(m plan.Mount) bool { return m.Origin == originHide || m.Origin == originProtect }
+	return &project{
+		plan: p, rules: r, store: layer.Store(r.Found.Store), phase: phase, mounts: mounts,
+		given: slices.DeleteFunc(slices.Clone(p.Mounts), ours),
+		watch: func(string) {}, onFlag: func(string) {}, access: safefs.Force(),
+		secrets: newSecrets(), repos: newRepositories(), report: newReport(),
+		covers: map[string]cover{}, everCovered: map[string]bool{}, pinned: map[string]bool{},
+		observed: map[string]bool{}, postponed: map[string]change{}, waiting: map[string]time.Time{},
+	}
+}
+
+// fail ends the sandbox, or keeps it from starting, if there is an error.
+func (p *project) fail(err error) {
+	if p.fatal == nil {
+		p.fatal = err
+	}
+}
+
+// lock opens the copies and the history, which all runs of the project share, until the end of the batch.
+func (p *project) lock() bool {
+	if p.copies == nil && p.phase != dryRun {
+		var err error
+		p.copies, err = layer.OpenCopies(p.store)
+		p.fail(err)
+	}
+	if p.history == nil {
+		p.history = loadHistory(p.store)
+	}
+	return p.copies != nil
+}
+
+// endBatch saves what has been learned, and releases the lock.
+func (p *project) endBatch() {
+	p.updateExcludes()
+	p.access.Close()
+	if p.copies != nil {
+		p.report.shelved = append(p.report.shelved, p.copies.Shelved...)
+		p.report.problem(errors.Join(p.history.save(), p.copies.Close()))
+	}
+	p.copies = nil
+	p.history = nil
+	p.justLapsed = nil
+}
+
+// scanRoots lists everything that can be hidden or protected.
+func (p *project) scanRoots(by author) (found []change) {
+	for _, root := range p.rules.Found.Roots {
+		found = append(found, p.scan(root, by)...)
+	}
+	return found
+}
+
+// rescan finds the changes for which there was no event.
+func (p *project) rescan() {
+	if p.store == "" {
+		return
+	}
+	p.examine(append(p.scanRoots(unknown), p.known("/", unknown)...))
+	for _, root := range sortedKeys(p.covers) {
+		if p.covers[root].config {
+			p.mergeConfig(root)
+		} else if p.covers[root].Kind == plan.Write && p.coverOf(root) == root {
+			p.checkCopies(p.watchCopy(root), unknown)
+		}
+	}
+	p.checkRestaged()
+}
+
+// known lists the paths at or below a folder that are being tracked. They may have gone with it.
+func (p *project) known(dir string, by author) (changes []change) {
+	all := [][]string{
+		slices.Collect(maps.Keys(p.observed)), slices.Collect(maps.Keys(p.covers)),
+		slices.Collect(maps.Keys(p.secrets.hidden)), slices.Collect(maps.Keys(p.secrets.links)),
+	}
+	for _, path := range slices.Concat(all...) {
+		if plan.Under(path, dir) {
+			changes = append(changes, change{path: path, by: by})
+		}
+	}
+	return changes
+}
+
+// examine acts on changes. Later ones to a path override the author of earlier ones.
+func (p *project) examine(changes []change) {
+	changes = merge(changes)
+	// Symlinks and repositories extend the rules, so they come first. Secrets must be known before anything is
+	// copied, but can be covered only once the copies are mounted.
+	for i := 0; i < len(changes); i++ {
+		changes = append(changes, p.followLink(changes[i])...)
+		changes = append(changes, p.noticeRepository(changes[i])...)
+	}
+	changes = merge(changes)
+	for _, c := range changes {
+		p.decideSecret(c)
+	}
+	for _, c := range changes {
+		p.checkProtected(c)
+	}
+	p.coverSecrets()
+}
+
+// merge leaves one change for each path, with folders before what is in them.
+func merge(changes []change) (merged []change) {
+	slices.SortStableFunc(changes, func(a, b change) int { return strings.Compare(a.path, b.path) })
+	for _, c := range changes {
+		c.hostToo = c.hostToo || c.by == host
+		last := len(merged) - 1
+		if last < 0 || merged[last].path != c.path {
+			merged = append(merged, c)
+			continue
+		}
+		merged[last].hostToo = merged[last].hostToo || c.hostToo
+		if c.by != hostMetadata {
+			merged[last].by = c.by
+		}
+	}
+	return merged
+}
+
+// postpone arranges for a change to be examined again, unless it has waited for as long as limit.
+func (p *project) postpone(c change, limit time.Duration) bool {
+	if _, found := p.waiting[c.path]; !found {
+		p.waiting[c.path] = time.Now()
+	}
+	if p.phase != running || time.Since(p.waiting[c.path]) >= limit {
+		return false
+	}
+	p.postponed[c.path] = c
+	return true
+}
+
+// visible reports whether the sandbox sees the host's file at a path, if no cover is in the way.
+func (p *project) visible(path string) bool {
+	m := plan.MountAt(p.given, path)
+	return m.Source == m.Target && (m.Kind == plan.Read || m.Kind == plan.Write || m.Kind == plan.Overlay)
+}
+
+func (p *project) writable(path string) bool {
+	return p.visible(path) && plan.MountAt(p.given, path).Kind != plan.Read
+}
+
+// denied reports whether a ceiling denies a path. PID 1 masks it by name, and would not recognize a copy.
+func (p *project) denied(path string) bool { return plan.UnderAny(path, p.plan.Bounds.Deny) }
+
+// mount makes a cover. pattern is what asks for it.
+func (p *project) mount(m plan.Mount, pattern string) {
+	if p.phase > running {
+		return
+	}
+	m.Keep = true
+	if err := p.mounts.Keep(m); err != nil {
+		p.fail(p.cannotCover(m, pattern, err))
+	}
+}
+
+// pinParents keeps the sandbox from renaming a folder above path, and then creating the path again.
+func (p *project) pinParents(path string, origin plan.Origin, pattern string) {
+	// overlayfs itself refuses to rename a folder that the host has.
+	for dir := filepath.Dir(path); !p.plan.Review && dir != "/"; dir = filepath.Dir(dir) {
+		if !p.pinned[dir] && p.writable(dir) && plan.MountAt(p.given, dir).Target != dir && p.coverOf(dir) != dir {
+			p.pinned[dir] = true
+			p.mount(plan.Mount{Kind: plan.Pin, Target: dir, Origin: origin}, pattern)
+		}
+	}
+}

@@ -1,0 +1,230 @@
+package monitor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/rules"
+	"sbx/internal/workspace/safefs"
+)
+
+// RulesKey is the table key under which a run's marker and its layer store the rules.
+const RulesKey = "rules"
+
+// The search of the folders that are not watched takes a searchShare-th of the run's duration, and at least
+// shortestSearch.
+const (
+	searchShare    = 25
+	shortestSearch = 10 * time.Millisecond
+)
+
+// run is the lifetime of one sandbox in a project. While it lasts, the supervisor holds a lock on a marker file. An
+// unlocked marker means that the supervisor died before it had finished the run.
+type run struct {
+	*project
+	started time.Time
+	marker  *os.File
+	// indexes holds git's index files as they were at the start, for a run under --review.
+	indexes map[string]*os.File
+}
+
+func markerPath(store layer.Store, id string) string { return store.Path("runs", id) }
+
+// beginRun creates the marker. It is already locked when it appears, or Recover would take the run for a dead one.
+func beginRun(p *project) (*run, error) {
+	r := &run{project: p, started: time.Now(), indexes: map[string]*os.File{}}
+	table := safefs.Table{RulesKey: p.rules.Encode(), "home": p.plan.Home}
+	if p.plan.Review {
+		table["review"] = "1"
+		for _, gitDir := range p.rules.Found.GitDirs {
+			// git replaces the file by rename, so an open descriptor keeps the old content without a copy.
+			if index, err := safefs.Plain.Open(gitDir + "/index"); err == nil {
+				r.indexes[gitDir+"/index"] = index
+			}
+		}
+	}
+	var err error
+	if r.marker, err = table.SaveLocked(markerPath(p.store, p.plan.ID)); err != nil {
+		return nil, fmt.Errorf("cannot record the run: %w", err)
+	}
+	return r, nil
+}
+
+// Running reports whether a sandbox's supervisor is still alive.
+func Running(store layer.Store, id string) bool {
+	marker, err := safefs.TryLock(markerPath(store, id))
+	if err == nil {
+		_ = marker.Close()
+	}
+	return err != nil && !safefs.Missing(err)
+}
+
+// others counts the project's other runs that have not been finished.
+func others(store layer.Store, id string) (count int) {
+	names, _ := safefs.Plain.Names(store.Path("runs"))
+	for _, name := range names {
+		if name != id && plan.ValidID(name) {
+			count++
+		}
+	}
+	return count
+}
+
+// Recover finishes each run whose supervisor was killed, and counts the runs that are still going.
+func Recover(store layer.Store) (notes []string, running int) {
+	entries, _ := safefs.Plain.List(store.Path("runs"))
+	for _, entry := range entries {
+		id := entry.Name()
+		path := markerPath(store, id)
+		if !plan.ValidID(id) { // a temporary file, which is a leftover once it is old
+			if !safefs.Plain.Stat(path).ChangedSince(time.Now().Add(-time.Hour).UnixNano()) {
+				_ = safefs.Plain.Remove(path)
+			}
+			continue
+		}
+		marker, err := safefs.TryLock(path)
+		if safefs.Missing(err) {
+			continue
+		} else if err != nil {
+			running++
+			continue
+		}
+		table, _ := safefs.LoadTable(path) // empty if another process has just recovered this run
+		found, err := rules.Decode(table[RulesKey])
+		if err != nil {
+			_ = safefs.Plain.Remove(path)
+			_ = marker.Close()
+			continue
+		}
+		p := &plan.Plan{ID: id, Review: table["review"] != "", Home: table["home"]}
+		for _, root := range found.Found.Roots {
+			p.Mounts = append(p.Mounts, plan.Mount{Kind: plan.Write, Source: root, Target: root})
+		}
+		r := run{project: newProject(p, found, recovering, planned{&plan.Plan{}}), marker: marker}
+		more, _ := r.finish()
+		notes = append(notes, more...)
+	}
+	return notes, running
+}
+
+// finish decides about everything that the sandbox has written, and removes the marker.
+func (r *run) finish() (notes, held []string) {
+	defer r.closeTrackers()
+	switch {
+	case r.plan.Review:
+		r.finishLayer()
+	case r.phase == recovering:
+		r.recover()
+	default:
+		// A write through another hard link causes no event.
+		r.examine(append(r.known("/", unknown), r.searchSkipped(max(time.Since(r.started)/searchShare, shortestSearch))...))
+		r.checkRestaged()
+	}
+	if r.lock() {
+		r.closeRun()
+	}
+	r.release() // under the lock, so that of two runs that end together one knows that it is the last
+	r.endBatch()
+	r.report.problem(r.fatal)
+	return r.endNotes(), sortedKeys(r.report.held)
+}
+
+func (r *run) closeRun() {
+	if !r.plan.Review {
+		r.settleAll()
+		changes, err := r.copies.ChangesSince(r.rules.Found.Began)
+		r.report.problem(err)
+		for i, change := range changes {
+			isLeaf := i+1 == len(changes) || !strings.HasPrefix(changes[i+1].Path, change.Path+"/")
+			if _, known := r.report.held[change.Path]; isLeaf && !known {
+				r.report.held[change.Path] = false
+				r.copies.NoteRun(r.plan.ID)
+			}
+		}
+	}
+	last := others(r.store, r.plan.ID) == 0
+	r.copies.Return(r.plan.ID, last)
+	if last {
+		r.history.compact(r.access)
+		r.dropSecretRecords()
+	}
+}
+
+// recover names what has changed since the start, but that the dead run had not recorded. Nothing says whether the
+// sandbox wrote that, or the user afterwards, so it is left alone.
+func (r *run) recover() {
+	if !r.lock() {
+		return
+	}
+	r.loadScanCache()
+	r.scanner.cache = nil
+	changes := merge(r.scanRoots(unknown))
+	for i := 0; i < len(changes); i++ {
+		changes = append(changes, r.noticeRepository(change{path: changes[i].path, by: host})...)
+	}
+	for _, c := range changes {
+		g, h, entry := r.protection(c.path), r.history.of(c.path), r.access.Stat(c.path)
+		claimed := h.claimed("", entry.Stamp(), func(string, claim) bool { return true })
+		if g.Level == rules.None || claimed || !entry.ChangedSince(r.rules.Found.Began) || r.unchanged(c.path, g, h) {
+			continue
+		}
+		if !g.inGit() || !r.isInert(c.path, g, h) {
+			r.report.unchecked[c.path] = true
+		}
+	}
+}
+
+func (r *run) release() {
+	if r == nil {
+		return
+	}
+	for _, index := range r.indexes {
+		_ = index.Close()
+	}
+	_ = safefs.Plain.Remove(markerPath(r.store, r.plan.ID))
+	_ = r.marker.Close()
+}
+
+// survey notes which of the layer's paths the host has, for a run under --review.
+func (r *run) survey() {
+	if r == nil {
+		return
+	}
+	if overlay, err := layer.OpenOverlay(r.store, r.plan.ID); err == nil {
+		_ = r.surveyLayer(overlay) // finish tries again
+	}
+}
+
+func (r *run) surveyLayer(overlay *layer.Overlay) error {
+	err := overlay.Survey()
+	for path, index := range r.indexes {
+		err = errors.Join(err, overlay.KeepBase(path, index))
+	}
+	return err
+}
+
+func (r *run) finishLayer() {
+	overlay, err := layer.OpenOverlay(r.store, r.plan.ID)
+	if err != nil {
+		if !safefs.Missing(err) {
+			r.report.problem(err)
+		}
+		return
+	}
+	defer overlay.Close()
+	r.report.problem(r.surveyLayer(overlay))
+	changes, err := overlay.Changes()
+	if len(changes) == 0 && err == nil {
+		r.report.problem(overlay.Discard())
+		return
+	}
+	r.report.problem(err)
+	r.report.note("the changes of this run are held for review\n"+
+		"hint: `sbxctl diff %[1]s` shows them, `sbxctl apply %[1]s` applies them, `sbxctl discard %[1]s` discards them",
+		r.plan.ID)
+}

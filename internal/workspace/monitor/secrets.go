@@ -1,0 +1,253 @@
+package monitor
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/dotenv"
+	"sbx/internal/workspace/git"
+	"sbx/internal/workspace/rules"
+	"sbx/internal/workspace/safefs"
+)
+
+const (
+	// maxSecretSize is the size of the largest file that is shown with placeholders.
+	maxSecretSize = 1 << 20
+	// checkoutTime is how long a file that git may be checking out stays visible, before its index says so.
+	checkoutTime = 2 * time.Second
+)
+
+// secrets is the state of the hidden paths.
+type secrets struct {
+	hidden map[string]*secret
+	// also holds paths that no rule hides: the targets of hidden symlinks, and hidden files that were renamed.
+	also map[string]rules.Level
+	// links holds the target of each symlink that leads to a secret.
+	links map[string]string
+	// closed holds the folders that could not be searched at the start.
+	closed map[string]bool
+	// due holds the paths whose covers must be made, and stale is true if git's ignore rules are out of date.
+	due   map[string]bool
+	stale bool
+}
+
+// secret is one hidden file or folder.
+type secret struct {
+	*safefs.Tracker
+	level   rules.Level
+	pattern string
+	// tracked is true if git's index has it.
+	tracked bool
+}
+
+func newSecrets() secrets {
+	return secrets{
+		hidden: map[string]*secret{}, also: map[string]rules.Level{}, links: map[string]string{},
+		closed: map[string]bool{}, due: map[string]bool{},
+	}
+}
+
+// hiddenAs says how a path must be hidden if it holds a secret.
+func (p *project) hiddenAs(path string, isDir bool) (rules.Level, string) {
+	level, pattern := p.rules.Hidden(path, isDir)
+	also := p.secrets.also[path]
+	if p.secrets.closed[path] {
+		also = rules.Always
+	}
+	if also > level && (also == rules.Always || !p.rules.Revealed(path)) {
+		return also, p.rules.Rel(path)
+	}
+	return level, pattern
+}
+
+// isHidden reports whether a path is hidden now, by itself or as part of a folder.
+func (p *project) isHidden(path string) bool {
+	for ; path != "/" && len(p.secrets.hidden) > 0; path = filepath.Dir(path) {
+		if p.secrets.hidden[path] != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// decideSecret decides whether a path is hidden. coverSecrets then makes the mounts.
+func (p *project) decideSecret(c change) {
+	p.checkSecretLink(c)
+	old := p.secrets.hidden[c.path]
+	if level, _ := p.hiddenAs(c.path, false); level == rules.None && old == nil {
+		return
+	}
+	p.lock()
+	entry := p.access.Stat(c.path)
+	replaced := old != nil && p.access.Identify(c.path) != old.Identity
+	if replaced {
+		p.forgetSecret(c.path)
+		p.followSecret(c.path, old)
+	}
+	level, pattern := p.hiddenAs(c.path, entry.IsDir())
+	if !entry.Exists() || entry.IsLink() || level == rules.None || p.isHidden(filepath.Dir(c.path)) || p.denied(c.path) {
+		return
+	}
+	if entry.IsFile() && p.mayStayVisible(c, level, old != nil) {
+		if old != nil && !replaced {
+			p.report.problem(p.mounts.Release(plan.Mount{Target: c.path, Origin: originHide}))
+			p.forgetSecret(c.path)
+			old.Close()
+		}
+		return
+	}
+	if old == nil || replaced {
+		tracker, err := p.access.Track(c.path)
+		if err != nil {
+			if p.access.Stat(c.path).Exists() {
+				p.fail(err)
+			}
+			return
+		}
+		p.secrets.hidden[c.path] = &secret{Tracker: tracker, level: level, pattern: pattern}
+		p.rememberSecret(c.path)
+		if old == nil && c.by != earlier {
+			p.report.hidden[c.path] = true
+		}
+	}
+	p.secrets.due[c.path] = true
+}
+
+// mayStayVisible reports whether a file with the name of a secret is known to hold none that the sandbox lacks.
+func (p *project) mayStayVisible(c change, level rules.Level, wasHidden bool) bool {
+	if level > rules.Default && (wasHidden || c.by == earlier) {
+		return false
+	}
+	if p.staged(c.path, c.path, c.path) {
+		return true
+	}
+	byName := level == rules.Default && p.secrets.also[c.path] == rules.None
+	if byName && !wasHidden && (p.isOwn(c) || c.by == unknown && p.isHarmless(c.path)) {
+		return true
+	}
+	// git writes the index after the files.
+	return !wasHidden && !c.hostToo && !c.by.byUser() && p.gitBusy(c.path) && p.postpone(c, checkoutTime)
+}
+
+// isOwn reports whether only sandboxes have written a file, and records that for later runs.
+func (p *project) isOwn(c change) bool {
+	stamp := p.access.Stat(c.path).Stamp()
+	run, was, _ := strings.Cut(p.history.get(ownKey+c.path), " ")
+	switch {
+	case c.hostToo:
+		if run == p.plan.ID || was != stamp { // otherwise this may be another sandbox's write
+			p.history.set(ownKey+c.path, "")
+		}
+		return false
+	case c.by == sandbox || c.by == hostMetadata && was != "":
+		p.history.set(ownKey+c.path, p.plan.ID+" "+stamp)
+		return true
+	}
+	return was == stamp
+}
+
+func (p *project) isHarmless(path string) bool {
+	data, err := p.access.Read(path, maxSecretSize)
+	return err == nil && dotenv.Harmless(filepath.Base(path), data, p.example(path))
+}
+
+// example returns the tracked example file for a secret, or nil.
+func (p *project) example(path string) []byte {
+	for _, stem := range []string{path, filepath.Dir(path) + "/.env"} {
+		for _, extension := range rules.Templates {
+			if entry, _ := p.indexed(stem, stem+extension); entry.Object != "" {
+				data, err := p.access.Read(stem+extension, maxSecretSize)
+				if err == nil && git.Matches(entry.Object, data) {
+					return data
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (p *project) forgetSecret(path string) {
+	delete(p.secrets.hidden, path)
+	delete(p.secrets.due, path)
+	p.secrets.stale = true
+	p.mounts.Forget(plan.Mount{Target: path, Origin: originHide})
+	p.history.set(secretKey+path, "")
+}
+
+// coverSecrets makes the covers that decideSecret has asked for.
+func (p *project) coverSecrets() {
+	for _, path := range sortedKeys(p.secrets.due) {
+		delete(p.secrets.due, path)
+		s := p.secrets.hidden[path]
+		view := p.view(path, s)
+		view.Origin = originHide
+		view.Needed = true
+		p.secrets.stale = true
+		if root := p.coverOf(filepath.Dir(path)); root != "" {
+			p.refreshCopy(root, path) // which leaves an empty entry to mount on
+		}
+		targets := p.inCopyMounts(path)
+		if p.visible(path) {
+			targets = append(targets, path)
+		}
+		for _, view.Target = range targets {
+			p.mount(view, s.pattern)
+		}
+		if s.level > rules.Default {
+			p.pinParents(path, originHide, s.pattern)
+		}
+	}
+}
+
+// view returns what the sandbox sees in place of a secret.
+func (p *project) view(path string, s *secret) plan.Mount {
+	blobs := p.trackedBelow(path)
+	s.tracked = len(blobs) > 0
+	if s.tracked {
+		// Anything else would be committed by `git commit -a`.
+		if source := p.fromGit(path, blobs); source != "" {
+			return plan.Mount{Kind: plan.Read, Source: source}
+		}
+	} else if s.level == rules.Default {
+		if data, err := p.access.Read(path, maxSecretSize); err == nil {
+			shown := dotenv.Placeholders(filepath.Base(path), data, p.example(path))
+			return plan.Mount{Kind: plan.File, Data: shown[:min(len(shown), plan.MaxCoverData)]}
+		}
+	}
+	return plan.Mount{Kind: plan.Mask}
+}
+
+// inCopyMounts lists where a host path appears in the sandbox because of filesystem.copy.
+func (p *project) inCopyMounts(path string) (targets []string) {
+	for _, m := range p.given {
+		if m.Kind != plan.Copy || m.Source == "" || !plan.Under(path, m.Source) || p.phase > planning {
+			continue
+		}
+		if target := m.Target + path[len(m.Source):]; plan.MountAt(p.given, target).Kind == plan.Copy {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+// updateExcludes has git in the sandbox ignore the hidden paths that it does not track. It could neither add them
+// nor remove them.
+func (p *project) updateExcludes() {
+	if !p.secrets.stale || p.rules.Excludes == "" {
+		return
+	}
+	p.secrets.stale = false
+	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
+	data := append(slices.Clone(plan.MountAt(p.given, p.rules.Excludes).Data), '\n')
+	for _, path := range sortedKeys(p.secrets.hidden) {
+		if !p.secrets.hidden[path].tracked {
+			top := cmp.Or(git.Top(filepath.Dir(path)), p.rules.Dir)
+			data = append(data, escape.Replace(strings.TrimPrefix(path, top))+"\n"...)
+		}
+	}
+	p.mount(plan.Mount{Kind: plan.File, Target: p.rules.Excludes, Data: data, Origin: originHide}, "")
+}
