@@ -99,7 +99,10 @@ func TestThePageInABrowser(t *testing.T) {
 		b.waitFor("#changes", "+"+markup)
 		b.waitUntil(onlyText)
 
+		p.Write(".vscode/settings.json", "{}")
 		allowFromPage(t, b, p, refused)
+		flagOnPage(b, p, markup)
+		b.waitUntil(onlyText)
 		if len(b.problems) > 0 {
 			t.Error(strings.Join(b.problems, "\n"))
 		}
@@ -120,4 +123,11 @@ func allowFromPage(t *testing.T, b *browser, p *bed.Project, host string) {
 	b.waitFor("#toast", "Allowed "+host)
 	fetch(t, p.User, id, host).Wait().OK()
 	p.User.Run("cat", p.PolicyFile()).Lacks(host)
+}
+
+// flagOnPage has the running sandbox change a protected path with this name in it.
+func flagOnPage(b *browser, p *bed.Project, name string) {
+	p.User.Sbxctl("exec", p.Name, "sh", "-c", `echo x > ".vscode/$0"`, name).OK()
+	b.waitFor(".sandbox.running", "flagged")
+	b.waitFor("#flagged", ".vscode")
 }
