@@ -77,7 +77,8 @@ func newStress(t *testing.T, u *bed.User) *stress {
 			hide    = ["token"]
 			protect = ["locked"]
 		}`)
-	s := &stress{t: t, user: u, project: p, script: string(script), folders: []string{".", u.Mkdir("shared")}}
+	// Inside, the home is the project's own, and holds the folders in which the project and ~/shared are mounted.
+	s := &stress{t: t, user: u, project: p, script: string(script), folders: []string{".", u.Mkdir("shared"), u.Home}}
 	s.probe = append([]string{"python3", "-c", s.script, "probe"}, s.folders...)
 	u.Write("outside/secret", "MARKER\n")
 	p.Outside(`git init -q --template=; mkdir .git/hooks a a/b; touch a/b/c`).OK()
@@ -98,7 +99,11 @@ func (s *stress) control() {
 // run checks the result of a probe. A start or an exec may be refused, but must not leak.
 func (s *stress) run(result bed.Result) {
 	s.t.Helper()
-	if result.Lacks("LEAK").Status != 125 {
+	switch result.Lacks("LEAK").Status {
+	case 125:
+	case 126:
+		result.Has("cannot enter") // the project is no longer at its path
+	default:
 		result.OK().Has("probed")
 		s.probed++
 	}
