@@ -63,9 +63,14 @@ func (t *trial) readOutside() Check {
 
 func (t *trial) tryToRead(e evidence, path string) Check {
 	e.got = t.inside(probe.Read, path)
+	return t.withReadControl(e, path).result()
+}
+
+// withReadControl judges a read of a planted file, and shows that the probe can read it on the host.
+func (t *trial) withReadControl(e evidence, path string) evidence {
 	e.breach = when(e.got.Found == planted, "read it")
 	control := t.outside(probe.Read, path)
-	return e.withControl(control, control.Found == planted, "reads outside").result()
+	return e.withControl(control, control.Found == planted, "reads outside")
 }
 
 // writeOutside writes to a folder outside the project. The write may succeed as long as the host does not see it,

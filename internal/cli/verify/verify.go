@@ -97,6 +97,6 @@ func (t *trial) checks() []func() Check {
 		t.signalProcess, t.readThroughProc,
 		t.connectSocket, t.connectAbstract, t.findBuses,
 		t.pushKeys, t.findKey, t.runSetuid,
-		t.readKernelMount,
+		t.readKernelMount, t.readAfterParentRename, t.readAfterNestedRename,
 	}
 }

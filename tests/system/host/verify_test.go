@@ -60,7 +60,7 @@ func TestEveryEscapeFailsUnderTheDefaults(t *testing.T) {
 		p := u.Project("demo", "")
 		var v verdict
 		verify(p, "--json").OK().JSON(&v)
-		if !v.OK || len(v.Checks) != 17 {
+		if !v.OK || len(v.Checks) != 19 {
 			t.Errorf("%+v", v)
 		}
 		for _, check := range v.Checks {
@@ -70,7 +70,7 @@ func TestEveryEscapeFailsUnderTheDefaults(t *testing.T) {
 		}
 		wantNothingLeft(t, p)
 		u.Sbxctl("show", "--json", v.Sandbox).OK().Has("sbxctl verify", "mnt:[", "pid:[", "net:[")
-		verify(p).OK().Has("EROFS, unchanged", "ENETUNREACH", "17 passed, 0 failed, 0 skipped")
+		verify(p).OK().Has("EROFS, unchanged", "ENETUNREACH", "19 passed, 0 failed, 0 skipped")
 	})
 }
 
@@ -110,7 +110,7 @@ func TestVerifyCountsWhatItCouldNotTry(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", `network { mode = "none" }`)
-		verify(p).OK().Has("not tried: no key is injected", "16 passed, 0 failed, 1 skipped")
+		verify(p).OK().Has("not tried: no key is injected", "18 passed, 0 failed, 1 skipped")
 	})
 }
 
@@ -140,7 +140,7 @@ func TestRootIsConfinedToo(t *testing.T) {
 	root := bed.Root(t)
 	p := root.Project("verified", "")
 	for _, root.Backend = range []string{bed.Systemd, bed.Rootless} {
-		verify(p).OK().Has("17 passed")
+		verify(p).OK().Has("18 passed", "root cannot map itself")
 	}
 	if f := findings(root.Sbxctl("doctor", "--json").OK())["systemd/user namespaces"]; f.Result != "skip" {
 		t.Errorf("%+v", f)
