@@ -113,6 +113,15 @@ func (h *Held) openCopies() error {
 	return err
 }
 
+// unlockCopies comes before any output, which a pager can block. Running sandboxes need the lock to hide a new secret.
+// Nothing can be applied afterwards.
+func (h *Held) unlockCopies() error {
+	if !h.inCopies {
+		return nil
+	}
+	return h.Close()
+}
+
 func (h *Held) read() (err error) {
 	if err := h.openCopies(); err != nil || h.layer == nil {
 		return err

@@ -45,6 +45,9 @@ func (h *Held) patchable(path string) bool {
 
 // WritePatch writes the changes, those to protected paths first.
 func (h *Held) WritePatch(w io.Writer, display Display) error {
+	if err := h.unlockCopies(); err != nil {
+		return err
+	}
 	p := patcher{Held: h, Display: display, out: bufio.NewWriter(w), top: h.patchTop()}
 	// The hash size only decides how binary files are labelled, so a broken configuration need not stop a review.
 	hashSize, _ := git.HashSize(safefs.Plain, git.Dir(safefs.Plain, p.top))

@@ -12,6 +12,9 @@ import (
 
 // WriteStat summarizes the changes, with a line for each file.
 func (h *Held) WriteStat(w io.Writer) error {
+	if err := h.unlockCopies(); err != nil {
+		return err
+	}
 	outline := h.outline()
 	entries := outline.listed
 	table := tabwriter.NewWriter(w, 0, 0, 1, ' ', 0)
