@@ -6,18 +6,19 @@ import (
 	"sbx/internal/proto/launch"
 )
 
-// catchUpTimeout limits how long a busy supervisor can delay a command or its exit.
+// catchUpTimeout limits how long a busy supervisor can delay the report of a command's exit. A command's start has
+// no limit, because it could read a secret that is not hidden yet.
 const catchUpTimeout = 5 * time.Second
 
 // afterCatchUp runs work on the main thread once the supervisor has handled every change to the project so far.
 // So `sbxctl exec` sees what the host wrote before it, and the host then sees what the command wrote.
-// It must be called on the main thread, and does not wait.
-func (s *sandbox) afterCatchUp(work func()) {
+// It must be called on the main thread, and does not wait. It returns the number of the barrier.
+func (s *sandbox) afterCatchUp(work func()) uint64 {
 	s.lastBarrier++
 	barrier := s.lastBarrier
 	s.barriers[barrier] = work
 	go func() { _ = s.supervisor.Send(launch.Report{CatchUp: barrier}) }()
-	s.after(catchUpTimeout, func() { s.release(barrier) })
+	return barrier
 }
 
 // release runs the work that waits at a barrier, unless it has run already.

@@ -188,7 +188,8 @@ func (s *sandbox) changed(p *process, status unix.WaitStatus) {
 	p.ended()
 	switch {
 	case p != s.main:
-		s.afterCatchUp(func() { p.tellExit(&control.Exit{Status: code, Reason: control.ReasonExit}) })
+		barrier := s.afterCatchUp(func() { p.tellExit(&control.Exit{Status: code, Reason: control.ReasonExit}) })
+		s.after(catchUpTimeout, func() { s.release(barrier) })
 	case s.exit == nil:
 		s.exit = &control.Exit{Status: code, Reason: control.ReasonExit}
 		_ = unix.Kill(-1, unix.SIGKILL)
