@@ -32,7 +32,7 @@ func (a *app) noteEnd(b backend.Backend, id string) {
 		return
 	}
 	if len(r.Flagged) > 0 {
-		a.note("the sandbox changed protected paths: %s", text.Names(r.Flagged))
+		a.note("protected paths that changed during the run: %s", text.Names(r.Flagged))
 	}
 	for _, note := range r.Notes {
 		a.note("%s", note)

@@ -64,7 +64,7 @@ func notification(paths []string, terminal string) string {
 	if len(name) > maxNotifiedName {
 		name = `"...` + name[len(name)-maxNotifiedName:]
 	}
-	message := "sbx: the sandbox changed the protected path " + name
+	message := "sbx: a protected path has changed: " + name
 	if len(paths) > 1 {
 		message += fmt.Sprintf(" and %d more", len(paths)-1)
 	}

@@ -20,7 +20,7 @@ func TestAFlagReachesTheTerminalWithoutChangingTheScreen(t *testing.T) {
 		term.Tmux("pipe-pane", "cat >> "+output).OK()
 		term.Type(start + " ./agent")
 		bed.Eventually(t, "the notification", func() bool {
-			return strings.Contains(p.User.Read(output), "\x1b]9;sbx: the sandbox changed the protected path \".husky")
+			return strings.Contains(p.User.Read(output), "\x1b]9;sbx: a protected path has changed: \".husky")
 		})
 		if screen := term.WaitFor("ready"); !strings.HasSuffix(strings.TrimSpace(screen), "./agent\nready") {
 			t.Errorf("the screen is:\n%s", screen)
@@ -59,12 +59,12 @@ func TestAFlagIsInListShowWatchTheJournalAndStop(t *testing.T) {
 		u.Sbxctl("show", id).OK().Has("flagged", path)
 		term.Type("sbxctl watch")
 		term.WaitFor("running !1")
-		term.WaitFor("changed protected paths: " + path)
+		term.WaitFor("protected paths have changed: " + path)
 		bed.Eventually(t, "the journal's entry", func() bool {
 			query := []string{"--quiet", "MESSAGE_ID=" + string(audit.Flagged), "SBX_ID=" + id, "SBX_DIR=" + p.Dir}
 			return strings.Contains(bed.Root(t).Run("journalctl", query...).Stdout, "protected path "+path)
 		})
-		u.Sbxctl("stop", id).OK().Has("changed protected paths: "+path, "sbxctl apply "+id)
+		u.Sbxctl("stop", id).OK().Has("changed during the run: "+path, "sbxctl apply "+id)
 		u.Sbxctl("show", id).OK().Has("sbxctl apply " + id)
 	})
 }

@@ -121,7 +121,7 @@ func (m *model) sandboxes(room int) []string {
 
 func (m *model) flagged() []string {
 	if names := m.selected().FlaggedNames; names != "" {
-		return []string{"", "  " + urgent.Render("! changed protected paths: ") + names}
+		return []string{"", "  " + urgent.Render("! protected paths have changed: ") + names}
 	}
 	return nil
 }
