@@ -56,6 +56,12 @@ func (c *Copies) Diverge(path string) {
 	c.agree(path, host, host)
 }
 
+// HostUnchanged reports whether the copy of a path knows of every change to the host's.
+func (c *Copies) HostUnchanged(path string) bool {
+	hostWas, _ := c.agreed(path)
+	return c.access.Stat(path).Stamp() == hostWas
+}
+
 // WriteThrough gives the host the copy's version of a file, or removes the file.
 func (c *Copies) WriteThrough(root, path string) error {
 	copied := c.store.CopyOf(path)

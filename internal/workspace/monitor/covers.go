@@ -195,6 +195,8 @@ func (p *project) passThrough(root string, entry safefs.Entry) {
 				// A writable mount lies on top of the copy, so it needs a copy of its own.
 				if g := p.protection(path); g.Level != rules.None && p.writable(path) && !plan.Under(p.rules.Dir, path) {
 					p.coverPath(change{path: path, by: earlier}, g, entry)
+				} else if !p.writable(path) {
+					p.coverWritableBelow(path)
 				}
 			case kind != "" && (p.phase <= planning || slices.ContainsFunc(p.plan.Mounts, sameCover(m))):
 				p.covers[path] = cover{Mount: m}
@@ -211,6 +213,20 @@ func (p *project) passThrough(root string, entry safefs.Entry) {
 	}
 	if entry.IsDir() {
 		visit(root)
+	}
+}
+
+// coverWritableBelow gives a copy to each writable mount directly in a read-only one that is part of a protected folder.
+func (p *project) coverWritableBelow(dir string) {
+	for _, m := range p.given {
+		path := m.Target
+		if !plan.Under(path, dir) || !p.writable(path) || plan.Under(p.rules.Dir, path) {
+			continue
+		}
+		_, covered := p.covers[path]
+		if g := p.protection(path); g.Level != rules.None && !covered && !p.denied(path) && !p.isHidden(path) {
+			p.coverPath(change{path: path, by: earlier}, g, p.access.Stat(path))
+		}
 	}
 }
 

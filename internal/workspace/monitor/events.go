@@ -36,6 +36,10 @@ type event struct {
 	inside bool
 }
 
+func (e event) isFolder() bool    { return e.mask&unix.FAN_ONDIR != 0 }
+func (e event) changesName() bool { return e.mask&entryEvents != 0 }
+func (e event) isMove() bool      { return e.mask&(unix.FAN_MOVED_FROM|unix.FAN_MOVED_TO) != 0 }
+
 // watcher turns a fanotify group's reports into paths.
 type watcher struct {
 	// group is -1 if there is none.
@@ -94,20 +98,26 @@ func (w *watcher) add(dir, handle string) {
 	w.handles[dir] = handle
 }
 
-// forget is for a folder that is no longer at its path. With below, it may have had folders in it.
-func (w *watcher) forget(dir string, below bool) {
-	paths := []string{dir}
-	if below {
-		for path := range w.handles {
-			if plan.Under(path, dir) {
-				paths = append(paths, path)
-			}
+// forget is for a folder that has been created, removed or moved. What was at its path is no longer there.
+func (w *watcher) forget(e event) {
+	// A folder that was only removed was empty.
+	if e.isMove() || e.mask&unix.FAN_CREATE != 0 && w.handles[e.path] != "" {
+		w.forgetBelow(e.path)
+	}
+	w.remove(e.path)
+}
+
+func (w *watcher) forgetBelow(dir string) {
+	for path := range w.handles {
+		if plan.Under(path, dir) {
+			w.remove(path)
 		}
 	}
-	for _, path := range paths {
-		delete(w.folders, w.handles[path])
-		delete(w.handles, path)
-	}
+}
+
+func (w *watcher) remove(dir string) {
+	delete(w.folders, w.handles[dir])
+	delete(w.handles, dir)
 }
 
 // pending reports whether there are events to read.

@@ -55,6 +55,8 @@ type claim struct {
 	Unsure bool `cbor:",omitempty"`
 	// Through is true if it was written through from a private copy.
 	Through bool `cbor:",omitempty"`
+	// UsersMode is true if the user has set its permissions since.
+	UsersMode bool `cbor:",omitempty"`
 }
 
 // latest returns the user's version. Without one, the file did not exist.

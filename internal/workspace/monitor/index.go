@@ -209,4 +209,7 @@ func (p *project) checkRestaged() {
 	}
 	p.coverSecrets()
 	p.checkCopies(paths, host)
+	for _, path := range paths {
+		p.catchUpWithIndex(path)
+	}
 }

@@ -58,7 +58,11 @@ func (p *project) followLink(c change) (more []change) {
 	}
 	target, links := resolve(c.path)
 	if c.by != sandbox && p.hideThrough(c.path, level, target, links) {
-		more = p.scanAlong(target, host)
+		by := host
+		if c.by == earlier {
+			by = earlier // or the end of the run would say that the target appeared during it
+		}
+		more = p.scanAlong(target, by)
 	}
 	if !c.by.byUser() && (inGit || !p.staged(protection.Root, c.path, c.path)) || !p.writable(target) {
 		return more

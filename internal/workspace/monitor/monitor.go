@@ -3,10 +3,8 @@ package monitor
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -114,6 +112,7 @@ func (m *Monitor) beginRun() (err error) {
 		m.run.release()
 		return err
 	}
+	m.run.ready = safefs.Now()
 	return nil
 }
 
@@ -190,7 +189,7 @@ func (m *Monitor) step() (busy bool) {
 			m.files.since = began
 		}
 		// What was read from files just now is sure to be the user's only once the queue has been read again.
-		if emptied && (!mattered || len(data) == 0) {
+		if m.files.fatal != nil && m.files.phase == running || emptied && (!mattered || len(data) == 0) {
 			busy = len(data) > 0
 			break
 		}
@@ -234,7 +233,7 @@ func (m *Monitor) poll(work func()) {
 // rescan finds the changes for which there was no event.
 func (m *Monitor) rescan() {
 	m.poll(func() {
-		m.watcher.forget("/", true)
+		m.watcher.forgetBelow("/")
 		m.remount("/")
 		m.files.rescan()
 		m.files.endBatch()
@@ -246,84 +245,6 @@ func (m *Monitor) remount(below string) {
 		m.watchCovers(below)
 		m.files.fail(m.sandbox.Covers.Remount(below))
 	}
-}
-
-// authorOf returns who caused an event, and false for an event that says nothing.
-func (m *Monitor) authorOf(e event, attributed bool) (author, bool) {
-	const writes = entryEvents | unix.FAN_MODIFY
-	switch {
-	case attributed && e.inside:
-		return sandbox, true
-	case !attributed && !m.files.plan.Review: // under --review the sandbox writes only to its layer
-		return unknown, true
-	case e.mask&writes != 0:
-		return host, true
-	}
-	// A sandbox can have the kernel close a file for it, so a close does not show that the host wrote.
-	return hostMetadata, e.mask&unix.FAN_ATTRIB != 0
-}
-
-// handle acts on events and on postponed changes. It reports whether any concerned a hidden or protected path.
-func (m *Monitor) handle(events []event, attributed bool) (mattered bool) {
-	p := m.files
-	changes := slices.Collect(maps.Values(p.postponed))
-	clear(p.postponed)
-	inCopies := map[author][]string{}
-	configs := map[string]author{}
-	var remounts []string
-	for _, e := range events {
-		by, counts := m.authorOf(e, attributed)
-		isFolder := e.mask&unix.FAN_ONDIR != 0
-		if isFolder && e.mask&entryEvents != 0 {
-			m.watcher.forget(e.path, e.mask&(unix.FAN_MOVED_FROM|unix.FAN_MOVED_TO) != 0 || e.mask&entryEvents != unix.FAN_DELETE && m.watcher.handles[e.path] != "")
-		}
-		if e.mask&entryEvents != 0 && (m.aboveCovers[e.path] || p.pinned[e.path] || p.covers[e.path].Kind != "") {
-			remounts = append(remounts, e.path)
-		}
-		copied, inCopy := strings.CutPrefix(e.path, p.store.CopyOf(""))
-		switch config := p.repos.configs[filepath.Dir(e.path)]; {
-		case e.mask&unix.FAN_MOVE_SELF != 0:
-			m.checkRoots()
-		case !counts || isFolder && e.mask&entryEvents == 0 || m.run == nil:
-		case config != "":
-			configs[config] = max(configs[config], by)
-		case inCopy && isFolder:
-			inCopies[by] = append(inCopies[by], p.watchCopy(copied)...)
-			for _, c := range p.known(copied, by) {
-				inCopies[by] = append(inCopies[by], c.path)
-			}
-		case inCopy:
-			inCopies[by] = append(inCopies[by], copied)
-		case !p.rules.InRoots(e.path):
-		case isFolder:
-			changes = append(changes, p.scan(e.path, by)...)
-			if e.mask&(unix.FAN_MOVED_FROM|unix.FAN_MOVED_TO) != 0 {
-				changes = append(changes, p.known(e.path, by)...)
-			}
-		default:
-			changes = append(changes, change{path: e.path, by: by})
-			if locked, isLock := strings.CutSuffix(e.path, ".lock"); isLock && p.covers[locked].config {
-				configs[locked] = max(configs[locked], earlier) // a merge may have found it locked
-			}
-		}
-	}
-	p.examine(changes)
-	for _, path := range remounts {
-		m.remount(path)
-	}
-	for by, paths := range inCopies {
-		p.checkCopies(paths, by)
-	}
-	p.checkRestaged()
-	for path, by := range configs {
-		if p.covers[path].config && p.mergeConfig(path) && !by.byUser() && p.copies.ConfigEditedSince(path, p.rules.Found.Began) {
-			p.flag(path)
-		}
-	}
-	maps.DeleteFunc(p.waiting, func(path string, _ time.Time) bool { return p.postponed[path].path == "" })
-	mattered = p.copies != nil || len(remounts) > 0
-	p.endBatch()
-	return mattered
 }
 
 // checkRoots ends the sandbox if a writable folder has been moved. Its files could no longer be found.

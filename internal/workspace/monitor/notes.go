@@ -154,9 +154,9 @@ func (p *project) endNotes() []string {
 		"hint: if you did not change it, read it before your tools run it")
 	add(r.doubts, true, "%s can make git run programs; it is older than this run and was left in place, "+
 		"but its repository changed\nhint: if you did not write it, read it before you run git there")
-	const readIt = "\nhint: your tools run such files automatically, so read the change in git"
-	add(r.staged, false, "the sandbox changed %s, which is in your project because it is staged or committed"+readIt)
-	add(r.staged, true, "%s changed during the run, and is in your project because it is staged or committed"+readIt)
+	const readIt = "\nhint: your tools run such files automatically, so read the changes in git"
+	add(r.staged, false, "the sandbox's changes to %s are in your project, because they are staged or committed"+readIt)
+	add(r.staged, true, "changes to %s during the run are in your project, because they are staged or committed"+readIt)
 	add(r.held, true, "held back changes to %s, because your tools run such files automatically, "+
 		"and sbx cannot tell whether you or the sandbox made them")
 	add(r.held, false, "held back changes to %s, because your tools run such files automatically")
@@ -167,7 +167,7 @@ func (p *project) endNotes() []string {
 		if strings.HasPrefix(name, "-") {
 			name = held[0]
 		}
-		notes[len(notes)-1] += fmt.Sprintf(hint, p.plan.ID, text.Line(text.Shell(name)))
+		notes[len(notes)-1] += fmt.Sprintf(hint, p.plan.ID, text.Typed(name))
 	}
 	return notes
 }

@@ -55,6 +55,7 @@ func (p *project) observe(c change, g guarded, covered bool) {
 	sure := func(_ string, c claim) bool { return !c.Unsure }
 	switch by := c.by; {
 	case by == hostMetadata && claimed:
+		mine.UsersMode = mine.UsersMode || mine.Stamp != stamp
 		mine.Stamp = stamp
 		h.Claims[p.plan.ID] = mine
 	case mine.Stamp == stamp && (by == unknown || by == earlier || mine.Through && by == host):

@@ -28,7 +28,9 @@ const (
 type run struct {
 	*project
 	started time.Time
-	marker  *os.File
+	// ready is when the private copies had been brought up to date. Later changes to them are a sandbox's.
+	ready  int64
+	marker *os.File
 	// indexes holds git's index files as they were at the start, for a run under --review.
 	indexes map[string]*os.File
 }
@@ -137,7 +139,7 @@ func (r *run) finish() (notes, held []string) {
 func (r *run) closeRun() {
 	if !r.plan.Review {
 		r.settleAll()
-		changes, err := r.copies.ChangesSince(r.rules.Found.Began)
+		changes, err := r.copies.ChangesSince(max(r.ready, r.rules.Found.Began))
 		r.report.problem(err)
 		for i, change := range changes {
 			isLeaf := i+1 == len(changes) || !strings.HasPrefix(changes[i+1].Path, change.Path+"/")

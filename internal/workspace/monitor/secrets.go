@@ -101,6 +101,10 @@ func (p *project) decideSecret(c change) {
 		return
 	}
 	if old == nil || replaced {
+		if len(p.secrets.hidden) >= plan.MaxMounts {
+			p.fail(p.cannotCover(plan.Mount{Target: c.path, Origin: originHide}, pattern, plan.ErrTooManyCovers))
+			return
+		}
 		tracker, err := p.access.Track(c.path)
 		if err != nil {
 			if p.access.Stat(c.path).Exists() {

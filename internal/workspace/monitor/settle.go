@@ -50,8 +50,10 @@ func (p *project) settle(path string) {
 	case g.inGit() || g.Level == rules.None || stamp != mine.Stamp:
 	case p.phase != running && h.claimed(p.plan.ID, mine.Stamp, stillRuns): // the last of those runs decides
 	case p.unchanged(path, g, h):
-	case !p.isStrict(g, h) && p.staged(g.Root, path, path) && p.sameExecutable(path, path, g, h):
-		p.report.staged[path] = p.report.staged[path] || mine.Unsure
+	case !p.isStrict(g, h) && p.staged(g.Root, path, path) && (mine.UsersMode || p.sameExecutable(path, path, g, h)):
+		if len(h.Versions) == 0 || !h.Versions[0].Is(p.access, path) { // otherwise it has only come back
+			p.report.staged[path] = p.report.staged[path] || mine.Unsure
+		}
 		p.record(&h, path, g)
 	default:
 		if err := p.setAside(path, g, h.latest(), mine); err != nil {
@@ -63,11 +65,12 @@ func (p *project) settle(path string) {
 	p.history.put(path, h)
 }
 
-// sameExecutable reports whether a file is executable only if git or the user has made it so.
+// sameExecutable reports whether a file's permission to execute is the one that git or the user has given it.
 func (p *project) sameExecutable(path, file string, g guarded, h pathHistory) bool {
 	indexed, _ := p.indexed(g.Root, path)
 	entry := p.access.Stat(file)
-	return !entry.IsFile() || entry.Mode&0o100 == 0 || (indexed.Mode|h.latest().Mode)&0o100 != 0
+	same := func(mode uint32) bool { return mode != 0 && mode&0o100 == entry.Perm()&0o100 }
+	return !entry.IsFile() || same(indexed.Mode) || same(h.latest().Mode)
 }
 
 func (p *project) setAside(path string, g guarded, user version, mine claim) error {

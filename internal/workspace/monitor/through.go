@@ -87,6 +87,45 @@ func (p *project) checkCopy(root, path string, by author) {
 		p.report.problem(err)
 		return
 	}
+	p.claimThrough(path, h)
+}
+
+// catchUpWithIndex gives the host the version of a file that git has just checked out or staged in a private copy, if
+// the sandbox has changed the file again before it could be written through. The host's next `git commit -a` would
+// otherwise revert it.
+func (p *project) catchUpWithIndex(path string) {
+	g := p.protection(path)
+	if p.covers[p.coverOf(path)].Kind != plan.Write || g.Level != rules.Default || p.isHidden(path) || !p.lock() {
+		return
+	}
+	// An entry has a time only if git has seen a file with that content. `git reset` without --hard leaves none.
+	entry, _ := p.indexed(g.Root, path)
+	if entry.Mtime == 0 || entry.Conflict || entry.Skipped || entry.Mode == git.ModeGitlink {
+		return
+	}
+	if !p.copies.HostUnchanged(path) || p.access.Stat(path).IsDir() || p.staged(g.Root, path, path) {
+		return
+	}
+	if p.access.Same(path, p.store.CopyOf(path)) {
+		return // the host has staged a version, and then changed the file itself
+	}
+	contents, err := p.readBlobs(g.Root, []blob{{object: entry.Object}})
+	if err != nil {
+		return
+	}
+	h := p.history.of(path)
+	if !h.Claims[p.plan.ID].Through {
+		p.shelveVersion(path, h.latest())
+	}
+	if err := writeBlob(p.access, path, entry.Mode, contents[0]); err != nil {
+		p.report.problem(err)
+		return
+	}
+	p.copies.Diverge(path)
+	p.claimThrough(path, h)
+}
+
+func (p *project) claimThrough(path string, h pathHistory) {
 	// It counts as the sandbox's until the end of the run, in case git no longer has it then.
 	h.Claims[p.plan.ID] = claim{Stamp: fileStamp(p.access.Stat(path)), Through: true}
 	p.history.put(path, h)

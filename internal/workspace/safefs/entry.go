@@ -89,9 +89,16 @@ func (e Entry) Perm() uint32 {
 	return e.Mode & 0o777
 }
 
+// Unreadable reports whether an entry is a file that its owner may not read. Force changes the mode of such a file to
+// read it, and so its ctime.
+func (e Entry) Unreadable() bool { return e.IsFile() && e.Mode&unix.S_IRUSR == 0 }
+
 // Stamp returns a string that changes whenever the entry does. A folder's stamp does not cover its content.
 func (e Entry) Stamp() string {
 	stamp := strconv.AppendUint(make([]byte, 0, 64), uint64(e.Mode), 8)
+	if e.Unreadable() {
+		e.Ctime = 0
+	}
 	if e.Exists() && !e.IsDir() {
 		for _, n := range [...]int64{int64(e.Inode), e.Size, e.Mtime, e.Ctime} {
 			stamp = strconv.AppendInt(append(stamp, '.'), n, 16)

@@ -3,6 +3,7 @@
 package live_test
 
 import (
+	"strconv"
 	"testing"
 
 	"sbx/tests/bed"
@@ -53,8 +54,12 @@ func TestResetSwitchAndRebaseWorkOnProtectedFiles(t *testing.T) {
 		p := repository(u, "", twoBranches)
 		box := start(p)
 		const read = `cat .mcp.json .env.development .claude/settings.json`
+		edited := ".mcp.json .claude/settings.json"
+		if u.Backend == bed.Systemd { // the rootless backend hides an edit that may be the user's secret
+			edited += " .env.development"
+		}
 		for _, step := range []struct{ command, want string }{
-			{`put edit .mcp.json .env.development .claude/settings.json; git reset -q --hard`, "old\nMODE=old\nold"},
+			{`put edit ` + edited + `; git reset -q --hard`, "old\nMODE=old\nold"},
 			{`git switch -q newer`, "new\nMODE=new\nnew"},
 			{`git switch -q main`, "old\nMODE=old\nold"},
 			{`git rebase -q newer`, "new\nMODE=new\nnew"},
@@ -79,7 +84,7 @@ func TestSwitchingBranchesAndBackOnTheHostLosesNothing(t *testing.T) {
 			host(p, `git switch -q "$1"`, branch).OK()
 			isClean(p, box)
 		}
-		box.stop().Lacks(".envrc")
+		box.stop().Lacks("held", "staged")
 		sameTree(t, "the project", readTree(t, p.Dir, ".git"), before)
 		nothingIsHeld(p)
 	})
@@ -138,7 +143,7 @@ func TestGitsNewerFormatsWork(t *testing.T) {
 				host(p, "commit main; "+kind.command).OK()
 				once(p, `git switch -q newer; cat .env.development; put staged .claude/added; git add -u
 					put unstaged .mcp.json .claude/settings.json
-					git config --worktree core.fsmonitor planted`).OK().Prints("MODE=new").Lacks("cannot")
+					git config --worktree core.fsmonitor planted`).OK().Prints("MODE=new").Lacks("cannot read", "cannot finish")
 				host(p, `git status --porcelain; cat .mcp.json .claude/{added,settings.json}
 					git config core.fsmonitor`).Prints("M  .claude/added\nnew\nstaged\nnew")
 			})
@@ -194,4 +199,21 @@ func TestWhatIsStagedReachesTheHostUnlessThePolicyIsStrict(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheHostGetsGitsVersionOfAFileThatIsEditedAtOnce(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", twoBranches)
+		// While the supervisor is suspended, it sees only the last version.
+		client, id := runs.Begin(t, p, functions+`ready; until [ -e go ]; do sleep 0.02; done
+			git switch -q newer; put unstaged .claude/settings.json; echo switched`)
+		supervisor := u.Run("ps", "-o", "ppid=", strconv.Itoa(runs.Show(u, id).PID)).OK().Out()
+		bed.Root(t).Sh(`grep -x sbx-supervisor "/proc/$1/comm"; kill -STOP "$1"`, supervisor).OK()
+		host(p, `touch go`).OK()
+		client.WaitFor("switched")
+		bed.Root(t).Run("kill", "-CONT", supervisor).OK()
+		client.Wait().OK().Has("held back changes to .claude/settings.json")
+		host(p, `git status --porcelain; cat .claude/settings.json`).Prints("?? go\nnew")
+	})
 }

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"sbx/tests/bed"
 )
@@ -40,18 +39,26 @@ type model struct {
 	// may not count as the user's, for which git's version is right too.
 	users    tree
 	doubtful map[string]bool
+	// written has the last version of each path that sbx knows the host to have written.
+	written tree
 }
 
 func newModel(t *testing.T, dir *bed.Project, backend string) *model {
 	m := &model{t: t, dir: dir, knowsWriters: backend == bed.Systemd, doubtful: map[string]bool{}}
 	if backend != "" {
-		m.copied = []string{".claude", ".husky"}
-		m.inPlace = []string{".envrc", ".mcp.json", ".pre-commit-config.yaml", ".vscode"}
+		m.setCopied([]string{".claude", ".husky"})
 	}
 	m.disk = workTree(t, dir)
 	m.views = map[side]tree{onHost: maps.Clone(m.disk), inside: maps.Clone(m.disk)}
 	m.users = maps.Clone(m.disk)
+	m.written = maps.Clone(m.disk)
 	return m
+}
+
+func (m *model) setCopied(folders []string) {
+	all := []string{".claude", ".husky", ".envrc", ".mcp.json", ".pre-commit-config.yaml", ".vscode"}
+	m.copied = folders
+	m.inPlace = slices.DeleteFunc(all, func(name string) bool { return slices.Contains(folders, name) })
 }
 
 func workTree(t *testing.T, p *bed.Project) tree { return readTree(t, p.Dir, ".git", ".sbx-keep") }
@@ -97,15 +104,18 @@ func (m *model) record(where side, now index) {
 			m.users.set(path, m.disk[path])
 			m.doubtful[path] = false
 		}
+		if where == onHost && (m.knowsWriters || below(path, m.copied)) {
+			m.written.set(path, m.disk[path])
+		}
 	}
 	isGits := func(path string) bool {
 		version := m.views[inside][path]
 		if version == (file{}) {
 			return len(before[path]) > 0 && len(now[path]) == 0
 		}
-		return len(now[path]) == 1 && now[path][0].stage == "0" && now.has(path, version)
+		return now.staged(path, version)
 	}
-	for _, path := range differences(m.views[onHost], m.views[inside]) {
+	for _, path := range m.held() {
 		if isGits(path) {
 			m.views[onHost].set(path, m.views[inside][path])
 		}
@@ -121,23 +131,23 @@ func (m *model) record(where side, now index) {
 // allowConflicts accepts any of git's versions on the host for a held file that is in conflict. A rebase checks out
 // several of them before it stops, and which was written through depends on timing.
 func (m *model) allowConflicts(actual tree) {
-	for _, path := range differences(m.views[onHost], m.views[inside]) {
+	for _, path := range m.held() {
 		if m.index.inConflict(path) && m.index.has(path, actual[path]) {
 			m.views[onHost].set(path, actual[path])
 		}
 	}
 }
 
-// heldTimes returns the time of each held file that is on disk.
-func (m *model) heldTimes() map[string]time.Time {
-	times := map[string]time.Time{}
-	for _, path := range differences(m.views[onHost], m.views[inside]) {
-		times[path] = time.Time{}
-		if info, err := os.Lstat(m.dir.Path(path)); err == nil {
-			times[path] = info.ModTime()
+// held lists the files of which the sandbox has its own version.
+func (m *model) held() []string { return differences(m.views[onHost], m.views[inside]) }
+
+// allowStaged accepts a held file on the host after git has applied a stash, which stages it for a moment.
+func (m *model) allowStaged(actual tree) {
+	for _, path := range m.held() {
+		if actual[path] == m.views[inside][path] {
+			m.views[onHost].set(path, actual[path])
 		}
 	}
-	return times
 }
 
 // afterTheRun returns the host's tree once the sandbox's changes to the paths in inPlace have been set aside. Where
@@ -149,9 +159,17 @@ func (m *model) afterTheRun(actual tree) tree {
 			m.users.set(path, actual[path])
 		}
 	}
+	// What was written through is taken back if git no longer has it.
+	for _, path := range differences(m.written, want) {
+		restored := actual[path] == m.written[path] || m.index.has(path, actual[path])
+		if below(path, m.copied) && !m.index.staged(path, want[path]) && restored {
+			want.set(path, actual[path])
+		}
+	}
 	for _, path := range differences(m.users, want) {
 		switch {
 		case !below(path, m.inPlace):
+		case want[path] == m.written[path] && actual[path] == want[path]: // it has come back to the user's version
 		case m.index.inConflict(path) && m.index.has(path, actual[path]):
 			want.set(path, actual[path])
 		default:
@@ -177,6 +195,11 @@ func parseIndex(text string) index {
 }
 
 func (x index) inConflict(path string) bool { return len(x[path]) > 0 && x[path][0].stage != "0" }
+
+// staged reports whether a version is the only one in the index.
+func (x index) staged(path string, version file) bool {
+	return !x.inConflict(path) && x.has(path, version)
+}
 
 // has reports whether a version is in the index, at any stage. A missing file is, if one side of a conflict lacks it.
 func (x index) has(path string, version file) bool {

@@ -96,7 +96,7 @@ func TestTheHostRunsNoCommandFromTheSandboxsRebase(t *testing.T) {
 		printf '%s touch ~/ran\n' exec x $'\t exec' >> "$(git rev-parse --git-path rebase-merge/git-rebase-todo)"`
 	const finish = `cd "$1"; git rebase --continue; git log --format=%s -2 | xargs; ! test -e ~/ran`
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		p := repository(u, "", `printf '/a\n/linked\n' > .gitignore; commit 1; put 2 code; commit 2`)
+		p := repository(u, "", `printf '/a\n/linked\n' > .gitignore; commit 1; put 2 code; commit 2; put 3 code`)
 		host(p, `git clone -q . a/b/c/nested; git worktree add -q linked`).OK()
 		host(p, stopRebase, ".").OK()
 		host(p, finish, ".").Fails() // the control

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,6 +54,8 @@ type comparison struct {
 	seen        string
 	story       strings.Builder
 	holdsConfig bool
+	// lapsed lists the folders that have lost their private copies.
+	lapsed []string
 }
 
 func compare(t *testing.T, u *bed.User, seed uint64) {
@@ -108,7 +112,6 @@ func (c *comparison) step(number int, where side, command string) {
 	if c.model.show(where) || c.seen == "" {
 		first = "git update-index -q --refresh >&2; look"
 	}
-	times := c.model.heldTimes()
 	plain := c.model.dir.Outside(prelude+first+next+script+next+"git ls-files --stage", c.seen).OK()
 	want := strings.Split(plain.Stdout, separator)
 	c.seen = want[2]
@@ -130,19 +133,48 @@ func (c *comparison) step(number int, where side, command string) {
 	}
 	actual := workTree(c.t, c.project)
 	c.model.allowConflicts(actual)
+	if where == inside && stashes.MatchString(command) {
+		c.model.allowStaged(actual)
+	}
 	sameTree(c.t, fmt.Sprint("after step ", number, ", the host's tree"), actual, c.model.views[onHost])
-	for path, now := range c.model.heldTimes() {
-		if where == onHost && !now.Equal(times[path]) {
+	if where == onHost && rewrites.MatchString(command) {
+		for _, path := range c.model.held() {
 			c.allowRewrite(path)
 		}
 	}
+	if where == onHost && strings.HasPrefix(command, "git ") {
+		c.noteCopies()
+	}
 }
 
-// allowRewrite handles a held file that the host changed and changed back in one step, as a rebase does. Whether the
-// sandbox then has its own version or the host's depends on timing.
+var (
+	// stashes matches the commands that may apply a stash, as a merge does when it fails.
+	stashes = regexp.MustCompile(`stash pop|git merge -q|--no-rebase`)
+	// rewrites matches the commands that may write a file again with the content that it had.
+	rewrites = regexp.MustCompile(`rebase|reset|restore|checkout|stash|switch -qf|git merge`)
+)
+
+// noteCopies follows which folders have a private copy. One that the host removes may come back without.
+func (c *comparison) noteCopies() {
+	const script = `for dir in .claude .husky; do if mountpoint -q $dir; then echo $dir; fi; done`
+	if c.box.id == "" {
+		return
+	}
+	now := strings.Fields(c.box.run(script).OK().Stdout)
+	for _, folder := range c.model.copied {
+		if !slices.Contains(now, folder) {
+			c.lapsed = append(c.lapsed, folder)
+		}
+	}
+	c.model.setCopied(now)
+}
+
+// allowRewrite handles a held file that the host may have written without changing it. If it has, the sandbox gets
+// the host's version, as it would without sbx.
 func (c *comparison) allowRewrite(path string) {
 	hosts := c.model.views[onHost][path]
-	if c.box.run(`cat "$1"`, path).Stdout == hosts.data {
+	seen := c.box.run(`[ -e "$1" ] || exit 0; if [ -x "$1" ]; then printf 100755; else printf 100644; fi; cat "$1"`, path)
+	if seen.Stdout == hosts.mode+hosts.data {
 		c.model.views[inside].set(path, hosts)
 	}
 }
@@ -164,7 +196,9 @@ func (c *comparison) finish() {
 	const final = look + "look none; git show-ref --head"
 	p.Outside(final).Prints(c.model.dir.Outside(final).OK().Out())
 	for line := range strings.Lines(u.Sbxctl("diff", c.box.id).OK().Stdout) {
-		if strings.Contains(line, "diff --git") && (!c.holdsConfig || !strings.Contains(line, " a/.git/config ")) {
+		_, path, isFile := strings.Cut(line, "diff --git a/")
+		// What was held in a folder that the host has removed stays held.
+		if isFile && !below(path, c.lapsed) && (!c.holdsConfig || !strings.HasPrefix(path, ".git/config ")) {
 			c.t.Fatalf("more is held than the sandbox changed:\n%s", u.Sbxctl("diff", c.box.id).Stdout)
 		}
 	}

@@ -85,7 +85,8 @@ var (
 		"git restore --staged .", "git switch -qf BRANCH",
 	}
 	resolutions = []string{
-		"git merge --abort || git rebase --abort || git cherry-pick --abort || git reset -q --merge",
+		// These compare only times and inodes, which differ between the sides. docs/review.md lists the exception.
+		"git status -s; git merge --abort || git rebase --abort || git cherry-pick --abort || git reset -q --merge",
 		"git add -A && { git rebase --continue || git commit -qm TEXT; }",
 		"git checkout -q --theirs . && git commit -qam TEXT",
 		"git reset -q --hard",

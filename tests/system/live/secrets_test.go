@@ -78,7 +78,7 @@ func TestGitInsideIgnoresAHiddenFile(t *testing.T) {
 		host(p, `put TOKEN=s3cret .env 'a [b]/c/.env.local' .npmrc`).OK()
 		box := start(p)
 		host(p, `put TOKEN=s3cret late/.env`).OK()
-		box.run(`put work new; git stash -qu; git stash pop -q; git add -A; git status --porcelain`).
+		box.run(`put work new; git stash -qu; git stash pop -q >&2; git add -A; git status --porcelain`).
 			OK().Prints("A  new")
 		box.run(`git clean -qfd`).OK()
 		box.stop()
@@ -218,7 +218,23 @@ func TestASecretPastTheLimitOfMountsIsHiddenOrEndsTheSandbox(t *testing.T) {
 		result := sandbox{u, id}.run(`cat sub/.env`).Lacks("s3cret")
 		if result.Status != 0 {
 			bed.Eventually(t, "the sandbox to end", client.Ended)
-			client.Wait().Exits(125).Has("cannot", ".env")
+			client.Wait().Fails().Has("cannot hide", ".env")
+		}
+	})
+}
+
+func TestAPagerOnTheHeldChangesDoesNotDelayHiding(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", "put old .claude/notes")
+		box := start(p)
+		box.run(`seq 50000 > .claude/notes`).OK() // more than a pipe takes
+		pager := bed.Begin(t, u.Command("bash", "-c", `sbxctl diff "$0" | { head -n 1; echo paused; sleep 60; }`, box.id))
+		pager.WaitFor("paused")
+		host(p, `put TOKEN=s3cret .env`).OK()
+		box.run(`cat .env`).OK().Has("TOKEN=").Lacks("s3cret")
+		if pager.Ended() {
+			t.Error("the command had to wait for the pager")
 		}
 	})
 }

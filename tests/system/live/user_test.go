@@ -47,7 +47,10 @@ func TestAProtectedFileThatTheUserPullsStays(t *testing.T) {
 		host(p, `git pull -q ~/theirs`).OK()
 		box.sync()
 		host(p, `put more README; git commit -qam work; git show --format= --name-only`).Prints("README")
-		box.stop().Lacks(".pre-commit-config.yaml", ".idea")
+		stopped := box.stop().Lacks("held")
+		if u.Backend == bed.Systemd { // the rootless backend flags what the sandbox may have committed
+			stopped.Lacks(".pre-commit-config.yaml", ".idea")
+		}
 		u.Sbxctl("discard", box.id)
 		host(p, `git status --porcelain; cat .pre-commit-config.yaml .idea/x`).Prints("theirs\ntheirs")
 	})
@@ -159,15 +162,15 @@ func TestOneSandboxsWritesAreNotTheUsersToAnother(t *testing.T) {
 	})
 }
 
-func TestAnotherProjectsSandboxIsNotTheUser(t *testing.T) {
+func TestAnotherProjectsSandboxHoldsItsOwnChanges(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := repository(u, "", "put old .envrc")
 		other := u.Project("other", runs.Offline).With("--write", p.Dir)
 		box, visitor := start(p), start(other)
 		visitor.run(`put visitor "$1"`, p.Path(".envrc")).OK()
-		box.run(`put agent .envrc`).OK()
-		visitor.stop()
+		box.run(`cat .envrc`).Prints("visitor")
+		visitor.stop().Has(".envrc")
 		box.stop()
 		host(p, `cat .envrc`).Prints("old")
 	})
