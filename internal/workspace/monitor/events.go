@@ -92,6 +92,13 @@ func (w *watcher) watch(a *safefs.Access, dir string) {
 	}
 }
 
+// watchMove asks only for the event that a folder has been moved. It comes without a path.
+func (w *watcher) watchMove(dir string) {
+	_ = safefs.Plain.With(dir, unix.O_RDONLY|unix.O_DIRECTORY, func(fd int) error { // the end of the run checks too
+		return unix.FanotifyMark(w.group, unix.FAN_MARK_ADD, unix.FAN_MOVE_SELF|unix.FAN_ONDIR, fd, "")
+	})
+}
+
 func (w *watcher) add(dir, handle string) {
 	delete(w.handles, w.folders[handle])
 	w.folders[handle] = dir
@@ -145,7 +152,7 @@ func (w *watcher) decode(data []byte) (events []event, overflowed bool) {
 		end := handleHeader + int(order.Uint32(info[8:]))
 		dir, known := w.folders[string(info[:end])]
 		name, _, _ := bytes.Cut(info[end:], []byte{0})
-		if !known {
+		if !known && e.mask&unix.FAN_MOVE_SELF == 0 {
 			continue
 		}
 		e.path = dir

@@ -4,15 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
-	"sbx/internal/model/text"
 	"sbx/internal/workspace/rules"
 	"sbx/internal/workspace/safefs"
 )
@@ -63,9 +60,10 @@ type Monitor struct {
 	buffer  []byte
 	// aboveCovers holds the targets of the plan's covers, and the folders above them.
 	aboveCovers map[string]bool
-	roots       []*safefs.Tracker
-	nextPoll    time.Time
-	stopped     bool
+	// roots follows each writable folder, by its path at the start.
+	roots    map[string]*safefs.Tracker
+	nextPoll time.Time
+	stopped  bool
 }
 
 // Begin starts to watch the project. It must be called before any command runs, and be followed by Finish.
@@ -103,11 +101,7 @@ func (m *Monitor) beginRun() (err error) {
 	if m.run, err = beginRun(m.files); err != nil {
 		return err
 	}
-	for _, root := range m.files.rules.Found.Roots {
-		if tracker, err := safefs.Plain.Track(root); err == nil {
-			m.roots = append(m.roots, tracker)
-		}
-	}
+	m.trackRoots()
 	if err := m.files.start(); err != nil {
 		m.run.release()
 		return err
@@ -233,6 +227,7 @@ func (m *Monitor) poll(work func()) {
 // rescan finds the changes for which there was no event.
 func (m *Monitor) rescan() {
 	m.poll(func() {
+		m.checkRoots()
 		m.watcher.forgetBelow("/")
 		m.remount("/")
 		m.files.rescan()
@@ -244,17 +239,6 @@ func (m *Monitor) remount(below string) {
 	if m.files.phase == running {
 		m.watchCovers(below)
 		m.files.fail(m.sandbox.Covers.Remount(below))
-	}
-}
-
-// checkRoots ends the sandbox if a writable folder has been moved. Its files could no longer be found.
-func (m *Monitor) checkRoots() {
-	for _, root := range m.roots {
-		path := root.Path(safefs.Plain)
-		if path != "" && !slices.Contains(m.files.rules.Found.Roots, path) && m.files.phase == running {
-			const format = "a writable folder was moved to %s, where sbx cannot keep its files hidden and protected"
-			m.files.fail(fail.New(fail.Failed, format, text.Line(path)).WithHint("move it back, and start again"))
-		}
 	}
 }
 
@@ -295,7 +279,9 @@ func (m *Monitor) Finish() (notes, held []string) {
 	}
 	m.files.phase = ended
 	m.nextPoll = time.Time{}
-	m.step()
+	if !m.followRoots() {
+		m.step()
+	}
 	if blind := m.watcher.blind; blind != nil && m.sandbox.ReadInside != nil && len(m.files.report.flagged) > 0 {
 		m.files.report.problem(errors.New("cannot tell who changed each file: " + blind.Error()))
 	}

@@ -59,9 +59,15 @@ func (p *project) observe(c change, g guarded, covered bool) {
 		mine.Stamp = stamp
 		h.Claims[p.plan.ID] = mine
 	case mine.Stamp == stamp && (by == unknown || by == earlier || mine.Through && by == host):
-	case by.byUser() || by == unknown && (h.latest().Is(p.access, c.path) || p.copies.Applied(c.path)):
+	case by == unknown && h.latest().Is(p.access, c.path):
+		// It may only be passing through this state, so how that compares with git's index says nothing.
 		delete(h.Claims, p.plan.ID)
-		anyone := func(run string, c claim) bool { return by == earlier || !c.Unsure }
+		if len(h.Versions) > 0 {
+			h.Versions[len(h.Versions)-1].Stamp = stamp
+		}
+	case by.byUser() || by == unknown && p.copies.Applied(c.path):
+		delete(h.Claims, p.plan.ID)
+		anyone := func(_ string, c claim) bool { return by == earlier || !c.Unsure }
 		if !h.claimed(p.plan.ID, stamp, anyone) {
 			p.record(&h, c.path, g)
 		}

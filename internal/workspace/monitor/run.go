@@ -104,10 +104,7 @@ func Recover(store layer.Store) (notes []string, running int) {
 			continue
 		}
 		p := &plan.Plan{ID: id, Review: table["review"] != "", Home: table["home"]}
-		for _, root := range found.Found.Roots {
-			p.Mounts = append(p.Mounts, plan.Mount{Kind: plan.Write, Source: root, Target: root})
-		}
-		r := run{project: newProject(p, found, recovering, planned{&plan.Plan{}}), marker: marker}
+		r := run{project: projectAfter(p, found, recovering), marker: marker}
 		more, _ := r.finish()
 		notes = append(notes, more...)
 	}

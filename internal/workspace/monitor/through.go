@@ -76,7 +76,7 @@ func (p *project) checkCopy(root, path string, by author) {
 		return
 	}
 	// `git stash pop` brings back the user's own edit, which git does not have staged.
-	users := h.latest().Exists() && h.latest().Is(p.access, found.Held)
+	users := h.latest().Exists() && !h.latest().Clean && h.latest().Is(p.access, found.Held)
 	if !users && !(p.staged(g.Root, path, found.Held) && p.sameExecutable(path, found.Held, g, h)) {
 		return
 	}

@@ -70,6 +70,20 @@ func (r *Rules) compile() {
 	r.unprotect = both(None, r.Unprotect, outside.Unprotect)
 }
 
+// Moved returns the rules for folders that have been renamed. move gives the new path for an old one.
+func (r *Rules) Moved(move func(path string) string) *Rules {
+	moved := New(move(r.Dir), r.Guard)
+	moved.Found.Roots = nil
+	for _, root := range r.Found.Roots {
+		moved.Found.Roots = append(moved.Found.Roots, move(root))
+	}
+	for _, p := range r.Derived {
+		p.Base = move(p.Base)
+		moved.Derived = append(moved.Derived, p)
+	}
+	return moved
+}
+
 // Encode serializes the rules for Decode, possibly in a later version of sbx.
 func (r *Rules) Encode() string {
 	data, _ := wire.Marshal(r) // cannot fail for strings and numbers

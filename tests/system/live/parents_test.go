@@ -100,3 +100,26 @@ func TestSwappingAFolderAboveTheProjectDuringAStartLiftsNoCover(t *testing.T) {
 		nothingWasPlanted(p)
 	})
 }
+
+func TestChangesAreHeldAfterTheUserMovesTheProject(t *testing.T) {
+	t.Parallel()
+	for name, move := range map[string]string{
+		"project": `mv src/demo src/moved; echo ~/src/moved`,
+		"parent":  `mv src moved; echo ~/moved/demo`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+				p := repository(u, "", "put old .envrc .claude/settings.json")
+				client, id := runs.Begin(t, p, `echo planted | tee plain .envrc > .mcp.json; ready; sleep infinity`)
+				moved := &bed.Project{Dir: u.Sh(move).OK().Out(), User: u}
+				client.Wait().Fails().Has("was moved to "+moved.Dir, "held back changes to .envrc, .mcp.json").
+					Lacks("cannot finish")
+				host(moved, `git status --porcelain`).Prints("?? plain")
+				absent(t, p, ".")
+				u.Sbxctl("apply", id, moved.Path(".mcp.json")).OK()
+				host(moved, `cat .mcp.json`).Prints("planted")
+			})
+		})
+	}
+}
