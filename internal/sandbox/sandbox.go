@@ -182,7 +182,9 @@ func (s *sandbox) reportReady(root *rootfs.Root) error {
 	state, descriptors := root.Covers().HandOver(s.plan.Guard.Found.Roots)
 	defer closeAll(descriptors)
 	all := append(slices.Clip(descriptors), s.events.descriptors...)
-	ready := &launch.Ready{Namespaces: namespaces, Covers: state, Files: len(all), Events: s.events.kind()}
+	ready := &launch.Ready{
+		Namespaces: namespaces, Covers: state, Denied: root.Denied(), Files: len(all), Events: s.events.kind(),
+	}
 	err := s.supervisor.Send(launch.Report{Ready: ready})
 	for _, fd := range all {
 		if err == nil {

@@ -57,6 +57,8 @@ func (s *supervisor) start(credentials map[string][]byte, stop <-chan os.Signal)
 	if len(stop) > 0 {
 		return fail.New(fail.Failed, "the sandbox was stopped during its start")
 	}
+	// The monitor works with real paths. If it missed a denied one, it would mount a copy on top of the mask.
+	s.plan.Bounds.Deny = ready.Denied
 	s.monitor, err = monitor.Begin(s.plan, watched)
 	return err
 }

@@ -116,6 +116,8 @@ type Ready struct {
 	// Namespaces holds the text of each link in /proc/1/ns, for the record.
 	Namespaces map[string]string
 	Covers     Covers
+	// Denied holds the paths that a ceiling denies, and the real paths that they lead to.
+	Denied []string
 	// Files counts the descriptors that follow.
 	Files  int
 	Events Events

@@ -30,6 +30,7 @@ type Root struct {
 	ours     map[uint64]bool
 	overlays []int
 	covers   *covers.Set
+	denied   []string
 	// procFD is the sandbox's own /proc, until Enter.
 	procFD     int
 	interfaces hostInterfaces
@@ -47,12 +48,12 @@ func Build(p *plan.Plan, overlays []int) (*Root, error) {
 	if err := r.maskHostInterfaces(p); err != nil {
 		return nil, err
 	}
-	denied := resolveAll(p.Bounds.Deny)
-	mounts, err := applyDeny(p.Mounts, denied)
+	r.denied = resolveAll(p.Bounds.Deny)
+	mounts, err := applyDeny(p.Mounts, r.denied)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.stashHeld(p, denied); err != nil {
+	if err := r.stashHeld(p); err != nil {
 		return nil, err
 	}
 	for _, m := range mounts {
@@ -89,10 +90,10 @@ func (r *Root) addBase() (err error) {
 
 // stashHeld mounts the folders of the project's private copies on the stage, so that they can still be mounted
 // from after Enter.
-func (r *Root) stashHeld(p *plan.Plan, denied []string) error {
+func (r *Root) stashHeld(p *plan.Plan) error {
 	for _, dir := range p.Guard.Writable {
 		overlaps := func(deny string) bool { return plan.Under(dir, deny) || plan.Under(deny, dir) }
-		if slices.ContainsFunc(denied, overlaps) || dir != p.Guard.Found.Store {
+		if slices.ContainsFunc(r.denied, overlaps) || dir != p.Guard.Found.Store {
 			continue
 		}
 		fd, err := openHost(plan.Mount{Source: dir})
@@ -158,6 +159,9 @@ func (r *Root) Check() error {
 	}
 	return nil
 }
+
+// Denied returns the paths that a ceiling denies, and the real paths that they led to when they were masked.
+func (r *Root) Denied() []string { return r.denied }
 
 // Covers returns the mounts that have to be kept in place while the sandbox runs.
 func (r *Root) Covers() *covers.Set { return r.covers }

@@ -103,6 +103,25 @@ func TestADeniedPathIsNotVisibleThroughItsParent(t *testing.T) {
 	})
 }
 
+// The project holds the user's dotfiles. Its protected folders get private copies, which must leave out what is denied.
+func TestAPathThatIsDeniedThroughASymlinkGetsNoPrivateCopy(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := u.Project("demo", "")
+		p.Write("open", "open\n")
+		p.Write(".codex/auth.json", "codex\n")
+		p.Write(".claude/login/token", "claude\n")
+		p.Write(".npmrc", "fund=false\n")
+		u.Sh(`for name in .codex .claude .npmrc; do ln -s "$1/$name" ~/$name; done`, p.Dir).OK()
+		const probe = `cat open .codex/auth.json .claude/login/token .npmrc || true`
+		p.Sh(probe).Has("open", "codex", "claude", "fund") // the control
+		u.Sh(`rm -r ~/.local/state/sbx/projects`).OK()
+		ceiling(t, u, `filesystem { deny = ["~/.codex", "~/.claude/login", "~/.npmrc"] }`)
+		p.Sh(probe).OK().Prints("open")
+		u.Sh(`grep -rlx -e codex -e claude ~/.local/state/sbx/projects || true`).Prints("")
+	})
+}
+
 func TestAPresetLosesWhatIsAboveACeiling(t *testing.T) {
 	t.Parallel()
 	bed.NewHost(t, "ok.wide.example", "no.wide.example", "far.example").Serve(nil)
