@@ -23,9 +23,13 @@ const (
 	// stopGrace is the time between SIGTERM and SIGKILL, and hangupGrace the time between SIGHUP and SIGKILL.
 	stopGrace   = 10 * time.Second
 	hangupGrace = time.Second
+	// abortGrace is how long an abort waits for the main thread.
+	abortGrace = 100 * time.Millisecond
 	// clientTimeout is how long a sandbox waits for the sbxctl that started it.
 	clientTimeout = 10 * time.Second
 	spareThreads  = 6
+	// workQueue has room for every path that the supervisor can flag, so that those cannot hold up an abort.
+	workQueue = 256
 )
 
 // sandbox is the state of PID 1.
@@ -66,7 +70,7 @@ func newSandbox(supervisor *wire.Conn) *sandbox {
 		supervisor: supervisor,
 		allowed:    make(chan struct{}),
 		serving:    make(chan *fail.Error, 1),
-		work:       make(chan func(), 16),
+		work:       make(chan func(), workQueue),
 		processes:  map[int]*process{},
 		waiting:    map[*wire.Conn]bool{},
 		barriers:   map[uint64]func(){},
@@ -87,6 +91,11 @@ func (s *sandbox) run() {
 		case work := <-s.work:
 			work()
 		case <-signals:
+			// If requestEnd has killed the processes, its request holds the reason.
+			for range len(s.work) {
+				work := <-s.work
+				work()
+			}
 			s.reap()
 		}
 	}
@@ -94,6 +103,13 @@ func (s *sandbox) run() {
 
 func (s *sandbox) after(delay time.Duration, work func()) {
 	time.AfterFunc(delay, func() { s.work <- work })
+}
+
+// requestEnd has the main thread run end, and kills every process after the grace period even if it has not.
+// That thread waits for each command that it starts, and the sandbox can stop such a command to keep it waiting.
+func (s *sandbox) requestEnd(grace time.Duration, end func()) {
+	time.AfterFunc(grace, func() { _ = unix.Kill(-1, unix.SIGKILL) })
+	s.work <- end
 }
 
 func (s *sandbox) followSupervisor() {
@@ -106,9 +122,9 @@ func (s *sandbox) followSupervisor() {
 		case next.Run:
 			s.work <- s.begin
 		case next.Stop:
-			s.work <- func() { s.end(control.ReasonStopped, unix.SIGTERM, stopGrace) }
+			s.requestEnd(stopGrace, func() { s.end(control.ReasonStopped, unix.SIGTERM, stopGrace) })
 		case next.Abort != nil:
-			s.work <- func() { s.abort(launch.StatusKilled, next.Abort) }
+			s.requestEnd(abortGrace, func() { s.abort(launch.StatusKilled, next.Abort) })
 		case next.Flagged != "":
 			s.work <- func() { s.tellFlagged(next.Flagged) }
 		case next.CaughtUp != 0:
@@ -125,7 +141,9 @@ func (s *sandbox) begin() {
 		return
 	}
 	if limit := s.plan.Limits.Runtime; limit > 0 {
-		s.after(limit, func() { s.end(control.ReasonRuntime, unix.SIGTERM, stopGrace) })
+		time.AfterFunc(limit, func() {
+			s.requestEnd(stopGrace, func() { s.end(control.ReasonRuntime, unix.SIGTERM, stopGrace) })
+		})
 	}
 	if s.plan.Detach {
 		s.runDetached()

@@ -50,7 +50,11 @@ func (s *sandbox) serveRun(client *wire.Conn, run *control.Run, pipes []*os.File
 		return err
 	}
 	s.follow(client, p.apply)
-	s.work <- func() { s.hangUp(p) }
+	if run.Main {
+		s.requestEnd(hangupGrace, func() { s.hangUp(p) })
+	} else {
+		s.work <- func() { s.hangUp(p) }
+	}
 	<-p.told // a client that has hung up may still be listening
 	return nil
 }

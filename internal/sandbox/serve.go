@@ -60,10 +60,10 @@ func (s *sandbox) handle(client *wire.Conn) error {
 	case request.Put != "" && len(files) == 1:
 		return servePut(client, request.Put, files[0])
 	case request.Stop:
-		s.work <- func() {
+		s.requestEnd(stopGrace, func() {
 			s.waiting[client] = true
 			s.end(control.ReasonStopped, unix.SIGTERM, stopGrace)
-		}
+		})
 		_, _ = io.Copy(io.Discard, client)
 		return nil
 	case request.Gateway:

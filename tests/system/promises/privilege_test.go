@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"sbx/internal/proto/control"
 	"sbx/tests/bed"
@@ -120,6 +121,50 @@ func TestASandboxEndsWithItsMountHelper(t *testing.T) {
 		u.Run("kill", "-KILL", pidOf(t, u, "sbx-mount")).OK()
 		client.Wait().Has("the mount helper has exited")
 		runs.Ends(t, u, id, 137, control.ReasonFailed)
+		runs.NothingIsLeft(t, u, id)
+	})
+}
+
+// stopNewcomers stops each of the next processes in its own sandbox as soon as it exists.
+const stopNewcomers = `import os, signal
+print("stopping", flush=True)
+while True:
+    for pid in range(os.getpid() + 1, os.getpid() + 32):
+        try:
+            os.kill(pid, signal.SIGSTOP)
+        except OSError:
+            pass`
+
+// PID 1 waits for each command that it starts, and the sandbox can keep that waiting.
+func TestASandboxCannotPutOffItsEndByStoppingANewCommand(t *testing.T) {
+	t.Parallel()
+	bed.Need(t, "python3")
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := u.Project("demo", runs.Offline)
+		p.Write("stop.py", stopNewcomers)
+		stall := func() (*bed.Process, string) {
+			client, id := runs.Begin(t, p, "ready; exec python3 stop.py")
+			client.WaitFor("stopping")
+			bed.Begin(t, u.Command("sbxctl", "exec", id, "sleep", "600"))
+			bed.Eventually(t, "a stopped command", func() bool {
+				return bed.Root(t).Run("pgrep", "--runstates", "T", "--uid", fmt.Sprint(u.UID)).Out() != ""
+			})
+			return client, id
+		}
+		client, id := stall()
+		helper := pidOf(t, u, "sbx-mount")
+		began := time.Now()
+		u.Run("kill", "-KILL", helper).OK()
+		runs.Ends(t, u, id, 137, control.ReasonFailed)
+		if took := time.Since(began); took > 5*time.Second {
+			t.Errorf("the sandbox ran on for %v", took)
+		}
+		client.Wait().Has("the mount helper has exited")
+		runs.NothingIsLeft(t, u, id)
+
+		client, id = stall()
+		u.Sbxctl("stop", id).OK()
+		client.Wait().Has("the sandbox was stopped")
 		runs.NothingIsLeft(t, u, id)
 	})
 }
