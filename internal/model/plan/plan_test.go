@@ -41,6 +41,7 @@ func TestValidateRefusesWhatRootMustNotUse(t *testing.T) {
 		"an unknown kind":        func(p *plan.Plan) { p.Mounts[0].Kind = "raw" },
 		"too many mounts":        func(p *plan.Plan) { p.Mounts = slices.Repeat(p.Mounts, plan.MaxMounts+1) },
 		"a relative guard path":  func(p *plan.Plan) { p.Guard.Writable = []string{"x"} },
+		"a relative root":        func(p *plan.Plan) { p.Guard.Found.Roots = []string{"x"} },
 		"an unknown mode":        func(p *plan.Plan) { p.Network.Mode = "" },
 		"a host with a line end": func(p *plan.Plan) { p.Network.Allow[0].Host = "a\nb" },
 		"no number of cpus":      func(p *plan.Plan) { p.Limits.CPUs = math.NaN() },

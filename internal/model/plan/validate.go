@@ -72,6 +72,7 @@ func (p *Plan) Validate() error {
 	}
 	return errors.Join(
 		checkPaths(append([]string{p.Home, p.Project.Dir, p.Command.Dir}, p.Guard.Writable...)...),
+		checkPaths(p.Guard.Found.Roots...),
 		checkEach("mounts", p.Mounts, MaxMounts, Mount.validate),
 		checkEach("secrets", p.Secrets, MaxSecrets, Secret.validate),
 		p.Network.validate(),
