@@ -59,7 +59,7 @@ func Main(supervisor *wire.Conn) error {
 	if sendErr := supervisor.Send(hello{InitPID: pid, Failure: fail.From(err)}); err != nil || sendErr != nil {
 		return errors.Join(err, sendErr)
 	}
-	return serve(supervisor, mount.Bind)
+	return serve(supervisor, mount.Direct{})
 }
 
 // startInit passes this process's ambient capabilities on to PID 1, which can never gain any other.
@@ -100,7 +100,13 @@ func confine() error {
 	return seccomp.AllowOnly(allowedCalls...)
 }
 
-func serve(supervisor *wire.Conn, bind func(source, target int, flags mount.Flags) error) error {
+// mounter is mount.Direct, except in tests.
+type mounter interface {
+	Bind(source, target int, flags mount.Flags) error
+	Move(source, target int) error
+}
+
+func serve(supervisor *wire.Conn, mounts mounter) error {
 	for {
 		var wanted request
 		files, err := supervisor.ReceiveFiles(&wanted)
@@ -110,14 +116,15 @@ func serve(supervisor *wire.Conn, bind func(source, target int, flags mount.Flag
 		if err != nil {
 			return err
 		}
-		// The flags can only restrict a mount.
+		// The flags can only restrict a mount, and a move would not apply them.
 		switch {
-		case len(files) != 2 || wanted.Flags&^mount.ReadOnly != 0:
+		case len(files) != 2 || wanted.Flags&^mount.ReadOnly != 0 || wanted.Move && wanted.Flags != 0:
 			err = unix.EINVAL
 		case wanted.Move:
-			err = mount.Attach(wire.Descriptor(files[0]), wire.Descriptor(files[1]))
+			err = mounts.Move(wire.Descriptor(files[0]), wire.Descriptor(files[1]))
 		default:
-			err = bind(wire.Descriptor(files[0]), wire.Descriptor(files[1]), wanted.Flags|unix.MOUNT_ATTR_NOSUID)
+			flags := wanted.Flags | unix.MOUNT_ATTR_NOSUID
+			err = mounts.Bind(wire.Descriptor(files[0]), wire.Descriptor(files[1]), flags)
 		}
 		wire.CloseAll(files)
 		errno, isErrno := errors.AsType[unix.Errno](err)

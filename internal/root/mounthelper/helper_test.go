@@ -11,8 +11,16 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// serving returns a client of a helper that calls bind in place of the kernel.
-func serving(t *testing.T, bind func(source, target int, flags mount.Flags) error) Client {
+// pretend stands in for the kernel. It gets the flags moved for a move.
+type pretend func(source, target int, flags mount.Flags) error
+
+const moved = ^mount.Flags(0)
+
+func (p pretend) Bind(source, target int, flags mount.Flags) error { return p(source, target, flags) }
+func (p pretend) Move(source, target int) error                    { return p(source, target, moved) }
+
+// serving returns a client of a helper that calls kernel instead of mounting.
+func serving(t *testing.T, kernel pretend) Client {
 	t.Helper()
 	ours, file, err := wire.Pair()
 	if err != nil {
@@ -23,7 +31,7 @@ func serving(t *testing.T, bind func(source, target int, flags mount.Flags) erro
 		t.Fatal(err)
 	}
 	done := make(chan error)
-	go func() { done <- errors.Join(serve(theirs, bind), theirs.Close()) }()
+	go func() { done <- errors.Join(serve(theirs, kernel), theirs.Close()) }()
 	t.Cleanup(func() {
 		ours.Close()
 		if err := <-done; err != nil {
@@ -59,6 +67,22 @@ func TestTheHelperBindsTheGivenFilesAndAlwaysAddsNosuid(t *testing.T) {
 	}
 }
 
+func TestTheHelperMovesTheGivenMountAndDoesNotBindIt(t *testing.T) {
+	source, target := openTemp(t), openTemp(t)
+	client := serving(t, func(gotSource, gotTarget int, flags mount.Flags) error {
+		if mount.Stat(gotSource) != mount.Stat(source) || mount.Stat(gotTarget) != mount.Stat(target) {
+			t.Error("the helper got other files")
+		}
+		if flags != moved {
+			t.Errorf("the helper made a bind mount with the flags %#x", flags)
+		}
+		return unix.EBUSY
+	})
+	if err := client.Move(source, target); !errors.Is(err, unix.EBUSY) {
+		t.Errorf("the kernel's error came back as %v", err)
+	}
+}
+
 func TestTheHelperRefusesAnyOtherRequest(t *testing.T) {
 	fd := openTemp(t)
 	client := serving(t, func(int, int, mount.Flags) error { return nil })
@@ -68,11 +92,16 @@ func TestTheHelperRefusesAnyOtherRequest(t *testing.T) {
 	if err := client.Bind(fd, fd, unix.MOUNT_ATTR_IDMAP); !errors.Is(err, unix.EINVAL) {
 		t.Errorf("another flag gives %v", err)
 	}
-	for _, fds := range [][]int{nil, {fd}, {fd, fd, fd}} {
-		var answer reply
-		err := errors.Join(client.SendDescriptors(request{}, fds...), client.Receive(&answer))
-		if err != nil || answer.Errno != int(unix.EINVAL) {
-			t.Errorf("%d descriptors give %+v, %v", len(fds), answer, err)
+	if err := client.call(request{Move: true, Flags: mount.ReadOnly}, fd, fd); !errors.Is(err, unix.EINVAL) {
+		t.Errorf("a move with flags gives %v", err)
+	}
+	for _, wanted := range []request{{}, {Move: true}} {
+		for _, fds := range [][]int{nil, {fd}, {fd, fd, fd}} {
+			var answer reply
+			err := errors.Join(client.SendDescriptors(wanted, fds...), client.Receive(&answer))
+			if err != nil || answer.Errno != int(unix.EINVAL) {
+				t.Errorf("%+v with %d descriptors gives %+v, %v", wanted, len(fds), answer, err)
+			}
 		}
 	}
 }

@@ -66,7 +66,8 @@ func (s *Set) isInPlace(c *launch.Cover) bool {
 // find returns the index of the cover that m would replace, or -1.
 func (s *Set) find(m plan.Mount) int {
 	return slices.IndexFunc(s.state.Kept, func(c launch.Cover) bool {
-		return c.Mount.Target == m.Target && c.Mount.Origin == m.Origin && (c.Mount.Kind == plan.Pin) == (m.Kind == plan.Pin)
+		sameRole := (c.Mount.Kind == plan.Pin) == (m.Kind == plan.Pin)
+		return c.Mount.Target == m.Target && c.Mount.Origin == m.Origin && sameRole
 	})
 }
 
