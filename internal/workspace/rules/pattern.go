@@ -13,6 +13,8 @@ import (
 // maxAlternatives bounds how many patterns the braces in one may stand for.
 const maxAlternatives = 256
 
+const globCharacters = `*?[{\`
+
 // Pattern matches paths below a folder, one name at a time. Without parts it matches the folder itself.
 type Pattern struct {
 	// Base is a real path. It is empty for a default, which applies at the top of each writable folder.
@@ -22,49 +24,61 @@ type Pattern struct {
 }
 
 // IsGlob reports whether a pattern has wildcards or escapes.
-func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, `*?[{\`) }
+func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, globCharacters) }
 
-// compile turns a policy's patterns into Patterns. Relative ones start at dir.
+// compile turns a policy's patterns into Patterns. Relative ones start at dir. Exceptions have the level None.
 func compile(dir string, level Level, texts []string) (patterns []Pattern) {
 	for _, text := range texts {
 		base := dir
 		if filepath.IsAbs(text) {
 			base = "/"
 		}
-		for _, each := range expand(strings.TrimPrefix(filepath.Clean(text), "/")) {
-			parts := slices.DeleteFunc(strings.Split(each, "/"), func(part string) bool { return part == "." })
-			patterns = append(patterns, Pattern{base, parts, level})
+		text = strings.TrimPrefix(filepath.Clean(text), "/")
+		all, complete := expand(text)
+		if !complete && level != None {
+			// This matches all that they would, and more. An exception must not, so it keeps those that were expanded.
+			all = []string{text[:strings.IndexAny(text, globCharacters)] + "*"}
+		}
+		for _, each := range all {
+			if parts := strings.FieldsFunc(each, isSlash); len(parts) > 0 {
+				parts = slices.DeleteFunc(parts, func(part string) bool { return part == "." })
+				patterns = append(patterns, Pattern{base, parts, level})
+			}
 		}
 	}
 	return patterns
 }
 
-// expand replaces braces that contain a slash by their alternatives, so that each part stands for one name.
-func expand(text string) []string {
-	invalid := func(part string) bool { return !doublestar.ValidatePattern(part) }
-	all := []string{text}
+func isSlash(c rune) bool { return c == '/' }
+
+// expand replaces braces that contain a slash or ** by their alternatives, so that each part stands for one name. It
+// gives up if there are too many.
+func expand(text string) (all []string, complete bool) {
+	spansNames := func(part string) bool {
+		return !doublestar.ValidatePattern(part) || strings.Contains(part, "{") && strings.Contains(part, "**")
+	}
+	all = []string{text}
 	for i := 0; i < len(all) && len(all) < maxAlternatives; {
 		alternatives := firstBraces(all[i])
-		if alternatives == nil || !slices.ContainsFunc(strings.Split(all[i], "/"), invalid) {
+		if alternatives == nil || !slices.ContainsFunc(strings.Split(all[i], "/"), spansNames) {
 			i++
 		} else {
 			all = slices.Replace(all, i, i+1, alternatives...)
 		}
 	}
-	if len(all) >= maxAlternatives {
-		before, _, _ := strings.Cut(text, "{")
-		return []string{before + "*"} // which matches all that they would, and more
-	}
-	return all
+	return all, len(all) < maxAlternatives
 }
 
 // firstBraces returns text once for each alternative of its first braces.
 func firstBraces(text string) (alternatives []string) {
 	var cuts []int
+	inClass := false
 	for i, depth := 0, 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '\\':
 			i++
+		case inClass || c == '[' && depth == 0:
+			inClass = c != ']'
 		case c == '{' && depth == 0, c == ',' && depth == 1:
 			cuts = append(cuts, i)
 			depth = 1
@@ -95,7 +109,7 @@ func (p Pattern) match(path string) (matched string, next []int) {
 	next = p.skipEmpty(nil, 0)
 	for end := len(strings.TrimSuffix(p.Base, "/")); len(next) > 0; {
 		if slices.Contains(next, len(p.Parts)) {
-			return path[:end], nil
+			return path[:max(end, len("/"))], nil
 		}
 		if end >= len(path)-1 {
 			break
@@ -139,7 +153,7 @@ func (p Pattern) continues(dir string) bool {
 // through returns the patterns that cover what p reaches through a symlink, but would miss by its real path.
 func (p Pattern) through(link, target string) (patterns []Pattern) {
 	if link != p.Base && plan.Under(p.Base, link) {
-		return []Pattern{{target + p.Base[len(link):], p.Parts, p.Level}}
+		return []Pattern{{filepath.Join(target, p.Base[len(link):]), p.Parts, p.Level}}
 	}
 	matched, next := p.match(link)
 	if matched == "" && len(next) == 0 {

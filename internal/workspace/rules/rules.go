@@ -66,7 +66,8 @@ func (r *Rules) compile() {
 	outside := r.Outside
 	r.hide = append(both(Always, r.AlwaysHide, outside.AlwaysHide), both(Strict, r.Hide, outside.Hide)...)
 	r.reveal = both(None, r.Reveal, outside.Reveal)
-	r.protect = append(both(Always, r.AlwaysProtect, outside.AlwaysProtect), both(Strict, r.Protect, outside.Protect)...)
+	r.protect = both(Always, r.AlwaysProtect, outside.AlwaysProtect)
+	r.protect = append(r.protect, both(Strict, r.Protect, outside.Protect)...)
 	r.unprotect = both(None, r.Unprotect, outside.Unprotect)
 }
 
@@ -309,7 +310,8 @@ func (r *Rules) Wildcards() string {
 func (r *Rules) Version() string {
 	if r.version == "" || r.versionOf != len(r.Derived)+len(r.derivedHide) {
 		r.versionOf = len(r.Derived) + len(r.derivedHide)
-		r.version = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, r.Wildcards(), r.Found.Roots, r.Derived, r.derivedHide)))
+		all := fmt.Append(nil, r.Wildcards(), r.Found.Roots, r.Derived, r.derivedHide)
+		r.version = fmt.Sprintf("%x", sha256.Sum256(all))
 	}
 	return r.version
 }
