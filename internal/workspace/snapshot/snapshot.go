@@ -80,7 +80,10 @@ func (f File) Is(a *safefs.Access, path string) bool {
 
 // Save stores what is at path.
 func (s Store) Save(a *safefs.Access, path string) (File, error) {
-	if entry := a.Stat(path); !entry.IsFile() && !entry.IsLink() {
+	switch entry := a.Stat(path); {
+	case entry.Unknown():
+		return File{}, &fs.PathError{Op: "save", Path: path, Err: errors.New("cannot tell what is there")}
+	case !entry.IsFile() && !entry.IsLink():
 		return File{}, nil
 	}
 	if err := os.MkdirAll(string(s), 0o700); err != nil {
@@ -92,10 +95,17 @@ func (s Store) Save(a *safefs.Access, path string) (File, error) {
 	}
 	file, err := describe(a, path, temp)
 	err = errors.Join(err, temp.Close())
-	if err == nil && file.Exists() && !safefs.Plain.Stat(s.path(file.Object)).Exists() {
+	if err == nil && file.Exists() && !s.has(file) {
 		return file, os.Rename(temp.Name(), s.path(file.Object))
 	}
 	return file, errors.Join(err, os.Remove(temp.Name()))
+}
+
+// has reports whether a version's object is intact. Such an object is never replaced, since it may be on the disk
+// already while the new copy is not.
+func (s Store) has(f File) bool {
+	stored, err := describe(safefs.Plain, s.path(f.Object), io.Discard)
+	return err == nil && stored.Object == f.Object
 }
 
 // Read returns a version's content. It fails if the object is damaged, as it may be after a power cut.
