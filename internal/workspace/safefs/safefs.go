@@ -33,7 +33,6 @@ var Plain *Access
 func Force() *Access { return &Access{lifted: map[string]uint32{}, cleaned: map[string]bool{}} }
 
 // Close restores the original permissions, children first. The Access can still be used afterwards.
-// Close puts back the modes that were lifted, children first.
 func (a *Access) Close() {
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(a.lifted))) {
 		_ = chmod(path, a.lifted[path]) // it may be gone
