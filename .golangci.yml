@@ -207,9 +207,9 @@ linters:
         text: 'Error return value of `.*\bClose` is not checked'
       # The safefs rule is for the code that acts on the host for the user.
       - linters: [forbidigo]
-        path-except: ^(internal/(cli|planner|backend)|policies)/
+        path-except: ^(internal/(cli|planner|backend|supervisor|workspace)|policies)/
       - linters: [forbidigo]
-        path: _test\.go$
+        path: (_test\.go$|^internal/workspace/safefs/)
       # A look at names and metadata neither blocks nor changes anything. It matters where a sandbox gets the result.
       - linters: [forbidigo]
         text: inspects a path
@@ -227,6 +227,10 @@ linters:
       # These use only sbx's state and configuration folders, which the planner hides or makes read-only.
       - linters: [forbidigo]
         path: ^(internal/backend/store/|internal/planner/history\.go$|policies/edit/)
+      # So does the store of file versions. It reads the project's files through safefs.
+      - linters: [forbidigo]
+        path: ^internal/workspace/snapshot/
+        source: 'os\.(MkdirAll|CreateTemp)\(string\(s\)|os\.(Rename|Remove)\(temp\.Name\(\)'
 
 formatters:
   enable: [gofmt]

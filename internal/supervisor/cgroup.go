@@ -25,7 +25,7 @@ func ownCgroup() cgroup {
 }
 
 func (c cgroup) fields(file string) []string {
-	content, _ := os.ReadFile(string(c) + "/" + file)
+	content, _ := os.ReadFile(string(c) + "/" + file) //nolint:forbidigo // no sandbox sees the host's cgroups
 	return strings.Fields(string(content))
 }
 

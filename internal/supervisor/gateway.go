@@ -53,6 +53,7 @@ func startGateway(how *launch.Gateway) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
+	//nolint:forbidigo // the log is in sbx's state folder, which no sandbox sees
 	log, err := os.OpenFile(how.Log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err

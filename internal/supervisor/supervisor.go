@@ -159,6 +159,8 @@ func (s *supervisor) finish(exit *control.Exit) {
 }
 
 // removeRunFiles does what sbxd does for the systemd backend.
+//
+//nolint:forbidigo // these are in sbx's state folder, which no sandbox sees
 func (s *supervisor) removeRunFiles() {
 	if s.rootless != nil {
 		_ = os.RemoveAll(s.rootless.RunDir)

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"sbx/internal/workspace/safefs"
 )
 
 const gitTimeout = time.Minute
@@ -76,9 +78,9 @@ func initBare(dir string, hashSize int) error {
 		config += "[extensions]\nobjectformat = sha256\n"
 	}
 	return errors.Join(
-		os.MkdirAll(dir+"/refs", 0o700),
-		os.WriteFile(dir+"/HEAD", []byte("ref: refs/heads/none\n"), 0o600),
-		os.WriteFile(dir+"/config", []byte(config), 0o600),
+		safefs.MkdirPrivate(dir+"/refs"),
+		safefs.Plain.WriteBytes(dir+"/HEAD", []byte("ref: refs/heads/none\n")),
+		safefs.Plain.WriteBytes(dir+"/config", []byte(config)),
 	)
 }
 

@@ -65,6 +65,7 @@ func (o *Offer) freeze() error {
 		return err
 	}
 	removeAbandonedOffers(offers)
+	//nolint:forbidigo // this is in sbx's state folder, which no sandbox sees
 	if o.dir, err = os.MkdirTemp(offers, ""); err != nil {
 		return err
 	}
