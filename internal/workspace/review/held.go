@@ -147,14 +147,22 @@ func (h *Held) list() error {
 	return err
 }
 
-// Discard removes everything that is held. It returns a description of that, or "" if there was nothing.
-func (h *Held) Discard() (what string, err error) {
+// Discarded is what Discard did.
+type Discarded struct {
+	// What describes the changes. It is empty if there were none.
+	What string
+	// Saved lists where the sandboxes' versions of protected files are kept. Nothing is kept of a layer.
+	Saved []string
+}
+
+// Discard removes everything that is held.
+func (h *Held) Discard() (done Discarded, err error) {
 	if err := errors.Join(h.mustHaveEnded("discard"), h.openCopies()); err != nil || h.layer == nil {
-		return "", err
+		return done, err
 	}
 	if h.overlay != nil {
 		_ = h.overlay.Lock() // a layer with a damaged table can still be discarded
-		return "the changes of " + h.id, h.overlay.Discard()
+		return Discarded{What: "the changes of " + h.id}, h.overlay.Discard()
 	}
 	var roots []string
 	_ = h.list() // what cannot be listed is still discarded
@@ -163,9 +171,13 @@ func (h *Held) Discard() (what string, err error) {
 	}
 	slices.Sort(roots)
 	if len(roots) > 0 {
-		what = "the changes to " + h.Names(slices.Compact(roots))
+		done.What = "the changes to " + h.Names(slices.Compact(roots))
 	}
-	return what, h.layer.Discard()
+	err = h.layer.Discard()
+	if copies, ok := h.layer.(*layer.Copies); ok {
+		done.Saved = copies.Shelved
+	}
+	return done, err
 }
 
 // mustHaveEnded fails while a layer is in use, because overlayfs does not support changes underneath it.
