@@ -15,7 +15,7 @@ func (s *script) mounts() {
 	s.line("add", "--proc", "/proc", "--dev", "/dev")
 	s.line("add", "--perms", "1777", "--tmpfs", "/tmp", "--perms", "1777", "--tmpfs", "/var/tmp")
 	var origin plan.Origin
-	mounts := withoutCopies(s.plan.Mounts)
+	mounts := withoutCopies(withProtectedFiles(s.plan))
 	for i, m := range mounts {
 		if m.Origin != origin {
 			origin = m.Origin

@@ -14,13 +14,18 @@ func TestBwrapScriptKeepsTheBoundary(t *testing.T) {
 	u := bed.NewUser(t)
 	u.Env = append(u.Env, "PASSED=passed-value", "OTHER=other-value")
 	key, notes := u.Write(".ssh/id_ed25519", "key"), u.Write("my 'notes'/today", "notes")
-	p := u.Project("demo", `filesystem { read = ["~/my 'notes'"] }
+	p := u.Project("demo", `filesystem {
+			read = ["~/my 'notes'"]
+			hide = ["tls.pem"]
+		}
 		network { allow = ["bwrap.example"] }
 		env { pass = ["PASSED"] }
 		secret "DATABASE_URL" {}`)
 	p.SetSecret("DATABASE_URL", "stored-value")
-	p.Write(".env", "hidden")
+	p.Write(".env", "KEY=env-value")
+	p.Write("tls.pem", "hidden")
 	p.Outside("git init -q && git remote add origin https://me:token-value@bwrap.example/r").OK()
+	p.Outside("echo old | tee .envrc mise.local.toml > check; ln -s ../../check .git/hooks/pre-push").OK()
 	explain := func() string {
 		script := u.Sbxctl("explain", "--bwrap", "demo").OK().Lacks("-value").Has("does not support", "DATABASE_URL")
 		return u.Write("jail", script.Stdout)
@@ -34,11 +39,15 @@ func TestBwrapScriptKeepsTheBoundary(t *testing.T) {
 	const work = `echo "$1" > made; git add made; id -un; cat "$2"; echo " $PASSED ${OTHER-}${DATABASE_URL-}"`
 	inside(work, "a b", notes).Prints(u.Name + "\nnotes passed-value")
 	p.Outside("cat made").Prints("a b")
+	inside("cat .env").Prints("KEY=hidden-by-sbx")
 	inside("exit 7").Exits(7)
 	for _, denied := range []struct{ script, message string }{
 		{"cat " + key, "No such file"},
-		{"cat .env", "Permission denied"},
+		{"cat tls.pem", "Permission denied"},
 		{`echo x >> "$1"`, "Read-only"},
+		{"echo x >> .envrc", "Read-only"},
+		{"echo x >> mise.local.toml", "Read-only"},
+		{"echo x >> check", "Read-only"},
 		{"curl -sS http://bwrap.example", "resolve"},
 		{"unshare --user true", "unshare failed"},
 	} {
