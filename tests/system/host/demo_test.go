@@ -28,8 +28,8 @@ func TestDemoWorksWithAndWithoutSystemd(t *testing.T) {
 			demo := `PATH=~/tools:$PATH make -C ~/sbx demo`
 			script := prepare + `; exec runuser "$0" -c "$1"`
 			bed.Root(t).Run("unshare", "--mount", "sh", "-ec", script, u.Name, demo).OK().Has(
-				"tea       18.00", "orders.csv: readable", ".env: Permission denied", "notes.txt: No such file",
-				"on the "+backend+" backend: ", " 0 failed")
+				"tea       18.00", "orders.csv: readable", ".env: PASSWORD=hidden-by-sbx",
+				"notes.txt: No such file", "on the "+backend+" backend: ", " 0 failed")
 			u.Sh("ls -A").Prints("sbx\ntools")
 			u.Sbxctl("list", "--all", "--json").Prints("[]")
 		})
