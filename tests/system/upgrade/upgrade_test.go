@@ -84,15 +84,9 @@ func setUp(t *testing.T, server *bed.Server, backend string) fixture {
 	stored.Sh("echo remembered > ~/notes; " + get(allowedHost) + "; " + get(newHost) + " || exit 3").Exits(3)
 	f.recorded = runs.Show(u, "stored").ID
 
-	held := u.Project("held", runs.Offline)
-	held.Write(".envrc", "old\n")
-	held.Sh("echo new > .envrc; echo created > .mcp.json").OK()
-	f.held = runs.Show(u, "held").ID
-
-	reviewed := u.Project("reviewed", runs.Offline)
-	reviewed.Outside("git init -q; echo old | tee changed removed").OK()
-	reviewed.With("--review").Sh("echo new > changed; rm removed; echo created > added").OK()
-	f.reviewed = runs.Show(u, "reviewed").ID
+	u.Write(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
+	f.held = leaveChanges(u, "held")
+	f.reviewed = leaveChanges(u, "reviewed", "--review")
 
 	running := u.Project("running", keyedPolicy)
 	running.SetSecret("KEY", f.key)
@@ -142,22 +136,6 @@ func (f fixture) checkNewSandbox(t *testing.T) {
 	f.checkKey(t, p.Sh(keyedRequest))
 	p.Sh(get(trustedHost)).OK()
 	p.Sh(get(newHost)).Fails()
-}
-
-func (f fixture) checkHeldChanges(*testing.T) {
-	p := f.project("held")
-	p.Outside("cat .envrc; test ! -e .mcp.json").OK().Prints("old")
-	f.user.Sbxctl("diff", f.held).OK().Has(".envrc", "+new", ".mcp.json", "+created")
-	f.user.Sbxctl("apply", f.held, ".envrc", ".mcp.json").OK()
-	p.Outside("cat .envrc .mcp.json").Prints("new\ncreated")
-}
-
-func (f fixture) checkReviewLayer(*testing.T) {
-	p := f.project("reviewed")
-	p.Outside("grep . *").Prints("changed:old\nremoved:old")
-	f.user.Sbxctl("diff", f.reviewed).OK().Has("a/removed", "+new", "+created")
-	f.user.Sbxctl("apply", f.reviewed).OK()
-	p.Outside("grep . *").Prints("added:created\nchanged:new")
 }
 
 func (f fixture) checkAttachedSandbox(t *testing.T) {
