@@ -166,9 +166,14 @@ func TestAProjectThatIsDeletedOrRenamedDuringARunEndsCleanly(t *testing.T) {
 				p.Outside("git init -q; echo KEY=private > .env").OK()
 				client, id := runs.Begin(t, p, `ready; until [ -e /tmp/end ]; do sleep 0.1; done; cat .env; exit 3`)
 				u.Sh(fault).OK()
+				status, reason := 3, control.ReasonExit
+				if name == "renamed" { // the monitor could no longer find the project's files
+					status, reason = 137, control.ReasonFailed
+					client.WaitFor("was moved to " + u.Path("src/moved"))
+				}
 				u.Sbxctl("exec", id, "touch", "/tmp/end")
-				client.Wait().Exits(3).Lacks("private", "panic")
-				runs.Ends(t, u, id, 3, control.ReasonExit)
+				client.Wait().Exits(status).Lacks("private", "panic")
+				runs.Ends(t, u, id, status, reason)
 				runs.NothingIsLeft(t, u, id)
 				if u.Exists(p.Dir) {
 					t.Error("the project's folder was made again")

@@ -115,7 +115,7 @@ func TestASandboxThatCannotHideAFileAgainEnds(t *testing.T) {
 		id := p.Detach("sleep", "600")
 		p.Outside(replace).OK()
 		bed.Eventually(t, "the file to be hidden again", func() bool {
-			return u.Sbxctl("exec", id, "sh", "-c", "grep KEY .env; true").OK().Stdout == ""
+			return u.Sbxctl("exec", id, "cat", ".env").Out() == "KEY=hidden-by-sbx"
 		})
 		u.Sbxctl("stop", id).OK()
 

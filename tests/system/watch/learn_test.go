@@ -69,10 +69,11 @@ func TestRealToolsFailAndThenPassWithWhatWasProposed(t *testing.T) {
 func TestLearnWarnsOfWhatItNeverProposes(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		p := u.Project("demo", "")
+		p := u.Project("demo", `filesystem { hide = ["tls.pem"] }`)
 		u.Project("other", "").Write("main.go", "TOP SECRET")
 		for _, file := range []string{
-			".ssh/id_ed25519", ".aws/credentials", ".mozilla/firefox/p/prefs.js", "src/demo/.env", "notes/a.md",
+			".ssh/id_ed25519", ".aws/credentials", ".mozilla/firefox/p/prefs.js", "notes/a.md",
+			"src/demo/.env", "src/demo/tls.pem",
 		} {
 			u.Write(file, "TOP SECRET")
 		}
@@ -81,7 +82,7 @@ func TestLearnWarnsOfWhatItNeverProposes(t *testing.T) {
 		defer socket.Close()
 		const probe = `ln -sfn ~/.aws planted
 			cat ~/.ssh/id_ed25519 planted/credentials ~/.mozilla/firefox/p/prefs.js
-			cat .env ~/src/other/main.go ~/notes/a.md
+			cat .env tls.pem ~/src/other/main.go ~/notes/a.md
 			cat ~/.config/sbx/projects/demo.hcl; socat -u /dev/null UNIX:$HOME/run/db.sock; exit 1`
 		p.Write("probe", probe)
 		before := u.Read(p.PolicyFile())
@@ -89,7 +90,7 @@ func TestLearnWarnsOfWhatItNeverProposes(t *testing.T) {
 		warnings, proposed, _ := strings.Cut(screen, proposalHeading)
 		for _, want := range []string{
 			"~/.ssh/id_ed25519: credentials", "~/.aws/credentials: credentials", "prefs.js: credentials",
-			".env: hidden by the policy", "~/src/other/main.go: another project", "demo.hcl: sbx's own files",
+			"tls.pem: hidden by the policy", "~/src/other/main.go: another project", "demo.hcl: sbx's own files",
 			"db.sock: a socket",
 		} {
 			if !strings.Contains(warnings, want) {
