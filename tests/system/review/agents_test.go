@@ -59,7 +59,7 @@ func TestClaudeCodeWorksAndItsSettingsAreHeld(t *testing.T) {
 			p := forAgent(u, "mkdir .claude; echo {} > .claude/settings.json")
 			p.Start("claude", "-w", "side", "-p", "--dangerously-skip-permissions",
 				"RUN: echo x > new; git add new; git commit -qm agent; pwd").
-				OK().Has(".claude/worktrees/side", "held").Lacks("moved aside")
+				OK().Has(".claude/worktrees/side", "held")
 			p.Outside(`git log --all --format=%s -1 -- new; ls .claude`).Prints("agent\nsettings.json")
 			u.Sbxctl("diff", "demo").OK().Has("not listed: .claude/worktrees/side")
 		})

@@ -28,7 +28,7 @@ func TestEverydayGitWorks(t *testing.T) {
 			git push -qu origin feature; git rev-parse --abbrev-ref @{u}
 			git remote add mine ~/origin.git; git push -qu mine main; git config alias.st '!evil'
 			git status --porcelain`).Prints("origin/feature\n?? side/").
-			Has("held", ".git/config").Lacks("moved aside", "left in place")
+			Has("held back changes to .git/config, because").Lacks("left in place")
 		p.Outside(`git rev-parse --abbrev-ref @{u}; git remote; git -C side branch --show-current
 			! git config --get-regexp 'alias|branch.main'`).Prints("origin/feature\norigin\nmain")
 
@@ -99,7 +99,7 @@ func TestAPlainNewRepositoryIsLeftAlone(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := repository(u, "demo", "", "")
 		p.Sh(`git clone -q . copy; git -c protocol.file.allow=always submodule -q add ./copy sub`).OK().
-			Lacks("moved aside", "left in place")
+			Has("held back changes to .git/config, because").Lacks("left in place") // it has the submodule's URL
 		p.Outside(`git -C copy remote; git -C sub remote`).Prints("origin\norigin")
 	})
 }
@@ -119,8 +119,10 @@ func TestFilesOfAnEarlierRunAreNotPutToUse(t *testing.T) {
 		p := repository(u, "demo", "", "rm -r .git/hooks")
 		p.Sh(plant + `mkdir -p .git/a .git/b/x/{objects,refs}; echo evil > .git/a/pre-commit
 			plant .git/b/x/config; cp .git/HEAD .git/b/x`).OK()
-		p.Sh(`mv .git/a .git/hooks; mv .git/b .git/modules`).OK().Has("moved aside")
-		absent(t, u, p.Path(".git/hooks/pre-commit"), p.Path(".git/modules/x/config"))
+		p.Sh(`mv .git/a .git/hooks; mv .git/b .git/modules`).OK().
+			Has("held back changes to .git/hooks/pre-commit, .git/modules/x/config")
+		absent(t, u, p.Path(".git/hooks/pre-commit"))
+		runsNothing(p, ".git/modules/x/config")
 
 		p = repository(u, "layered", "", "").With("--review")
 		p.Sh(plant + `mkdir -p .git/modules/x; plant .git/modules/x/config`).OK()
@@ -140,7 +142,7 @@ func TestAnIndexThatLeadsOutOfTheProjectIsHeld(t *testing.T) {
 		p.With("--review").Sh(forge).OK()
 		u.Sbxctl("apply", "demo").OK().Has("still held", ".git/index")
 		p.Outside(`git ls-files`).Prints("README")
-		p.Sh(forge).OK().Has("moved aside", ".git/index")
+		p.Sh(forge).OK().Has("held back changes to .git/index")
 		absent(t, u, p.Path(".git/index"))
 	})
 }

@@ -21,23 +21,23 @@ func TestTheFolderCacheHidesNoChangeInALargeProject(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := large(u)
-		p.Write("pkg1/dir1/.env", "s3cret")
+		p.Write("pkg1/dir1/.env", secret)
 		p.Write("pkg1/dir1/plain", "shown")
-		p.Sh(`cat pkg1/dir1/plain pkg1/dir1/.env`).Fails().Has("shown", "hid pkg1/dir1/.env\n").Lacks("s3cret")
+		p.Sh(`cat pkg1/dir1/plain pkg1/dir1/.env`).Prints("shown" + placeholder).Has("hid pkg1/dir1/.env;")
 
-		p.Write("pkg2/dir2/.env", "s3cret")
-		p.With("--review").Sh(`cat pkg2/dir2/.env`).Fails().Has("hid pkg2/dir2/.env\n").Lacks("s3cret")
+		p.Write("pkg2/dir2/.env", secret)
+		p.With("--review").Sh(`cat pkg2/dir2/.env`).Prints(placeholder).Has("hid pkg2/dir2/.env;")
 		u.Sh(`ls -A .local/state/sbx/projects/demo/review/layers`).Prints("")
 
-		p.Write("pkg3/dir3/.env", "s3cret")
+		p.Write("pkg3/dir3/.env", secret)
 		id := p.Detach("sh", "-c", `cat pkg3/dir3/.env > copy; touch done; sleep 600`)
 		bed.Eventually(t, "the detached command to read", func() bool { return u.Exists(p.Path("done")) })
-		p.Outside(`cat copy`).Prints("")
+		p.Outside(`cat copy`).Prints(placeholder)
 		u.Sbxctl("stop", id).OK()
 
 		p.Outside(`git init -q pkg4/dir4`).OK()
 		p.Sh(`echo evil > pkg4/dir4/.git/hooks/pre-commit; ls pkg4/dir4/.git/hooks/pre-commit`).OK().
-			Has("held").Lacks("moved aside")
+			Has("held back changes to pkg4/dir4/.git/hooks/pre-commit")
 		absent(t, u, p.Path("pkg4/dir4/.git/hooks/pre-commit"))
 
 		runs.NothingIsLeft(t, u)
@@ -48,9 +48,9 @@ func TestANewSecretInALargeProjectGetsIntoNoCopy(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		p := large(u)
-		p.Write(".vscode/.env", "s3cret")
+		p.Write(".vscode/.env", secret)
 		p.Write(".vscode/settings.json", "shown")
-		p.Sh(`cat .vscode/settings.json .vscode/.env`).Fails().Has("shown").Lacks("s3cret")
+		p.Sh(`cat .vscode/settings.json .vscode/.env`).Prints("shown" + placeholder)
 		u.Sh(`grep -rhs -e s3cret -e shown .local/state/sbx/projects/demo/review/copies`).Prints("shown")
 	})
 }
@@ -88,7 +88,7 @@ func TestAShortRunCannotPlantARepositoryInAnyTopFolder(t *testing.T) {
 			probe = `for dir in pkg*; do git -C $dir/s status > /dev/null 2>&1 || true; done; test -e ~/ran`
 		)
 		p := repository(u, "demo", "", "mkdir -p pkg{1..30}/dir{1..30}")
-		p.Sh(attack).OK().Has("moved aside")
+		p.Sh(attack).OK().Has("held back changes to pkg1/s/.git/config", "and 22 more")
 		p.Outside(probe).Fails()
 		p.Outside(attack).OK()
 		p.Outside(probe).OK()

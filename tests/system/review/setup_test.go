@@ -18,6 +18,12 @@ import (
 
 const offline = `network { mode = "none" }` + "\n"
 
+// secret is the content of a .env file, and placeholder is what a sandbox reads instead.
+const (
+	secret      = "KEY=s3cret\n"
+	placeholder = "KEY=hidden-by-sbx"
+)
+
 // plant configures git to run a program that creates ~/ran. In a sandbox, that goes to the project's own home.
 const plant = `plant() { git config --file "$1" core.fsmonitor 'touch ~/ran; false'; }; `
 
@@ -73,6 +79,11 @@ func same(t *testing.T, what, got, want string) {
 	if got != want {
 		t.Fatalf("%s\ngot:\n%s\nwant:\n%s", what, got, want)
 	}
+}
+
+// runsNothing checks that git configurations on the host have lost what plant put in them.
+func runsNothing(p *bed.Project, configs ...string) {
+	p.Outside(`for file; do git config --file "$file" --list; done`, configs...).OK().Lacks("fsmonitor")
 }
 
 func absent(t *testing.T, u *bed.User, paths ...string) {
