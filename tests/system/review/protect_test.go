@@ -154,9 +154,11 @@ func TestNoRunLeavesAWayInForTheNext(t *testing.T) {
 			cd .claude; for _ in {1..30}; do mkdir "$1"; cd "$1"; done; echo deep > file`,
 			strings.Repeat("x", 200)).OK()
 		u.Sbxctl("discard", "demo").OK()
-		p.Sh(`echo evil | tee second third > .mcp.json; git status > /dev/null; ls .claude`).Prints("x")
+		p.Sh(`echo evil | tee second > .mcp.json; echo '[core] fsmonitor = evil' >> third
+			git status > /dev/null; ls .claude`).Prints("x")
 		absent(t, u, p.Path(".envrc"), p.Path(".mcp.json"))
-		p.Outside(`cat third; git -C s config core.bare`).Prints("evil\nfalse")
+		runsNothing(p, "s/.git/config")
+		p.Outside(`git config --file third core.fsmonitor; git -C s config --local core.bare`).Prints("evil\nfalse")
 	})
 }
 
