@@ -149,7 +149,7 @@ func TestTheKernelsEventsAreDecodedToPaths(t *testing.T) {
 		"/sub": unix.FAN_MOVED_FROM | unix.FAN_MOVE_SELF | unix.FAN_ONDIR, "/new": unix.FAN_MOVED_TO | unix.FAN_ONDIR,
 	})
 
-	w.forget(dir+"/sub", true)
+	w.forget(event{path: dir + "/sub", mask: unix.FAN_MOVED_FROM | unix.FAN_ONDIR})
 	w.watch(safefs.Plain, dir+"/new")
 	expect("a removal in it", os.Remove(dir+"/new/link"), map[string]uint64{"/new/link": unix.FAN_DELETE})
 }
