@@ -5,8 +5,11 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/fxamacker/cbor/v2"
 
 	"sbx/internal/model/plan"
 	"sbx/internal/proto/control"
@@ -71,6 +74,28 @@ func TestAHugeMessageIsRefusedByItsHeader(t *testing.T) {
 	_, _ = a.Write(binary.BigEndian.AppendUint32(nil, wire.MaxSize+1))
 	if err := b.Receive(new(int)); err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestASmallMessageCannotTakeMuchMemory(t *testing.T) {
+	full := make([]struct{}, 1<<16)
+	// Neither strings nor numbers count as entries, whatever their bytes look like.
+	lookalike := strings.Repeat("\x99\xff\xff", 1<<18)
+	others := []any{lookalike, []byte(lookalike), uint64(0x9999999999999999), -300, 1.1, nil}
+	for lists, accepted := range map[int]bool{7: true, 9: false} {
+		data, err := wire.Marshal(append(slices.Repeat([]any{full}, lists), others...))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := wire.Unmarshal(data, new([]cbor.RawMessage)); (err == nil) != accepted {
+			t.Errorf("%d full lists give %v", lists, err)
+		}
+		if wire.Unmarshal(data[:len(data)-2], new([]cbor.RawMessage)) == nil {
+			t.Errorf("%d lists that are cut short are accepted", lists)
+		}
+	}
+	if wire.Unmarshal([]byte{0x9f, 1, 0xff}, new([]int)) == nil {
+		t.Error("a list that does not state its length is accepted")
 	}
 }
 
