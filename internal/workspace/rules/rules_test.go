@@ -232,7 +232,8 @@ func TestHideThrough(t *testing.T) {
 		{"/p/key", "/p", "/p/main.go", None},
 	} {
 		r := project(plan.Guard{
-			Hide: list("key", "certs/*.pem"), AlwaysHide: list("hr"), Reveal: list("certs/public.pem", "hr", "real/pay"),
+			Hide: list("key", "certs/*.pem"), AlwaysHide: list("hr"),
+			Reveal: list("certs/public.pem", "hr", "real/pay"),
 		})
 		want := c.want != None
 		passes, news := r.HideThrough(c.link, c.target)
