@@ -25,7 +25,7 @@ func (e *events) open(p *plan.Plan) error {
 	if p.Guard.Found.Store == "" {
 		return nil
 	}
-	const flags = unix.FAN_CLASS_NOTIF | unix.FAN_REPORT_DFID_NAME | unix.FAN_NONBLOCK | unix.FAN_CLOEXEC
+	const flags = unix.FAN_REPORT_DFID_NAME | unix.FAN_REPORT_FID | unix.FAN_NONBLOCK | unix.FAN_CLOEXEC
 	// FAN_REPORT_TID is refused exactly where the kernel would leave the process out, as in a user namespace.
 	group, err := unix.FanotifyInit(flags|unix.FAN_REPORT_TID, unix.O_RDONLY)
 	if err != nil {

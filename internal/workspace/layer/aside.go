@@ -85,8 +85,10 @@ func (c *Copies) removeThrough(root, path string) error {
 		return err
 	}
 	c.set(path, "")
-	dir := filepath.Dir(path)
-	for ; dir != root && !c.access.Stat(c.store.CopyOf(dir)).IsDir() && c.access.Remove(dir) == nil; dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(path); dir != root; dir = filepath.Dir(dir) {
+		if c.access.Stat(c.store.CopyOf(dir)).IsDir() || c.access.Remove(dir) != nil {
+			break
+		}
 		c.set(dir, "")
 	}
 	if c.table[leftKey+root] == "" {

@@ -3,7 +3,6 @@ package layer
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -160,14 +159,10 @@ func (c *Copies) holds(path, text string) bool {
 
 // lockConfig takes git's own lock on a configuration file.
 func lockConfig(path string) (unlock func(), err error) {
-	lock, err := os.OpenFile(path+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+	if err := safefs.Create(path+".lock", nil); err != nil {
 		return nil, err
 	}
-	return func() {
-		_ = lock.Close()
-		_ = safefs.Plain.Remove(path + ".lock")
-	}, nil
+	return func() { _ = safefs.Plain.Remove(path + ".lock") }, nil
 }
 
 func (c *Copies) configChange(path string) (change Change, differs bool, err error) {

@@ -6,7 +6,6 @@
 package layer
 
 import (
-	"os"
 	"path/filepath"
 	"time"
 
@@ -48,7 +47,7 @@ func (s Store) Path(names ...string) string {
 
 // Make creates a folder in the store, and returns its path.
 func (s Store) Make(names ...string) (string, error) {
-	return s.Path(names...), os.MkdirAll(s.Path(names...), 0o700)
+	return s.Path(names...), safefs.MkdirPrivate(s.Path(names...))
 }
 
 // Shelf returns a new path at which to save a version of path that is about to be replaced.

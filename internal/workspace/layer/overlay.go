@@ -95,11 +95,12 @@ func (o *Overlay) Add(m plan.Mount, dryRun bool) (plan.Mount, error) {
 	if dryRun {
 		return m, nil
 	}
-	if err := os.MkdirAll(upper, 0o700); err != nil {
+	if err := safefs.MkdirPrivate(upper); err != nil {
 		return m, err
 	}
 	if entry.IsDir() {
-		return m, errors.Join(os.Mkdir(o.path(number, "work"), 0o700), safefs.Plain.Chmod(upper, entry.Perm()|0o700))
+		work := o.path(number, "work")
+		return m, errors.Join(safefs.MkdirPrivate(work), safefs.Plain.Chmod(upper, entry.Perm()|0o700))
 	}
 	err := errors.Join(safefs.Plain.Put(source, m.Source), safefs.Plain.SetMtime(m.Source, entry.Mtime))
 	o.about[settledKey+source] = safefs.Plain.Stat(m.Source).Stamp()

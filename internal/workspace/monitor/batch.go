@@ -26,9 +26,8 @@ type batch struct {
 // handle acts on events and on postponed changes. It reports whether any concerned a hidden or protected path.
 func (m *Monitor) handle(events []event, attributed bool) (mattered bool) {
 	p := m.files
-	b := batch{
-		changes: slices.Collect(maps.Values(p.postponed)), inCopies: map[author][]string{}, configs: map[string]author{},
-	}
+	b := batch{inCopies: map[author][]string{}, configs: map[string]author{}}
+	b.changes = slices.Collect(maps.Values(p.postponed))
 	clear(p.postponed)
 	for _, e := range events {
 		m.sort(&b, e, attributed)

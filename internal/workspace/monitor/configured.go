@@ -37,7 +37,7 @@ func (p *project) protectConfigured(gitDir, top string) []change {
 	common := git.CommonDir(p.access, gitDir)
 	for _, path := range []string{common + "/config", gitDir + "/config.worktree"} {
 		err := w.read(path, nil, false)
-		if err != nil && p.scanner.cache != nil && (p.repos.covered[common] || p.plan.Review) && !p.rules.Excepted(path) {
+		if err != nil && p.scanner.first && (p.repos.covered[common] || p.plan.Review) && !p.rules.Excepted(path) {
 			p.fail(err)
 		}
 	}
@@ -60,7 +60,7 @@ func (w *configWalk) read(path string, includedBy []string, global bool) error {
 		} else if err != nil {
 			return w.unreadableConfig(path, err, includedBy)
 		}
-		if global && w.scanner.cache != nil {
+		if global && w.scanner.first {
 			w.repos.parsed[path] = config
 		}
 	}

@@ -39,7 +39,7 @@ func (p *project) coverOf(path string) string {
 
 // getsCopy reports whether a path is in a folder that has a private copy, or is about to get one.
 func (p *project) getsCopy(path string) bool {
-	return p.coverOf(path) != "" || p.scanner.cache != nil
+	return p.coverOf(path) != "" || p.scanner.first
 }
 
 // checkCover makes, keeps or gives up the cover at a path. It returns the change with the author that the cover
@@ -49,8 +49,8 @@ func (p *project) checkCover(c change, g guarded) change {
 	if old, covered := p.covers[c.path]; covered {
 		moved := old.on != safefs.Identity{} && p.access.Identify(c.path) != old.on
 		suspect := c.by == sandbox || c.by == unknown && p.plan.Nested
-		if c.by == unknown && !suspect {
-			c.by = host // the sandbox cannot reach what lies under a cover
+		if c.by == unknown && !suspect && !entry.Linked {
+			c.by = host // the sandbox can reach what lies under a cover only through another hard link
 		}
 		if !entry.Exists() || moved && suspect || entry.IsDir() != (old.on != safefs.Identity{}) {
 			p.giveUp(c.path)
@@ -58,7 +58,7 @@ func (p *project) checkCover(c change, g guarded) change {
 			old.on = p.access.Identify(c.path)
 			p.covers[c.path] = old
 		}
-	} else if c.by == unknown && (p.coverOf(c.path) != "" || !entry.Exists() && p.lapsed(c.path)) {
+	} else if c.by == unknown && !entry.Linked && (p.coverOf(c.path) != "" || !entry.Exists() && p.lapsed(c.path)) {
 		c.by = host
 	}
 	if p.coverOf(c.path) == "" && p.wantsCover(c, g, entry) {
@@ -192,12 +192,7 @@ func (p *project) passThrough(root string, entry safefs.Entry) {
 			switch {
 			case p.denied(path) || p.isHidden(path):
 			case plan.MountAt(p.given, path).Target == path:
-				// A writable mount lies on top of the copy, so it needs a copy of its own.
-				if g := p.protection(path); g.Level != rules.None && p.writable(path) && !plan.Under(p.rules.Dir, path) {
-					p.coverPath(change{path: path, by: earlier}, g, entry)
-				} else if !p.writable(path) {
-					p.coverWritableBelow(path)
-				}
+				p.coverWritableBelow(path)
 			case kind != "" && (p.phase <= planning || slices.ContainsFunc(p.plan.Mounts, sameCover(m))):
 				p.covers[path] = cover{Mount: m}
 				if entry.IsDir() {
@@ -216,7 +211,8 @@ func (p *project) passThrough(root string, entry safefs.Entry) {
 	}
 }
 
-// coverWritableBelow gives a copy to each writable mount directly in a read-only one that is part of a protected folder.
+// coverWritableBelow gives a copy to each of the policy's writable mounts at or below a path in a protected folder.
+// They lie on top of that folder's copy.
 func (p *project) coverWritableBelow(dir string) {
 	for _, m := range p.given {
 		path := m.Target

@@ -15,9 +15,9 @@ import (
 const (
 	// entryEvents add or remove a name in a folder.
 	entryEvents = unix.FAN_CREATE | unix.FAN_DELETE | unix.FAN_MOVED_FROM | unix.FAN_MOVED_TO
-	// watchMask has FAN_CLOSE_WRITE for writes through mmap, which cause no other event.
-	watchMask = entryEvents | unix.FAN_MODIFY | unix.FAN_CLOSE_WRITE | unix.FAN_ATTRIB | unix.FAN_MOVE_SELF |
-		unix.FAN_ONDIR | unix.FAN_EVENT_ON_CHILD
+	// fileEvents has FAN_CLOSE_WRITE for writes through mmap, which cause no other event.
+	fileEvents   = unix.FAN_MODIFY | unix.FAN_CLOSE_WRITE | unix.FAN_ATTRIB
+	folderEvents = entryEvents | fileEvents | unix.FAN_MOVE_SELF | unix.FAN_ONDIR | unix.FAN_EVENT_ON_CHILD
 	// handleFID is AT_HANDLE_FID. From Linux 6.5 on, it gets a handle from file systems that NFS cannot export.
 	handleFID = 0x200
 )
@@ -44,14 +44,14 @@ func (e event) isMove() bool      { return e.mask&(unix.FAN_MOVED_FROM|unix.FAN_
 type watcher struct {
 	// group is -1 if there is none.
 	group int
-	// folders holds the watched folders by their file handles, and handles the reverse.
-	folders, handles map[string]string
+	// paths holds the watched folders and files by their file handles, and handles the reverse.
+	paths, handles map[string]string
 	// blind says why some changes cause no event, if that is so.
 	blind error
 }
 
 func newWatcher(group int) *watcher {
-	w := &watcher{group: group, folders: map[string]string{}, handles: map[string]string{}}
+	w := &watcher{group: group, paths: map[string]string{}, handles: map[string]string{}}
 	if group < 0 {
 		w.blind = errors.New("the kernel gave no fanotify group")
 	}
@@ -60,10 +60,22 @@ func newWatcher(group int) *watcher {
 
 // watch asks for the events in a folder.
 func (w *watcher) watch(a *safefs.Access, dir string) {
-	if w.group < 0 || w.handles[dir] != "" {
+	if w.handles[dir] == "" {
+		w.mark(a, dir, unix.O_DIRECTORY, folderEvents)
+	}
+}
+
+// watchFile asks for the events of a regular file, whichever of its hard links they come through.
+func (w *watcher) watchFile(a *safefs.Access, path string) {
+	w.remove(path)
+	w.mark(a, path, unix.O_NONBLOCK, fileEvents)
+}
+
+func (w *watcher) mark(a *safefs.Access, path string, flags int, mask uint64) {
+	if w.group < 0 {
 		return
 	}
-	err := a.With(dir, unix.O_RDONLY|unix.O_DIRECTORY, func(fd int) error {
+	err := a.With(path, unix.O_RDONLY|flags, func(fd int) error {
 		var stat unix.Statfs_t
 		if err := unix.Fstatfs(fd, &stat); err != nil {
 			return err
@@ -76,13 +88,13 @@ func (w *watcher) watch(a *safefs.Access, dir string) {
 			handle, _, err = unix.NameToHandleAt(fd, "", unix.AT_EMPTY_PATH)
 		}
 		if err == nil {
-			err = unix.FanotifyMark(w.group, unix.FAN_MARK_ADD, watchMask, fd, "")
+			err = unix.FanotifyMark(w.group, unix.FAN_MARK_ADD, mask, fd, "")
 		}
 		if err == nil {
 			key, _ := binary.Append(nil, binary.NativeEndian, [4]int32{
 				stat.Fsid.Val[0], stat.Fsid.Val[1], int32(handle.Size()), handle.Type(),
 			})
-			w.add(dir, string(key)+string(handle.Bytes()))
+			w.add(path, string(key)+string(handle.Bytes()))
 		}
 		return err
 	})
@@ -99,10 +111,10 @@ func (w *watcher) watchMove(dir string) {
 	})
 }
 
-func (w *watcher) add(dir, handle string) {
-	delete(w.handles, w.folders[handle])
-	w.folders[handle] = dir
-	w.handles[dir] = handle
+func (w *watcher) add(path, handle string) {
+	delete(w.handles, w.paths[handle])
+	w.paths[handle] = path
+	w.handles[path] = handle
 }
 
 // forget is for a folder that has been created, removed or moved. What was at its path is no longer there.
@@ -122,9 +134,9 @@ func (w *watcher) forgetBelow(dir string) {
 	}
 }
 
-func (w *watcher) remove(dir string) {
-	delete(w.folders, w.handles[dir])
-	delete(w.handles, dir)
+func (w *watcher) remove(path string) {
+	delete(w.paths, w.handles[path])
+	delete(w.handles, path)
 }
 
 // pending reports whether there are events to read.
@@ -135,7 +147,7 @@ func (w *watcher) pending() bool {
 
 // decode returns the events of one read. overflowed is true if the kernel has dropped some.
 func (w *watcher) decode(data []byte) (events []event, overflowed bool) {
-	const header, infoHeader, handleHeader = 24, 4, 16
+	const header = unix.FAN_EVENT_METADATA_LEN
 	order := binary.NativeEndian
 	for len(data) >= header {
 		size := int(order.Uint32(data))
@@ -143,23 +155,38 @@ func (w *watcher) decode(data []byte) (events []event, overflowed bool) {
 			return events, true
 		}
 		e := event{mask: order.Uint64(data[8:]), inside: order.Uint32(data[20:]) != 0}
-		info := data[min(header+infoHeader, size):size]
-		data = data[size:]
 		overflowed = overflowed || e.mask&unix.FAN_Q_OVERFLOW != 0
-		if len(info) < handleHeader || int(order.Uint32(info[8:])) > len(info)-handleHeader {
-			continue
+		paths := w.pathsIn(data[header:size])
+		if len(paths) == 0 && e.mask&unix.FAN_MOVE_SELF != 0 {
+			paths = []string{""}
 		}
-		end := handleHeader + int(order.Uint32(info[8:]))
-		dir, known := w.folders[string(info[:end])]
-		name, _, _ := bytes.Cut(info[end:], []byte{0})
-		if !known && e.mask&unix.FAN_MOVE_SELF == 0 {
-			continue
+		for _, e.path = range paths {
+			events = append(events, e)
 		}
-		e.path = dir
-		if len(name) > 0 && string(name) != "." {
-			e.path += "/" + string(name)
-		}
-		events = append(events, e)
+		data = data[size:]
 	}
 	return events, overflowed
+}
+
+// pathsIn returns the watched paths that one event's records name. The first record has a folder and a name, and the
+// second has the file itself.
+func (w *watcher) pathsIn(records []byte) (paths []string) {
+	const header, handleHeader = 4, 16
+	order := binary.NativeEndian
+	for len(records) >= header+handleHeader {
+		size := int(order.Uint16(records[2:]))
+		end := header + handleHeader + int(order.Uint32(records[header+8:]))
+		if size > len(records) || end > size {
+			break
+		}
+		if path, known := w.paths[string(records[header:end])]; known {
+			name, _, _ := bytes.Cut(records[end:size], []byte{0})
+			if len(name) > 0 && string(name) != "." {
+				path += "/" + string(name)
+			}
+			paths = append(paths, path)
+		}
+		records = records[size:]
+	}
+	return slices.Compact(paths)
 }

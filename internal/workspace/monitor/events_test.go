@@ -106,7 +106,7 @@ func FuzzDecodeEvents(f *testing.F) {
 }
 
 func TestTheKernelsEventsAreDecodedToPaths(t *testing.T) {
-	const flags = unix.FAN_CLASS_NOTIF | unix.FAN_REPORT_DFID_NAME | unix.FAN_NONBLOCK | unix.FAN_CLOEXEC
+	const flags = unix.FAN_REPORT_DFID_NAME | unix.FAN_REPORT_FID | unix.FAN_NONBLOCK | unix.FAN_CLOEXEC
 	group, err := unix.FanotifyInit(flags, unix.O_RDONLY)
 	if err != nil {
 		t.Skip("the kernel gives no fanotify group:", err)
@@ -152,4 +152,10 @@ func TestTheKernelsEventsAreDecodedToPaths(t *testing.T) {
 	w.forget(event{path: dir + "/sub", mask: unix.FAN_MOVED_FROM | unix.FAN_ONDIR})
 	w.watch(safefs.Plain, dir+"/new")
 	expect("a removal in it", os.Remove(dir+"/new/link"), map[string]uint64{"/new/link": unix.FAN_DELETE})
+
+	w.watchFile(safefs.Plain, dir+"/new/b")
+	other := t.TempDir() + "/other"
+	expect("a hard link elsewhere", os.Link(dir+"/new/b", other), map[string]uint64{"/new/b": unix.FAN_ATTRIB})
+	expect("a write through it", os.WriteFile(other, []byte("more"), 0o600),
+		map[string]uint64{"/new/b": unix.FAN_MODIFY | unix.FAN_CLOSE_WRITE})
 }

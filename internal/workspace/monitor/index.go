@@ -42,6 +42,13 @@ type indexEntry struct {
 	Conflict, Skipped bool `cbor:",omitempty"`
 }
 
+// content is the entry without what git has noted of the file on disk.
+func (e indexEntry) content() indexEntry {
+	e.Size = 0
+	e.Mtime = 0
+	return e
+}
+
 // indexOf returns the current index of the checkout at top, which is empty if there is none.
 func (p *project) indexOf(top string) *index {
 	gitDir := ""
@@ -185,7 +192,7 @@ func (p *project) indexChanged(top string, by author) (more []change) {
 		if is.Mode == git.ModeGitlink && was.Mode != is.Mode && p.rules.InRoots(path) && p.repos.tops[path] == "" {
 			more = append(more, p.scanAlong(path+"/.git", by)...)
 		}
-		if later && (was.Object != is.Object || was.Mode != is.Mode || was.Conflict != is.Conflict || was.Skipped != is.Skipped) {
+		if later && was.content() != is.content() {
 			changed = append(changed, path)
 		}
 	}

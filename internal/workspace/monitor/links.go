@@ -53,7 +53,8 @@ func (p *project) followLink(c change) (more []change) {
 	continues, _ := p.rules.Continues(c.path)
 	file, inGit := p.gitFile(c.path)
 	protection := p.rules.Protected(c.path)
-	if level == rules.None && !continues && !inGit && protection.Level == rules.None || !p.access.Stat(c.path).IsLink() {
+	matters := level != rules.None || continues || inGit || protection.Level != rules.None
+	if !matters || !p.access.Stat(c.path).IsLink() {
 		return nil
 	}
 	target, links := resolve(c.path)
@@ -121,7 +122,8 @@ func (p *project) noteLinks(links []symlink.Link) {
 func (p *project) hideThrough(link string, level rules.Level, target string, links []symlink.Link) (news bool) {
 	// A planted symlink must not be able to hide the system's files or the whole project.
 	shown := p.visible(target) || len(p.inCopyMounts(target)) > 0
-	if !p.writable(target) && !(plan.Under(target, p.rules.Dir) && shown) || plan.Under(p.rules.Dir, target) {
+	usersOwn := p.writable(target) || plan.Under(target, p.rules.Dir) && shown
+	if !usersOwn || plan.Under(p.rules.Dir, target) {
 		return false
 	}
 	passes, news := p.rules.HideThrough(link, target)

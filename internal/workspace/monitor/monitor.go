@@ -16,7 +16,7 @@ import (
 
 const (
 	// pause follows events that concerned nothing, so that a busy project costs little.
-	pause = 20 * time.Millisecond
+	pause = 40 * time.Millisecond
 	// retryInterval is for postponed changes.
 	retryInterval = 50 * time.Millisecond
 	// pollInterval is for what causes no event. restFactor limits that work to a fiftieth of one core.
@@ -81,6 +81,7 @@ func Begin(p *plan.Plan, sandbox Sandbox) (*Monitor, error) {
 		watcher: newWatcher(sandbox.Group), aboveCovers: map[string]bool{},
 	}
 	files.watch = func(dir string) { m.watcher.watch(files.access, dir) }
+	files.watchFile = func(path string) { m.watcher.watchFile(files.access, path) }
 	files.onFlag = func(path string) { sandbox.Flag(files.rules.Rel(path)) }
 	if p.Guard.Found.Store != "" {
 		if err := m.beginRun(); err != nil {
@@ -136,7 +137,10 @@ func (m *Monitor) loop() {
 		if stopped {
 			return
 		}
-		waits := []unix.PollFd{{Fd: int32(m.wake), Events: unix.POLLIN}, {Fd: int32(m.sandbox.Group), Events: unix.POLLIN}}
+		waits := []unix.PollFd{
+			{Fd: int32(m.wake), Events: unix.POLLIN},
+			{Fd: int32(m.sandbox.Group), Events: unix.POLLIN},
+		}
 		if busy {
 			waits, timeout = waits[:1], int(pause.Milliseconds())
 		}

@@ -79,8 +79,6 @@ func (m *Monitor) followRoots() (followed bool) {
 	m.files = projectAfter(old.plan, old.rules.Moved(moved.apply), ended)
 	m.files.report = old.report
 	m.files.since = old.since
-	m.files.loadScanCache()
-	m.files.scanner.cache = nil
 	m.files.examine(slices.Concat(observed, m.files.scanRoots(unknown)))
 	m.run.project = m.files
 	return true

@@ -111,7 +111,8 @@ func (p *project) isOlder(path string, g guarded, entry safefs.Entry) bool {
 	began := p.rules.Found.Began
 	unwatched := p.phase > running && len(p.history.of(path).Versions) == 0 && p.wasSkipped(path)
 	born := p.access.Identify(g.gitDir).Birth
-	if entry.ChangedSince(began) && !(unwatched && born != 0 && born < began) {
+	foundLate := unwatched && born != 0 && born < began
+	if entry.ChangedSince(began) && !foundLate {
 		return false
 	}
 	for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {

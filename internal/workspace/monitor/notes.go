@@ -126,7 +126,7 @@ func (p *project) startNotes() []string {
 func (p *project) commonNotes() []string {
 	notes := slices.Clone(p.report.notes)
 	if shelved := p.report.shelved; len(shelved) > 0 {
-		notes = append(notes, "an earlier version that was held back has been replaced, and is now at "+p.rules.Names(shelved))
+		notes = append(notes, "a held version has been replaced by a newer one, and is saved as "+text.Names(shelved))
 	}
 	if len(p.report.problems) > 0 {
 		lines := strings.ReplaceAll(text.Block(strings.Join(p.report.problems, "\n")), "\n", "\n  ")
@@ -142,7 +142,7 @@ func (p *project) endNotes() []string {
 	r.notes = slices.DeleteFunc(r.notes, func(note string) bool { return strings.HasPrefix(note, unreadableIndex) })
 	notes := p.commonNotes()
 	if hidden := sortedKeys(r.hidden); len(hidden) > 0 {
-		notes = append(notes, p.hiddenNote(hidden, ", which appeared during the run"))
+		notes = append(notes, p.hiddenNote(hidden, ", which appeared or changed during the run"))
 	}
 	add := func(set map[string]bool, value bool, format string) {
 		paths := slices.DeleteFunc(sortedKeys(set), func(path string) bool { return set[path] != value })

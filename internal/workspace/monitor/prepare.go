@@ -53,7 +53,8 @@ func (m planned) Release(cover plan.Mount) error {
 // onlyList it creates nothing.
 func Prepare(p *plan.Plan, places paths.User, onlyList bool) (notes []string, err error) {
 	isWhole := func(pattern string) bool { return filepath.Clean(pattern) == "." }
-	if slices.ContainsFunc(slices.Concat(p.Guard.Hide, p.Guard.AlwaysHide, p.Guard.Protect, p.Guard.AlwaysProtect), isWhole) {
+	patterns := slices.Concat(p.Guard.Hide, p.Guard.AlwaysHide, p.Guard.Protect, p.Guard.AlwaysProtect)
+	if slices.ContainsFunc(patterns, isWhole) {
 		return nil, fail.New(fail.InvalidPolicy, "hide and protect cannot name the whole project").
 			WithHint("to hold every change, start with --review")
 	}

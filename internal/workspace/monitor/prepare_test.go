@@ -47,7 +47,8 @@ func (unmounted) Remount(string) error { return nil }
 func begin(t testing.TB, p *plan.Plan) *Monitor {
 	t.Helper()
 	abort := func(err error) { t.Error(err) }
-	m, err := Begin(p, Sandbox{Covers: unmounted{planned{&plan.Plan{}}}, Group: -1, Flag: func(string) {}, Abort: abort})
+	covers := unmounted{planned{&plan.Plan{}}}
+	m, err := Begin(p, Sandbox{Covers: covers, Group: -1, Flag: func(string) {}, Abort: abort})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -110,7 +111,9 @@ func TestADamagedStoreLosesNoHeldChange(t *testing.T) {
 				t.Errorf("%q has %q, and the notes are %q", saved, data, notes)
 			}
 		}
-		damaged := []string{"copies/tree" + dir + "/.vscode/tasks.json", "copies/table", "folders", "indexes", historyFile}
+		damaged := []string{
+			"copies/tree" + dir + "/.vscode/tasks.json", "copies/table", "folders", "indexes", historyFile,
+		}
 		for _, name := range damaged {
 			if err := os.WriteFile(store.Path(name), []byte("agent"), 0o600); err != nil {
 				t.Fatal(err)

@@ -78,9 +78,8 @@ type project struct {
 	mounts Mounts
 	// given holds the policy's own mounts.
 	given []plan.Mount
-	// watch makes sure that changes in a folder are reported, and onFlag reports a path to the user.
-	watch  func(dir string)
-	onFlag func(path string)
+	// watch and watchFile make sure that changes are reported, and onFlag reports a path to the user.
+	watch, watchFile, onFlag func(path string)
 
 	// access, copies and history last for one batch of changes. The last two are nil until they are needed.
 	access  *safefs.Access
@@ -116,8 +115,8 @@ func newProject(p *plan.Plan, r *rules.Rules, phase phase, mounts Mounts) *proje
 	return &project{
 		plan: p, rules: r, store: layer.Store(r.Found.Store), phase: phase, mounts: mounts,
 		given: slices.DeleteFunc(slices.Clone(p.Mounts), ours),
-		watch: func(string) {}, onFlag: func(string) {}, access: safefs.Force(),
-		secrets: newSecrets(), repos: newRepositories(), report: newReport(),
+		watch: func(string) {}, watchFile: func(string) {}, onFlag: func(string) {}, access: safefs.Force(),
+		scanner: scanner{skipped: map[string]bool{}}, secrets: newSecrets(), repos: newRepositories(), report: newReport(),
 		covers: map[string]cover{}, everCovered: map[string]bool{}, pinned: map[string]bool{},
 		observed: map[string]bool{}, postponed: map[string]change{}, waiting: map[string]time.Time{},
 	}
@@ -224,7 +223,11 @@ func merge(changes []change) (merged []change) {
 			continue
 		}
 		merged[last].hostToo = merged[last].hostToo || c.hostToo
-		if c.by != hostMetadata {
+		switch before := merged[last].by; {
+		case c.by == host && (before == sandbox || before == unknown):
+			// The kernel merges a process's later event into its earlier one, so the order does not say who was last.
+			merged[last].by = unknown
+		case c.by != hostMetadata:
 			merged[last].by = c.by
 		}
 	}

@@ -52,6 +52,9 @@ func (p *project) observe(c change, g guarded, covered bool) {
 		return
 	}
 	p.observed[c.path] = true
+	if entry.IsFile() && p.phase == running && (!covered || entry.Linked) {
+		p.watchFile(c.path)
+	}
 	sure := func(_ string, c claim) bool { return !c.Unsure }
 	switch by := c.by; {
 	case by == hostMetadata && claimed:

@@ -61,13 +61,16 @@ func (p *project) isGitDir(dir string) bool {
 
 // gitDirOf returns the nearest git folder above a path, and the rest of the path.
 func (p *project) gitDirOf(path string) (gitDir, name string) {
-	for dir := filepath.Dir(path); dir != "/" && (git.InGitDir(dir) || p.inBareRepository(dir)); dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(path); dir != "/" && p.inGit(dir); dir = filepath.Dir(dir) {
 		if p.isGitDir(dir) {
 			return dir, path[len(dir)+1:]
 		}
 	}
 	return "", ""
 }
+
+// inGit reports whether a path is, or lies in, a git folder of any name.
+func (p *project) inGit(path string) bool { return git.InGitDir(path) || p.inBareRepository(path) }
 
 func (p *project) inBareRepository(path string) bool {
 	for ; path != "/" && len(p.repos.bare) > 0; path = filepath.Dir(path) {
@@ -182,7 +185,7 @@ func (p *project) noticeGitDir(dir string, by author) []change {
 }
 
 // starting reports whether a change comes from the first scan.
-func (p *project) starting(by author) bool { return by == earlier && p.scanner.cache != nil }
+func (p *project) starting(by author) bool { return by == earlier && p.scanner.first }
 
 func (p *project) coverRepository(gitDir string) {
 	if len(p.repos.covered) < maxCovered && p.writable(gitDir) && p.rules.Protected(gitDir).Level == rules.None {

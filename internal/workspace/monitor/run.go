@@ -120,8 +120,8 @@ func (r *run) finish() (notes, held []string) {
 	case r.phase == recovering:
 		r.recover()
 	default:
-		// A write through another hard link causes no event.
-		r.examine(append(r.known("/", unknown), r.searchSkipped(max(time.Since(r.started)/searchShare, shortestSearch))...))
+		budget := max(time.Since(r.started)/searchShare, shortestSearch)
+		r.examine(append(r.known("/", unknown), r.searchSkipped(budget)...))
 		r.checkRestaged()
 	}
 	if r.lock() {
@@ -160,8 +160,6 @@ func (r *run) recover() {
 	if !r.lock() {
 		return
 	}
-	r.loadScanCache()
-	r.scanner.cache = nil
 	changes := merge(r.scanRoots(unknown))
 	for i := 0; i < len(changes); i++ {
 		changes = append(changes, r.noticeRepository(change{path: changes[i].path, by: host})...)

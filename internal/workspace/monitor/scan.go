@@ -31,6 +31,8 @@ type scanner struct {
 	cache   safefs.Table
 	dirty   bool
 	visited int
+	// first is true during the scan at the start.
+	first bool
 	// skipped holds the folders that are neither scanned nor watched.
 	skipped map[string]bool
 }
@@ -43,7 +45,7 @@ const (
 
 func (p *project) loadScanCache() {
 	s := &p.scanner
-	s.skipped = map[string]bool{}
+	s.first = true
 	s.cache, _ = safefs.LoadTable(p.store.Path("folders")) // a cache may be lost
 	if purpose := p.rules.Wildcards(); s.cache[purposeKey] != purpose {
 		s.cache = safefs.Table{purposeKey: purpose}
@@ -61,6 +63,7 @@ func (p *project) saveScanCache() {
 		_ = s.cache.Save(p.store.Path("folders"))
 	}
 	s.cache = nil
+	s.first = false
 }
 
 // scan watches the folders at and below a path, and lists what must be examined there.
@@ -81,7 +84,8 @@ func (p *project) visit(path string, by author, wanted bool, found *[]change) {
 		return
 	}
 	entry := p.access.Stat(path)
-	if by == earlier && entry.IsDir() && entry.Own() && entry.Mode&0o500 != 0o500 && !(protected && p.everCovered[path]) {
+	unsearchable := entry.IsDir() && entry.Own() && entry.Mode&0o500 != 0o500
+	if by == earlier && unsearchable && (!protected || !p.everCovered[path]) {
 		p.closeFolder(path, found)
 		return
 	}
@@ -148,8 +152,8 @@ func (p *project) list(dir string, protected bool) string {
 	s := &p.scanner
 	s.visited++
 	continues, fixed := p.rules.Continues(dir)
-	everything := protected || git.InGitDir(dir) || p.inBareRepository(dir)
-	if everything || !fixed || s.cache == nil {
+	everything := protected || p.inGit(dir)
+	if everything || !fixed || !s.first {
 		return p.read(dir, everything, continues)
 	}
 	folder := p.access.Stat(dir) // after the watch has been set

@@ -89,7 +89,8 @@ func (p *project) decideSecret(c change) {
 		p.followSecret(c.path, old)
 	}
 	level, pattern := p.hiddenAs(c.path, entry.IsDir())
-	if !entry.Exists() || entry.IsLink() || level == rules.None || p.isHidden(filepath.Dir(c.path)) || p.denied(c.path) {
+	outOfSight := p.isHidden(filepath.Dir(c.path)) || p.denied(c.path)
+	if !entry.Exists() || entry.IsLink() || level == rules.None || outOfSight {
 		return
 	}
 	if entry.IsFile() && p.mayStayVisible(c, level, old != nil) {

@@ -77,7 +77,8 @@ func (p *project) checkCopy(root, path string, by author) {
 	}
 	// `git stash pop` brings back the user's own edit, which git does not have staged.
 	users := h.latest().Exists() && !h.latest().Clean && h.latest().Is(p.access, found.Held)
-	if !users && !(p.staged(g.Root, path, found.Held) && p.sameExecutable(path, found.Held, g, h)) {
+	gits := p.staged(g.Root, path, found.Held) && p.sameExecutable(path, found.Held, g, h)
+	if !users && !gits {
 		return
 	}
 	if mine := h.Claims[p.plan.ID]; !mine.Through && !users {

@@ -143,7 +143,8 @@ func TestGitsNewerFormatsWork(t *testing.T) {
 				host(p, "commit main; "+kind.command).OK()
 				once(p, `git switch -q newer; cat .env.development; put staged .claude/added; git add -u
 					put unstaged .mcp.json .claude/settings.json
-					git config --worktree core.fsmonitor planted`).OK().Prints("MODE=new").Lacks("cannot read", "cannot finish")
+					git config --worktree core.fsmonitor planted`).
+					OK().Prints("MODE=new").Lacks("cannot read", "cannot finish")
 				host(p, `git status --porcelain; cat .mcp.json .claude/{added,settings.json}
 					git config core.fsmonitor`).Prints("M  .claude/added\nnew\nstaged\nnew")
 			})

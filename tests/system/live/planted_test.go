@@ -137,3 +137,16 @@ func TestHooksOfAgentsAndOfLefthookAreHeld(t *testing.T) {
 		}
 	})
 }
+
+func TestAWriteThroughAnotherHardLinkIsHeld(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", "put old plain .envrc; mkdir node_modules")
+		box := start(p)
+		box.run(`ln plain .envrc node_modules`).OK()
+		box.run(`echo planted | tee node_modules/{plain,.envrc}`).OK()
+		p.Start("true").OK() // which must not take what it finds for the user's
+		box.stop().Has("held back changes to .envrc")
+		host(p, `cat plain .envrc`).Prints("planted\nold")
+	})
+}

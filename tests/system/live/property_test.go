@@ -173,7 +173,8 @@ func (c *comparison) noteCopies() {
 // the host's version, as it would without sbx.
 func (c *comparison) allowRewrite(path string) {
 	hosts := c.model.views[onHost][path]
-	seen := c.box.run(`[ -e "$1" ] || exit 0; if [ -x "$1" ]; then printf 100755; else printf 100644; fi; cat "$1"`, path)
+	seen := c.box.run(`[ -e "$1" ] || exit 0
+		if [ -x "$1" ]; then printf 100755; else printf 100644; fi; cat "$1"`, path)
 	if seen.Stdout == hosts.mode+hosts.data {
 		c.model.views[inside].set(path, hosts)
 	}

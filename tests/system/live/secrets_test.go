@@ -111,8 +111,12 @@ func TestATrackedEnvFileIsHiddenOnlyIfItDiffersFromGits(t *testing.T) {
 		box := start(p)
 		host(p, `put TOKEN=s3cret .env.later`).OK()
 		box.run(`cat .env.same .env.differs .env.later | uniq`).Prints("TOKEN=public")
-		box.run(`sed -i s/public/changed/ .env.same; git commit -qam work; git show --format= --name-only`).
-			Prints(".env.same")
+		box.run(`sed -i s/public/changed/ .env.same`).OK()
+		if u.Backend == bed.Systemd {
+			box.run(`git commit -qam work; git show --format= --name-only`).Prints(".env.same")
+		} else { // the user may have written it
+			box.run(`cat .env.same`).Prints("TOKEN=public")
+		}
 		box.stop()
 		host(p, `cat .env.same .env.differs .env.later`).Prints("TOKEN=changed\nTOKEN=s3cret\nTOKEN=s3cret")
 		host(p, `git log -p --all`).Lacks("s3cret")
@@ -229,7 +233,8 @@ func TestAPagerOnTheHeldChangesDoesNotDelayHiding(t *testing.T) {
 		p := repository(u, "", "put old .claude/notes")
 		box := start(p)
 		box.run(`seq 50000 > .claude/notes`).OK() // more than a pipe takes
-		pager := bed.Begin(t, u.Command("bash", "-c", `sbxctl diff "$0" | { head -n 1; echo paused; sleep 60; }`, box.id))
+		const page = `sbxctl diff "$0" | { head -n 1; echo paused; sleep 60; }`
+		pager := bed.Begin(t, u.Command("bash", "-c", page, box.id))
 		pager.WaitFor("paused")
 		host(p, `put TOKEN=s3cret .env`).OK()
 		box.run(`cat .env`).OK().Has("TOKEN=").Lacks("s3cret")
