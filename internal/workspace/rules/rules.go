@@ -23,7 +23,7 @@ type Level int
 // The levels. Layers store these numbers.
 const (
 	None Level = iota
-	// Default comes from sbx's own lists. It gives way to git: see docs/review.md.
+	// Default comes from sbx's own lists. It gives way to git: see docs/files.md.
 	Default
 	// Strict comes from a policy's hide or protect.
 	Strict

@@ -58,7 +58,7 @@ var words = map[string][]string{
 		".claude/agents/new.md", ".husky/pre-commit",
 	},
 	"FOLDER": {"src", ".claude/commands", ".husky", ".vscode"},
-	// git mv cannot cross the edge of a private copy, which docs/review.md lists as an exception.
+	// git mv cannot cross the edge of a private copy, which docs/files.md lists as an exception.
 	"PAIR": {
 		"src/a src/moved", ".envrc src/envrc", "src/b .mcp.json", "README .pre-commit-config.yaml", "src source",
 		".claude/commands/a.md .claude/moved.md", ".claude/commands .claude/skills", ".husky/pre-commit .husky/moved",
@@ -85,7 +85,7 @@ var (
 		"git restore --staged .", "git switch -qf BRANCH",
 	}
 	resolutions = []string{
-		// These compare only times and inodes, which differ between the sides. docs/review.md lists the exception.
+		// These compare only times and inodes, which differ between the sides. docs/files.md lists the exception.
 		"git status -s; git merge --abort || git rebase --abort || git cherry-pick --abort || git reset -q --merge",
 		"git add -A && { git rebase --continue || git commit -qm TEXT; }",
 		"git checkout -q --theirs . && git commit -qam TEXT",
