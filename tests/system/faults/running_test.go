@@ -167,9 +167,9 @@ func TestAProjectThatIsDeletedOrRenamedDuringARunEndsCleanly(t *testing.T) {
 				client, id := runs.Begin(t, p, `ready; until [ -e /tmp/end ]; do sleep 0.1; done; cat .env; exit 3`)
 				u.Sh(fault).OK()
 				status, reason := 3, control.ReasonExit
-				if name == "renamed" { // the monitor could no longer find the project's files
+				if name != "deleted" { // the monitor could no longer find the project's files
 					status, reason = 137, control.ReasonFailed
-					client.WaitFor("was moved to " + u.Path("src/moved"))
+					client.WaitFor("a writable folder was moved to " + u.Sh("ls -d ~/src/moved ~/old/demo").Out())
 				}
 				u.Sbxctl("exec", id, "touch", "/tmp/end")
 				client.Wait().Exits(status).Lacks("private", "panic")
