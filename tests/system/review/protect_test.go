@@ -123,7 +123,7 @@ func TestANewProtectedFileIsSetAsideAndComesBack(t *testing.T) {
 		absent(t, u, p.Path(".mcp.json"), p.Path(".vscode/a"))
 		p.Outside(`git status --porcelain`).Prints("")
 		p.Sh(`chmod 755 .vscode/a; cat .vscode/a/tasks.json; echo two > .mcp.json`).
-			Prints("task").Has("an earlier version")
+			Prints("task").Has("a held version has been replaced")
 		u.Sh(`cd .local/state/sbx/projects/*/review/replaced/*; chmod 600 .mcp.json; cat .mcp.json`).Prints("one")
 		u.Sbxctl("apply", "demo", ".mcp.json").OK()
 		p.Outside(`cat .mcp.json`).Prints("two")
