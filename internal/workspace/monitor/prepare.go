@@ -111,6 +111,7 @@ func (p *project) start() error {
 		moved = p.findMovedSecrets()
 	}
 	p.loadScanCache()
+	p.scanner.first = true
 	p.coverOrphans()
 	if top := git.Top(p.rules.Dir); top != "" {
 		moved = append(moved, p.noticeCheckout(top, earlier)...)
@@ -120,6 +121,7 @@ func (p *project) start() error {
 		p.pinParents(root+"/x", originProtect, "")
 	}
 	p.examine(append(moved, p.scanRoots(earlier)...))
+	p.scanner.first = false
 	p.saveScanCache()
 	clear(p.repos.parsed)
 	if p.repos.cacheChanged {

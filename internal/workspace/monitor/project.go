@@ -168,6 +168,9 @@ func (p *project) rescan() {
 	if p.store == "" {
 		return
 	}
+	if p.scanner.cache == nil {
+		p.loadScanCache()
+	}
 	p.examine(append(p.scanRoots(unknown), p.known("/", unknown)...))
 	for _, root := range sortedKeys(p.covers) {
 		if p.covers[root].config {

@@ -45,14 +45,13 @@ const (
 
 func (p *project) loadScanCache() {
 	s := &p.scanner
-	s.first = true
 	s.cache, _ = safefs.LoadTable(p.store.Path("folders")) // a cache may be lost
 	if purpose := p.rules.Wildcards(); s.cache[purposeKey] != purpose {
 		s.cache = safefs.Table{purposeKey: purpose}
 	}
 }
 
-// saveScanCache follows the first scan. Later ones are of folders that have just changed, so they need no cache.
+// saveScanCache follows the first scan. Events bring scans only of folders that have just changed, which need no cache.
 func (p *project) saveScanCache() {
 	s := &p.scanner
 	if len(s.cache) > 2*s.visited+maxStaleFolders {
@@ -63,7 +62,6 @@ func (p *project) saveScanCache() {
 		_ = s.cache.Save(p.store.Path("folders"))
 	}
 	s.cache = nil
-	s.first = false
 }
 
 // scan watches the folders at and below a path, and lists what must be examined there.
@@ -153,7 +151,7 @@ func (p *project) list(dir string, protected bool) string {
 	s.visited++
 	continues, fixed := p.rules.Continues(dir)
 	everything := protected || p.inGit(dir)
-	if everything || !fixed || !s.first {
+	if everything || !fixed || s.cache == nil {
 		return p.read(dir, everything, continues)
 	}
 	folder := p.access.Stat(dir) // after the watch has been set
