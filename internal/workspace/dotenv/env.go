@@ -29,20 +29,20 @@ type assignment struct {
 }
 
 func envFile(text, example string) (lines []string) {
-	publicNames := map[string]bool{}
-	publicValues := map[[2]string]bool{}
+	// Only one value counts for each name. A sandbox could otherwise stage an example that is full of guesses.
+	public := map[string]string{}
 	for _, a := range assignments(example) {
-		publicNames[a.name] = true
-		publicValues[[2]string{a.name, a.value}] = true
+		public[a.name] = a.value
 	}
 	for _, a := range assignments(text) {
+		publicValue, isPublic := public[a.name]
 		padding := a.quote == "" && strings.Trim(a.value, "=") == ""
-		if padding && !publicNames[a.name] && (a.value != "" || !wordyName().MatchString(a.name)) {
+		if padding && !isPublic && (a.value != "" || !wordyName().MatchString(a.name)) {
 			continue
 		}
 		value := Placeholder
 		plain := a.value == "" || booleanOrNumber().MatchString(a.value) || localURL().MatchString(a.value)
-		if !a.unclear && (plain || publicValues[[2]string{a.name, a.value}]) {
+		if !a.unclear && (plain || a.value == publicValue) {
 			value = a.portableValue()
 		}
 		line := a.name + "=" + value
