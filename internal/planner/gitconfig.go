@@ -65,12 +65,17 @@ func (b *builder) configureGit() error {
 		entries = append(entries, r.read(file, 0, false)...)
 	}
 	b.plan.Guard.GitConfigs = slices.DeleteFunc(files, func(file string) bool { return !filepath.IsAbs(file) })
-	entries = slices.Concat(entries, r.signatures(), b.credentialHelpers(), b.excludes(entries))
+	entries = slices.Concat(entries, r.signatures(), b.credentialHelpers(), b.excludes(entries), keepReflogs)
 	b.generate(gitConfigInside, fromGitConfig, []byte(git.Format(entries)))
 	b.setDefault("GIT_CONFIG_SYSTEM", gitConfigInside)
 	// The project is a separate mount, which would otherwise stop git's search for a repository above it.
 	b.setDefault("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1")
 	return nil
+}
+
+// keepReflogs lets `git gc` work beside a read-only worktree, whose reflog it could not lock.
+var keepReflogs = []git.Setting{
+	gitSetting("gc", "reflogexpire", "never"), gitSetting("gc", "reflogexpireunreachable", "never"),
 }
 
 // excludes makes sure that git's global ignore rules are in a generated file, to which the hidden paths can be added.
