@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"sbx/internal/model/record"
-	"sbx/internal/model/text"
 	"sbx/internal/workspace/review"
 )
 
@@ -28,7 +27,7 @@ are saved outside the project, and discard prints where.`,
 					a.note("discarded %s", done.What)
 				}
 				if len(done.Saved) > 0 {
-					a.note("what the sandbox wrote is saved as %s", text.Names(done.Saved))
+					a.note("what was held is saved %s", done.Saved.Where())
 				}
 				return err
 			})

@@ -26,7 +26,7 @@ func (c *Copies) SetKeeper(root string, wanted bool) error {
 }
 
 // Take makes what the host has at path, or its absence, the held version. It changes nothing on the host. root is
-// the protected path that must be named to apply it.
+// the protected path that must be named to apply it. Call Commit before the host's file goes.
 func (c *Copies) Take(root, path string) error {
 	copied := c.store.CopyOf(path)
 	if err := c.makeParents(path); err != nil {
@@ -46,8 +46,15 @@ func (c *Copies) Take(root, path string) error {
 		}
 	}
 	c.set(path, "")
-	// The table must know of the copy before the host's file goes.
-	return errors.Join(safefs.Sync([]string{copied}), c.save())
+	c.taken = append(c.taken, copied)
+	return nil
+}
+
+// Commit makes sure that what has been taken is on the disk, and that the table knows of it.
+func (c *Copies) Commit() error {
+	taken := c.taken
+	c.taken = nil
+	return errors.Join(safefs.Sync(taken), c.save())
 }
 
 // Diverge records that the copy of path is a change to what the host has now.
@@ -72,6 +79,9 @@ func (c *Copies) WriteThrough(root, path string) error {
 	if err := errors.Join(c.access.Mkdir(filepath.Dir(path)), c.access.Put(copied, path)); err != nil {
 		return err
 	}
+	if held.IsFile() {
+		_ = c.access.SetMtime(path, held.Mtime) // if this fails, a file with a filter is taken back at the end
+	}
 	c.agree(path, c.access.Stat(path), held)
 	for dir := filepath.Dir(path); dir != root && dir != "/"; dir = filepath.Dir(dir) {
 		c.agree(dir, c.access.Stat(dir), c.access.Stat(c.store.CopyOf(dir)))
@@ -91,56 +101,11 @@ func (c *Copies) removeThrough(root, path string) error {
 		}
 		c.set(dir, "")
 	}
-	if c.table[leftKey+root] == "" {
-		c.set(leftKey+root, unclaimed)
-	}
+	c.set(leftKey+root, "1")
 	return nil
 }
 
 // Applied reports whether the host's file is one that the user applied.
 func (c *Copies) Applied(path string) bool {
 	return c.table[theirsKey+path] == c.access.Stat(path).Stamp()
-}
-
-// unclaimed is the value of a leftKey that no start is about to use.
-const unclaimed = "1"
-
-// Orphans lists the folders that have a copy, but that the host lacks or has only as a mount point.
-func (c *Copies) Orphans() (roots []string) {
-	for _, root := range c.roots() {
-		lacked := c.table[leftKey+root] != "" || !c.access.Stat(root).Exists()
-		if lacked && c.access.Stat(c.store.CopyOf(root)).IsDir() {
-			roots = append(roots, root)
-		}
-	}
-	return roots
-}
-
-// Borrow makes sure that the host has a folder for a run to mount a copy on. Return removes it again.
-func (c *Copies) Borrow(root, id string) error {
-	c.set(leftKey+root, id)
-	if c.access.Stat(root).Exists() {
-		return nil
-	}
-	if err := errors.Join(c.save(), c.access.Mkdir(root)); err != nil {
-		return err
-	}
-	c.agree(root, c.access.Stat(root), c.access.Stat(c.store.CopyOf(root)))
-	return nil
-}
-
-// Return ends a run's use of borrowed folders. The last run removes those that are still empty.
-func (c *Copies) Return(id string, last bool) {
-	for _, root := range c.keys(leftKey) {
-		switch owner := c.table[leftKey+root]; {
-		case owner != id && owner != unclaimed: // another start is under way
-		case !last:
-			c.set(leftKey+root, unclaimed)
-		default:
-			if c.access.Stat(root).IsDir() && c.access.Remove(root) == nil {
-				c.set(root, "")
-			}
-			c.set(leftKey+root, "")
-		}
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"sbx/internal/workspace/safefs"
 )
@@ -14,7 +15,8 @@ import (
 // the copy, from when they were last the same.
 const (
 	rootKey   = "root:"   // a protected path that has a copy
-	leftKey   = "left:"   // a folder that is on the host only as a mount point, and the run that needs it
+	leftKey   = "left:"   // a folder that is on the host only as a mount point
+	needKey   = "need:"   // a run that has borrowed such a folder, and when
 	theirsKey = "theirs:" // the stamp of a file that the user applied
 	bulkKey   = "bulk:"   // the ctime of a folder of packages when it was last copied
 	runKey    = "run:"    // a sandbox that left changes
@@ -30,13 +32,16 @@ const bulkName = "node_modules"
 // last between runs. It is locked while it is open.
 type Copies struct {
 	// Shelved lists where the sandboxes' versions are that have been replaced since the copies were opened.
-	Shelved []string
+	Shelved Shelves
 
 	store  Store
+	opened time.Time
 	lock   *os.File
 	access *safefs.Access
 	table  safefs.Table
 	dirty  bool
+	// taken lists the copies that Take has made since the last Commit.
+	taken []string
 }
 
 // OpenCopies opens a project's copies, waiting for the lock if necessary.
@@ -54,7 +59,9 @@ func OpenCopies(store Store) (*Copies, error) {
 		// Without the table, a copy that differs from the host is a conflict, and nothing is lost.
 		table = safefs.Table{}
 	}
-	return &Copies{store: store, lock: lock, access: safefs.Force(), table: table}, nil
+	return &Copies{
+		Shelved: Shelves{}, store: store, opened: time.Now(), lock: lock, access: safefs.Force(), table: table,
+	}, nil
 }
 
 // Close saves the table and releases the lock.
@@ -174,8 +181,9 @@ func (c *Copies) Discard() error {
 	}
 	for _, path := range c.keys(configKey) {
 		if _, differs, _ := c.configChange(path); differs {
-			shelf := c.shelfFor(path)
-			err = errors.Join(err, c.access.Mkdir(filepath.Dir(shelf)), c.access.Put(c.configCopy(path), shelf))
+			shelf, failure := c.Shelve(path, c.configCopy(path))
+			c.Shelved[path] = shelf
+			err = errors.Join(err, failure)
 		}
 		if err == nil {
 			err = c.resetConfig(path)

@@ -61,7 +61,14 @@ func (c *Copies) FileChange(path string) (change Change, differs bool) {
 	isFile := func(e safefs.Entry) bool { return e.IsFile() || e.IsLink() }
 	change.Conflict = change.Old.Stamp() != hostWas && isFile(change.Old)
 	touched := hostWas != standIn && change.New.Stamp() != heldWas && filepath.Base(filepath.Dir(path)) != Keeper
-	return change, touched && (isFile(change.Old) || isFile(change.New)) && !c.access.Same(path, change.Held)
+	if !touched || !isFile(change.Old) && !isFile(change.New) {
+		return change, false
+	}
+	if c.access.Same(path, change.Held) {
+		c.agree(path, change.Old, change.New) // it has been written again, as it was
+		return change, false
+	}
+	return change, true
 }
 
 // visit lists the changes at and below path. recent says whether the parent folder changed after l.since, which is the
@@ -83,8 +90,9 @@ func (l *listing) visit(path string, recent bool) error {
 	var host safefs.Entry
 	if held.Stamp() != heldWas && (recent || l.since == 0) && !l.access.Same(path, copied) {
 		host = l.access.Stat(path)
-		// Agents with a sandbox of their own create empty entries as mount points.
-		if blank := !held.Exists() || held.IsFile() && held.Size == 0; host.Exists() || !blank {
+		// Agents with a sandbox of their own create empty files as mount points, in a protected folder or in its place.
+		nearTop := l.table[rootKey+path] != "" || l.table[rootKey+filepath.Dir(path)] != ""
+		if blank := !held.Exists() || held.IsFile() && held.Size == 0 && nearTop; host.Exists() || !blank {
 			conflict := host.Stamp() != hostWas && (!held.IsDir() || host.Exists() && !host.IsDir())
 			l.changes = append(l.changes, Change{Path: path, Held: copied, Old: host, New: held, Conflict: conflict})
 		}

@@ -6,10 +6,14 @@
 package layer
 
 import (
+	"maps"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"sbx/internal/host/paths"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 	"sbx/internal/workspace/safefs"
 )
 
@@ -51,8 +55,38 @@ func (s Store) Make(names ...string) (string, error) {
 }
 
 // Shelf returns a new path at which to save a version of path that is about to be replaced.
-func (s Store) Shelf(path string) string {
-	return s.Path("replaced", time.Now().Format("2006-01-02T15.04.05.000000"), filepath.Base(path))
+func (s Store) Shelf(path string) string { return s.shelfAt(time.Now(), path) }
+
+// shelfAt puts the versions that are saved together into one folder, by their whole paths where that is possible.
+func (s Store) shelfAt(when time.Time, path string) string {
+	const layout = "2006-01-02T15.04.05.000000"
+	shelf := s.Path("replaced", when.Format(layout), path)
+	if len(shelf) < deepest && !safefs.Plain.Stat(shelf).Exists() && !inFile(shelf) {
+		return shelf
+	}
+	return s.Path("replaced", time.Now().Format(layout), filepath.Base(path))
+}
+
+// inFile reports whether the nearest existing entry above a path is not a folder.
+func inFile(path string) bool {
+	entry := safefs.Plain.Stat(filepath.Dir(path))
+	return path != "/" && !entry.IsDir() && (entry.Exists() || inFile(filepath.Dir(path)))
+}
+
+// Shelves holds, by the path of each file, where a version of it has been saved.
+type Shelves map[string]string
+
+// Where finishes the sentence "it is saved".
+func (s Shelves) Where() string {
+	shelves := slices.Sorted(maps.Values(s))
+	if len(shelves) == 1 {
+		return "as " + text.Line(shelves[0])
+	}
+	common := filepath.Dir(shelves[0])
+	for !plan.Under(shelves[len(shelves)-1], common) {
+		common = filepath.Dir(common)
+	}
+	return "in " + text.Line(common)
 }
 
 // StoreOf returns the real path of a project's store, even before it exists.

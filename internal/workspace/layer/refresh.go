@@ -90,10 +90,19 @@ func (c *Copies) shelve(path string) error {
 	return c.access.Move(copied, shelf)
 }
 
+// Shelf is Store.Shelf, with one folder for as long as the copies are open.
+func (c *Copies) Shelf(path string) string { return c.store.shelfAt(c.opened, path) }
+
 // shelfFor returns where to keep a version of path that is being replaced, and adds that to Shelved.
 func (c *Copies) shelfFor(path string) string {
-	c.Shelved = append(c.Shelved, c.store.Shelf(path))
-	return c.Shelved[len(c.Shelved)-1]
+	c.Shelved[path] = c.Shelf(path)
+	return c.Shelved[path]
+}
+
+// Shelve saves a copy of the file at from, as a version of path.
+func (c *Copies) Shelve(path, from string) (shelf string, err error) {
+	shelf = c.Shelf(path)
+	return shelf, errors.Join(c.access.Mkdir(filepath.Dir(shelf)), c.access.Put(from, shelf))
 }
 
 func (r *refresh) sync(path string) error {
@@ -201,10 +210,11 @@ func (r *refresh) replace(path string, host, held safefs.Entry) error {
 	copied := r.store.CopyOf(path)
 	_, heldWas := r.agreed(path)
 	if held.Exists() && !held.IsDir() && held.Copyable() && held.Stamp() != heldWas {
-		shelf := r.shelfFor(path)
-		if err := errors.Join(r.access.Mkdir(filepath.Dir(shelf)), r.access.Put(copied, shelf)); err != nil {
+		shelf, err := r.Shelve(path, copied)
+		if err != nil {
 			return err
 		}
+		r.Shelved[path] = shelf
 	}
 	switch {
 	case held.IsDir() && !host.IsDir():

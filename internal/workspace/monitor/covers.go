@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"sbx/internal/model/plan"
 	"sbx/internal/workspace/git"
@@ -46,11 +47,14 @@ func (p *project) getsCopy(path string) bool {
 // implies.
 func (p *project) checkCover(c change, g guarded) change {
 	entry := p.access.Stat(c.path)
+	// The sandbox can reach what lies under a cover only through another hard link, or by moving the cover from a user
+	// namespace of its own.
+	unreachable := c.by == unknown && !entry.Linked && !p.linked[c.path]
 	if old, covered := p.covers[c.path]; covered {
 		moved := old.on != safefs.Identity{} && p.access.Identify(c.path) != old.on
 		suspect := c.by == sandbox || c.by == unknown && p.plan.Nested
-		if c.by == unknown && !suspect && !entry.Linked {
-			c.by = host // the sandbox can reach what lies under a cover only through another hard link
+		if unreachable && !suspect {
+			c.by = host
 		}
 		if !entry.Exists() || moved && suspect || entry.IsDir() != (old.on != safefs.Identity{}) {
 			p.giveUp(c.path)
@@ -58,7 +62,7 @@ func (p *project) checkCover(c change, g guarded) change {
 			old.on = p.access.Identify(c.path)
 			p.covers[c.path] = old
 		}
-	} else if c.by == unknown && !entry.Linked && (p.coverOf(c.path) != "" || !entry.Exists() && p.lapsed(c.path)) {
+	} else if unreachable && (p.coverOf(c.path) != "" || p.justLapsed(c.path)) {
 		c.by = host
 	}
 	if p.coverOf(c.path) == "" && p.wantsCover(c, g, entry) {
@@ -67,9 +71,16 @@ func (p *project) checkCover(c change, g guarded) change {
 	return c
 }
 
-// lapsed reports whether a path was in a covered folder that the host has just removed.
-func (p *project) lapsed(path string) bool {
-	return !p.plan.Nested && slices.ContainsFunc(p.justLapsed, func(root string) bool { return plan.Under(path, root) })
+// justLapsed reports whether the host has just removed a covered path that is or contains this one. An editor that
+// saves a file, or git, is then about to create it again.
+func (p *project) justLapsed(path string) bool {
+	const moment = 250 * time.Millisecond
+	for ; path != "/" && !p.plan.Nested; path = filepath.Dir(path) {
+		if time.Since(p.lapsedAt[path]) < moment {
+			return true
+		}
+	}
+	return false
 }
 
 // giveUp forgets the covers at and below a path, which the kernel has removed or moved.
@@ -80,7 +91,7 @@ func (p *project) giveUp(root string) {
 			delete(p.covers, path)
 		}
 	}
-	p.justLapsed = append(p.justLapsed, root)
+	p.lapsedAt[root] = time.Now()
 	if p.lock() && p.access.Stat(p.store.CopyOf(root)).IsDir() && !p.access.Stat(root).Exists() {
 		p.report.problem(p.copies.Refresh(root, root, p.skipper(root)))
 	}
@@ -96,6 +107,8 @@ func (p *project) wantsCover(c change, g guarded, entry safefs.Entry) bool {
 		return c.by.byUser() && p.repos.covered[g.gitDir] && c.path == g.Root && g.getsCover()
 	case c.path != g.Root && plan.MountAt(p.given, c.path).Target != c.path:
 		return false
+	case g.Level == rules.Default && inCheckout(c.path):
+		return false // the sandbox could not remove that checkout
 	case g.Level == rules.Default:
 		return entry.IsDir() && (c.by == earlier || c.by == host && p.everCovered[c.path])
 	}
@@ -119,7 +132,7 @@ func (p *project) coverPath(c change, g guarded, entry safefs.Entry) {
 		err = p.redirectConfig(&made)
 	case entry.IsDir() || entry.IsFile() && (!g.inGit() || g.name == "hooks"):
 		made.Kind, made.Source = plan.Write, p.store.CopyOf(path)
-		err = p.makeCopy(c, g)
+		err = p.makeCopy(c)
 	}
 	if err != nil {
 		p.fail(fmt.Errorf("cannot copy %s to protect it: %w", path, err))
@@ -127,9 +140,7 @@ func (p *project) coverPath(c change, g guarded, entry safefs.Entry) {
 	}
 	p.covers[path] = made
 	p.everCovered[path] = true
-	if g.Level > rules.Default {
-		p.pinParents(path, originProtect, pattern)
-	}
+	p.pinParents(path, originProtect, pattern)
 	p.mount(made.Mount, pattern)
 	if made.Kind == plan.Write {
 		p.watchCopy(path)
@@ -138,7 +149,7 @@ func (p *project) coverPath(c change, g guarded, entry safefs.Entry) {
 	}
 }
 
-func (p *project) makeCopy(c change, g guarded) error {
+func (p *project) makeCopy(c change) error {
 	if !p.lock() {
 		return nil
 	}
@@ -147,6 +158,7 @@ func (p *project) makeCopy(c change, g guarded) error {
 			return err
 		}
 	}
+	p.borrowWorktrees(c.path)
 	return p.copies.Hold(c.path, p.skipper(c.path))
 }
 
@@ -167,7 +179,8 @@ func (p *project) shownInstead(root, path string, entry safefs.Entry) plan.Mount
 	})
 	isCheckout := entry.IsDir() && p.access.Stat(path+"/.git").Exists()
 	inWorktrees := strings.HasSuffix(filepath.Dir(path), "/"+rules.Worktrees)
-	free := p.rules.Excepted(path) || inWorktrees && p.rules.Protected(path).Level == rules.None
+	free := p.rules.Excepted(path) || inWorktrees && p.rules.Protected(path).Level == rules.None ||
+		entry.IsDir() && p.sharesWorktrees(path)
 	switch {
 	case entry.IsLink() || !p.writable(path):
 		return ""
@@ -197,6 +210,10 @@ func (p *project) passThrough(root string, entry safefs.Entry) {
 				p.covers[path] = cover{Mount: m}
 				if entry.IsDir() {
 					p.covers[path] = cover{Mount: m, on: p.access.Identify(path)}
+				}
+				if path == p.rules.Dir+"/"+rules.Worktrees && p.isEmpty(path) {
+					p.secrets.mountPoint = path
+					p.secrets.stale = true
 				}
 				if p.phase <= planning {
 					p.mount(m, p.rules.Rel(root))
@@ -255,7 +272,8 @@ func (p *project) coverOrphans() {
 	}
 	for _, root := range p.copies.Orphans() {
 		g := p.protection(root)
-		if g.Root != root || g.inGit() || !p.writable(root) || !p.access.Stat(filepath.Dir(root)).IsDir() {
+		hasParent := p.access.Stat(filepath.Dir(root)).IsDir()
+		if g.Root != root || g.inGit() || inCheckout(root) || !p.writable(root) || !hasParent {
 			continue
 		}
 		p.report.problem(p.copies.Refresh(root, root, p.skipper(root)))

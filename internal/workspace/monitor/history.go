@@ -20,6 +20,7 @@ const (
 	pathKey   = "path:"   // a pathHistory
 	secretKey = "secret:" // a secretRecord
 	ownKey    = "own:"    // the run that wrote a file with the name of a secret, and the file's stamp
+	keptKey   = "kept:"   // followed by an object that must never be pruned
 )
 
 // maxVersions is how many of the user's versions of a path are remembered.
@@ -27,19 +28,24 @@ const maxVersions = 8
 
 // pathHistory is what is known about one protected file on the host.
 //
-// To each run's monitor, another sandbox's write looks like the user's. So a version counts as the user's only until
-// some monitor says that its sandbox may have written it.
+// To each run's monitor, another sandbox's write looks like the user's. So a run restores only a version that it has
+// itself taken for the user's, and only until some monitor says that its sandbox wrote it.
 type pathHistory struct {
 	// Versions are the user's, oldest first.
 	Versions []version `cbor:",omitempty"`
 	// Claims holds, by run, the last version that its sandbox wrote.
 	Claims map[string]claim `cbor:",omitempty"`
+
+	// run is the one that is asking.
+	run string
 }
 
 // version is one of the user's versions of a file, or its absence.
 type version struct {
 	snapshot.File
 	Stamp string
+	// Runs lists those that take it for the user's. If it is empty, all do.
+	Runs []string `cbor:",omitempty"`
 	// Seen is when it was first read, in nanoseconds.
 	Seen int64
 	// Indexed is the object that git's index had for the path, and Clean says that this version was that object.
@@ -50,6 +56,7 @@ type version struct {
 
 // claim says that a sandbox wrote what is at a path.
 type claim struct {
+	// Stamp comes from claimStamp.
 	Stamp string
 	// Unsure is true if the user may have written it instead.
 	Unsure bool `cbor:",omitempty"`
@@ -59,12 +66,37 @@ type claim struct {
 	UsersMode bool `cbor:",omitempty"`
 }
 
+// newest returns the index of the last version that a run takes for the user's, or -1.
+func (h pathHistory) newest(run string) int {
+	for i, v := range slices.Backward(h.Versions) {
+		if len(v.Runs) == 0 || slices.Contains(v.Runs, run) {
+			return i
+		}
+	}
+	return -1
+}
+
 // latest returns the user's version. Without one, the file did not exist.
 func (h pathHistory) latest() version {
-	if len(h.Versions) == 0 {
-		return version{}
+	if i := h.newest(h.run); i >= 0 {
+		return h.Versions[i]
 	}
-	return h.Versions[len(h.Versions)-1]
+	return version{}
+}
+
+// share makes this run accept the version at an index, if there is one.
+func (h pathHistory) share(i int) {
+	if i >= 0 && len(h.Versions[i].Runs) > 0 && !slices.Contains(h.Versions[i].Runs, h.run) {
+		h.Versions[i].Runs = append(h.Versions[i].Runs, h.run)
+	}
+}
+
+// isAt reports whether a path holds this version. One that was too large to save is known only by its stamp.
+func (v version) isAt(a *safefs.Access, path string) bool {
+	if v.Exists() && v.Object == "" {
+		return v.Stamp == a.Stat(path).Stamp()
+	}
+	return v.Is(a, path)
 }
 
 // claimed reports whether any run but this one has a claim on the stamp that satisfies the test.
@@ -78,14 +110,15 @@ func (h pathHistory) claimed(except, stamp string, test func(run string, c claim
 }
 
 type history struct {
+	run     string
 	file    string
 	objects snapshot.Store
 	table   safefs.Table
 	dirty   bool
 }
 
-func loadHistory(store layer.Store) *history {
-	h := &history{file: store.Path(historyFile), objects: snapshot.Open(string(store))}
+func loadHistory(store layer.Store, run string) *history {
+	h := &history{run: run, file: store.Path(historyFile), objects: snapshot.Open(string(store))}
 	h.table, _ = safefs.LoadTable(h.file) // if it is lost, the next start takes every file for the user's
 	return h
 }
@@ -128,7 +161,7 @@ func (h *history) keys(prefix string) (paths []string) {
 }
 
 func (h *history) of(path string) pathHistory {
-	found := pathHistory{Claims: map[string]claim{}}
+	found := pathHistory{Claims: map[string]claim{}, run: h.run}
 	h.decode(pathKey+path, &found)
 	return found
 }
@@ -148,10 +181,14 @@ func (h *history) compact(a *safefs.Access) {
 		last := h.of(path).latest()
 		if last.Exists() && last.Stamp == a.Stat(path).Stamp() {
 			wanted[last.Object] = true
+			last.Runs = nil
 			h.put(path, pathHistory{Versions: []version{last}})
 		} else {
 			h.put(path, pathHistory{})
 		}
+	}
+	for _, object := range h.keys(keptKey) {
+		wanted[object] = true
 	}
 	for _, path := range h.keys(ownKey) {
 		if !strings.HasSuffix(h.get(ownKey+path), " "+a.Stat(path).Stamp()) {

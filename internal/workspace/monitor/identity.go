@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -32,15 +33,38 @@ func (p *project) rememberSecret(path string) {
 	}
 }
 
-// followSecret hides a file under its new name, if it has left the path.
+// followSecret is for a hidden file that has left its path. followStrays hides it under its new name.
 func (p *project) followSecret(path string, old *secret) {
-	defer old.Close()
-	now := old.Path(p.access)
 	if p.secrets.also[path] != rules.None && p.access.Stat(path).Exists() && !p.isLinkTarget(path) {
 		p.history.encode(secretKey+path, secretRecord{Level: old.level, Moved: true}) // an editor has saved it
 	}
-	if now != "" && p.rules.InRoots(now) && !p.secrets.closed[path] {
-		p.hideMoved(now, old.Identity, old.level)
+	if p.secrets.closed[path] {
+		old.Close()
+		return
+	}
+	key := fmt.Sprintf("%s%s/%d", secretKey, path, old.Inode)
+	p.secrets.strays[key] = old
+	p.history.encode(key, secretRecord{old.Identity, old.level, true})
+}
+
+// followStrays gives up a moved file only once it is hidden again, or is gone. It may move while it is being looked
+// for.
+func (p *project) followStrays() {
+	for _, key := range sortedKeys(p.secrets.strays) {
+		stray := p.secrets.strays[key]
+		now := stray.Path(p.access)
+		if !p.lock() || now == "" && stray.Exists() {
+			continue
+		}
+		if p.rules.InRoots(now) {
+			p.hideMoved(now, stray.Identity, stray.level)
+			if p.access.Identify(now) != stray.Identity {
+				continue
+			}
+		}
+		delete(p.secrets.strays, key)
+		p.history.set(key, "")
+		stray.Close()
 	}
 }
 
@@ -177,8 +201,10 @@ func (p *project) dropSecretRecords() {
 
 // closeTrackers releases the descriptors of the hidden files.
 func (p *project) closeTrackers() {
-	for _, s := range p.secrets.hidden {
-		s.Close()
+	for _, all := range []map[string]*secret{p.secrets.hidden, p.secrets.strays} {
+		for _, s := range all {
+			s.Close()
+		}
+		clear(all)
 	}
-	clear(p.secrets.hidden)
 }

@@ -36,10 +36,33 @@ type index struct {
 
 // indexEntry is a path's entry. In a conflict it is our side's.
 type indexEntry struct {
-	Object            string
+	Object string
+	// Base and Theirs are the other objects of a conflict.
+	Base, Theirs      string `cbor:",omitempty"`
 	Mode, Size        uint32
 	Mtime             int64
 	Conflict, Skipped bool `cbor:",omitempty"`
+}
+
+// with adds one stage of a path to its entry.
+func (e indexEntry) with(stage git.IndexEntry) indexEntry {
+	const base, theirs = 1, 3
+	object := hex.EncodeToString(stage.Object)
+	e.Conflict = stage.Stage != 0
+	switch stage.Stage {
+	case base:
+		e.Base = object
+	case theirs:
+		e.Theirs = object
+	default:
+		e.Object, e.Mode, e.Size, e.Mtime, e.Skipped = object, stage.Mode, stage.Size, stage.Mtime, stage.Skipped
+	}
+	return e
+}
+
+// describes reports whether git has seen a file of this size and time, and so takes it for the entry's object.
+func (e indexEntry) describes(file safefs.Entry) bool {
+	return file.IsFile() && file.Mtime == e.Mtime && file.Size == int64(e.Size)
 }
 
 // content is the entry without what git has noted of the file on disk.
@@ -85,10 +108,9 @@ func (p *project) readIndex(x *index) {
 	hashSize, err := git.HashSize(p.access, x.gitDir)
 	if err == nil {
 		x.forged, err = git.Forged(p.access, x.gitDir+"/index", hashSize, func(e git.IndexEntry) {
-			if !e.Intent && e.Stage&1 == 0 && (e.Mode == git.ModeGitlink || wanted(e.Path)) {
-				object := hex.EncodeToString(e.Object)
+			if !e.Intent && (e.Mode == git.ModeGitlink || wanted(e.Path)) {
 				path := filepath.Join(x.top, string(e.Path))
-				x.Entries[path] = indexEntry{object, e.Mode, e.Size, e.Mtime, e.Stage != 0, e.Skipped}
+				x.Entries[path] = x.Entries[path].with(e)
 			}
 		})
 	}
@@ -147,7 +169,7 @@ func (p *project) staged(root, path, file string) bool {
 	entry, known := p.indexed(root, path)
 	now := p.access.Stat(file)
 	if !now.Exists() || now.IsDir() {
-		return known && (entry.Object == "" || entry.Skipped) && p.repos.wasTracked[path]
+		return known && !entry.Conflict && (entry.Object == "" || entry.Skipped) && p.repos.wasTracked[path]
 	}
 	if entry.Object == "" || entry.Conflict || now.IsLink() != (entry.Mode == git.ModeLink) {
 		return false
@@ -213,6 +235,9 @@ func (p *project) checkRestaged() {
 		if p.observed[path] && p.lock() {
 			p.noteIndexed(path)
 		}
+	}
+	if len(paths) > 0 {
+		p.followStrays()
 	}
 	p.coverSecrets()
 	p.checkCopies(paths, host)

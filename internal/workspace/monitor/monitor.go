@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/time/rate"
 
 	"sbx/internal/model/plan"
 	"sbx/internal/workspace/rules"
@@ -15,8 +16,11 @@ import (
 )
 
 const (
-	// pause follows events that concerned nothing, so that a busy project costs little.
-	pause = 40 * time.Millisecond
+	// pause follows events that concerned nothing, so that a busy project costs little. There is none within a burst
+	// of up to burstSteps, such as that of one git command. Each burstRefill adds one step to that allowance again.
+	pause       = 40 * time.Millisecond
+	burstSteps  = 100
+	burstRefill = time.Second
 	// retryInterval is for postponed changes.
 	retryInterval = 50 * time.Millisecond
 	// pollInterval is for what causes no event. restFactor limits that work to a fiftieth of one core.
@@ -128,6 +132,7 @@ func (m *Monitor) watchCovers(below string) {
 
 func (m *Monitor) loop() {
 	defer close(m.done)
+	burst := rate.NewLimiter(rate.Every(burstRefill), burstSteps)
 	for {
 		m.mutex.Lock()
 		stopped := m.stopped
@@ -141,7 +146,7 @@ func (m *Monitor) loop() {
 			{Fd: int32(m.wake), Events: unix.POLLIN},
 			{Fd: int32(m.sandbox.Group), Events: unix.POLLIN},
 		}
-		if busy {
+		if busy && !burst.Allow() {
 			waits, timeout = waits[:1], int(pause.Milliseconds())
 		}
 		_, _ = unix.Poll(waits, timeout) // an interruption only causes an early step

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"bytes"
+	"errors"
 	"math"
 	"os"
 	"path/filepath"
@@ -34,13 +35,9 @@ func (p *project) neutralize(c change, g guarded) {
 	p.flag(c.path)
 	var err error
 	if p.covers[c.path].config {
-		shelf := p.store.Shelf(c.path) // the held version of this file is its private copy
-		p.report.shelved = append(p.report.shelved, shelf)
-		if err = p.access.Mkdir(filepath.Dir(shelf)); err == nil {
-			err = p.access.Put(c.path, shelf)
-		}
+		p.report.shelved[c.path], err = p.copies.Shelve(c.path, c.path) // its private copy is the held version
 	} else {
-		err = p.copies.Take(g.Root, c.path)
+		err = errors.Join(p.copies.Take(g.Root, c.path), p.copies.Commit())
 	}
 	switch {
 	case err != nil:
@@ -57,8 +54,12 @@ func (p *project) neutralize(c change, g guarded) {
 	}
 	p.copies.NoteRun(p.plan.ID)
 	p.report.held[c.path] = h.Claims[p.plan.ID].Unsure
+	if err != nil {
+		p.supersede(&h, c.path, g)
+	} else {
+		p.recordSettled(&h, c.path, g)
+	}
 	delete(h.Claims, p.plan.ID)
-	p.record(&h, c.path, g)
 	p.history.put(c.path, h)
 }
 
@@ -105,13 +106,14 @@ func (p *project) pointsToOwnGitDir(path string, entry safefs.Entry) bool {
 	return entry.IsFile() && !entry.Linked && p.rules.InRoots(gitDir) && git.IsLinked(gitDir)
 }
 
-// isOlder reports whether a file was there before the run, and has only been moved with a folder or found late. It
-// may be the user's, so it stays, and is reported unless it was already known under another path.
+// isOlder reports whether a file may be the user's from before the run, and so must stay. That is so if it has only
+// been moved with a folder. It is also so for the configuration of an old repository that was never watched, where
+// nothing says which keys are new. Such a file is reported, unless it was already known under another path.
 func (p *project) isOlder(path string, g guarded, entry safefs.Entry) bool {
 	began := p.rules.Found.Began
-	unwatched := p.phase > running && len(p.history.of(path).Versions) == 0 && p.wasSkipped(path)
-	born := p.access.Identify(g.gitDir).Birth
-	foundLate := unwatched && born != 0 && born < began
+	repository := p.access.Identify(g.gitDir)
+	unwatched := p.phase > running && !p.repos.seen[repository] && p.wasSkipped(path)
+	foundLate := unwatched && g.isConfig() && repository.Birth != 0 && repository.Birth < began
 	if entry.ChangedSince(began) && !foundLate {
 		return false
 	}
@@ -172,7 +174,7 @@ func (p *project) removeIndex(gitDir string) {
 		return
 	}
 	p.flag(path)
-	err := p.copies.Take(path, path)
+	err := errors.Join(p.copies.Take(path, path), p.copies.Commit())
 	if err == nil {
 		err = p.access.Remove(path)
 	}

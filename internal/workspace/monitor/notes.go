@@ -9,6 +9,7 @@ import (
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
+	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/rules"
 	"sbx/internal/workspace/safefs"
 )
@@ -26,8 +27,13 @@ type report struct {
 	// doubts holds older files that have come into use in a repository, and unchecked those that a crash left.
 	doubts, unchecked map[string]bool
 	// hidden holds the secrets that appeared during the run.
-	hidden   map[string]bool
-	shelved  []string
+	hidden map[string]bool
+	// failed holds the paths that could not be set aside or restored.
+	failed map[string]bool
+	// shelved holds the sandboxes' versions that have been replaced, and replaced the user's. secrets holds the hidden
+	// files that have been set aside.
+	shelved, replaced, secrets layer.Shelves
+
 	notes    []string
 	problems []string
 }
@@ -35,7 +41,8 @@ type report struct {
 func newReport() report {
 	return report{
 		flagged: map[string]bool{}, held: map[string]bool{}, staged: map[string]bool{},
-		doubts: map[string]bool{}, unchecked: map[string]bool{}, hidden: map[string]bool{},
+		doubts: map[string]bool{}, unchecked: map[string]bool{}, hidden: map[string]bool{}, failed: map[string]bool{},
+		shelved: layer.Shelves{}, replaced: layer.Shelves{}, secrets: layer.Shelves{},
 	}
 }
 
@@ -125,9 +132,14 @@ func (p *project) startNotes() []string {
 
 func (p *project) commonNotes() []string {
 	notes := slices.Clone(p.report.notes)
-	if shelved := p.report.shelved; len(shelved) > 0 {
-		notes = append(notes, "a held version has been replaced by a newer one, and is saved as "+text.Names(shelved))
+	saved := func(shelves layer.Shelves, format string) {
+		if len(shelves) > 0 {
+			notes = append(notes, fmt.Sprintf(format, p.rules.Names(sortedKeys(shelves)), shelves.Where()))
+		}
 	}
+	saved(p.report.shelved, "a newer version of %s has replaced the one that was held, which is saved %s")
+	saved(p.report.replaced, "your uncommitted version of %s was replaced during the run, and is saved %s")
+	saved(p.report.secrets, "set aside %s, because your tools read such files automatically; it is saved %s")
 	if len(p.report.problems) > 0 {
 		lines := strings.ReplaceAll(text.Block(strings.Join(p.report.problems, "\n")), "\n", "\n  ")
 		notes = append(notes, "cannot finish checking the project: "+lines)
@@ -141,7 +153,8 @@ func (p *project) endNotes() []string {
 	// The start has already said which index cannot be read.
 	r.notes = slices.DeleteFunc(r.notes, func(note string) bool { return strings.HasPrefix(note, unreadableIndex) })
 	notes := p.commonNotes()
-	if hidden := sortedKeys(r.hidden); len(hidden) > 0 {
+	gone := func(path string) bool { return p.secrets.hidden[path] == nil || r.secrets[path] != "" }
+	if hidden := slices.DeleteFunc(sortedKeys(r.hidden), gone); len(hidden) > 0 {
 		notes = append(notes, p.hiddenNote(hidden, ", which appeared or changed during the run"))
 	}
 	add := func(set map[string]bool, value bool, format string) {
@@ -152,11 +165,13 @@ func (p *project) endNotes() []string {
 	}
 	add(r.unchecked, true, "%s changed during or after a run that was killed, and was left in place\n"+
 		"hint: if you did not change it, read it before your tools run it")
-	add(r.doubts, true, "%s can make git run programs; it is older than this run and was left in place, "+
-		"but its repository changed\nhint: if you did not write it, read it before you run git there")
-	const readIt = "\nhint: your tools run such files automatically, so read the changes in git"
-	add(r.staged, false, "the sandbox's changes to %s are in your project, because they are staged or committed"+readIt)
-	add(r.staged, true, "changes to %s during the run are in your project, because they are staged or committed"+readIt)
+	add(r.doubts, true, "%s can make git run programs; it or its repository changed during the run, but it may be "+
+		"yours and was left in place\nhint: if you did not write it, read it before you run git there")
+	add(r.staged, false, "the sandbox's changes to %s are in your project, because they are staged or committed")
+	add(r.staged, true, "changes to %s during the run are in your project, because they are staged or committed")
+	if len(r.staged) > 0 {
+		notes[len(notes)-1] += "\nhint: your tools run such files automatically, so read the changes in git"
+	}
 	add(r.held, true, "held back changes to %s, because your tools run such files automatically, "+
 		"and sbx cannot tell whether you or the sandbox made them")
 	add(r.held, false, "held back changes to %s, because your tools run such files automatically")

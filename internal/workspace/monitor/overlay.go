@@ -13,9 +13,6 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// startTimeout is how long a start may take before its unused layer counts as abandoned.
-const startTimeout = 10 * time.Minute
-
 // addLayer sends every write that would reach the host to a new layer.
 func (p *project) addLayer() error {
 	if err := p.checkStore(); err != nil {
@@ -83,7 +80,7 @@ func (p *project) checkStore() error {
 // dropUnused removes the layers of starts that failed, and what a killed discard left.
 func (p *project) dropUnused() {
 	for _, id := range p.store.Overlays() {
-		if safefs.Plain.Stat(p.store.Path("layers", id)).ChangedSince(time.Now().Add(-startTimeout).UnixNano()) {
+		if safefs.Plain.Stat(p.store.Path("layers", id)).ChangedSince(time.Now().Add(-layer.StartTimeout).UnixNano()) {
 			continue
 		}
 		overlay, err := layer.OpenOverlay(p.store, id)

@@ -120,6 +120,11 @@ func (p *project) start() error {
 	for _, root := range p.rules.Found.Roots {
 		p.pinParents(root+"/x", originProtect, "")
 	}
+	for _, path := range p.history.keys(pathKey) {
+		if p.phase == running && !p.access.Stat(path).Exists() {
+			moved = append(moved, change{path: path, by: earlier}) // it has been removed since the last run
+		}
+	}
 	p.examine(append(moved, p.scanRoots(earlier)...))
 	p.scanner.first = false
 	p.saveScanCache()

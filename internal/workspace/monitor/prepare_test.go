@@ -105,7 +105,7 @@ func TestADamagedStoreLosesNoHeldChange(t *testing.T) {
 		if err != nil || !slices.Contains(mountsBelow(p), ".env file") {
 			t.Fatal(err, mountsBelow(p))
 		}
-		if saved, _ := filepath.Glob(store.Path("replaced", "*", "tasks.json")); round > 0 {
+		if saved, _ := filepath.Glob(store.Path("replaced", "*", dir, ".vscode/tasks.json")); round > 0 {
 			data, _ := os.ReadFile(strings.Join(saved, ""))
 			if string(data) != "agent" || !strings.Contains(strings.Join(notes, ""), saved[0]) {
 				t.Errorf("%q has %q, and the notes are %q", saved, data, notes)

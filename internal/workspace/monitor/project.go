@@ -94,11 +94,13 @@ type project struct {
 	// covers holds the protected paths that have a private copy or are read-only, and everCovered those that had.
 	covers      map[string]cover
 	everCovered map[string]bool
-	// justLapsed lists those that have lost their mounts in this batch.
-	justLapsed []string
-	pinned     map[string]bool
+	// lapsedAt says when each of those last lost its mount.
+	lapsedAt map[string]time.Time
+	pinned   map[string]bool
 	// observed holds the protected paths that have a history.
 	observed map[string]bool
+	// linked holds those that have had another hard link.
+	linked map[string]bool
 	// postponed holds the changes to examine again shortly, and waiting says since when each has waited.
 	postponed map[string]change
 	waiting   map[string]time.Time
@@ -118,7 +120,9 @@ func newProject(p *plan.Plan, r *rules.Rules, phase phase, mounts Mounts) *proje
 		watch: func(string) {}, watchFile: func(string) {}, onFlag: func(string) {}, access: safefs.Force(),
 		scanner: scanner{skipped: map[string]bool{}}, secrets: newSecrets(), repos: newRepositories(), report: newReport(),
 		covers: map[string]cover{}, everCovered: map[string]bool{}, pinned: map[string]bool{},
-		observed: map[string]bool{}, postponed: map[string]change{}, waiting: map[string]time.Time{},
+		observed: map[string]bool{}, linked: map[string]bool{},
+		lapsedAt:  map[string]time.Time{},
+		postponed: map[string]change{}, waiting: map[string]time.Time{},
 	}
 }
 
@@ -137,7 +141,7 @@ func (p *project) lock() bool {
 		p.fail(err)
 	}
 	if p.history == nil {
-		p.history = loadHistory(p.store)
+		p.history = loadHistory(p.store, p.plan.ID)
 	}
 	return p.copies != nil
 }
@@ -147,12 +151,11 @@ func (p *project) endBatch() {
 	p.updateExcludes()
 	p.access.Close()
 	if p.copies != nil {
-		p.report.shelved = append(p.report.shelved, p.copies.Shelved...)
+		maps.Copy(p.report.shelved, p.copies.Shelved)
 		p.report.problem(errors.Join(p.history.save(), p.copies.Close()))
 	}
 	p.copies = nil
 	p.history = nil
-	p.justLapsed = nil
 }
 
 // scanRoots lists everything that can be hidden or protected.
@@ -196,7 +199,7 @@ func (p *project) known(dir string, by author) (changes []change) {
 	return changes
 }
 
-// examine acts on changes. Later ones to a path override the author of earlier ones.
+// examine acts on changes.
 func (p *project) examine(changes []change) {
 	changes = merge(changes)
 	// Symlinks and repositories extend the rules, so they come first. Secrets must be known before anything is
@@ -209,6 +212,7 @@ func (p *project) examine(changes []change) {
 	for _, c := range changes {
 		p.decideSecret(c)
 	}
+	p.followStrays()
 	for _, c := range changes {
 		p.checkProtected(c)
 	}
@@ -230,7 +234,7 @@ func merge(changes []change) (merged []change) {
 		case c.by == host && (before == sandbox || before == unknown):
 			// The kernel merges a process's later event into its earlier one, so the order does not say who was last.
 			merged[last].by = unknown
-		case c.by != hostMetadata:
+		case c.by != hostMetadata && c.by != earlier:
 			merged[last].by = c.by
 		}
 	}

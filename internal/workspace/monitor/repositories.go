@@ -27,6 +27,10 @@ type repositories struct {
 	// tops holds the git folder of each checkout, and bare the git folders that are not called .git.
 	tops map[string]string
 	bare map[string]bool
+	// awaited holds the git folders that a .git file names, with the folders above them. They may not exist yet.
+	awaited map[string]bool
+	// seen holds every git folder that has been watched.
+	seen map[safefs.Identity]bool
 	// covered holds the git folders whose hooks and configuration get private copies.
 	covered map[string]bool
 	// configs holds the configuration file for the folder of each copy.
@@ -48,7 +52,7 @@ func newRepositories() repositories {
 	return repositories{
 		tops: map[string]string{}, bare: map[string]bool{}, covered: map[string]bool{}, configs: map[string]string{},
 		parsed: map[string]*git.Config{}, indexes: map[string]*index{}, handled: map[string]map[string]indexEntry{},
-		wasTracked: map[string]bool{},
+		wasTracked: map[string]bool{}, awaited: map[string]bool{}, seen: map[safefs.Identity]bool{},
 	}
 }
 
@@ -172,6 +176,7 @@ func (p *project) noticeGitDir(dir string, by author) []change {
 		return nil
 	}
 	p.repos.bare[dir] = true
+	p.noteSeen(dir)
 	above, name := p.gitDirOf(dir)
 	isSubmodule := p.repos.covered[above] && strings.HasPrefix(name, "modules/")
 	if p.starting(by) && (isSubmodule || slices.Contains(p.rules.Found.Roots, dir)) {
@@ -182,6 +187,12 @@ func (p *project) noticeGitDir(dir string, by author) []change {
 		more = append(more, p.protectConfigured(dir, dir)...) // it may have no checkout
 	}
 	return more
+}
+
+func (p *project) noteSeen(gitDir string) {
+	if p.phase == running {
+		p.repos.seen[p.access.Identify(gitDir)] = true
+	}
 }
 
 // starting reports whether a change comes from the first scan.
@@ -212,6 +223,13 @@ func (p *project) noticeCheckout(top string, by author) (more []change) {
 	p.repos.tops[top] = gitDir
 	if known {
 		return nil
+	}
+	p.noteSeen(gitDir)
+	if gitDir != dot {
+		for dir := gitDir; p.rules.InRoots(dir) && dir != "/"; dir = filepath.Dir(dir) {
+			p.repos.awaited[dir] = true
+			p.watch(dir)
+		}
 	}
 	common := git.CommonDir(p.access, gitDir)
 	own := plan.Under(p.rules.Dir, top) || slices.Contains(p.rules.Found.Roots, top)

@@ -166,7 +166,7 @@ func (r *run) recover() {
 	}
 	for _, c := range changes {
 		g, h, entry := r.protection(c.path), r.history.of(c.path), r.access.Stat(c.path)
-		claimed := h.claimed("", entry.Stamp(), func(string, claim) bool { return true })
+		claimed := h.claimed("", claimStamp(entry), func(string, claim) bool { return true })
 		if g.Level == rules.None || claimed || !entry.ChangedSince(r.rules.Found.Began) || r.unchanged(c.path, g, h) {
 			continue
 		}

@@ -22,6 +22,8 @@ const (
 	purposeKey = "/3"
 	// maxStaleFolders is how far the cache may outgrow twice the size of the project before it is cleared.
 	maxStaleFolders = 256
+	// maxFolderPath leaves room below PATH_MAX for the names in a folder, and for the path of its private copy.
+	maxFolderPath = 3000
 )
 
 // scanner lists a folder only if that has changed since the last scan, so a scan costs one stat for each folder.
@@ -78,12 +80,15 @@ func (p *project) visit(path string, by author, wanted bool, found *[]change) {
 	if wanted || protected || level != rules.None || git.InGitDir(path) {
 		*found = append(*found, change{path: path, by: by})
 	}
-	if level != rules.None || p.secrets.closed[path] || !p.enters(path, protected) {
+	// What the sandbox has put in a folder before that was hidden must still be held.
+	hidden := level != rules.None && (by.byUser() || !protected)
+	if hidden || p.secrets.closed[path] || !p.enters(path, protected) {
 		return
 	}
 	entry := p.access.Stat(path)
 	unsearchable := entry.IsDir() && entry.Own() && entry.Mode&0o500 != 0o500
-	if by == earlier && unsearchable && (!protected || !p.everCovered[path]) {
+	tooDeep := entry.IsDir() && len(path) > maxFolderPath
+	if by == earlier && (tooDeep || unsearchable && (!protected || !p.everCovered[path])) {
 		p.closeFolder(path, found)
 		return
 	}
@@ -102,7 +107,8 @@ func (p *project) visit(path string, by author, wanted bool, found *[]change) {
 	}
 }
 
-// closeFolder hides all of a folder that cannot be searched, because the sandbox could open it with chmod.
+// closeFolder hides all of a folder that cannot be searched, because the sandbox could open it with chmod, or
+// walk down to it step by step.
 func (p *project) closeFolder(dir string, found *[]change) {
 	switch name := filepath.Base(dir); {
 	case name == "hooks" && git.InGitDir(dir): // it gets a copy
@@ -120,13 +126,16 @@ func (p *project) enters(dir string, protected bool) bool {
 		return false
 	}
 	continues, _ := p.rules.Continues(dir)
+	if p.repos.awaited[dir] {
+		return true
+	}
 	if git.InGitDir(dir) {
 		return protected || p.entersGit(dir) || continues && p.namedInGit(dir)
 	}
 	rel := p.rules.Rel(dir)
 	switch inProject := plan.Under(dir, p.rules.Dir); {
 	case protected && rules.InDependencies(filepath.Base(dir)):
-		return !p.getsCopy(dir) // a copy's packages are refreshed as a whole
+		return continues || !p.getsCopy(dir) // a copy's packages are refreshed as a whole
 	case protected || continues || slices.Contains(p.rules.Found.Roots, dir):
 		return true
 	case inProject && !rules.InDependencies(rel), p.inBareRepository(dir):

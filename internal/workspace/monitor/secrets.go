@@ -24,6 +24,8 @@ const (
 // secrets is the state of the hidden paths.
 type secrets struct {
 	hidden map[string]*secret
+	// strays holds those that have left their paths and have not been hidden again yet, by the keys of their records.
+	strays map[string]*secret
 	// also holds paths that no rule hides: the targets of hidden symlinks, and hidden files that were renamed.
 	also map[string]rules.Level
 	// links holds the target of each symlink that leads to a secret.
@@ -33,6 +35,8 @@ type secrets struct {
 	// due holds the paths whose covers must be made, and stale is true if git's ignore rules are out of date.
 	due   map[string]bool
 	stale bool
+	// mountPoint is an empty folder of checkouts, which git must ignore too.
+	mountPoint string
 }
 
 // secret is one hidden file or folder.
@@ -42,12 +46,14 @@ type secret struct {
 	pattern string
 	// tracked is true if git's index has it.
 	tracked bool
+	// planted is true if the sandbox may have put it there before it was hidden.
+	planted bool
 }
 
 func newSecrets() secrets {
 	return secrets{
 		hidden: map[string]*secret{}, also: map[string]rules.Level{}, links: map[string]string{},
-		closed: map[string]bool{}, due: map[string]bool{},
+		strays: map[string]*secret{}, closed: map[string]bool{}, due: map[string]bool{},
 	}
 }
 
@@ -64,15 +70,17 @@ func (p *project) hiddenAs(path string, isDir bool) (rules.Level, string) {
 	return level, pattern
 }
 
-// isHidden reports whether a path is hidden now, by itself or as part of a folder.
-func (p *project) isHidden(path string) bool {
+// hiddenBy returns the hidden file or folder that is or contains a path, or nil.
+func (p *project) hiddenBy(path string) *secret {
 	for ; path != "/" && len(p.secrets.hidden) > 0; path = filepath.Dir(path) {
-		if p.secrets.hidden[path] != nil {
-			return true
+		if s := p.secrets.hidden[path]; s != nil {
+			return s
 		}
 	}
-	return false
+	return nil
 }
+
+func (p *project) isHidden(path string) bool { return p.hiddenBy(path) != nil }
 
 // decideSecret decides whether a path is hidden. coverSecrets then makes the mounts.
 func (p *project) decideSecret(c change) {
@@ -113,7 +121,8 @@ func (p *project) decideSecret(c change) {
 			}
 			return
 		}
-		p.secrets.hidden[c.path] = &secret{Tracker: tracker, level: level, pattern: pattern}
+		planted := !c.by.byUser() && (old == nil || c.by == sandbox || p.plan.Nested) || old != nil && old.planted
+		p.secrets.hidden[c.path] = &secret{Tracker: tracker, level: level, pattern: pattern, planted: planted}
 		p.rememberSecret(c.path)
 		if old == nil && c.by != earlier {
 			p.report.hidden[c.path] = true
@@ -127,7 +136,7 @@ func (p *project) mayStayVisible(c change, level rules.Level, wasHidden bool) bo
 	if level > rules.Default && (wasHidden || c.by == earlier) {
 		return false
 	}
-	if p.staged(c.path, c.path, c.path) {
+	if p.staged(c.path, c.path, c.path) || p.onlyMerged(c.path) {
 		return true
 	}
 	byName := level == rules.Default && p.secrets.also[c.path] == rules.None
@@ -140,7 +149,8 @@ func (p *project) mayStayVisible(c change, level rules.Level, wasHidden bool) bo
 
 // isOwn reports whether only sandboxes have written a file, and records that for later runs.
 func (p *project) isOwn(c change) bool {
-	stamp := p.access.Stat(c.path).Stamp()
+	entry := p.access.Stat(c.path)
+	stamp := entry.Stamp()
 	run, was, _ := strings.Cut(p.history.get(ownKey+c.path), " ")
 	switch {
 	case c.hostToo:
@@ -148,6 +158,12 @@ func (p *project) isOwn(c change) bool {
 			p.history.set(ownKey+c.path, "")
 		}
 		return false
+	case c.by == sandbox && !entry.ChangedSince(p.rules.Found.Began): // only a folder above it has been moved
+		sameFile := func(path string) bool { return strings.HasSuffix(p.history.get(ownKey+path), " "+stamp) }
+		if !slices.ContainsFunc(p.history.keys(ownKey), sameFile) {
+			return false
+		}
+		fallthrough
 	case c.by == sandbox || c.by == hostMetadata && was != "":
 		p.history.set(ownKey+c.path, p.plan.ID+" "+stamp)
 		return true
@@ -248,11 +264,17 @@ func (p *project) updateExcludes() {
 	p.secrets.stale = false
 	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
 	data := append(slices.Clone(plan.MountAt(p.given, p.rules.Excludes).Data), '\n')
+	ignore := func(path string) {
+		top := cmp.Or(git.Top(filepath.Dir(path)), p.rules.Dir)
+		data = append(data, escape.Replace(strings.TrimPrefix(path, top))+"\n"...)
+	}
 	for _, path := range sortedKeys(p.secrets.hidden) {
 		if !p.secrets.hidden[path].tracked {
-			top := cmp.Or(git.Top(filepath.Dir(path)), p.rules.Dir)
-			data = append(data, escape.Replace(strings.TrimPrefix(path, top))+"\n"...)
+			ignore(path)
 		}
+	}
+	if p.secrets.mountPoint != "" {
+		ignore(p.secrets.mountPoint)
 	}
 	p.mount(plan.Mount{Kind: plan.File, Target: p.rules.Excludes, Data: data, Origin: originHide}, "")
 }

@@ -29,40 +29,81 @@ func (p *project) settleAll() {
 			absent = append(absent, path)
 		}
 	}
-	for _, path := range append(present, absent...) {
-		p.settle(path)
+	p.settle(present)
+	p.settle(absent)
+}
+
+// settle keeps the sandbox's version of each path if git has it. Otherwise it holds that, and puts the user's back.
+func (p *project) settle(paths []string) {
+	failures := map[string]error{}
+	var held []string
+	for _, path := range paths {
+		if p.mustHold(path) {
+			held = append(held, path)
+			failures[path] = p.take(path)
+		}
+	}
+	committed := p.copies.Commit()
+	for _, path := range held {
+		err := errors.Join(failures[path], committed)
+		if err == nil {
+			err = p.setAside(path)
+		}
+		if err != nil {
+			p.cannotSetAside(path, err)
+		}
+	}
+	for _, path := range paths {
+		h := p.history.of(path)
+		if _, wasHeld := failures[path]; wasHeld {
+			p.supersede(&h, path, p.protection(path))
+		}
+		delete(h.Claims, p.plan.ID)
+		p.history.put(path, h)
 	}
 }
 
-// settle keeps the sandbox's version of a path if git has it. Otherwise it holds that, and puts the user's back.
-func (p *project) settle(path string) {
-	h := p.history.of(path)
-	g := p.protection(path)
+// mustHold reports whether the sandbox's version of a path must be set aside. It deals with any other case itself.
+func (p *project) mustHold(path string) bool {
+	h, g := p.history.of(path), p.protection(path)
 	mine := h.Claims[p.plan.ID]
-	stamp := fileStamp(p.access.Stat(path))
-	if g.inGit() && stamp == mine.Stamp {
-		p.neutralize(change{path: path, by: unknown}, g)
-		h = p.history.of(path)
-	}
 	p.repos.wasTracked[path] = p.repos.wasTracked[path] || h.latest().Indexed != ""
 	stillRuns := func(run string, _ claim) bool { return Running(p.store, run) }
 	switch {
-	case g.inGit() || g.Level == rules.None || stamp != mine.Stamp:
+	case g.Level == rules.None || claimStamp(p.access.Stat(path)) != mine.Stamp:
+	case g.inGit():
+		p.neutralize(change{path: path, by: unknown}, g)
 	case p.phase != running && h.claimed(p.plan.ID, mine.Stamp, stillRuns): // the last of those runs decides
 	case p.unchanged(path, g, h):
-	case !p.isStrict(g, h) && p.staged(g.Root, path, path) && (mine.UsersMode || p.sameExecutable(path, path, g, h)):
-		if len(h.Versions) == 0 || !h.Versions[0].Is(p.access, path) { // otherwise it has only come back
+	case !p.isStrict(g, h) && p.gitHas(path, path, g, h) && (mine.UsersMode || p.sameExecutable(path, path, g, h)):
+		indexed, _ := p.indexed(g.Root, path)
+		cameBack := len(h.Versions) > 0 && h.Versions[0].Is(p.access, path)
+		if indexed.Conflict || indexed.Object != h.latest().Indexed && !cameBack {
 			p.report.staged[path] = p.report.staged[path] || mine.Unsure
 		}
-		p.record(&h, path, g)
+		p.supersede(&h, path, g)
+		p.history.put(path, h)
 	default:
-		if err := p.setAside(path, g, h.latest(), mine); err != nil {
-			p.cannotSetAside(path, err)
-		}
-		p.record(&h, path, g)
+		return true
 	}
-	delete(h.Claims, p.plan.ID)
-	p.history.put(path, h)
+	return false
+}
+
+// supersede makes what is at a path the user's version, and saves the one before.
+func (p *project) supersede(h *pathHistory, path string, g guarded) {
+	// If the user may have replaced it, that is no news to them.
+	if shelf := p.keepVersion(path, h.latest()); shelf != "" && (!h.Claims[p.plan.ID].Unsure || p.report.failed[path]) {
+		p.report.replaced[path] = shelf
+	}
+	p.recordSettled(h, path, g)
+}
+
+// gitHas reports whether the file at file is git's version of a protected path. Whatever is in a file with a merge
+// conflict counts as that, because the user must see the conflict.
+func (p *project) gitHas(path, file string, g guarded, h pathHistory) bool {
+	indexed, _ := p.indexed(g.Root, path)
+	filtered := h.latest().Filtered && indexed.describes(p.access.Stat(file))
+	return indexed.Conflict || filtered || p.staged(g.Root, path, file)
 }
 
 // sameExecutable reports whether a file's permission to execute is the one that git or the user has given it.
@@ -70,27 +111,45 @@ func (p *project) sameExecutable(path, file string, g guarded, h pathHistory) bo
 	indexed, _ := p.indexed(g.Root, path)
 	entry := p.access.Stat(file)
 	same := func(mode uint32) bool { return mode != 0 && mode&0o100 == entry.Perm()&0o100 }
-	return !entry.IsFile() || same(indexed.Mode) || same(h.latest().Mode)
+	return !entry.IsFile() || indexed.Conflict || same(indexed.Mode) || same(h.latest().Mode)
 }
 
-func (p *project) setAside(path string, g guarded, user version, mine claim) error {
-	root := p.coverOf(path)
-	// What was written through is still in the copy, unless the sandbox has changed it there since.
-	if !mine.Through {
-		if err := p.copies.Take(g.Root, path); err != nil {
+// take makes the sandbox's version of a path the held one.
+func (p *project) take(path string) error {
+	mine := p.history.of(path).Claims[p.plan.ID]
+	entry := p.access.Stat(path)
+	// The next run can read and change what is held, which is wrong for a secret or the user's only copy.
+	if secret := p.isHidden(path); (secret || mine.Unsure) && (entry.IsFile() || entry.IsLink()) {
+		shelf, err := p.copies.Shelve(path, path)
+		if secret && err == nil {
+			p.report.secrets[path] = shelf
+		}
+		if secret || err != nil {
 			return err
 		}
 	}
-	if now := p.access.Stat(path); !now.IsDir() && now.Stamp() != mine.Stamp {
+	if mine.Through {
+		return nil // it is still in the copy, unless the sandbox has changed it there since
+	}
+	return p.copies.Take(p.protection(path).Root, path)
+}
+
+// setAside puts the user's version in the place of one that has been taken.
+func (p *project) setAside(path string) error {
+	h, g := p.history.of(path), p.protection(path)
+	mine := h.Claims[p.plan.ID]
+	if now := p.access.Stat(path); !now.IsDir() && claimStamp(now) != mine.Stamp {
 		return nil // the user has just saved it
 	}
-	if err := p.restore(path, g, user); err != nil {
+	if err := p.restore(path, g, h.latest()); err != nil {
 		return err
 	}
-	p.copies.Diverge(path)
-	p.copies.NoteRun(p.plan.ID)
-	p.report.held[path] = mine.Unsure
-	if root == "" {
+	if p.report.secrets[path] == "" {
+		p.copies.Diverge(path)
+		p.copies.NoteRun(p.plan.ID)
+		p.report.held[path] = mine.Unsure
+	}
+	if p.coverOf(path) == "" {
 		p.removeEmptied(path, g)
 	}
 	return nil
@@ -99,16 +158,19 @@ func (p *project) setAside(path string, g guarded, user version, mine claim) err
 // restore puts back the user's version, or git's if the sandbox has checked out or staged another since.
 func (p *project) restore(path string, g guarded, user version) error {
 	indexed, known := p.indexed(g.Root, path)
-	if known && g.Level == rules.Default && indexed.Object != user.Indexed && !user.Filtered {
+	filtered := user.Filtered || indexed.describes(p.access.Stat(path)) // a blob would then be the wrong content
+	if known && g.Level == rules.Default && indexed.Object != user.Indexed && !filtered {
 		if indexed.Object == "" && user.Clean {
 			return p.putBack(path, 0, nil)
 		}
 		if indexed.Object != "" {
 			if contents, err := p.readBlobs(g.Root, []blob{{object: indexed.Object}}); err == nil {
-				p.shelveVersion(path, user)
 				return writeBlob(p.access, path, indexed.Mode, contents[0])
 			}
 		}
+	}
+	if user.Exists() && user.Object == "" {
+		return fmt.Errorf("your version was larger than %s, and was not saved", text.Size(maxSavedSize))
 	}
 	data, err := p.history.objects.Read(user.File)
 	if err != nil {
@@ -137,17 +199,6 @@ func (p *project) putBack(path string, mode uint32, data []byte) error {
 	return p.access.Write(path, mode&0o777, bytes.NewReader(data))
 }
 
-// shelveVersion keeps one of the user's versions that is about to be replaced, unless git has it.
-func (p *project) shelveVersion(path string, user version) {
-	if user.Exists() && !user.Clean {
-		data, err := p.history.objects.Read(user.File)
-		if err == nil {
-			err = p.putBack(p.store.Shelf(path), user.Mode, data)
-		}
-		p.report.problem(err)
-	}
-}
-
 // removeEmptied removes the folders of a new protected path that have nothing left in them.
 func (p *project) removeEmptied(path string, g guarded) {
 	if p.phase == running {
@@ -168,6 +219,7 @@ func (p *project) removeEmptied(path string, g guarded) {
 // cannotSetAside renames a file that could not be held. Even on a full disk, it must not keep the name under which
 // the user's tools run it.
 func (p *project) cannotSetAside(path string, err error) {
+	p.report.failed[path] = true
 	err = fmt.Errorf("cannot set %s aside: %w", text.Line(p.rules.Rel(path)), err)
 	aside := fmt.Sprintf("%s.held-%d", path, time.Now().Unix())
 	if entry := p.access.Stat(path); entry.Exists() && !entry.IsDir() && p.access.Rename(path, aside) == nil {

@@ -77,12 +77,9 @@ func (p *project) checkCopy(root, path string, by author) {
 	}
 	// `git stash pop` brings back the user's own edit, which git does not have staged.
 	users := h.latest().Exists() && !h.latest().Clean && h.latest().Is(p.access, found.Held)
-	gits := p.staged(g.Root, path, found.Held) && p.sameExecutable(path, found.Held, g, h)
+	gits := p.gitHas(path, found.Held, g, h) && p.sameExecutable(path, found.Held, g, h)
 	if !users && !gits {
 		return
-	}
-	if mine := h.Claims[p.plan.ID]; !mine.Through && !users {
-		p.shelveVersion(path, h.latest())
 	}
 	if err := p.copies.WriteThrough(root, path); err != nil {
 		p.report.problem(err)
@@ -110,13 +107,13 @@ func (p *project) catchUpWithIndex(path string) {
 	if p.access.Same(path, p.store.CopyOf(path)) {
 		return // the host has staged a version, and then changed the file itself
 	}
+	h := p.history.of(path)
+	if h.latest().Filtered || entry.describes(p.access.Stat(p.store.CopyOf(path))) {
+		return // a filter such as git-crypt lies between the blob and the file
+	}
 	contents, err := p.readBlobs(g.Root, []blob{{object: entry.Object}})
 	if err != nil {
 		return
-	}
-	h := p.history.of(path)
-	if !h.Claims[p.plan.ID].Through {
-		p.shelveVersion(path, h.latest())
 	}
 	if err := writeBlob(p.access, path, entry.Mode, contents[0]); err != nil {
 		p.report.problem(err)
@@ -128,7 +125,7 @@ func (p *project) catchUpWithIndex(path string) {
 
 func (p *project) claimThrough(path string, h pathHistory) {
 	// It counts as the sandbox's until the end of the run, in case git no longer has it then.
-	h.Claims[p.plan.ID] = claim{Stamp: fileStamp(p.access.Stat(path)), Through: true}
+	h.Claims[p.plan.ID] = claim{Stamp: claimStamp(p.access.Stat(path)), Through: true}
 	p.history.put(path, h)
 	p.observed[path] = true
 	p.flag(path)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -121,4 +122,38 @@ func (p *project) dropShown() {
 			_ = safefs.Plain.RemoveAll(path)
 		}
 	}
+}
+
+// conflictMarker matches the lines that git adds to a file with a merge conflict.
+var conflictMarker = regexp.MustCompile(`^(<{7}|\|{7}|={7}|>{7})( |\r?\n)`)
+
+// onlyMerged reports whether a file has a merge conflict, and no line but git's markers and those of its versions.
+func (p *project) onlyMerged(path string) bool {
+	entry, _ := p.indexed(path, path)
+	if !entry.Conflict || p.phase == dryRun {
+		return false
+	}
+	var blobs []blob
+	for _, object := range []string{entry.Base, entry.Object, entry.Theirs} {
+		if object != "" {
+			blobs = append(blobs, blob{object: object})
+		}
+	}
+	versions, err := p.readBlobs(path, blobs)
+	data, unreadable := p.access.Read(path, maxSecretSize)
+	// The sandbox can write the index. The limit keeps it from trying many guesses at a line at once.
+	all := bytes.Join(versions, []byte("\n"))
+	if err != nil || unreadable != nil || len(all) > len(blobs)*(2*len(data)+256) {
+		return false
+	}
+	known := map[string]bool{}
+	for line := range strings.Lines(string(all)) {
+		known[strings.TrimSpace(line)] = true
+	}
+	for line := range strings.Lines(string(data)) {
+		if !known[strings.TrimSpace(line)] && !conflictMarker.MatchString(line) {
+			return false
+		}
+	}
+	return true
 }

@@ -152,7 +152,7 @@ type Discarded struct {
 	// What describes the changes. It is empty if there were none.
 	What string
 	// Saved lists where the sandboxes' versions of protected files are kept. Nothing is kept of a layer.
-	Saved []string
+	Saved layer.Shelves
 }
 
 // Discard removes everything that is held.

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// DefaultHide is how `sbxctl explain` shows the names that isSecretName matches.
+// DefaultHide is how `sbxctl explain` shows the names that IsSecretName matches.
 var DefaultHide = []string{"**/.env", "**/.env.*", "**/.npmrc", "**/.pypirc", "**/.netrc"}
 
 // Templates are the extensions of example files, which are not hidden.

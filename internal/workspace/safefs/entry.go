@@ -14,9 +14,7 @@ type Entry struct {
 	Mode, UID   uint32
 	Inode, Rdev uint64
 	// Linked is true if the file has another hard link, through which it could be written.
-	Linked bool
-	// Folders is a lower bound on the number of subfolders. Some file systems always report 0.
-	Folders      int64
+	Linked       bool
 	Size         int64
 	Mtime, Ctime int64 // in nanoseconds
 }
@@ -56,11 +54,7 @@ func entryOf(fd int) Entry {
 		Mode: st.Mode, UID: st.Uid, Inode: st.Ino, Rdev: st.Rdev,
 		Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(),
 	}
-	if entry.IsDir() {
-		entry.Folders = max(int64(st.Nlink)-2, 0)
-	} else {
-		entry.Linked = st.Nlink > 1
-	}
+	entry.Linked = !entry.IsDir() && st.Nlink > 1
 	return entry
 }
 

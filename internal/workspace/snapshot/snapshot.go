@@ -120,6 +120,17 @@ func (s Store) Read(f File) ([]byte, error) {
 	return data, err
 }
 
+// Export gives a version's content a name outside the store, on the same file system. That takes no space.
+func (s Store) Export(f File, path string) error {
+	if err := safefs.MkdirPrivate(filepath.Dir(path)); err != nil {
+		return err
+	}
+	return os.Link(s.Path(f), path) //nolint:forbidigo // both are in sbx's state folder, which no sandbox sees
+}
+
+// Path returns the file that holds a version's content.
+func (s Store) Path(f File) string { return s.path(f.Object) }
+
 // Prune removes every object that is not wanted.
 func (s Store) Prune(wanted map[string]bool) {
 	names, _ := safefs.Plain.Names(string(s))

@@ -59,9 +59,10 @@ func TestClaudeCodeWorksAndItsSettingsAreHeld(t *testing.T) {
 			p := forAgent(u, "mkdir .claude; echo {} > .claude/settings.json")
 			p.Start("claude", "-w", "side", "-p", "--dangerously-skip-permissions",
 				"RUN: echo x > new; git add new; git commit -qm agent; pwd").
-				OK().Has(".claude/worktrees/side", "held")
-			p.Outside(`git log --all --format=%s -1 -- new; ls .claude`).Prints("agent\nsettings.json")
-			u.Sbxctl("diff", "demo").OK().Has("not listed: .claude/worktrees/side")
+				OK().Has(".claude/worktrees/side").Lacks("held")
+			p.Outside(`cd .claude/worktrees/side; git log --format=%s -1; git status --porcelain; cat new`).
+				Prints("agent\nx")
+			u.Sbxctl("diff", "demo").OK().Prints("")
 		})
 	})
 }

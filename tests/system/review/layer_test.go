@@ -154,7 +154,8 @@ func TestAConflictIsReportedBeforeAnythingIsWritten(t *testing.T) {
 		p.Outside(`cd dir; sbxctl apply demo ../clean; cd ..; cat clean; echo later > clean`).Prints("agent")
 		u.Sbxctl("apply", "--overwrite", "demo").OK().Has("your version is saved")
 		p.Outside(`grep -r . | sort | xargs`).Prints("added:agent both:agent clean:later removed:agent")
-		u.Sh(`cat .local/state/sbx/projects/*/review/replaced/*/* | xargs`).Prints("user user user user")
+		u.Sh(`find .local/state/sbx/projects/*/review/replaced -type f -exec cat {} + | xargs`).
+			Prints("user user user user")
 
 		// The user deletes a file while the sandbox is still running.
 		id := p.Detach("sleep", "600")

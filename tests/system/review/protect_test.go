@@ -68,8 +68,8 @@ func TestCopiesFollowTheHostAndKeepWhatThatReplaces(t *testing.T) {
 
 		next := p.Sh(`grep . .envrc .vscode/*`).
 			Prints(".envrc:user\n.vscode/added:user\n.vscode/both:user\n.vscode/user:user")
-		shelved := u.Sh(`echo ~/.local/state/sbx/projects/*/review/replaced/*/*`).Out()
-		next.Has("has been replaced", shelved)
+		shelved := u.Sh(`find ~/.local/state/sbx/projects/*/review/replaced -type f`).Out()
+		next.Has("has replaced the one that was held", shelved)
 		same(t, "the sandbox's version", u.Read(shelved), "agent\n")
 		u.Sbxctl("apply", "demo", ".vscode").OK()
 		p.Outside(`grep . .vscode/*`).Prints(".vscode/added:user\n.vscode/both:user\n.vscode/user:user")
@@ -123,8 +123,9 @@ func TestANewProtectedFileIsSetAsideAndComesBack(t *testing.T) {
 		absent(t, u, p.Path(".mcp.json"), p.Path(".vscode/a"))
 		p.Outside(`git status --porcelain`).Prints("")
 		p.Sh(`chmod 755 .vscode/a; cat .vscode/a/tasks.json; echo two > .mcp.json`).
-			Prints("task").Has("a held version has been replaced")
-		u.Sh(`cd .local/state/sbx/projects/*/review/replaced/*; chmod 600 .mcp.json; cat .mcp.json`).Prints("one")
+			Prints("task").Has("a newer version of .mcp.json has replaced")
+		u.Sh(`find .local/state/sbx/projects/*/review/replaced -name .mcp.json -exec chmod 600 {} \; -exec cat {} +`).
+			Has("one")
 		u.Sbxctl("apply", "demo", ".mcp.json").OK()
 		p.Outside(`cat .mcp.json`).Prints("two")
 		u.Sbxctl("discard", "demo").OK()
@@ -138,9 +139,9 @@ func TestDiscardSaysWhereItKeptTheChanges(t *testing.T) {
 		p := repository(u, "demo", "", "mkdir .vscode; echo old > .vscode/a")
 		p.Sh(plant + `plant .git/config; echo agent | tee .envrc .vscode/a .git/hooks/pre-push`).OK()
 		discard := u.Sbxctl("discard", "demo").OK()
-		kept := strings.Fields(u.Sh(`find ~/.local/state/sbx/projects/*/review/replaced -type f`).Out())
-		discard.Has(kept...)
-		u.Sh(`cat "$@" | grep -c -e agent -e fsmonitor`, kept...).Prints("4")
+		_, folder, _ := strings.Cut(strings.TrimSpace(discard.Stderr), "is saved in ")
+		u.Sh(`cd "$1"; grep -l -e agent -e fsmonitor .envrc .vscode/a .git/{config,hooks/pre-push} | wc -l`, folder).
+			Prints("4")
 		u.Sbxctl("diff", "demo").Prints("")
 	})
 }
@@ -155,7 +156,7 @@ func TestNoRunLeavesAWayInForTheNext(t *testing.T) {
 			strings.Repeat("x", 200)).OK()
 		u.Sbxctl("discard", "demo").OK()
 		p.Sh(`echo evil | tee second > .mcp.json; echo '[core] fsmonitor = evil' >> third
-			git status > /dev/null; ls .claude`).Prints("x")
+			git status > /dev/null; ls -I worktrees .claude`).Prints("x")
 		absent(t, u, p.Path(".envrc"), p.Path(".mcp.json"))
 		runsNothing(p, "s/.git/config")
 		p.Outside(`git config --file third core.fsmonitor; git -C s config --local core.bare`).Prints("evil\nfalse")
@@ -244,7 +245,7 @@ func TestManyRunsOfOneProjectShareTheCopies(t *testing.T) {
 		for _, run := range runs {
 			run.Wait().OK().Lacks("cannot")
 		}
-		p.Sh(`ls .claude | xargs`).Prints("0 1 2 3 4 5 6 7 8")
+		p.Sh(`ls -I worktrees .claude | xargs`).Prints("0 1 2 3 4 5 6 7 8")
 		p.Outside(`ls .claude`).Prints("0")
 	})
 }
