@@ -8,20 +8,20 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// Keeper is a folder in a copy that git ignores. `git clean` and `git stash -u` leave alone a folder that has one,
+// Keeper is a folder that git ignores. `git clean` and `git stash -u` leave alone a folder that has one,
 // and would otherwise fail because they cannot remove a mount point.
 const Keeper = ".sbx-keep"
 
-// SetKeeper adds the Keeper to the copy of a folder, or removes it.
-func (c *Copies) SetKeeper(root string, wanted bool) error {
-	dir := c.store.CopyOf(root) + "/" + Keeper
+// SetKeeper adds the Keeper to a folder, or removes it.
+func (c *Copies) SetKeeper(folder string, wanted bool) error {
+	dir := folder + "/" + Keeper
 	switch {
 	case !wanted:
 		return c.access.RemoveAll(dir)
 	case c.access.Stat(dir + "/.gitignore").Exists():
 		return nil
 	}
-	const text = "# sbx keeps a private copy of the folder above, which cannot be removed during a run.\n*\n"
+	const text = "# sbx needs the folder above as a mount point, until the run ends.\n*\n"
 	return errors.Join(c.access.Mkdir(dir), c.access.Write(dir+"/.gitignore", 0o644, strings.NewReader(text)))
 }
 

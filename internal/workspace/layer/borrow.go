@@ -34,9 +34,6 @@ func (c *Copies) Borrow(root, id string) error {
 	return nil
 }
 
-// Borrowed reports whether a folder is on the host only as a mount point.
-func (c *Copies) Borrowed(dir string) bool { return c.table[leftKey+dir] != "" }
-
 // Return ends a run's use of borrowed folders. The last run removes those that are still empty, unless another
 // start is under way.
 func (c *Copies) Return(id string, last bool) {
@@ -50,7 +47,7 @@ func (c *Copies) Return(id string, last bool) {
 		return
 	}
 	for _, root := range slices.Backward(c.keys(leftKey)) {
-		if c.access.Stat(root).IsDir() && c.access.Remove(root) == nil {
+		if c.access.Stat(root).IsDir() && c.SetKeeper(root, false) == nil && c.access.Remove(root) == nil {
 			c.set(root, "")
 		}
 		c.set(leftKey+root, "")

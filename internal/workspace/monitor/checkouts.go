@@ -1,35 +1,50 @@
 package monitor
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 
+	"sbx/internal/model/plan"
 	"sbx/internal/workspace/rules"
-	"sbx/internal/workspace/safefs"
 )
 
 // The folder rules.Worktrees lies in a protected folder, but holds checkouts of the project in which both sides work.
 // So the host's folder is mounted into the private copy.
 
-// inCheckout reports whether a path lies in one of those checkouts.
-func inCheckout(path string) bool {
-	return strings.Contains(filepath.Dir(path), "/"+rules.Worktrees+"/")
+// checkoutOf returns the one of those checkouts that a path lies in, or "".
+func (p *project) checkoutOf(path string) string {
+	for _, root := range p.rules.Found.Roots {
+		rest, below := strings.CutPrefix(path, root+"/"+rules.Worktrees+"/")
+		if _, rel, inside := strings.Cut(rest, "/"); below && inside {
+			return strings.TrimSuffix(path, "/"+rel)
+		}
+	}
+	return ""
 }
 
-// borrowWorktrees creates the folder for the length of the run, if the folder above it is about to get a copy.
+// borrowWorktrees makes sure that the folder exists for the length of the run, if the one above is about to get a
+// copy. It gets a layer.Keeper, or `git clean` on the host would remove it and the mount with it.
 func (p *project) borrowWorktrees(copied string) {
 	dir := p.rules.Dir + "/" + rules.Worktrees
-	if filepath.Dir(dir) != copied || p.phase != planning || !p.sharesWorktrees(dir) {
-		return
-	}
-	if !p.access.Stat(dir).Exists() && p.access.Stat(copied).Own() || p.copies.Borrowed(dir) {
-		p.report.problem(p.copies.Borrow(dir, p.plan.ID))
+	entry := p.access.Stat(dir)
+	usable := entry.IsDir() && entry.Own() || !entry.Exists() && p.access.Stat(copied).Own()
+	if filepath.Dir(dir) == copied && p.phase == planning && usable && p.sharesWorktrees(dir) {
+		p.report.problem(errors.Join(p.copies.Borrow(dir, p.plan.ID), p.copies.SetKeeper(dir, true)))
 	}
 }
 
-func (p *project) isEmpty(dir string) bool {
-	names, err := p.access.Names(dir)
-	return len(names) == 0 && (err == nil || safefs.Missing(err))
+// returnBorrowed is for the end of a run, or of a start that has failed.
+func (p *project) returnBorrowed(last bool) {
+	// git would have removed the folder above with its last tracked file.
+	above := filepath.Dir(p.rules.Dir + "/" + rules.Worktrees)
+	for path, tracked := range p.repos.wasTracked {
+		if tracked && plan.Under(path, above) && p.everCovered[above] && p.access.Stat(above).IsDir() {
+			p.report.problem(p.copies.Borrow(above, p.plan.ID))
+			break
+		}
+	}
+	p.copies.Return(p.plan.ID, last)
 }
 
 // sharesWorktrees reports whether a path is a folder of checkouts that the sandbox may use directly. It must not be
@@ -48,11 +63,18 @@ func (p *project) sharesWorktrees(path string) bool {
 // comesWithCheckout reports whether a protected file in a checkout is as the user has it in the project itself, or
 // has gone with the whole checkout. Neither is news to the user.
 func (p *project) comesWithCheckout(path string, user version) bool {
-	project, rest, _ := strings.Cut(path, "/"+rules.Worktrees+"/")
-	name, rel, _ := strings.Cut(rest, "/")
-	if user.Exists() {
-		return user.Clean && !p.access.Stat(project+"/"+rules.Worktrees+"/"+name).Exists()
+	checkout := p.checkoutOf(path)
+	switch {
+	case checkout == "":
+		return false
+	case user.Exists() && p.phase == running: // the rest of the checkout may be about to go too
+		return !p.access.Stat(path).Exists()
+	case user.Exists():
+		return !p.access.Stat(checkout).Exists()
 	}
-	original := p.history.of(project + "/" + rel).latest()
-	return original.Exists() && original.Is(p.access, path)
+	original := strings.TrimSuffix(filepath.Dir(checkout), "/"+rules.Worktrees) + path[len(checkout):]
+	users := p.history.of(original).latest()
+	indexed, _ := p.indexed(original, original)
+	checkedOut := users.Indexed == indexed.Object && p.staged(original, original, path)
+	return users.Exists() && (checkedOut || users.Is(p.access, path))
 }

@@ -107,7 +107,7 @@ func (p *project) wantsCover(c change, g guarded, entry safefs.Entry) bool {
 		return c.by.byUser() && p.repos.covered[g.gitDir] && c.path == g.Root && g.getsCover()
 	case c.path != g.Root && plan.MountAt(p.given, c.path).Target != c.path:
 		return false
-	case g.Level == rules.Default && inCheckout(c.path):
+	case g.Level == rules.Default && p.checkoutOf(c.path) != "":
 		return false // the sandbox could not remove that checkout
 	case g.Level == rules.Default:
 		return entry.IsDir() && (c.by == earlier || c.by == host && p.everCovered[c.path])
@@ -211,10 +211,6 @@ func (p *project) passThrough(root string, entry safefs.Entry) {
 				if entry.IsDir() {
 					p.covers[path] = cover{Mount: m, on: p.access.Identify(path)}
 				}
-				if path == p.rules.Dir+"/"+rules.Worktrees && p.isEmpty(path) {
-					p.secrets.mountPoint = path
-					p.secrets.stale = true
-				}
 				if p.phase <= planning {
 					p.mount(m, p.rules.Rel(root))
 				}
@@ -273,7 +269,7 @@ func (p *project) coverOrphans() {
 	for _, root := range p.copies.Orphans() {
 		g := p.protection(root)
 		hasParent := p.access.Stat(filepath.Dir(root)).IsDir()
-		if g.Root != root || g.inGit() || inCheckout(root) || !p.writable(root) || !hasParent {
+		if g.Root != root || g.inGit() || p.checkoutOf(root) != "" || !p.writable(root) || !hasParent {
 			continue
 		}
 		p.report.problem(p.copies.Refresh(root, root, p.skipper(root)))

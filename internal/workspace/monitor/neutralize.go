@@ -35,7 +35,7 @@ func (p *project) neutralize(c change, g guarded) {
 	p.flag(c.path)
 	var err error
 	if p.covers[c.path].config {
-		p.report.shelved[c.path], err = p.copies.Shelve(c.path, c.path) // its private copy is the held version
+		p.report.aside[c.path], err = p.copies.Shelve(c.path, c.path) // its private copy is the held version
 	} else {
 		err = errors.Join(p.copies.Take(g.Root, c.path), p.copies.Commit())
 	}
@@ -51,9 +51,9 @@ func (p *project) neutralize(c change, g guarded) {
 	}
 	if !p.covers[c.path].config {
 		p.copies.Diverge(c.path)
+		p.copies.NoteRun(p.plan.ID)
+		p.report.held[c.path] = h.Claims[p.plan.ID].Unsure
 	}
-	p.copies.NoteRun(p.plan.ID)
-	p.report.held[c.path] = h.Claims[p.plan.ID].Unsure
 	if err != nil {
 		p.supersede(&h, c.path, g)
 	} else {

@@ -28,11 +28,13 @@ type report struct {
 	doubts, unchecked map[string]bool
 	// hidden holds the secrets that appeared during the run.
 	hidden map[string]bool
+	// conflicts holds those that are in the project because they have a merge conflict.
+	conflicts map[string]bool
 	// failed holds the paths that could not be set aside or restored.
 	failed map[string]bool
-	// shelved holds the sandboxes' versions that have been replaced, and replaced the user's. secrets holds the hidden
-	// files that have been set aside.
-	shelved, replaced, secrets layer.Shelves
+	// shelved holds the sandboxes' versions that have been replaced, and replaced the user's. aside holds what has
+	// been set aside but cannot be held, such as a hidden file.
+	shelved, replaced, aside layer.Shelves
 
 	notes    []string
 	problems []string
@@ -42,7 +44,7 @@ func newReport() report {
 	return report{
 		flagged: map[string]bool{}, held: map[string]bool{}, staged: map[string]bool{},
 		doubts: map[string]bool{}, unchecked: map[string]bool{}, hidden: map[string]bool{}, failed: map[string]bool{},
-		shelved: layer.Shelves{}, replaced: layer.Shelves{}, secrets: layer.Shelves{},
+		shelved: layer.Shelves{}, replaced: layer.Shelves{}, aside: layer.Shelves{}, conflicts: map[string]bool{},
 	}
 }
 
@@ -139,7 +141,11 @@ func (p *project) commonNotes() []string {
 	}
 	saved(p.report.shelved, "a newer version of %s has replaced the one that was held, which is saved %s")
 	saved(p.report.replaced, "your uncommitted version of %s was replaced during the run, and is saved %s")
-	saved(p.report.secrets, "set aside %s, because your tools read such files automatically; it is saved %s")
+	saved(p.report.aside, "set aside a new version of %s, which your tools use automatically; it is saved %s")
+	if paths := sortedKeys(p.report.aside); len(paths) > 0 {
+		notes[len(notes)-1] += fmt.Sprintf("\nhint: if you wrote it, this puts it back: `install -D -m 600 %s %s`",
+			text.Typed(p.report.aside[paths[0]]), text.Typed(paths[0]))
+	}
 	if len(p.report.problems) > 0 {
 		lines := strings.ReplaceAll(text.Block(strings.Join(p.report.problems, "\n")), "\n", "\n  ")
 		notes = append(notes, "cannot finish checking the project: "+lines)
@@ -153,7 +159,7 @@ func (p *project) endNotes() []string {
 	// The start has already said which index cannot be read.
 	r.notes = slices.DeleteFunc(r.notes, func(note string) bool { return strings.HasPrefix(note, unreadableIndex) })
 	notes := p.commonNotes()
-	gone := func(path string) bool { return p.secrets.hidden[path] == nil || r.secrets[path] != "" }
+	gone := func(path string) bool { return p.secrets.hidden[path] == nil || r.aside[path] != "" }
 	if hidden := slices.DeleteFunc(sortedKeys(r.hidden), gone); len(hidden) > 0 {
 		notes = append(notes, p.hiddenNote(hidden, ", which appeared or changed during the run"))
 	}
@@ -167,6 +173,8 @@ func (p *project) endNotes() []string {
 		"hint: if you did not change it, read it before your tools run it")
 	add(r.doubts, true, "%s can make git run programs; it or its repository changed during the run, but it may be "+
 		"yours and was left in place\nhint: if you did not write it, read it before you run git there")
+	add(r.conflicts, true, "%s may have the sandbox's changes, because of a merge conflict\n"+
+		"hint: your tools run such files automatically, so read them as you resolve it")
 	add(r.staged, false, "the sandbox's changes to %s are in your project, because they are staged or committed")
 	add(r.staged, true, "changes to %s during the run are in your project, because they are staged or committed")
 	if len(r.staged) > 0 {

@@ -71,10 +71,14 @@ func Prepare(p *plan.Plan, places paths.User, onlyList bool) (notes []string, er
 	p.Guard.Found = plan.Found{Store: string(store), Began: safefs.Now(), Roots: rootsOf(p, store)}
 	files := newProject(p, rules.New(p.Project.Dir, p.Guard), phase, planned{p})
 	defer files.closeTrackers()
-	if err := files.start(); err != nil {
-		return nil, err
+	if err = files.start(); err == nil {
+		err = files.finishPlan()
 	}
-	if err := files.finishPlan(); err != nil {
+	if err != nil {
+		if files.lock() {
+			files.returnBorrowed(others(store, p.ID) == 0)
+		}
+		files.endBatch()
 		return nil, err
 	}
 	if phase == planning && running == 0 {
@@ -127,6 +131,7 @@ func (p *project) start() error {
 	}
 	p.examine(append(moved, p.scanRoots(earlier)...))
 	p.scanner.first = false
+	p.firstRules = *p.rules
 	p.saveScanCache()
 	clear(p.repos.parsed)
 	if p.repos.cacheChanged {

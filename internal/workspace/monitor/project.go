@@ -71,11 +71,13 @@ type Mounts interface {
 
 // project is what is known about the files that one sandbox can reach.
 type project struct {
-	plan   *plan.Plan
-	rules  *rules.Rules
-	store  layer.Store
-	phase  phase
-	mounts Mounts
+	plan  *plan.Plan
+	rules *rules.Rules
+	// firstRules are the rules before a symlink or setting extended them during the run.
+	firstRules rules.Rules
+	store      layer.Store
+	phase      phase
+	mounts     Mounts
 	// given holds the policy's own mounts.
 	given []plan.Mount
 	// watch and watchFile make sure that changes are reported, and onFlag reports a path to the user.
@@ -115,7 +117,7 @@ type project struct {
 func newProject(p *plan.Plan, r *rules.Rules, phase phase, mounts Mounts) *project {
 	ours := func(m plan.Mount) bool { return m.Origin == originHide || m.Origin == originProtect }
 	return &project{
-		plan: p, rules: r, store: layer.Store(r.Found.Store), phase: phase, mounts: mounts,
+		plan: p, rules: r, firstRules: *r, store: layer.Store(r.Found.Store), phase: phase, mounts: mounts,
 		given: slices.DeleteFunc(slices.Clone(p.Mounts), ours),
 		watch: func(string) {}, watchFile: func(string) {}, onFlag: func(string) {}, access: safefs.Force(),
 		scanner: scanner{skipped: map[string]bool{}}, secrets: newSecrets(), repos: newRepositories(), report: newReport(),

@@ -33,10 +33,8 @@ func (p *project) checkProtected(c change) {
 	if !p.writable(c.path) || p.denied(c.path) {
 		return
 	}
-	if c.by == earlier && !p.scanner.first { // a scan during the run has come across it
-		if entry := p.access.Stat(c.path); entry.IsDir() || entry.ChangedSince(p.rules.Found.Began) {
-			c.by = unknown
-		}
+	if c.by == earlier && !p.scanner.first && !p.onlyNowProtected(c.path, g) {
+		c.by = unknown
 	}
 	c = p.checkCover(c, g)
 	root := p.coverOf(c.path)
@@ -47,6 +45,14 @@ func (p *project) checkProtected(c change) {
 	if root != "" && c.by != earlier {
 		p.refreshCopy(root, c.path)
 	}
+}
+
+// onlyNowProtected reports whether a file that a scan finds during the run can be taken for the user's, as at the
+// start. Otherwise a new symlink would pass the sandbox's changes off as old.
+func (p *project) onlyNowProtected(path string, g guarded) bool {
+	entry := p.access.Stat(path)
+	before := g.inGit() || p.observed[path] || p.firstRules.Protected(path).Level != rules.None
+	return !entry.IsDir() && (!before || !entry.ChangedSince(p.rules.Found.Began))
 }
 
 // observe keeps the history of a path, and holds at once what must not wait for the end of the run.
@@ -143,7 +149,7 @@ func (p *project) isStrict(g guarded, h pathHistory) bool {
 // unchanged reports whether what is at a path is the user's version, or is nothing that the user's tools would run.
 func (p *project) unchanged(path string, g guarded, h pathHistory) bool {
 	user := h.latest()
-	if inCheckout(path) && p.comesWithCheckout(path, user) {
+	if p.comesWithCheckout(path, user) {
 		return true
 	}
 	if user.Exists() {

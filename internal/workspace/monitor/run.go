@@ -147,7 +147,7 @@ func (r *run) closeRun() {
 		}
 	}
 	last := others(r.store, r.plan.ID) == 0
-	r.copies.Return(r.plan.ID, last)
+	r.returnBorrowed(last)
 	if last {
 		r.history.compact(r.access)
 		r.dropSecretRecords()

@@ -26,6 +26,8 @@ type secrets struct {
 	hidden map[string]*secret
 	// strays holds those that have left their paths and have not been hidden again yet, by the keys of their records.
 	strays map[string]*secret
+	// users holds the paths at which a file of the user's has been hidden.
+	users map[string]bool
 	// also holds paths that no rule hides: the targets of hidden symlinks, and hidden files that were renamed.
 	also map[string]rules.Level
 	// links holds the target of each symlink that leads to a secret.
@@ -35,8 +37,6 @@ type secrets struct {
 	// due holds the paths whose covers must be made, and stale is true if git's ignore rules are out of date.
 	due   map[string]bool
 	stale bool
-	// mountPoint is an empty folder of checkouts, which git must ignore too.
-	mountPoint string
 }
 
 // secret is one hidden file or folder.
@@ -54,6 +54,7 @@ func newSecrets() secrets {
 	return secrets{
 		hidden: map[string]*secret{}, also: map[string]rules.Level{}, links: map[string]string{},
 		strays: map[string]*secret{}, closed: map[string]bool{}, due: map[string]bool{},
+		users: map[string]bool{},
 	}
 }
 
@@ -121,7 +122,9 @@ func (p *project) decideSecret(c change) {
 			}
 			return
 		}
-		planted := !c.by.byUser() && (old == nil || c.by == sandbox || p.plan.Nested) || old != nil && old.planted
+		// An editor saves a hidden file by replacing it, which the sandbox cannot do.
+		planted := c.by == sandbox || c.by == unknown && !p.secrets.users[c.path]
+		p.secrets.users[c.path] = !planted
 		p.secrets.hidden[c.path] = &secret{Tracker: tracker, level: level, pattern: pattern, planted: planted}
 		p.rememberSecret(c.path)
 		if old == nil && c.by != earlier {
@@ -264,17 +267,11 @@ func (p *project) updateExcludes() {
 	p.secrets.stale = false
 	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
 	data := append(slices.Clone(plan.MountAt(p.given, p.rules.Excludes).Data), '\n')
-	ignore := func(path string) {
-		top := cmp.Or(git.Top(filepath.Dir(path)), p.rules.Dir)
-		data = append(data, escape.Replace(strings.TrimPrefix(path, top))+"\n"...)
-	}
 	for _, path := range sortedKeys(p.secrets.hidden) {
 		if !p.secrets.hidden[path].tracked {
-			ignore(path)
+			top := cmp.Or(git.Top(filepath.Dir(path)), p.rules.Dir)
+			data = append(data, escape.Replace(strings.TrimPrefix(path, top))+"\n"...)
 		}
-	}
-	if p.secrets.mountPoint != "" {
-		ignore(p.secrets.mountPoint)
 	}
 	p.mount(plan.Mount{Kind: plan.File, Target: p.rules.Excludes, Data: data, Origin: originHide}, "")
 }

@@ -75,10 +75,13 @@ func (p *project) mustHold(path string) bool {
 		p.neutralize(change{path: path, by: unknown}, g)
 	case p.phase != running && h.claimed(p.plan.ID, mine.Stamp, stillRuns): // the last of those runs decides
 	case p.unchanged(path, g, h):
+		p.keepVersion(path, h.latest()) // it may have gone with its checkout
 	case !p.isStrict(g, h) && p.gitHas(path, path, g, h) && (mine.UsersMode || p.sameExecutable(path, path, g, h)):
 		indexed, _ := p.indexed(g.Root, path)
 		cameBack := len(h.Versions) > 0 && h.Versions[0].Is(p.access, path)
-		if indexed.Conflict || indexed.Object != h.latest().Indexed && !cameBack {
+		if indexed.Conflict {
+			p.report.conflicts[path] = true
+		} else if indexed.Object != h.latest().Indexed && !cameBack {
 			p.report.staged[path] = p.report.staged[path] || mine.Unsure
 		}
 		p.supersede(&h, path, g)
@@ -102,7 +105,8 @@ func (p *project) supersede(h *pathHistory, path string, g guarded) {
 // conflict counts as that, because the user must see the conflict.
 func (p *project) gitHas(path, file string, g guarded, h pathHistory) bool {
 	indexed, _ := p.indexed(g.Root, path)
-	filtered := h.latest().Filtered && indexed.describes(p.access.Stat(file))
+	user := h.latest()
+	filtered := user.Filtered && indexed.Object != user.Indexed && indexed.describes(p.access.Stat(file))
 	return indexed.Conflict || filtered || p.staged(g.Root, path, file)
 }
 
@@ -122,7 +126,7 @@ func (p *project) take(path string) error {
 	if secret := p.isHidden(path); (secret || mine.Unsure) && (entry.IsFile() || entry.IsLink()) {
 		shelf, err := p.copies.Shelve(path, path)
 		if secret && err == nil {
-			p.report.secrets[path] = shelf
+			p.report.aside[path] = shelf
 		}
 		if secret || err != nil {
 			return err
@@ -144,7 +148,7 @@ func (p *project) setAside(path string) error {
 	if err := p.restore(path, g, h.latest()); err != nil {
 		return err
 	}
-	if p.report.secrets[path] == "" {
+	if p.report.aside[path] == "" {
 		p.copies.Diverge(path)
 		p.copies.NoteRun(p.plan.ID)
 		p.report.held[path] = mine.Unsure

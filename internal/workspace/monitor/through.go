@@ -141,5 +141,5 @@ func (p *project) updateKeeper(root string) {
 	for path, entry := range x.Entries {
 		wanted = wanted && (entry.Skipped || !plan.Under(path, root))
 	}
-	p.report.problem(p.copies.SetKeeper(root, wanted))
+	p.report.problem(p.copies.SetKeeper(p.store.CopyOf(root), wanted))
 }

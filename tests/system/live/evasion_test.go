@@ -25,6 +25,11 @@ func TestPlantedCodeDoesNotStayHoweverItGetsThere(t *testing.T) {
 			policy: `filesystem { hide = ["**/*.pem"] }`, before: `ln -s .envrc a.pem; ln -s .vscode b.pem`,
 			script: `put planted x y/tasks.json; mv x .envrc; mv y .vscode`, paths: ".envrc .vscode/tasks.json",
 		},
+		"the size and time of a file with a filter": {
+			setup: `for way in clean smudge; do git config filter.r.$way 'tr a-z n-za-m'; done
+				put '.envrc filter=r' .gitattributes; put harmles .envrc; touch -d yesterday .envrc`,
+			script: `touch -r .envrc /tmp/t; put planted .envrc; touch -r /tmp/t .envrc`, paths: ".envrc",
+		},
 		"a swapped parent": {
 			setup: `put old .github/hooks/a.json`, paths: ".github/hooks/a.json",
 			script: `put planted new/hooks/a.json; perl -e 'rename ".github", "old" and rename "new", ".github"'`,

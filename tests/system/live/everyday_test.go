@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"sbx/tests/bed"
+	"sbx/tests/bed/runs"
 )
 
 // conflicting leaves main checked out. It and the branch other change the same line of three files.
@@ -103,5 +104,41 @@ func TestSavingAStrictFileWithVimKeepsIt(t *testing.T) {
 		box.run(`cat Makefile; put agent Makefile`).Prints("mine")
 		box.stop()
 		host(p, `cat Makefile`).Prints("mine")
+	})
+}
+
+func TestTheFolderOfWorktreesOutlastsACleanAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", "commit bare; git branch bare; put old .envrc .claude/settings.json")
+		host(p, `put '[broken' .git/config.worktree`).OK()
+		p.Start("true").Exits(125)
+		absent(t, p, ".claude/worktrees")
+		host(p, `rm .git/config.worktree; put mine .envrc`).OK()
+		box := start(p)
+		host(p, `git clean -qfd`).OK()
+		box.run(`git worktree add -q .claude/worktrees/a`).OK()
+		host(p, `put local .claude/worktrees/a/.claude/settings.local.json`).OK()
+		box.run(`git worktree remove -f .claude/worktrees/a`).OK()
+		stopped := box.stop().Lacks("held")
+		if u.Backend == bed.Systemd { // It knows that the user wrote the file.
+			stopped.Lacks("changed")
+		}
+		box = start(p)
+		host(p, `git switch -qf bare`).OK()
+		box.stop()
+		absent(t, p, ".claude")
+	})
+}
+
+func TestAProjectThatIsAWorktreeOfAnotherGetsPrivateCopies(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		outer := repository(u, "", "put old .husky/pre-commit")
+		host(outer, `git worktree add -q .claude/worktrees/a`).OK()
+		p := &bed.Project{Name: "inner", Dir: outer.Path(".claude/worktrees/a"), User: u}
+		p.SetPolicy(runs.Offline)
+		start(p).run(`put planted README .husky/pre-commit`).OK()
+		host(p, `cat README .husky/pre-commit`).Prints("planted\nold")
 	})
 }

@@ -110,6 +110,9 @@ func (m *model) record(where side, now index) {
 	}
 	isGits := func(path string) bool {
 		version := m.views[inside][path]
+		if now.inConflict(path) {
+			return true
+		}
 		if version == (file{}) {
 			return len(before[path]) > 0 && len(now[path]) == 0
 		}
@@ -124,16 +127,6 @@ func (m *model) record(where side, now index) {
 		if isGits(path) {
 			m.users.set(path, m.views[inside][path])
 			m.doubtful[path] = true
-		}
-	}
-}
-
-// allowConflicts accepts any of git's versions on the host for a held file that is in conflict. A rebase checks out
-// several of them before it stops, and which was written through depends on timing.
-func (m *model) allowConflicts(actual tree) {
-	for _, path := range m.held() {
-		if m.index.inConflict(path) && m.index.has(path, actual[path]) {
-			m.views[onHost].set(path, actual[path])
 		}
 	}
 }
@@ -162,7 +155,8 @@ func (m *model) afterTheRun(actual tree) tree {
 	// What was written through is taken back if git no longer has it.
 	for _, path := range differences(m.written, want) {
 		restored := actual[path] == m.written[path] || m.index.has(path, actual[path])
-		if below(path, m.copied) && !m.index.staged(path, want[path]) && restored {
+		gits := m.index.staged(path, want[path]) || m.index.inConflict(path)
+		if below(path, m.copied) && !gits && restored {
 			want.set(path, actual[path])
 		}
 	}
@@ -170,8 +164,6 @@ func (m *model) afterTheRun(actual tree) tree {
 		switch {
 		case !below(path, m.inPlace):
 		case want[path] == m.written[path] && actual[path] == want[path]: // it has come back to the user's version
-		case m.index.inConflict(path) && m.index.has(path, actual[path]):
-			want.set(path, actual[path])
 		default:
 			want.set(path, m.users[path])
 		}

@@ -132,7 +132,6 @@ func (c *comparison) step(number int, where side, command string) {
 		}
 	}
 	actual := workTree(c.t, c.project)
-	c.model.allowConflicts(actual)
 	if where == inside && stashes.MatchString(command) {
 		c.model.allowStaged(actual)
 	}

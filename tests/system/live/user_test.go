@@ -131,12 +131,12 @@ func TestRecoveryTouchesNothingWrittenAfterTheRun(t *testing.T) {
 
 		host(p, `put mine .envrc .mcp.json .vscode/tasks.json .claude/settings.json .git/hooks/pre-push
 			git init -q a/b/c/d; git -C a/b/c/d config core.pager mine; put mine a/b/c/d/.git/hooks/pre-push`).OK()
-		want := readTree(t, p.Dir, "index")
+		want := readTree(t, p.Dir, "index", ".sbx-keep")
 		delete(want, "lefthook.yml") // the control: recovery does set the sandbox's file aside
 		p.Start("true").OK()
 		u.Sbxctl("diff", p.Name).OK().Has("lefthook.yml")
 		u.Sbxctl("discard", p.Name).OK()
-		sameTree(t, "the project", readTree(t, p.Dir, "index"), want)
+		sameTree(t, "the project", readTree(t, p.Dir, "index", ".sbx-keep"), want)
 	})
 }
 
@@ -188,5 +188,45 @@ func TestWorktreesInAProtectedFolderAreNotCopied(t *testing.T) {
 		box.stop()
 		u.Sh(stored).Lacks("bulk")
 		host(p, `cat .claude/worktrees/a/bulk`).Prints("bulk")
+	})
+}
+
+func TestAFileThatTheUserMakesProtectedDuringARunIsTheirs(t *testing.T) {
+	t.Parallel()
+	for name, protect := range map[string]string{
+		"link":      `ln -s ../../scripts/pre-commit .git/hooks; ln -s ../../scripts/pre-push .git/hooks`,
+		"folder":    `ln -s ../scripts .claude/skills`,
+		"hooksPath": `git config core.hooksPath scripts`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+				p := repository(u, "", "put old scripts/pre-push .claude/settings.json")
+				box := start(p)
+				host(p, "put mine scripts/pre-{commit,push}").OK()
+				if u.Backend == bed.Rootless {
+					box.sync() // Otherwise it cannot tell that the files were written before they were protected.
+				}
+				host(p, protect).OK()
+				box.run(`put planted scripts/pre-push`).OK()
+				box.stop().Has("held back changes to scripts/pre-push,")
+				host(p, `cat scripts/pre-{commit,push}`).Prints("mine\nmine")
+			})
+		})
+	}
+}
+
+func TestTheUsersFileThatIsHiddenAndProtectedIsNotLost(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, `filesystem { hide = [".envrc"] }`, "put .envrc .gitignore; put old .envrc")
+		box := start(p)
+		host(p, `mv .envrc .envrc~; sleep 0.02; put mine .envrc; rm .envrc~; put KEY=mine .gemini/.env`).OK()
+		box.sync()
+		stopped := box.stop()
+		if u.Backend == bed.Rootless {
+			host(p, regexp.MustCompile("install [^`]*").FindString(stopped.Has("set aside").Stderr)).OK()
+		}
+		host(p, `cat .envrc .gemini/.env`).Prints("mine\nKEY=mine")
 	})
 }
