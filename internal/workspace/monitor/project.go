@@ -120,10 +120,9 @@ func newProject(p *plan.Plan, r *rules.Rules, phase phase, mounts Mounts) *proje
 		plan: p, rules: r, firstRules: *r, store: layer.Store(r.Found.Store), phase: phase, mounts: mounts,
 		given: slices.DeleteFunc(slices.Clone(p.Mounts), ours),
 		watch: func(string) {}, watchFile: func(string) {}, onFlag: func(string) {}, access: safefs.Force(),
-		scanner: scanner{skipped: map[string]bool{}}, secrets: newSecrets(), repos: newRepositories(), report: newReport(),
-		covers: map[string]cover{}, everCovered: map[string]bool{}, pinned: map[string]bool{},
-		observed: map[string]bool{}, linked: map[string]bool{},
-		lapsedAt:  map[string]time.Time{},
+		scanner: scanner{skipped: map[string]bool{}}, secrets: newSecrets(), repos: newRepositories(),
+		report: newReport(), covers: map[string]cover{}, everCovered: map[string]bool{}, pinned: map[string]bool{},
+		observed: map[string]bool{}, linked: map[string]bool{}, lapsedAt: map[string]time.Time{},
 		postponed: map[string]change{}, waiting: map[string]time.Time{},
 	}
 }
