@@ -57,10 +57,13 @@ func (c *Copies) Commit() error {
 	return errors.Join(safefs.Sync(taken), c.save())
 }
 
-// Diverge records that the copy of path is a change to what the host has now.
+// Diverge records that the copy of path, and the absence of any folder above it, is a change to what the host has now.
 func (c *Copies) Diverge(path string) {
 	host := c.access.Stat(path)
 	c.agree(path, host, host)
+	if dir := filepath.Dir(path); dir != "/" && !c.access.Stat(c.store.CopyOf(dir)).Exists() {
+		c.Diverge(dir)
+	}
 }
 
 // HostUnchanged reports whether the copy of a path knows of every change to the host's.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -99,7 +98,24 @@ func (p *project) indexOf(top string) *index {
 		p.repos.wasTracked[path] = p.repos.wasTracked[path] || !entry.Skipped
 	}
 	p.repos.indexes[top] = fresh
+	if fresh.known {
+		p.noteRestaged(fresh)
+	}
 	return fresh
+}
+
+// noteRestaged lists the entries that differ from those last read. Every reading counts, and not only one that follows
+// an event, because something may have been decided on an index that git has since changed back.
+func (p *project) noteRestaged(now *index) {
+	old, later := p.repos.lastRead[now.top]
+	p.repos.lastRead[now.top] = now.Entries
+	for _, entries := range []map[string]indexEntry{old, now.Entries} {
+		for path := range entries {
+			if later && old[path].content() != now.Entries[path].content() {
+				p.repos.restaged[path] = true
+			}
+		}
+	}
 }
 
 func (p *project) readIndex(x *index) {
@@ -195,7 +211,7 @@ func (p *project) gitBusy(path string) bool {
 	return locked || seen != nil && p.indexOf(top) != seen
 }
 
-// indexChanged acts on the entries that differ from those of the last call, and returns new nested repositories.
+// indexChanged reads an index, and returns the nested repositories that it has gained since the last call.
 func (p *project) indexChanged(top string, by author) (more []change) {
 	now := p.indexOf(top)
 	if now.forged && !by.byUser() && p.access.Stat(now.gitDir+"/index").ChangedSince(p.rules.Found.Began) {
@@ -204,28 +220,21 @@ func (p *project) indexChanged(top string, by author) (more []change) {
 	if !now.known {
 		return nil
 	}
-	old, later := p.repos.handled[top]
-	p.repos.handled[top] = now.Entries
-	paths := slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(now.Entries)))
-	slices.Sort(paths)
-	var changed []string
-	for _, path := range slices.Compact(paths) {
+	old := p.repos.searched[top]
+	p.repos.searched[top] = now.Entries
+	for _, path := range sortedKeys(now.Entries) {
 		was, is := old[path], now.Entries[path]
 		if is.Mode == git.ModeGitlink && was.Mode != is.Mode && p.rules.InRoots(path) && p.repos.tops[path] == "" {
 			more = append(more, p.scanAlong(path+"/.git", by)...)
 		}
-		if later && was.content() != is.content() {
-			changed = append(changed, path)
-		}
 	}
-	p.repos.restaged = append(p.repos.restaged, changed...)
 	return more
 }
 
 // checkRestaged acts on the paths whose entries in an index have changed.
 func (p *project) checkRestaged() {
-	paths := p.repos.restaged
-	p.repos.restaged = nil
+	paths := sortedKeys(p.repos.restaged)
+	clear(p.repos.restaged)
 	for _, path := range paths {
 		for dir := path; dir != "/"; dir = filepath.Dir(dir) {
 			if p.secrets.hidden[dir] != nil {

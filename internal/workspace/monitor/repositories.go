@@ -39,9 +39,10 @@ type repositories struct {
 	parsed map[string]*git.Config
 
 	indexes map[string]*index
-	// handled holds each index's entries as indexChanged last saw them, and restaged the paths that then differed.
-	handled  map[string]map[string]indexEntry
-	restaged []string
+	// lastRead holds each index's entries as they were last read, and searched as indexChanged last saw them.
+	lastRead, searched map[string]map[string]indexEntry
+	// restaged holds the paths whose entries have changed since checkRestaged last ran.
+	restaged map[string]bool
 	// wasTracked holds the paths that have been in an index during the run.
 	wasTracked   map[string]bool
 	cache        safefs.Table
@@ -51,7 +52,8 @@ type repositories struct {
 func newRepositories() repositories {
 	return repositories{
 		tops: map[string]string{}, bare: map[string]bool{}, covered: map[string]bool{}, configs: map[string]string{},
-		parsed: map[string]*git.Config{}, indexes: map[string]*index{}, handled: map[string]map[string]indexEntry{},
+		parsed: map[string]*git.Config{}, indexes: map[string]*index{}, restaged: map[string]bool{},
+		lastRead: map[string]map[string]indexEntry{}, searched: map[string]map[string]indexEntry{},
 		wasTracked: map[string]bool{}, awaited: map[string]bool{}, seen: map[safefs.Identity]bool{},
 	}
 }

@@ -162,7 +162,8 @@ func (p *project) setAside(path string) error {
 // restore puts back the user's version, or git's if the sandbox has checked out or staged another since.
 func (p *project) restore(path string, g guarded, user version) error {
 	indexed, known := p.indexed(g.Root, path)
-	filtered := user.Filtered || indexed.describes(p.access.Stat(path)) // a blob would then be the wrong content
+	// With a filter, a blob would be the wrong content.
+	filtered := user.Filtered || indexed.describes(p.access.Stat(path)) && !p.staged(g.Root, path, path)
 	if known && g.Level == rules.Default && indexed.Object != user.Indexed && !filtered {
 		if indexed.Object == "" && user.Clean {
 			return p.putBack(path, 0, nil)

@@ -75,8 +75,9 @@ func (p *project) checkCopy(root, path string, by author) {
 	if found.Conflict || g.Level != rules.Default || p.isHidden(path) {
 		return
 	}
-	// `git stash pop` brings back the user's own edit, which git does not have staged.
-	users := h.latest().Exists() && !h.latest().Clean && h.latest().Is(p.access, found.Held)
+	// `git stash pop` brings back the user's own edit or deletion, which git does not have staged.
+	user := h.latest()
+	users := (user.Exists() || user.Indexed != "") && !user.Clean && user.Is(p.access, found.Held)
 	gits := p.gitHas(path, found.Held, g, h) && p.sameExecutable(path, found.Held, g, h)
 	if !users && !gits {
 		return

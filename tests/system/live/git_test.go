@@ -218,3 +218,42 @@ func TestTheHostGetsGitsVersionOfAFileThatIsEditedAtOnce(t *testing.T) {
 		host(p, `git status --porcelain; cat .claude/settings.json`).Prints("?? go\nnew")
 	})
 }
+
+func TestAModeThatIsHeldDoesNotTakeGitsFileWithIt(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", "commit bare; git branch bare; put tracked .envrc")
+		host(p, `git switch -q bare`).OK()
+		once(p, `git switch -q main; chmod +x .envrc`).OK().Has("held back changes to .envrc")
+		host(p, `git status --porcelain; cat .envrc`).Prints("tracked")
+	})
+}
+
+func TestADeletionThatIsNoLongerStagedStaysHeld(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", "put old .claude/{settings.json,agents/a.md}")
+		box := start(p)
+		box.run(`git rm -qr .claude/agents`).OK()
+		absent(t, p, ".claude/agents")
+		host(p, `git restore --staged .`).OK()
+		box.stop().Has(".claude/agents")
+		host(p, `cat .claude/agents/a.md`).Prints("old")
+		u.Sbxctl("apply", p.Name, ".claude/agents/a.md").OK()
+		absent(t, p, ".claude/agents/a.md")
+	})
+}
+
+func TestAStashBringsBackTheUsersDeletion(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", "put old .claude/{a,b}.md")
+		box := start(p)
+		host(p, `rm .claude/a.md`).OK()
+		box.run(`git stash -q`).OK()
+		host(p, `cat .claude/a.md`).Prints("old")
+		box.run(`git stash pop -q`).OK()
+		absent(t, p, ".claude/a.md")
+		box.stop().Lacks("held")
+	})
+}

@@ -86,6 +86,9 @@ func (m *model) show(where side) bool {
 			m.dir.Write(path, version.data)
 		}
 	}
+	for _, folder := range m.copied { // It cannot be removed inside, which docs/files.md lists as an exception.
+		m.dir.User.Mkdir(m.dir.Path(folder))
+	}
 	m.disk = m.views[where]
 	return len(paths) > 0
 }
@@ -138,6 +141,18 @@ func (m *model) held() []string { return differences(m.views[onHost], m.views[in
 func (m *model) allowStaged(actual tree) {
 	for _, path := range m.held() {
 		if actual[path] == m.views[inside][path] {
+			m.views[onHost].set(path, actual[path])
+		}
+	}
+}
+
+// allowKnown accepts two other versions of a held file on the host: the one that a step has put in git's index, as
+// `git mv` of an edited file does, and the user's own if the sandbox has returned to it.
+func (m *model) allowKnown(actual tree, before index) {
+	for _, path := range m.held() {
+		restaged := !slices.Equal(before[path], m.index[path]) && m.index.staged(path, actual[path])
+		returned := actual[path] == m.views[inside][path] && actual[path] == m.written[path]
+		if restaged || returned {
 			m.views[onHost].set(path, actual[path])
 		}
 	}

@@ -115,6 +115,7 @@ func (c *comparison) step(number int, where side, command string) {
 	plain := c.model.dir.Outside(prelude+first+next+script+next+"git ls-files --stage", c.seen).OK()
 	want := strings.Split(plain.Stdout, separator)
 	c.seen = want[2]
+	before := c.model.index
 	c.model.record(where, parseIndex(want[3]))
 
 	var result bed.Result
@@ -132,6 +133,9 @@ func (c *comparison) step(number int, where side, command string) {
 		}
 	}
 	actual := workTree(c.t, c.project)
+	if where == inside {
+		c.model.allowKnown(actual, before)
+	}
 	if where == inside && stashes.MatchString(command) {
 		c.model.allowStaged(actual)
 	}

@@ -15,6 +15,9 @@ export GIT_ALLOW_PROTOCOL=file
 
 // prepare creates ~/templates/$1 and its remotes. The branches add, change and delete protected files and folders, and
 // origin is ahead of main. $2 has the flags for git init, and $3 is a last command.
+//
+// Here and in the steps, the versions of a file differ in size. Within one second git could otherwise mistake one for
+// another, which docs/files.md lists as an exception.
 const prepare = environment + `
 remotes=~/remotes/$1
 git init -q --template= $2 "$remotes/lib"; cd "$remotes/lib"; put 1 code; commit one; put 2 code; commit two
@@ -25,15 +28,15 @@ put base README src/{a,b} .envrc .mcp.json .claude/{settings.json,commands/{a,b}
 put MODE=base .env.development; chmod +x .husky/pre-commit
 git submodule -q add "$remotes/lib" lib; commit base
 git switch -qc adds
-put adds src/c .pre-commit-config.yaml .vscode/tasks.json .claude/hooks/deep/check.sh .husky/pre-push; commit adds
-ln -s a.md .claude/commands/link.md; put adds .mcp.json; commit 'adds more'
+put add src/c .pre-commit-config.yaml .vscode/tasks.json .claude/hooks/deep/check.sh .husky/pre-push; commit adds
+ln -s a.md .claude/commands/link.md; put add .mcp.json; commit 'adds more'
 git switch -qc changes main
-put changes src/a .envrc .claude/settings.json; put MODE=changes .env.development; commit changes
-put changes .mcp.json .husky/pre-commit; git -C lib checkout -q HEAD~; commit 'changes more'
+put modified src/a .envrc .claude/settings.json; put MODE=changes .env.development; commit changes
+put modified .mcp.json .husky/pre-commit; git -C lib checkout -q HEAD~; commit 'changes more'
 git switch -qc deletes main; git submodule -q update
 git rm -qr .husky .envrc .claude/commands src/b; commit deletes
 git switch -q main
-put main README .claude/commands/a.md; commit main
+put on-main README .claude/commands/a.md; commit main
 put origin .pre-commit-config.yaml .claude/settings.json .husky/commit-msg src/b; commit origin
 git clone -q --template= --bare . "$remotes/origin"; git reset -q --hard HEAD~
 git remote add origin "$remotes/origin"; git update-ref refs/remotes/origin/main HEAD; git branch -qu origin/main
@@ -126,7 +129,7 @@ func nextStep(r *rand.Rand, number int, where side, status string) string {
 			step = strings.Replace(step, word, pick(r, words[word]), 1)
 		}
 	}
-	return strings.ReplaceAll(step, "TEXT", fmt.Sprint("step", number))
+	return strings.ReplaceAll(step, "TEXT", fmt.Sprint("step", number, strings.Repeat("x", 5+number)))
 }
 
 func pick[T any](r *rand.Rand, from []T) T { return from[r.IntN(len(from))] }
