@@ -43,7 +43,8 @@ type repositories struct {
 	lastRead, searched map[string]map[string]indexEntry
 	// restaged holds the paths whose entries have changed since checkRestaged last ran.
 	restaged map[string]bool
-	// wasTracked holds the paths that have been in an index during the run.
+	// wasTracked holds the paths that have been in an index during the run, unless they are now the user's
+	// untracked files.
 	wasTracked   map[string]bool
 	cache        safefs.Table
 	cacheChanged bool

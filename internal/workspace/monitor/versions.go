@@ -73,6 +73,9 @@ func (p *project) compareWithIndex(v *version, root, path string) {
 	v.Indexed = indexed.Object
 	v.Clean = entry.Exists() && p.staged(root, path, path)
 	v.Filtered = !v.Clean && indexed.describes(entry)
+	if v.Exists() && indexed == (indexEntry{}) {
+		delete(p.repos.wasTracked, path) // it is the user's untracked file now, which git would not remove
+	}
 }
 
 // noteIndexed follows a change of the index while the user's version is in place.
@@ -82,7 +85,8 @@ func (p *project) noteIndexed(path string) {
 	i := h.newest(h.run)
 	inPlace := len(h.Claims) == 0 && i >= 0 && h.Versions[i].Stamp == p.access.Stat(path).Stamp()
 	// In a private copy, the index may have changed because the sandbox has another version there.
-	if inPlace && g.Level == rules.Default && (p.coverOf(path) == "" || p.staged(g.Root, path, path)) {
+	shared := p.coverOf(path) == "" || p.access.Same(path, p.store.CopyOf(path))
+	if inPlace && g.Level == rules.Default && (shared || p.staged(g.Root, path, path)) {
 		p.compareWithIndex(&h.Versions[i], g.Root, path)
 		p.history.put(path, h)
 	}

@@ -230,3 +230,18 @@ func TestTheUsersFileThatIsHiddenAndProtectedIsNotLost(t *testing.T) {
 		host(p, `cat .envrc .gemini/.env`).Prints("mine\nKEY=mine")
 	})
 }
+
+func TestTheUsersUntrackedFileIsKeptEvenIfGitOnceTrackedIt(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", "put old .envrc .claude/{kept,untracked,rewritten}")
+		box := start(p)
+		host(p, `git rm -q --cached .envrc .claude/untracked; git rm -q .claude/rewritten; git commit -qm untrack`).OK()
+		box.sync()
+		host(p, `put mine .claude/rewritten`).OK()
+		box.run(`rm .envrc .claude/{untracked,rewritten}`).OK()
+		host(p, `cat .claude/{untracked,rewritten}`).Prints("old\nmine")
+		box.stop().Has("held back", ".envrc")
+		host(p, `cat .envrc .claude/{untracked,rewritten}`).Prints("old\nold\nmine")
+	})
+}
