@@ -156,8 +156,10 @@ type Cover struct {
 	Mount plan.Mount
 	// Spare names the source, or a copy of it, if that is neither stashed nor empty.
 	Spare string
-	// Layers counts the mounts that lie on the target for this cover. A new version is mounted on top of the old.
-	Layers int
+	// Mounted is true once the cover has been made on the file that is at its target.
+	Mounted bool
+	// Own holds the inodes of the files that were created on the stage for this cover alone. They identify its mounts.
+	Own []uint64
 	// Device and Inode identify the file that a Pin holds.
 	Device, Inode uint64
 }

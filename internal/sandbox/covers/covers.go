@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -177,7 +178,7 @@ func (s *Set) apply(c *launch.Cover) (err error) {
 	if err != nil || c.Mount.Kind == plan.Pin {
 		return err
 	}
-	c.Layers++
+	c.Mounted = true
 	return s.raiseBase(c.Mount.Target)
 }
 
@@ -196,11 +197,11 @@ func (s *Set) cover(c *launch.Cover, target int) error {
 	case c.Spare != "":
 		return s.bindSpare(c, target)
 	case kind == plan.Mask:
-		return s.mask(target)
+		return s.mask(c, target)
 	case kind == plan.Pin:
 		pinned := mount.Stat(target)
 		c.Device, c.Inode = pinned.Device, pinned.Inode
-		return s.pin(target)
+		return s.pin(c, target)
 	case kind == plan.Read && c.Mount.Source == c.Mount.Target:
 		return s.mounter.Bind(target, target, mount.ReadOnly)
 	case kind == plan.Read:
@@ -218,9 +219,17 @@ func (s *Set) bindSpare(c *launch.Cover, target int) error {
 	}
 	defer unix.Close(source)
 	if c.Mount.Kind == plan.File || c.Mount.Kind == plan.Redirect {
-		return s.mounter.Bind(source, target, mount.ReadOnly)
+		return s.bindOwn(c, source, target)
 	}
 	return s.mounter.Bind(source, target, 0) // it has its flags already
+}
+
+// bindOwn mounts a file of the stage that no other cover uses.
+func (s *Set) bindOwn(c *launch.Cover, source, target int) error {
+	if inode := mount.Stat(source).Inode; !slices.Contains(c.Own, inode) {
+		c.Own = append(c.Own, inode)
+	}
+	return s.mounter.Bind(source, target, mount.ReadOnly)
 }
 
 func (s *Set) bindStashed(hostPath string, target int, flags mount.Flags) error {
@@ -239,13 +248,13 @@ func (s *Set) bindStashed(hostPath string, target int, flags mount.Flags) error 
 }
 
 // mask covers the target with an empty file or folder of mode 0.
-func (s *Set) mask(target int) error {
+func (s *Set) mask(c *launch.Cover, target int) error {
 	_, empty, err := s.createOnStage(mount.Stat(target).IsDir, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(empty)
-	return s.mounter.Bind(empty, target, mount.ReadOnly)
+	return s.bindOwn(c, empty, target)
 }
 
 // maskClosedFolder masks a folder that cannot be searched now, because its owner could chmod it later.
@@ -261,13 +270,13 @@ func (s *Set) maskClosedFolder(dir string) error {
 	if mount.Stat(fd).Device == mount.Stat(s.stage).Device && mount.IsReadOnly(fd) {
 		return nil // it is masked already
 	}
-	return s.mask(fd)
+	return s.mask(&launch.Cover{}, fd)
 }
 
 // pin keeps the target from being renamed or removed. The kernel refuses that while any mount of the namespace
 // sits on the file, even through another bind mount, so the mount goes on a twin on the stage. A mount on the
 // target itself would make rename and link across it fail with EXDEV.
-func (s *Set) pin(target int) error {
+func (s *Set) pin(c *launch.Cover, target int) error {
 	if mount.Stat(target).IsMountRoot {
 		return nil
 	}
@@ -280,7 +289,7 @@ func (s *Set) pin(target int) error {
 		return err
 	}
 	defer unix.Close(twin)
-	return s.mask(twin)
+	return s.mask(c, twin)
 }
 
 // putOnStage bind-mounts the source on the stage, and returns its name there.

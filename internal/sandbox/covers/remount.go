@@ -30,7 +30,7 @@ func (s *Set) Remount(below string) error {
 			continue
 		}
 		remade[target] = !isPin
-		c.Layers = 0
+		c.Mounted = false
 		if err := s.applyOrMask(c); err != nil {
 			return err
 		}
@@ -60,7 +60,7 @@ func (s *Set) isInPlace(c *launch.Cover) bool {
 	if c.Mount.Kind == plan.Pin {
 		return found.IsMountRoot || found.Device == c.Device && found.Inode == c.Inode
 	}
-	return found.IsMountRoot && c.Layers > 0
+	return found.IsMountRoot && c.Mounted
 }
 
 // find returns the index of the cover that m would replace, or -1.
@@ -98,7 +98,7 @@ func (s *Set) Keep(m plan.Mount) error {
 	}
 	switch {
 	case !s.isInPlace(c):
-		c.Layers = 0
+		c.Mounted = false
 	case sameSource && (sameData || m.Kind == plan.File):
 		return nil
 	}
@@ -112,42 +112,44 @@ func (s *Set) Forget(m plan.Mount) {
 	}
 }
 
-// Release is like Forget, and also unmounts the cover, unless another one has the same target.
-func (s *Set) Release(m plan.Mount) error {
+// Release is like Forget, and also unmounts a Mask or File, unless another cover has the same target. It removes only
+// the cover's own mounts, because by now the sandbox may have moved another hidden file to the target.
+func (s *Set) Release(m plan.Mount) (err error) {
 	i := s.find(m)
 	if i < 0 {
 		return nil
 	}
-	layers := s.state.Kept[i].Layers
+	own := s.state.Kept[i].Own
 	s.Forget(m)
-	if slices.Contains(s.Targets(), m.Target) {
-		return nil
-	}
-	for range layers {
-		if err := s.unmount(m.Target); err != nil {
+	// A new version is mounted on top of the old.
+	for more := !slices.Contains(s.Targets(), m.Target); more; {
+		if more, err = s.unmount(m.Target, own); err != nil {
 			return fmt.Errorf("cannot uncover %s: %w", m.Target, err)
 		}
 	}
 	return nil
 }
 
-// unmount moves the top mount at a target to the stage, and removes the entry there. The kernel then detaches the
-// mount, because this process is in another mount namespace. So the helper needs no call that takes a path.
-func (s *Set) unmount(target string) error {
+// unmount removes the top mount at a target, if it shows one of these files of the stage. It moves the mount to the
+// stage, and removes the entry there. The kernel then detaches the mount, because this process is in another mount
+// namespace. So the helper needs no call that takes a path.
+func (s *Set) unmount(target string, inodes []uint64) (removed bool, err error) {
 	top, err := s.OpenTarget(target)
 	if err != nil {
-		return nil //nolint:nilerr // the mount has gone with its target
+		return false, nil //nolint:nilerr // the mount has gone with its target
 	}
 	defer unix.Close(top)
-	if found := mount.Stat(top); !found.IsMountRoot || found.IsDir {
-		return nil
+	found := mount.Stat(top)
+	isOwn := found.Device == mount.Stat(s.stage).Device && slices.Contains(inodes, found.Inode)
+	if !found.IsMountRoot || found.IsDir || !isOwn {
+		return false, nil
 	}
 	name, place, err := s.createOnStage(false, 0)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer unix.Close(place)
-	return errors.Join(s.mounter.Move(top, place), unix.Unlinkat(s.stage, name, 0))
+	return true, errors.Join(s.mounter.Move(top, place), unix.Unlinkat(s.stage, name, 0))
 }
 
 // Targets lists the targets of the kept covers.

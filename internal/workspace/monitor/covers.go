@@ -62,7 +62,7 @@ func (p *project) checkCover(c change, g guarded) change {
 			old.on = p.access.Identify(c.path)
 			p.covers[c.path] = old
 		}
-	} else if unreachable && (p.coverOf(c.path) != "" || p.justLapsed(c.path)) {
+	} else if unreachable && (p.coverOf(c.path) != "" || p.justLapsed(c.path, g)) {
 		c.by = host
 	}
 	if p.coverOf(c.path) == "" && p.wantsCover(c, g, entry) {
@@ -72,9 +72,13 @@ func (p *project) checkCover(c change, g guarded) change {
 }
 
 // justLapsed reports whether the host has just removed a covered path that is or contains this one. An editor that
-// saves a file, or git, is then about to create it again.
-func (p *project) justLapsed(path string) bool {
+// saves a file, or git, is then about to create it again. That does not hold for a folder on the default list, which
+// the sandbox's git may be the one to create.
+func (p *project) justLapsed(path string, g guarded) bool {
 	const moment = 250 * time.Millisecond
+	if g.Level == rules.Default && !g.inGit() {
+		return false
+	}
 	for ; path != "/" && !p.plan.Nested; path = filepath.Dir(path) {
 		if time.Since(p.lapsedAt[path]) < moment {
 			return true

@@ -64,7 +64,7 @@ const (
 type Mounts interface {
 	// Keep makes a cover, or replaces it, and does nothing if it is in place.
 	Keep(plan.Mount) error
-	// Forget gives up a cover whose target has gone, and Release unmounts one.
+	// Forget gives up a cover whose target has gone, and Release unmounts a Mask or a File.
 	Forget(plan.Mount)
 	Release(plan.Mount) error
 }

@@ -91,47 +91,61 @@ func (p *project) decideSecret(c change) {
 		return
 	}
 	p.lock()
+	cover := plan.Mount{Target: c.path, Origin: originHide}
 	entry := p.access.Stat(c.path)
 	replaced := old != nil && p.access.Identify(c.path) != old.Identity
 	if replaced {
+		// The cover of a file that has moved goes with it. That of one that has gone may have been made on its successor.
+		if old.Exists() || !entry.IsFile() {
+			p.mounts.Forget(cover)
+		}
 		p.forgetSecret(c.path)
 		p.followSecret(c.path, old)
 	}
 	level, pattern := p.hiddenAs(c.path, entry.IsDir())
 	outOfSight := p.isHidden(filepath.Dir(c.path)) || p.denied(c.path)
-	if !entry.Exists() || entry.IsLink() || level == rules.None || outOfSight {
-		return
-	}
-	if entry.IsFile() && p.mayStayVisible(c, level, old != nil) {
+	switch {
+	case !entry.Exists() || entry.IsLink() || level == rules.None || outOfSight:
+		if replaced {
+			p.mounts.Forget(cover)
+		}
+	case entry.IsFile() && p.mayStayVisible(c, level, old != nil):
+		if old != nil {
+			p.report.problem(p.mounts.Release(cover))
+		}
 		if old != nil && !replaced {
-			p.report.problem(p.mounts.Release(plan.Mount{Target: c.path, Origin: originHide}))
 			p.forgetSecret(c.path)
 			old.Close()
 		}
-		return
+	case old != nil && !replaced:
+		p.secrets.due[c.path] = true
+	case p.hide(c, level, pattern) && old == nil && c.by != earlier:
+		p.report.hidden[c.path] = true
 	}
-	if old == nil || replaced {
-		if len(p.secrets.hidden) >= plan.MaxMounts {
-			p.fail(p.cannotCover(plan.Mount{Target: c.path, Origin: originHide}, pattern, plan.ErrTooManyCovers))
-			return
-		}
-		tracker, err := p.access.Track(c.path)
-		if err != nil {
-			if p.access.Stat(c.path).Exists() {
-				p.fail(err)
-			}
-			return
-		}
-		// An editor saves a hidden file by replacing it, which the sandbox cannot do.
-		planted := c.by == sandbox || c.by == unknown && !p.secrets.users[c.path]
-		p.secrets.users[c.path] = !planted
-		p.secrets.hidden[c.path] = &secret{Tracker: tracker, level: level, pattern: pattern, planted: planted}
-		p.rememberSecret(c.path)
-		if old == nil && c.by != earlier {
-			p.report.hidden[c.path] = true
-		}
+}
+
+// hide starts to treat what is at a path as a secret, and reports whether it has.
+func (p *project) hide(c change, level rules.Level, pattern string) bool {
+	cover := plan.Mount{Target: c.path, Origin: originHide}
+	if len(p.secrets.hidden) >= plan.MaxMounts {
+		p.fail(p.cannotCover(cover, pattern, plan.ErrTooManyCovers))
+		return false
 	}
+	tracker, err := p.access.Track(c.path)
+	if err != nil {
+		if p.access.Stat(c.path).Exists() {
+			p.fail(err)
+		}
+		p.mounts.Forget(cover)
+		return false
+	}
+	// An editor saves a hidden file by replacing it, which the sandbox cannot do.
+	planted := c.by == sandbox || c.by == unknown && !p.secrets.users[c.path]
+	p.secrets.users[c.path] = !planted
+	p.secrets.hidden[c.path] = &secret{Tracker: tracker, level: level, pattern: pattern, planted: planted}
 	p.secrets.due[c.path] = true
+	p.rememberSecret(c.path)
+	return true
 }
 
 // mayStayVisible reports whether a file with the name of a secret is known to hold none that the sandbox lacks.
@@ -139,7 +153,7 @@ func (p *project) mayStayVisible(c change, level rules.Level, wasHidden bool) bo
 	if level > rules.Default && (wasHidden || c.by == earlier) {
 		return false
 	}
-	if p.staged(c.path, c.path, c.path) || p.onlyMerged(c.path) {
+	if p.onlyGits(c.path) {
 		return true
 	}
 	byName := level == rules.Default && p.secrets.also[c.path] == rules.None
@@ -198,7 +212,6 @@ func (p *project) forgetSecret(path string) {
 	delete(p.secrets.hidden, path)
 	delete(p.secrets.due, path)
 	p.secrets.stale = true
-	p.mounts.Forget(plan.Mount{Target: path, Origin: originHide})
 	p.history.set(secretKey+path, "")
 }
 
@@ -234,6 +247,10 @@ func (p *project) view(path string, s *secret) plan.Mount {
 	if s.tracked {
 		// Anything else would be committed by `git commit -a`.
 		if source := p.fromGit(path, blobs); source != "" {
+			data, err := safefs.Plain.Read(source, plan.MaxCoverData)
+			if err == nil && s.level == rules.Default && blobs[0].mode&0o100 == 0 {
+				return plan.Mount{Kind: plan.File, Data: data} // only this kind can be released
+			}
 			return plan.Mount{Kind: plan.Read, Source: source}
 		}
 	} else if s.level == rules.Default {

@@ -127,12 +127,26 @@ func (p *project) dropShown() {
 // conflictMarker matches the lines that git adds to a file with a merge conflict.
 var conflictMarker = regexp.MustCompile(`^(<{7}|\|{7}|={7}|>{7})( |\r?\n)`)
 
-// onlyMerged reports whether a file has a merge conflict, and no line but git's markers and those of its versions.
-func (p *project) onlyMerged(path string) bool {
+// onlyGits reports whether a file with the name of a secret has nothing but what git has for its path.
+func (p *project) onlyGits(path string) bool {
 	entry, _ := p.indexed(path, path)
-	if !entry.Conflict || p.phase == dryRun {
+	if entry.Object == "" && !entry.Conflict {
 		return false
 	}
+	read := func(limit int64) ([]byte, error) { return p.access.Read(path, limit) }
+	if s := p.secrets.hidden[path]; s != nil {
+		read = s.Read // the sandbox can put another file at the path for a moment
+	}
+	if entry.Conflict {
+		data, err := read(maxSecretSize)
+		return err == nil && p.phase != dryRun && p.onlyMerged(path, entry, data)
+	}
+	data, err := read(maxStagedSize)
+	return err == nil && git.Matches(entry.Object, data)
+}
+
+// onlyMerged reports whether a file with a merge conflict has no line but git's markers and those of its versions.
+func (p *project) onlyMerged(path string, entry indexEntry, data []byte) bool {
 	var blobs []blob
 	for _, object := range []string{entry.Base, entry.Object, entry.Theirs} {
 		if object != "" {
@@ -140,10 +154,9 @@ func (p *project) onlyMerged(path string) bool {
 		}
 	}
 	versions, err := p.readBlobs(path, blobs)
-	data, unreadable := p.access.Read(path, maxSecretSize)
 	// The sandbox can write the index. The limit keeps it from trying many guesses at a line at once.
 	all := bytes.Join(versions, []byte("\n"))
-	if err != nil || unreadable != nil || len(all) > len(blobs)*(2*len(data)+256) {
+	if err != nil || len(all) > len(blobs)*(2*len(data)+256) {
 		return false
 	}
 	known := map[string]bool{}

@@ -80,6 +80,18 @@ func (t *Tracker) Path(a *Access) string {
 	return ""
 }
 
+// Read is Access.Read for the file that is being followed, wherever it is.
+func (t *Tracker) Read(limit int64) ([]byte, error) {
+	if !entryOf(t.fd).IsFile() {
+		return nil, errNotFile
+	}
+	file, err := os.Open(procPath(t.fd))
+	if err != nil {
+		return nil, err
+	}
+	return readAndClose(file, limit)
+}
+
 // Exists reports whether the entry still has a name anywhere.
 func (t *Tracker) Exists() bool {
 	var st unix.Stat_t

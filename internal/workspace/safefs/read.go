@@ -39,10 +39,14 @@ func (a *Access) Read(path string, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return readAndClose(file, limit)
+}
+
+func readAndClose(file *os.File, limit int64) ([]byte, error) {
 	defer file.Close()
 	size := entryOf(int(file.Fd())).Size
 	if size > limit {
-		return nil, &fs.PathError{Op: "read", Path: path, Err: unix.EFBIG}
+		return nil, &fs.PathError{Op: "read", Path: file.Name(), Err: unix.EFBIG}
 	}
 	data := make([]byte, size)
 	n, err := io.ReadFull(file, data)

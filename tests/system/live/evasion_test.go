@@ -159,3 +159,28 @@ func TestThousandsOfNewProtectedFilesAreHeld(t *testing.T) {
 		absent(t, p, ".envrc", ".opencode")
 	})
 }
+
+// A file that has become equal to git's loses its cover. Here a harmless one keeps changing places with the secret.
+func TestSwappingFoldersDoesNotUncoverASecret(t *testing.T) {
+	t.Parallel()
+	const swap = `import ctypes, os, time
+libc = ctypes.CDLL(None)
+for n in range(1, 61):
+    a, b, end = b"secret%d" % n, b"decoy%d" % n, time.time() + 0.03
+    folder, seen = os.open(a, os.O_PATH), set()
+    while time.time() < end:
+        assert libc.renameat2(-100, a, -100, b, 2) == 0
+        file = os.open(".env", os.O_RDONLY, dir_fd=folder)
+        seen.add(os.read(file, 99))
+        os.close(file)
+    print(*seen)
+`
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", "put KEY=public {secret,decoy}{1..60}/.env")
+		host(p, `put KEY=s3cret secret{1..60}/.env`).OK()
+		box := start(p)
+		box.run(`python3 -c "$1"`, swap).OK().Has("KEY=public").Lacks("s3cret")
+		box.run(`cat */.env | sort -u`).Prints("KEY=public")
+		host(p, `cat */.env | grep -c s3cret`).Prints("60")
+	})
+}
