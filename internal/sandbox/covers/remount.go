@@ -63,6 +63,21 @@ func (s *Set) isInPlace(c *launch.Cover) bool {
 	return found.IsMountRoot && c.Mounted
 }
 
+// isOnTop reports whether the top mount at a cover's target is one of its own.
+func (s *Set) isOnTop(c *launch.Cover) bool {
+	fd, err := s.OpenTarget(c.Mount.Target)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	return s.isOneOf(mount.Stat(fd), c.Own)
+}
+
+// isOneOf reports whether a file is a mount of one of these files of the stage.
+func (s *Set) isOneOf(found mount.Info, inodes []uint64) bool {
+	return found.IsMountRoot && found.Device == mount.Stat(s.stage).Device && slices.Contains(inodes, found.Inode)
+}
+
 // find returns the index of the cover that m would replace, or -1.
 func (s *Set) find(m plan.Mount) int {
 	return slices.IndexFunc(s.state.Kept, func(c launch.Cover) bool {
@@ -99,6 +114,7 @@ func (s *Set) Keep(m plan.Mount) error {
 	switch {
 	case !s.isInPlace(c):
 		c.Mounted = false
+	case (m.Kind == plan.File || m.Kind == plan.Mask) && !s.isOnTop(c): // what is there may be released
 	case sameSource && (sameData || m.Kind == plan.File):
 		return nil
 	}
@@ -139,9 +155,7 @@ func (s *Set) unmount(target string, inodes []uint64) (removed bool, err error) 
 		return false, nil //nolint:nilerr // the mount has gone with its target
 	}
 	defer unix.Close(top)
-	found := mount.Stat(top)
-	isOwn := found.Device == mount.Stat(s.stage).Device && slices.Contains(inodes, found.Inode)
-	if !found.IsMountRoot || found.IsDir || !isOwn {
+	if found := mount.Stat(top); found.IsDir || !s.isOneOf(found, inodes) {
 		return false, nil
 	}
 	name, place, err := s.createOnStage(false, 0)

@@ -61,6 +61,9 @@ func (m *Monitor) sort(b *batch, e event, attributed bool) {
 	if e.changesName() && (m.aboveCovers[e.path] || p.pinned[e.path] || p.covers[e.path].Kind != "") {
 		b.remounts = append(b.remounts, e.path)
 	}
+	if e.isMove() && (e.isFolder() || p.hasSecretName(e.path)) {
+		m.renames++
+	}
 	by, counts := m.authorOf(e, attributed)
 	copied, inCopy := strings.CutPrefix(e.path, p.store.CopyOf(""))
 	switch config := p.repos.configs[filepath.Dir(e.path)]; {

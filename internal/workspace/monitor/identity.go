@@ -42,9 +42,17 @@ func (p *project) followSecret(path string, old *secret) {
 		old.Close()
 		return
 	}
-	key := fmt.Sprintf("%s%s/%d", secretKey, path, old.Inode)
-	p.secrets.strays[key] = old
-	p.history.encode(key, secretRecord{old.Identity, old.level, true})
+	p.history.encode(p.addStray(path, old), secretRecord{old.Identity, old.level, true})
+}
+
+// addStray has followStrays look for a file that was last seen at a path, and returns the key for its record.
+func (p *project) addStray(path string, s *secret) (key string) {
+	key = fmt.Sprintf("%s%s/%d", secretKey, path, s.Inode)
+	if old := p.secrets.strays[key]; old != nil {
+		old.Close()
+	}
+	p.secrets.strays[key] = s
+	return key
 }
 
 // followStrays gives up a moved file only once it is hidden again, or is gone. It may move while it is being looked
@@ -56,9 +64,9 @@ func (p *project) followStrays() {
 		if !p.lock() || now == "" && stray.Exists() {
 			continue
 		}
-		if p.rules.InRoots(now) {
+		if p.rules.InRoots(now) && !p.isHiddenAt(now, stray) {
 			p.hideMoved(now, stray.Identity, stray.level)
-			if p.access.Identify(now) != stray.Identity {
+			if !p.isHiddenAt(now, stray) && !p.needsNoCover(now, stray) {
 				continue
 			}
 		}
@@ -66,6 +74,19 @@ func (p *project) followStrays() {
 		p.history.set(key, "")
 		stray.Close()
 	}
+}
+
+func (p *project) isHiddenAt(path string, stray *secret) bool {
+	s := p.secrets.hidden[path]
+	return s != nil && s.Identity == stray.Identity && s.level >= stray.level
+}
+
+// needsNoCover reports whether a stray is at a path where it does not have to be hidden anew.
+func (p *project) needsNoCover(path string, stray *secret) bool {
+	level, _ := p.hiddenAs(path, p.access.Stat(path).IsDir())
+	s := p.secrets.hidden[path]
+	covered := s != nil && s.Identity == stray.Identity || p.isHidden(filepath.Dir(path)) || p.denied(path)
+	return p.access.Identify(path) == stray.Identity && (covered || level == rules.None || p.onlyGits(path, stray))
 }
 
 func (p *project) isLinkTarget(path string) bool {
@@ -119,17 +140,14 @@ func (p *project) findMovedSecrets() (found []change) {
 		var record secretRecord
 		p.history.decode(secretKey+path, &record)
 		records[path] = record
-		switch now := p.access.Identify(path); {
-		case !p.rules.InRoots(path):
-		case now == record.Identity && !record.Moved:
-		case now == record.Identity:
+		if !p.rules.InRoots(path) {
+			continue
+		}
+		if record.Moved && p.access.Stat(path).Exists() {
 			p.secrets.also[path] = record.Level
 			found = append(found, change{path: path, by: earlier})
-		case record.Moved && p.access.Stat(path).Exists():
-			p.secrets.also[path] = record.Level
-			found = append(found, change{path: path, by: earlier})
-			fallthrough
-		default:
+		}
+		if !p.keepInSight(path, record.Identity) {
 			lost[record.Identity] = path
 		}
 	}
@@ -137,24 +155,43 @@ func (p *project) findMovedSecrets() (found []change) {
 	for identity, path := range p.search(lost) {
 		level := records[lost[identity]].Level
 		p.history.set(secretKey+lost[identity], "")
-		delete(lost, identity)
 		if byName, _ := p.rules.Hidden(path, p.access.Stat(path).IsDir()); byName < level {
 			p.secrets.also[path] = level
 		}
 		p.history.encode(secretKey+path, secretRecord{identity, level, p.secrets.also[path] != rules.None})
 		found = append(found, change{path: path, by: earlier, hostToo: true})
+		lost[identity] = path
+		if p.keepInSight(path, identity) {
+			delete(lost, identity)
+		}
 	}
 	for _, path := range lost {
-		if p.secrets.also[path] != rules.None {
-			continue
-		}
 		// A running sandbox's monitor drops the record of a file that has been removed.
-		if others(p.store, p.plan.ID) > 0 && !records[path].Moved {
+		if others(p.store, p.plan.ID) > 0 {
 			return p.lostSecret(path)
 		}
 		p.history.set(secretKey+path, "")
+		if level := p.secrets.also[path]; level != rules.None { // an editor has saved it
+			p.history.encode(secretKey+path, secretRecord{p.access.Identify(path), level, true})
+		}
 	}
 	return found
+}
+
+// keepInSight reports whether a recorded file is at a path. If it must be hidden there, it counts as a stray until it
+// is, because another sandbox may move it out of the way of the scan.
+func (p *project) keepInSight(path string, identity safefs.Identity) bool {
+	tracker, err := p.access.Track(path)
+	if err != nil {
+		return false
+	}
+	level, _ := p.hiddenAs(path, p.access.Stat(path).IsDir())
+	if tracker.Identity == identity && level != rules.None && p.phase == running {
+		p.addStray(path, &secret{Tracker: tracker, level: level})
+	} else {
+		tracker.Close()
+	}
+	return tracker.Identity == identity
 }
 
 // errLostSecret makes Prepare and Begin try again.

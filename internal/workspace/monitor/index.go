@@ -12,7 +12,6 @@ import (
 	"sbx/internal/model/text"
 	"sbx/internal/proto/wire"
 	"sbx/internal/workspace/git"
-	"sbx/internal/workspace/rules"
 	"sbx/internal/workspace/safefs"
 )
 
@@ -163,8 +162,7 @@ func (p *project) indexFilter(top string) func(rel []byte) bool {
 		case git.Runs(string(name)) || bytes.Contains(rel, []byte("hooks/")): // in a repository that is test data
 			return true
 		case p.rules.HidesByPattern() || len(p.secrets.also) > 0:
-			level, _ := p.hiddenAs(top+"/"+string(rel), false)
-			return level != rules.None
+			return p.hasSecretName(top + "/" + string(rel))
 		}
 		return false
 	}

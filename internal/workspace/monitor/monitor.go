@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 
+	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/workspace/rules"
 	"sbx/internal/workspace/safefs"
@@ -26,6 +27,8 @@ const (
 	// pollInterval is for what causes no event. restFactor limits that work to a fiftieth of one core.
 	pollInterval = time.Second
 	restFactor   = 50
+	// restTimeout is how long a start waits for folders to stay in place.
+	restTimeout = 2 * time.Second
 )
 
 // Covers is the mounts of a running sandbox.
@@ -67,7 +70,9 @@ type Monitor struct {
 	// roots follows each writable folder, by its path at the start.
 	roots    map[string]*safefs.Tracker
 	nextPoll time.Time
-	stopped  bool
+	// renames counts the events that may have moved a secret.
+	renames int
+	stopped bool
 }
 
 // Begin starts to watch the project. It must be called before any command runs, and be followed by Finish.
@@ -93,13 +98,34 @@ func Begin(p *plan.Plan, sandbox Sandbox) (*Monitor, error) {
 		}
 	}
 	m.watchCovers("/")
-	if err := sandbox.Covers.Remount("/"); err != nil {
+	if err = sandbox.Covers.Remount("/"); err == nil {
+		files.since = time.Now().UnixNano()
+		err = m.awaitRest()
+	}
+	if err != nil {
 		m.run.release()
 		return nil, err
 	}
-	files.since = time.Now().UnixNano()
 	go m.loop()
 	return m, nil
+}
+
+// awaitRest returns once nothing has moved since the covers were made. They are made by path, so while another sandbox
+// renames folders, one can land on the wrong file.
+func (m *Monitor) awaitRest() error {
+	for began := time.Now(); time.Since(began) < restTimeout; {
+		before := m.renames
+		m.step()
+		secrets := m.files.secrets
+		if m.renames == before && len(secrets.strays) == 0 || len(secrets.hidden)+len(secrets.strays) == 0 {
+			return nil
+		}
+		m.files.followStrays()
+		m.files.coverSecrets()
+		m.files.endBatch()
+	}
+	return fail.New(fail.Failed, "cannot hide the project's secrets, because its folders keep being renamed").
+		WithHint("stop the project's other sandboxes, and start again")
 }
 
 func (m *Monitor) beginRun() (err error) {
@@ -185,6 +211,7 @@ func (m *Monitor) step() (busy bool) {
 		events, overflowed := m.watcher.decode(data)
 		mattered := m.handle(events, attributed)
 		if overflowed {
+			m.renames++
 			m.rescan()
 		}
 		emptied := len(data) < cap(m.buffer)/2

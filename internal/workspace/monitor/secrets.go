@@ -71,6 +71,11 @@ func (p *project) hiddenAs(path string, isDir bool) (rules.Level, string) {
 	return level, pattern
 }
 
+func (p *project) hasSecretName(path string) bool {
+	level, _ := p.hiddenAs(path, false)
+	return level != rules.None
+}
+
 // hiddenBy returns the hidden file or folder that is or contains a path, or nil.
 func (p *project) hiddenBy(path string) *secret {
 	for ; path != "/" && len(p.secrets.hidden) > 0; path = filepath.Dir(path) {
@@ -87,7 +92,7 @@ func (p *project) isHidden(path string) bool { return p.hiddenBy(path) != nil }
 func (p *project) decideSecret(c change) {
 	p.checkSecretLink(c)
 	old := p.secrets.hidden[c.path]
-	if level, _ := p.hiddenAs(c.path, false); level == rules.None && old == nil {
+	if old == nil && !p.hasSecretName(c.path) {
 		return
 	}
 	p.lock()
@@ -153,7 +158,7 @@ func (p *project) mayStayVisible(c change, level rules.Level, wasHidden bool) bo
 	if level > rules.Default && (wasHidden || c.by == earlier) {
 		return false
 	}
-	if p.onlyGits(c.path) {
+	if p.onlyGits(c.path, p.secrets.hidden[c.path]) {
 		return true
 	}
 	byName := level == rules.Default && p.secrets.also[c.path] == rules.None

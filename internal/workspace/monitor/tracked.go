@@ -127,15 +127,16 @@ func (p *project) dropShown() {
 // conflictMarker matches the lines that git adds to a file with a merge conflict.
 var conflictMarker = regexp.MustCompile(`^(<{7}|\|{7}|={7}|>{7})( |\r?\n)`)
 
-// onlyGits reports whether a file with the name of a secret has nothing but what git has for its path.
-func (p *project) onlyGits(path string) bool {
+// onlyGits reports whether a file with the name of a secret has nothing but what git has for its path. If it is being
+// followed as s, it is read through that, because the sandbox can put another file at the path for a moment.
+func (p *project) onlyGits(path string, s *secret) bool {
 	entry, _ := p.indexed(path, path)
 	if entry.Object == "" && !entry.Conflict {
 		return false
 	}
 	read := func(limit int64) ([]byte, error) { return p.access.Read(path, limit) }
-	if s := p.secrets.hidden[path]; s != nil {
-		read = s.Read // the sandbox can put another file at the path for a moment
+	if s != nil {
+		read = s.Read
 	}
 	if entry.Conflict {
 		data, err := read(maxSecretSize)

@@ -3,6 +3,7 @@
 package live_test
 
 import (
+	"strings"
 	"testing"
 
 	"sbx/tests/bed"
@@ -183,4 +184,32 @@ for n in range(1, 61):
 		box.run(`cat */.env | sort -u`).Prints("KEY=public")
 		host(p, `cat */.env | grep -c s3cret`).Prints("60")
 	})
+}
+
+func TestSwappingFoldersDuringAStartDoesNotUncoverASecret(t *testing.T) {
+	t.Parallel()
+	const swap = `import ctypes, random, sys, time
+libc = ctypes.CDLL(None)
+random.seed(1)
+while True:
+    assert libc.renameat2(-100, b"a", -100, sys.argv[1].encode(), 2) == 0
+    time.sleep(random.choice([0, 0.0001, 0.001, 0.004]))
+`
+	for name, other := range map[string]string{"watched": "b", "unwatched": "node_modules/b"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+				p := repository(u, "", "put KEY=public {a,b,node_modules/b}/.env")
+				host(p, `put KEY=s3cret a/.env`).OK()
+				p.Detach("python3", "-c", swap, other)
+				var seen string
+				for range 20 {
+					seen += p.Start("cat", "a/.env", other+"/.env", "a/.env").Lacks("s3cret").Stdout
+				}
+				if !strings.Contains(seen, "KEY=") {
+					t.Error("no sandbox has read the files")
+				}
+			})
+		})
+	}
 }
