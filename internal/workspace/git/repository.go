@@ -56,7 +56,7 @@ func CommonDir(a *safefs.Access, gitDir string) string {
 
 // Top returns the root of the checkout that contains dir, or "".
 func Top(dir string) string {
-	for ; dir != "/"; dir = filepath.Dir(dir) {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if safefs.Plain.Stat(dir + "/.git").Exists() {
 			return dir
 		}

@@ -38,10 +38,11 @@ func (p *project) protection(path string) guarded {
 	return guarded{Protection: p.rules.ProtectedLink(path, target)}
 }
 
-// mayDivert reports whether a path is a symlink below which a pattern could match.
+// mayDivert reports whether a path is a symlink that the sandbox could have made, and below which a pattern could
+// match.
 func (p *project) mayDivert(path string) bool {
 	continues, _ := p.rules.Continues(path)
-	return continues && p.access.Stat(path).IsLink()
+	return continues && p.access.Stat(path).IsLink() && p.writable(filepath.Dir(path))
 }
 
 // followLink extends the rules to what a symlink leads to, and returns what must be examined because of that.

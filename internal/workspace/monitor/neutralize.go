@@ -47,7 +47,7 @@ func (p *project) neutralize(c change, g guarded) {
 		err = p.putBack(c.path, h.latest().Mode, base)
 	}
 	if err != nil {
-		p.cannotSetAside(c.path, err)
+		p.cannotSetAside(c.path, g, err)
 	}
 	if !p.covers[c.path].config {
 		p.copies.Diverge(c.path)
@@ -179,7 +179,7 @@ func (p *project) removeIndex(gitDir string) {
 		err = p.access.Remove(path)
 	}
 	if err != nil {
-		p.cannotSetAside(path, err)
+		p.cannotSetAside(path, guarded{gitDir: gitDir, name: "index"}, err)
 	}
 	p.copies.NoteRun(p.plan.ID)
 	p.report.held[path] = false

@@ -36,27 +36,30 @@ func (p *project) settleAll() {
 // settle keeps the sandbox's version of each path if git has it. Otherwise it holds that, and puts the user's back.
 func (p *project) settle(paths []string) {
 	failures := map[string]error{}
+	// How a symlink is protected depends on where it leads, so that is decided once.
+	guards := map[string]guarded{}
 	var held []string
 	for _, path := range paths {
-		if p.mustHold(path) {
+		if g := p.protection(path); p.mustHold(path, g) {
 			held = append(held, path)
-			failures[path] = p.take(path)
+			guards[path] = g
+			failures[path] = p.take(path, g)
 		}
 	}
 	committed := p.copies.Commit()
 	for _, path := range held {
 		err := errors.Join(failures[path], committed)
 		if err == nil {
-			err = p.setAside(path)
+			err = p.setAside(path, guards[path])
 		}
 		if err != nil {
-			p.cannotSetAside(path, err)
+			p.cannotSetAside(path, guards[path], err)
 		}
 	}
 	for _, path := range paths {
 		h := p.history.of(path)
-		if _, wasHeld := failures[path]; wasHeld {
-			p.supersede(&h, path, p.protection(path))
+		if g, wasHeld := guards[path]; wasHeld {
+			p.supersede(&h, path, g)
 		}
 		delete(h.Claims, p.plan.ID)
 		p.history.put(path, h)
@@ -64,8 +67,8 @@ func (p *project) settle(paths []string) {
 }
 
 // mustHold reports whether the sandbox's version of a path must be set aside. It deals with any other case itself.
-func (p *project) mustHold(path string) bool {
-	h, g := p.history.of(path), p.protection(path)
+func (p *project) mustHold(path string, g guarded) bool {
+	h := p.history.of(path)
 	mine := h.Claims[p.plan.ID]
 	p.repos.wasTracked[path] = p.repos.wasTracked[path] || h.latest().Indexed != ""
 	stillRuns := func(run string, _ claim) bool { return Running(p.store, run) }
@@ -119,7 +122,7 @@ func (p *project) sameExecutable(path, file string, g guarded, h pathHistory) bo
 }
 
 // take makes the sandbox's version of a path the held one.
-func (p *project) take(path string) error {
+func (p *project) take(path string, g guarded) error {
 	mine := p.history.of(path).Claims[p.plan.ID]
 	entry := p.access.Stat(path)
 	// The next run can read and change what is held, which is wrong for a secret or the user's only copy.
@@ -135,12 +138,12 @@ func (p *project) take(path string) error {
 	if mine.Through {
 		return nil // it is still in the copy, unless the sandbox has changed it there since
 	}
-	return p.copies.Take(p.protection(path).Root, path)
+	return p.copies.Take(g.Root, path)
 }
 
 // setAside puts the user's version in the place of one that has been taken.
-func (p *project) setAside(path string) error {
-	h, g := p.history.of(path), p.protection(path)
+func (p *project) setAside(path string, g guarded) error {
+	h := p.history.of(path)
 	mine := h.Claims[p.plan.ID]
 	if now := p.access.Stat(path); !now.IsDir() && claimStamp(now) != mine.Stamp {
 		return nil // the user has just saved it
@@ -223,14 +226,14 @@ func (p *project) removeEmptied(path string, g guarded) {
 
 // cannotSetAside renames a file that could not be held. Even on a full disk, it must not keep the name under which
 // the user's tools run it.
-func (p *project) cannotSetAside(path string, err error) {
+func (p *project) cannotSetAside(path string, g guarded, err error) {
 	p.report.failed[path] = true
 	err = fmt.Errorf("cannot set %s aside: %w", text.Line(p.rules.Rel(path)), err)
 	aside := fmt.Sprintf("%s.held-%d", path, time.Now().Unix())
 	if entry := p.access.Stat(path); entry.Exists() && !entry.IsDir() && p.access.Rename(path, aside) == nil {
 		err = errors.Join(err, fmt.Errorf("renamed it to %s, so that nothing runs it", text.Line(p.rules.Rel(aside))))
 		// The user's version may need no more space than it has already.
-		if g := p.protection(path); !g.inGit() {
+		if !g.inGit() {
 			err = errors.Join(err, p.restore(path, g, p.history.of(path).latest()))
 		}
 	}
