@@ -158,8 +158,8 @@ type Cover struct {
 	Spare string
 	// Mounted is true once the cover has been made on the file that is at its target.
 	Mounted bool
-	// Own holds the inodes of the files that were created on the stage for this cover alone. They identify its mounts.
-	Own []uint64
+	// Sources holds the device and inode of each file that has been mounted for this cover. They identify its mounts.
+	Sources [][2]uint64
 	// Device and Inode identify the file that a Pin holds.
 	Device, Inode uint64
 }

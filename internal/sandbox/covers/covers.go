@@ -205,9 +205,9 @@ func (s *Set) cover(c *launch.Cover, target int) error {
 	case kind == plan.Read && c.Mount.Source == c.Mount.Target:
 		return s.mounter.Bind(target, target, mount.ReadOnly)
 	case kind == plan.Read:
-		return s.bindStashed(c.Mount.Source, target, mount.ReadOnly)
+		return s.bindStashed(c, target, mount.ReadOnly)
 	case kind == plan.Write:
-		return s.bindStashed(c.Mount.Source, target, mount.Writable)
+		return s.bindStashed(c, target, mount.Writable)
 	}
 	return fmt.Errorf("a %s mount cannot be a cover", c.Mount.Kind)
 }
@@ -219,24 +219,28 @@ func (s *Set) bindSpare(c *launch.Cover, target int) error {
 	}
 	defer unix.Close(source)
 	if c.Mount.Kind == plan.File || c.Mount.Kind == plan.Redirect {
-		return s.bindOwn(c, source, target)
+		return s.bind(c, source, target, mount.ReadOnly)
 	}
 	return s.mounter.Bind(source, target, 0) // it has its flags already
 }
 
-// bindOwn mounts a file of the stage that no other cover uses.
-func (s *Set) bindOwn(c *launch.Cover, source, target int) error {
-	if inode := mount.Stat(source).Inode; !slices.Contains(c.Own, inode) {
-		c.Own = append(c.Own, inode)
+// bind mounts a source that no other cover uses.
+func (s *Set) bind(c *launch.Cover, source, target int, flags mount.Flags) error {
+	if found := mount.Stat(source); !shows(c, found) {
+		c.Sources = append(c.Sources, [2]uint64{found.Device, found.Inode})
 	}
-	return s.mounter.Bind(source, target, mount.ReadOnly)
+	return s.mounter.Bind(source, target, flags)
 }
 
-func (s *Set) bindStashed(hostPath string, target int, flags mount.Flags) error {
-	if !s.IsStashed(hostPath) {
+func shows(c *launch.Cover, file mount.Info) bool {
+	return slices.Contains(c.Sources, [2]uint64{file.Device, file.Inode})
+}
+
+func (s *Set) bindStashed(c *launch.Cover, target int, flags mount.Flags) error {
+	if !s.IsStashed(c.Mount.Source) {
 		return errors.New("it is not a private copy")
 	}
-	source, err := mount.OpenBelow(s.stage, s.stashed(hostPath), unix.O_PATH)
+	source, err := mount.OpenBelow(s.stage, s.stashed(c.Mount.Source), unix.O_PATH)
 	if err != nil {
 		return err
 	}
@@ -244,7 +248,7 @@ func (s *Set) bindStashed(hostPath string, target int, flags mount.Flags) error 
 	if err := mount.RefuseProc(source); err != nil {
 		return err
 	}
-	return s.mounter.Bind(source, target, flags)
+	return s.bind(c, source, target, flags)
 }
 
 // mask covers the target with an empty file or folder of mode 0.
@@ -254,7 +258,7 @@ func (s *Set) mask(c *launch.Cover, target int) error {
 		return err
 	}
 	defer unix.Close(empty)
-	return s.bindOwn(c, empty, target)
+	return s.bind(c, empty, target, mount.ReadOnly)
 }
 
 // maskClosedFolder masks a folder that cannot be searched now, because its owner could chmod it later.

@@ -70,12 +70,7 @@ func (s *Set) isOnTop(c *launch.Cover) bool {
 		return false
 	}
 	defer unix.Close(fd)
-	return s.isOneOf(mount.Stat(fd), c.Own)
-}
-
-// isOneOf reports whether a file is a mount of one of these files of the stage.
-func (s *Set) isOneOf(found mount.Info, inodes []uint64) bool {
-	return found.IsMountRoot && found.Device == mount.Stat(s.stage).Device && slices.Contains(inodes, found.Inode)
+	return shows(c, mount.Stat(fd))
 }
 
 // find returns the index of the cover that m would replace, or -1.
@@ -114,11 +109,27 @@ func (s *Set) Keep(m plan.Mount) error {
 	switch {
 	case !s.isInPlace(c):
 		c.Mounted = false
-	case (m.Kind == plan.File || m.Kind == plan.Mask) && !s.isOnTop(c): // what is there may be released
+	case m.Kind != plan.Write && m.Kind != plan.Pin && len(c.Sources) > 0 && !s.isOnTop(c):
+		// What is there is another cover's, which may be released.
 	case sameSource && (sameData || m.Kind == plan.File):
 		return nil
 	}
 	return s.applyOrMask(c)
+}
+
+// Retarget gives the cover that m would replace a new target, and mounts nothing. If that target has a cover already,
+// the two become one. A target that is not an absolute path is never remounted.
+func (s *Set) Retarget(m plan.Mount, target string) {
+	moved := m
+	moved.Target = target
+	switch from, to := s.find(m), s.find(moved); {
+	case from < 0:
+	case to < 0:
+		s.state.Kept[from].Mount.Target = target
+	default:
+		s.state.Kept[to].Sources = append(s.state.Kept[to].Sources, s.state.Kept[from].Sources...)
+		s.Forget(m)
+	}
 }
 
 // Forget stops keeping the cover that m would replace. It unmounts nothing.
@@ -128,34 +139,34 @@ func (s *Set) Forget(m plan.Mount) {
 	}
 }
 
-// Release is like Forget, and also unmounts a Mask or File, unless another cover has the same target. It removes only
+// Release is like Forget, and also unmounts the cover of a file, unless another has the same target. It removes only
 // the cover's own mounts, because by now the sandbox may have moved another hidden file to the target.
 func (s *Set) Release(m plan.Mount) (err error) {
 	i := s.find(m)
 	if i < 0 {
 		return nil
 	}
-	own := s.state.Kept[i].Own
+	c := s.state.Kept[i]
 	s.Forget(m)
 	// A new version is mounted on top of the old.
 	for more := !slices.Contains(s.Targets(), m.Target); more; {
-		if more, err = s.unmount(m.Target, own); err != nil {
+		if more, err = s.unmount(&c); err != nil {
 			return fmt.Errorf("cannot uncover %s: %w", m.Target, err)
 		}
 	}
 	return nil
 }
 
-// unmount removes the top mount at a target, if it shows one of these files of the stage. It moves the mount to the
-// stage, and removes the entry there. The kernel then detaches the mount, because this process is in another mount
-// namespace. So the helper needs no call that takes a path.
-func (s *Set) unmount(target string, inodes []uint64) (removed bool, err error) {
-	top, err := s.OpenTarget(target)
+// unmount removes the top mount at a cover's target, if that is one of its own. It moves the mount to the stage, and
+// removes the entry there. The kernel then detaches the mount, because this process is in another mount namespace. So
+// the helper needs no call that takes a path.
+func (s *Set) unmount(c *launch.Cover) (removed bool, err error) {
+	top, err := s.OpenTarget(c.Mount.Target)
 	if err != nil {
 		return false, nil //nolint:nilerr // the mount has gone with its target
 	}
 	defer unix.Close(top)
-	if found := mount.Stat(top); found.IsDir || !s.isOneOf(found, inodes) {
+	if found := mount.Stat(top); !found.IsMountRoot || found.IsDir || !shows(c, found) {
 		return false, nil
 	}
 	name, place, err := s.createOnStage(false, 0)

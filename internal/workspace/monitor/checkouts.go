@@ -35,7 +35,10 @@ func (p *project) borrowWorktrees(copied string) {
 }
 
 // returnBorrowed is for the end of a run, or of a start that has failed.
-func (p *project) returnBorrowed(last bool) {
+func (p *project) returnBorrowed() {
+	if p.plan.Review {
+		return // its supervisor may not be able to write to the project
+	}
 	// git would have removed the folder above with its last tracked file.
 	above := filepath.Dir(p.rules.Dir + "/" + rules.Worktrees)
 	for path, tracked := range p.repos.wasTracked {
@@ -44,7 +47,7 @@ func (p *project) returnBorrowed(last bool) {
 			break
 		}
 	}
-	p.copies.Return(p.plan.ID, last)
+	p.copies.Return(p.plan.ID, !p.sharesCopies())
 }
 
 // sharesWorktrees reports whether a path is a folder of checkouts that the sandbox may use directly. It must not be

@@ -17,6 +17,9 @@ import (
 // maxCopiedSize is the size of the largest file in a protected folder that a start copies. Larger ones are read-only.
 const maxCopiedSize = 16 << 20
 
+// saveTime is how long an editor may take between removing a file and creating it again.
+const saveTime = 250 * time.Millisecond
+
 // cover is the mount over a protected path.
 type cover struct {
 	plan.Mount
@@ -75,12 +78,11 @@ func (p *project) checkCover(c change, g guarded) change {
 // saves a file, or git, is then about to create it again. That does not hold for a folder on the default list, which
 // the sandbox's git may be the one to create.
 func (p *project) justLapsed(path string, g guarded) bool {
-	const moment = 250 * time.Millisecond
 	if g.Level == rules.Default && !g.inGit() {
 		return false
 	}
 	for ; path != "/" && !p.plan.Nested; path = filepath.Dir(path) {
-		if time.Since(p.lapsedAt[path]) < moment {
+		if time.Since(p.lapsedAt[path]) < saveTime {
 			return true
 		}
 	}

@@ -22,15 +22,21 @@ type secretRecord struct {
 	Level    rules.Level
 	// Moved is true if no rule hides the file where it is now.
 	Moved bool `cbor:",omitempty"`
+	// Followers are the runs that keep the record up to date while they last.
+	Followers []string `cbor:",omitempty"`
 }
 
-func (p *project) rememberSecret(path string) {
-	s := p.secrets.hidden[path]
+// rememberSecret records a file that this run follows. Once a record at a path is moved, it stays so.
+func (p *project) rememberSecret(key string, s *secret, moved bool) {
 	var old secretRecord
-	p.history.decode(secretKey+path, &old)
-	if p.phase >= running && !p.secrets.closed[path] {
-		p.history.encode(secretKey+path, secretRecord{s.Identity, s.level, old.Moved})
-	}
+	p.history.decode(key, &old)
+	followers := append(p.otherFollowers(old), p.plan.ID)
+	p.history.encode(key, secretRecord{s.Identity, s.level, moved || old.Moved, followers})
+}
+
+func (p *project) otherFollowers(record secretRecord) []string {
+	irrelevant := func(run string) bool { return run == p.plan.ID || !Running(p.store, run) }
+	return slices.DeleteFunc(slices.Clone(record.Followers), irrelevant)
 }
 
 // followSecret is for a hidden file that has left its path. followStrays hides it under its new name.
@@ -42,7 +48,12 @@ func (p *project) followSecret(path string, old *secret) {
 		old.Close()
 		return
 	}
-	p.history.encode(p.addStray(path, old), secretRecord{old.Identity, old.level, true})
+	key := p.addStray(path, old)
+	p.rememberSecret(key, old, true)
+	// Its cover has gone with it. That of a file that has been removed may have been made on its successor.
+	if old.Exists() {
+		p.mounts.Retarget(hideCover(path), key)
+	}
 }
 
 // addStray has followStrays look for a file that was last seen at a path, and returns the key for its record.
@@ -65,10 +76,19 @@ func (p *project) followStrays() {
 			continue
 		}
 		if p.rules.InRoots(now) && !p.isHiddenAt(now, stray) {
-			p.hideMoved(now, stray.Identity, stray.level)
+			p.hideMoved(now, stray)
 			if !p.isHiddenAt(now, stray) && !p.needsNoCover(now, stray) {
 				continue
 			}
+		}
+		switch {
+		case p.isHiddenAt(now, stray):
+			p.mounts.Retarget(hideCover(key), now)
+		case p.rules.InRoots(now) && !p.isHidden(now) && p.onlyGits(now, stray):
+			p.mounts.Retarget(hideCover(key), now)
+			p.report.problem(p.mounts.Release(hideCover(now)))
+		default:
+			p.mounts.Forget(hideCover(key))
 		}
 		delete(p.secrets.strays, key)
 		p.history.set(key, "")
@@ -83,10 +103,11 @@ func (p *project) isHiddenAt(path string, stray *secret) bool {
 
 // needsNoCover reports whether a stray is at a path where it does not have to be hidden anew.
 func (p *project) needsNoCover(path string, stray *secret) bool {
-	level, _ := p.hiddenAs(path, p.access.Stat(path).IsDir())
+	level, _ := p.hiddenAs(path, stray.Stat().IsDir())
 	s := p.secrets.hidden[path]
 	covered := s != nil && s.Identity == stray.Identity || p.isHidden(filepath.Dir(path)) || p.denied(path)
-	return p.access.Identify(path) == stray.Identity && (covered || level == rules.None || p.onlyGits(path, stray))
+	harmless := level == rules.None || stray.Stat().IsLink() || p.onlyGits(path, stray)
+	return p.access.Identify(path) == stray.Identity && (covered || harmless)
 }
 
 func (p *project) isLinkTarget(path string) bool {
@@ -98,10 +119,10 @@ func (p *project) isLinkTarget(path string) bool {
 	return false
 }
 
-func (p *project) hideMoved(path string, identity safefs.Identity, level rules.Level) {
-	if byName, _ := p.rules.Hidden(path, p.access.Stat(path).IsDir()); byName < level {
-		p.secrets.also[path] = level
-		p.history.encode(secretKey+path, secretRecord{identity, level, true})
+func (p *project) hideMoved(path string, stray *secret) {
+	if byName, _ := p.rules.Hidden(path, stray.Stat().IsDir()); byName < stray.level {
+		p.secrets.also[path] = stray.level
+		p.history.encode(secretKey+path, secretRecord{Identity: stray.Identity, Level: stray.level, Moved: true})
 	}
 	for dir := filepath.Dir(path); p.rules.InRoots(dir) && dir != "/"; dir = filepath.Dir(dir) {
 		p.watch(dir)
@@ -119,14 +140,14 @@ func (p *project) checkSecretLink(c change) {
 		return
 	}
 	delete(p.secrets.links, c.path)
-	p.mounts.Forget(plan.Mount{Target: c.path, Origin: originHide})
+	p.mounts.Forget(hideCover(c.path))
 	if c.by.byUser() || c.by == unknown && !p.plan.Nested {
 		return
 	}
 	p.lock()
 	for path, s := range p.secrets.hidden {
 		if plan.Under(path, target) {
-			p.history.encode(secretKey+path, secretRecord{s.Identity, s.level, true})
+			p.rememberSecret(secretKey+path, s, true)
 		}
 	}
 }
@@ -135,11 +156,10 @@ func (p *project) checkSecretLink(c change) {
 func (p *project) findMovedSecrets() (found []change) {
 	p.lock()
 	lost := map[safefs.Identity]string{}
-	records := map[string]secretRecord{}
+	records := map[safefs.Identity]secretRecord{}
 	for _, path := range p.history.keys(secretKey) {
 		var record secretRecord
 		p.history.decode(secretKey+path, &record)
-		records[path] = record
 		if !p.rules.InRoots(path) {
 			continue
 		}
@@ -149,30 +169,33 @@ func (p *project) findMovedSecrets() (found []change) {
 		}
 		if !p.keepInSight(path, record.Identity) {
 			lost[record.Identity] = path
+			record.Followers = append(record.Followers, records[record.Identity].Followers...)
+			records[record.Identity] = record
 		}
 	}
 	delete(lost, safefs.Identity{})
 	for identity, path := range p.search(lost) {
-		level := records[lost[identity]].Level
+		record := records[identity]
 		p.history.set(secretKey+lost[identity], "")
-		if byName, _ := p.rules.Hidden(path, p.access.Stat(path).IsDir()); byName < level {
-			p.secrets.also[path] = level
+		if byName, _ := p.rules.Hidden(path, p.access.Stat(path).IsDir()); byName < record.Level {
+			p.secrets.also[path] = record.Level
 		}
-		p.history.encode(secretKey+path, secretRecord{identity, level, p.secrets.also[path] != rules.None})
+		record.Moved = p.secrets.also[path] != rules.None
+		p.history.encode(secretKey+path, record)
 		found = append(found, change{path: path, by: earlier, hostToo: true})
 		lost[identity] = path
 		if p.keepInSight(path, identity) {
 			delete(lost, identity)
 		}
 	}
-	for _, path := range lost {
-		// A running sandbox's monitor drops the record of a file that has been removed.
-		if others(p.store, p.plan.ID) > 0 {
+	for identity, path := range lost {
+		// A follower drops the record of a file that has been removed.
+		if len(p.otherFollowers(records[identity])) > 0 {
 			return p.lostSecret(path)
 		}
 		p.history.set(secretKey+path, "")
 		if level := p.secrets.also[path]; level != rules.None { // an editor has saved it
-			p.history.encode(secretKey+path, secretRecord{p.access.Identify(path), level, true})
+			p.history.encode(secretKey+path, secretRecord{Identity: p.access.Identify(path), Level: level, Moved: true})
 		}
 	}
 	return found
@@ -185,7 +208,7 @@ func (p *project) keepInSight(path string, identity safefs.Identity) bool {
 	if err != nil {
 		return false
 	}
-	level, _ := p.hiddenAs(path, p.access.Stat(path).IsDir())
+	level, _ := p.hiddenAs(path, tracker.Stat().IsDir())
 	if tracker.Identity == identity && level != rules.None && p.phase == running {
 		p.addStray(path, &secret{Tracker: tracker, level: level})
 	} else {

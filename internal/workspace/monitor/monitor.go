@@ -103,7 +103,7 @@ func Begin(p *plan.Plan, sandbox Sandbox) (*Monitor, error) {
 		err = m.awaitRest()
 	}
 	if err != nil {
-		m.run.release()
+		m.run.abandon()
 		return nil, err
 	}
 	go m.loop()
@@ -113,12 +113,14 @@ func Begin(p *plan.Plan, sandbox Sandbox) (*Monitor, error) {
 // awaitRest returns once nothing has moved since the covers were made. They are made by path, so while another sandbox
 // renames folders, one can land on the wrong file.
 func (m *Monitor) awaitRest() error {
-	for began := time.Now(); time.Since(began) < restTimeout; {
+	const fewestTries = 3 // one step can take long
+	for try, began := 0, time.Now(); try < fewestTries || time.Since(began) < restTimeout; try++ {
 		before := m.renames
 		m.step()
 		secrets := m.files.secrets
-		if m.renames == before && len(secrets.strays) == 0 || len(secrets.hidden)+len(secrets.strays) == 0 {
-			return nil
+		atRest := m.renames == before && len(secrets.strays) == 0
+		if atRest || len(secrets.hidden)+len(secrets.strays) == 0 || m.files.fatal != nil {
+			return m.files.fatal
 		}
 		m.files.followStrays()
 		m.files.coverSecrets()
@@ -134,7 +136,7 @@ func (m *Monitor) beginRun() (err error) {
 	}
 	m.trackRoots()
 	if err := m.files.start(); err != nil {
-		m.run.release()
+		m.run.abandon()
 		return err
 	}
 	m.run.ready = safefs.Now()
@@ -162,7 +164,7 @@ func (m *Monitor) loop() {
 	for {
 		m.mutex.Lock()
 		stopped := m.stopped
-		busy := !stopped && m.step()
+		busy := !stopped && m.stepOrAbort()
 		timeout := m.timeout()
 		m.mutex.Unlock()
 		if stopped {
@@ -230,7 +232,13 @@ func (m *Monitor) step() (busy bool) {
 			m.remount("/")
 		})
 	}
-	if m.files.fatal != nil && m.files.phase == running {
+	return busy
+}
+
+// stepOrAbort is step once commands may run.
+func (m *Monitor) stepOrAbort() (busy bool) {
+	busy = m.step()
+	if m.files.fatal != nil {
 		m.sandbox.Abort(m.files.fatal)
 		m.files.fatal = nil
 	}
@@ -292,7 +300,7 @@ func (m *Monitor) Sync() {
 		m.nextPoll = time.Time{}
 	}
 	m.files.hurried = true
-	m.step()
+	m.stepOrAbort()
 	m.files.hurried = false
 	if len(m.files.postponed) > 0 {
 		m.interrupt()

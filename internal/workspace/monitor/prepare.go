@@ -40,6 +40,9 @@ func (m planned) Keep(cover plan.Mount) error {
 // spareMounts leaves room in a plan for what is added after the covers.
 const spareMounts = 16
 
+// Retarget has nothing to follow, because a cover that is only planned does not move.
+func (m planned) Retarget(cover plan.Mount, _ string) { m.Forget(cover) }
+
 func (m planned) Forget(cover plan.Mount) {
 	m.plan.Mounts = slices.DeleteFunc(m.plan.Mounts, sameCover(cover))
 }
@@ -76,7 +79,7 @@ func Prepare(p *plan.Plan, places paths.User, onlyList bool) (notes []string, er
 	}
 	if err != nil {
 		if files.lock() {
-			files.returnBorrowed(others(store, p.ID) == 0)
+			files.returnBorrowed()
 		}
 		files.endBatch()
 		return nil, err

@@ -64,7 +64,9 @@ const (
 type Mounts interface {
 	// Keep makes a cover, or replaces it, and does nothing if it is in place.
 	Keep(plan.Mount) error
-	// Forget gives up a cover whose target has gone, and Release unmounts a Mask or a File.
+	// Retarget follows a cover that has moved with its file.
+	Retarget(cover plan.Mount, target string)
+	// Forget gives up a cover whose target has gone, and Release unmounts that of a file.
 	Forget(plan.Mount)
 	Release(plan.Mount) error
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,15 +67,18 @@ func Running(store layer.Store, id string) bool {
 	return err != nil && !safefs.Missing(err)
 }
 
-// others counts the project's other runs that have not been finished.
-func others(store layer.Store, id string) (count int) {
-	names, _ := safefs.Plain.Names(store.Path("runs"))
-	for _, name := range names {
-		if name != id && plan.ValidID(name) {
-			count++
-		}
-	}
-	return count
+// others lists the project's other runs that have not been finished.
+func (p *project) others() []string {
+	names, _ := safefs.Plain.Names(p.store.Path("runs"))
+	return slices.DeleteFunc(names, func(name string) bool { return name == p.plan.ID || !plan.ValidID(name) })
+}
+
+// sharesCopies reports whether any of those runs mounts the private copies, which one under --review does not.
+func (p *project) sharesCopies() bool {
+	return slices.ContainsFunc(p.others(), func(id string) bool {
+		table, _ := safefs.LoadTable(markerPath(p.store, id)) // if it cannot be read, the run may
+		return table["review"] == ""
+	})
 }
 
 // Recover finishes each run whose supervisor was killed, and counts the runs that are still going.
@@ -146,9 +150,8 @@ func (r *run) closeRun() {
 			}
 		}
 	}
-	last := others(r.store, r.plan.ID) == 0
-	r.returnBorrowed(last)
-	if last {
+	r.returnBorrowed()
+	if len(r.others()) == 0 {
 		r.history.compact(r.access)
 		r.dropSecretRecords()
 	}
@@ -176,10 +179,19 @@ func (r *run) recover() {
 	}
 }
 
-func (r *run) release() {
+// abandon ends a run in which no command has started.
+func (r *run) abandon() {
 	if r == nil {
 		return
 	}
+	if r.lock() {
+		r.returnBorrowed()
+	}
+	r.release()
+	r.endBatch()
+}
+
+func (r *run) release() {
 	for _, index := range r.indexes {
 		_ = index.Close()
 	}

@@ -26,8 +26,8 @@ type secrets struct {
 	hidden map[string]*secret
 	// strays holds those that have left their paths and have not been hidden again yet, by the keys of their records.
 	strays map[string]*secret
-	// users holds the paths at which a file of the user's has been hidden.
-	users map[string]bool
+	// vacated says when a hidden file of the user's last left each path.
+	vacated map[string]time.Time
 	// also holds paths that no rule hides: the targets of hidden symlinks, and hidden files that were renamed.
 	also map[string]rules.Level
 	// links holds the target of each symlink that leads to a secret.
@@ -54,9 +54,12 @@ func newSecrets() secrets {
 	return secrets{
 		hidden: map[string]*secret{}, also: map[string]rules.Level{}, links: map[string]string{},
 		strays: map[string]*secret{}, closed: map[string]bool{}, due: map[string]bool{},
-		users: map[string]bool{},
+		vacated: map[string]time.Time{},
 	}
 }
+
+// hideCover stands for the cover of the secret at a path. That of a stray has the stray's key instead.
+func hideCover(target string) plan.Mount { return plan.Mount{Target: target, Origin: originHide} }
 
 // hiddenAs says how a path must be hidden if it holds a secret.
 func (p *project) hiddenAs(path string, isDir bool) (rules.Level, string) {
@@ -96,13 +99,12 @@ func (p *project) decideSecret(c change) {
 		return
 	}
 	p.lock()
-	cover := plan.Mount{Target: c.path, Origin: originHide}
+	cover := hideCover(c.path)
 	entry := p.access.Stat(c.path)
 	replaced := old != nil && p.access.Identify(c.path) != old.Identity
 	if replaced {
-		// The cover of a file that has moved goes with it. That of one that has gone may have been made on its successor.
-		if old.Exists() || !entry.IsFile() {
-			p.mounts.Forget(cover)
+		if !old.planted {
+			p.secrets.vacated[c.path] = time.Now()
 		}
 		p.forgetSecret(c.path)
 		p.followSecret(c.path, old)
@@ -131,7 +133,7 @@ func (p *project) decideSecret(c change) {
 
 // hide starts to treat what is at a path as a secret, and reports whether it has.
 func (p *project) hide(c change, level rules.Level, pattern string) bool {
-	cover := plan.Mount{Target: c.path, Origin: originHide}
+	cover := hideCover(c.path)
 	if len(p.secrets.hidden) >= plan.MaxMounts {
 		p.fail(p.cannotCover(cover, pattern, plan.ErrTooManyCovers))
 		return false
@@ -145,11 +147,12 @@ func (p *project) hide(c change, level rules.Level, pattern string) bool {
 		return false
 	}
 	// An editor saves a hidden file by replacing it, which the sandbox cannot do.
-	planted := c.by == sandbox || c.by == unknown && !p.secrets.users[c.path]
-	p.secrets.users[c.path] = !planted
+	planted := c.by == sandbox || c.by == unknown && time.Since(p.secrets.vacated[c.path]) > saveTime
 	p.secrets.hidden[c.path] = &secret{Tracker: tracker, level: level, pattern: pattern, planted: planted}
 	p.secrets.due[c.path] = true
-	p.rememberSecret(c.path)
+	if p.phase >= running && !p.secrets.closed[c.path] {
+		p.rememberSecret(secretKey+c.path, p.secrets.hidden[c.path], false)
+	}
 	return true
 }
 
@@ -158,6 +161,8 @@ func (p *project) mayStayVisible(c change, level rules.Level, wasHidden bool) bo
 	if level > rules.Default && (wasHidden || c.by == earlier) {
 		return false
 	}
+	top := git.Top(filepath.Dir(c.path))
+	index := p.indexOf(top)
 	if p.onlyGits(c.path, p.secrets.hidden[c.path]) {
 		return true
 	}
@@ -166,7 +171,8 @@ func (p *project) mayStayVisible(c change, level rules.Level, wasHidden bool) bo
 		return true
 	}
 	// git writes the index after the files.
-	return !wasHidden && !c.hostToo && !c.by.byUser() && p.gitBusy(c.path) && p.postpone(c, checkoutTime)
+	busy := p.gitBusy(c.path) || p.indexOf(top).Version != index.Version
+	return !wasHidden && !c.hostToo && !c.by.byUser() && busy && p.postpone(c, checkoutTime)
 }
 
 // isOwn reports whether only sandboxes have written a file, and records that for later runs.
@@ -251,11 +257,7 @@ func (p *project) view(path string, s *secret) plan.Mount {
 	s.tracked = len(blobs) > 0
 	if s.tracked {
 		// Anything else would be committed by `git commit -a`.
-		if source := p.fromGit(path, blobs); source != "" {
-			data, err := safefs.Plain.Read(source, plan.MaxCoverData)
-			if err == nil && s.level == rules.Default && blobs[0].mode&0o100 == 0 {
-				return plan.Mount{Kind: plan.File, Data: data} // only this kind can be released
-			}
+		if source := p.fromGit(path, s, blobs); source != "" {
 			return plan.Mount{Kind: plan.Read, Source: source}
 		}
 	} else if s.level == rules.Default {

@@ -3,6 +3,7 @@ package safefs
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -48,6 +49,8 @@ func (a *Access) With(path string, flags int, op func(fd int) error) error {
 type Tracker struct {
 	Identity
 	fd int
+	// links is how many names it had at first.
+	links uint64
 }
 
 // Track starts to follow the entry at path. The Tracker must be closed.
@@ -55,6 +58,7 @@ func (a *Access) Track(path string) (*Tracker, error) {
 	var t Tracker
 	err := a.With(path, unix.O_PATH, func(fd int) (err error) {
 		t.Identity = identityOf(fd)
+		t.links = linksOf(fd)
 		t.fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 		return err
 	})
@@ -82,7 +86,7 @@ func (t *Tracker) Path(a *Access) string {
 
 // Read is Access.Read for the file that is being followed, wherever it is.
 func (t *Tracker) Read(limit int64) ([]byte, error) {
-	if !entryOf(t.fd).IsFile() {
+	if !t.Stat().IsFile() {
 		return nil, errNotFile
 	}
 	file, err := os.Open(procPath(t.fd))
@@ -92,10 +96,20 @@ func (t *Tracker) Read(limit int64) ([]byte, error) {
 	return readAndClose(file, limit)
 }
 
-// Exists reports whether the entry still has a name anywhere.
+// Stat describes the entry.
+func (t *Tracker) Stat() Entry { return entryOf(t.fd) }
+
+// Exists reports whether the entry is still anywhere. Another hard link to the same file does not count.
 func (t *Tracker) Exists() bool {
-	var st unix.Stat_t
-	return unix.Fstat(t.fd, &st) == nil && st.Nlink > 0
+	links := linksOf(t.fd)
+	path, _ := os.Readlink(procPath(t.fd)) // a path that is too long to read has not been removed
+	return links > 0 && (links >= t.links || !strings.HasSuffix(path, " (deleted)"))
+}
+
+func linksOf(fd int) uint64 {
+	var st unix.Statx_t
+	_ = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_NLINK, &st) // what cannot be examined has none
+	return uint64(st.Nlink)
 }
 
 // Close releases the descriptor.
