@@ -224,7 +224,7 @@ func (s *Set) bindSpare(c *launch.Cover, target int) error {
 	return s.mounter.Bind(source, target, 0) // it has its flags already
 }
 
-// bind mounts a source that no other cover uses.
+// bind mounts a source, and notes it for Release.
 func (s *Set) bind(c *launch.Cover, source, target int, flags mount.Flags) error {
 	if found := mount.Stat(source); !shows(c, found) {
 		c.Sources = append(c.Sources, [2]uint64{found.Device, found.Inode})

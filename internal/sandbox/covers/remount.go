@@ -166,7 +166,10 @@ func (s *Set) unmount(c *launch.Cover) (removed bool, err error) {
 		return false, nil //nolint:nilerr // the mount has gone with its target
 	}
 	defer unix.Close(top)
-	if found := mount.Stat(top); !found.IsMountRoot || found.IsDir || !shows(c, found) {
+	found := mount.Stat(top)
+	// A cover that was planned for one file and made on another shares its source with a later cover.
+	shared := slices.ContainsFunc(s.state.Kept, func(other launch.Cover) bool { return shows(&other, found) })
+	if !found.IsMountRoot || found.IsDir || !shows(c, found) || shared {
 		return false, nil
 	}
 	name, place, err := s.createOnStage(false, 0)

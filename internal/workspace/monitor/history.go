@@ -19,6 +19,7 @@ const historyFile = "history.v1"
 const (
 	pathKey   = "path:"   // a pathHistory
 	secretKey = "secret:" // a secretRecord
+	followKey = "follow:" // the same, with the id of the run that follows the file before the path
 	ownKey    = "own:"    // the run that wrote a file with the name of a secret, and the file's stamp
 	keptKey   = "kept:"   // followed by an object that must never be pruned
 )

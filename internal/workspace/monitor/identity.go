@@ -3,11 +3,9 @@ package monitor
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
+	"strings"
 
-	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
-	"sbx/internal/model/text"
 	"sbx/internal/workspace/rules"
 	"sbx/internal/workspace/safefs"
 )
@@ -16,27 +14,31 @@ import (
 // rename the folders above a hidden file and, from a user namespace of its own, the file itself. So each hidden file
 // is recorded by its identity, for as long as any run could move it.
 
+// strayTarget and a stray's key are the target of its cover, until it is known where that has gone.
+const strayTarget = "stray:"
+
 // secretRecord is a hidden file in the history.
 type secretRecord struct {
 	Identity safefs.Identity
 	Level    rules.Level
 	// Moved is true if no rule hides the file where it is now.
 	Moved bool `cbor:",omitempty"`
-	// Followers are the runs that keep the record up to date while they last.
-	Followers []string `cbor:",omitempty"`
 }
 
 // rememberSecret records a file that this run follows. Once a record at a path is moved, it stays so.
-func (p *project) rememberSecret(key string, s *secret, moved bool) {
+//
+// Runs that lag behind each other can overwrite or drop that record. So each also keeps one of its own while it lasts.
+func (p *project) rememberSecret(path string, s *secret, moved bool) {
 	var old secretRecord
-	p.history.decode(key, &old)
-	followers := append(p.otherFollowers(old), p.plan.ID)
-	p.history.encode(key, secretRecord{s.Identity, s.level, moved || old.Moved, followers})
+	p.history.decode(secretKey+path, &old)
+	record := secretRecord{s.Identity, s.level, moved || old.Moved}
+	p.history.encode(secretKey+path, record)
+	p.history.encode(followKey+p.plan.ID+path, record)
 }
 
-func (p *project) otherFollowers(record secretRecord) []string {
-	irrelevant := func(run string) bool { return run == p.plan.ID || !Running(p.store, run) }
-	return slices.DeleteFunc(slices.Clone(record.Followers), irrelevant)
+func (p *project) dropRecord(path string) {
+	p.history.set(secretKey+path, "")
+	p.history.set(followKey+p.plan.ID+path, "")
 }
 
 // followSecret is for a hidden file that has left its path. followStrays hides it under its new name.
@@ -52,13 +54,13 @@ func (p *project) followSecret(path string, old *secret) {
 	p.rememberSecret(key, old, true)
 	// Its cover has gone with it. That of a file that has been removed may have been made on its successor.
 	if old.Exists() {
-		p.mounts.Retarget(hideCover(path), key)
+		p.mounts.Retarget(hideCover(path), strayTarget+key)
 	}
 }
 
 // addStray has followStrays look for a file that was last seen at a path, and returns the key for its record.
 func (p *project) addStray(path string, s *secret) (key string) {
-	key = fmt.Sprintf("%s%s/%d", secretKey, path, s.Inode)
+	key = fmt.Sprintf("%s/%d", path, s.Inode)
 	if old := p.secrets.strays[key]; old != nil {
 		old.Close()
 	}
@@ -83,15 +85,15 @@ func (p *project) followStrays() {
 		}
 		switch {
 		case p.isHiddenAt(now, stray):
-			p.mounts.Retarget(hideCover(key), now)
+			p.mounts.Retarget(hideCover(strayTarget+key), now)
 		case p.rules.InRoots(now) && !p.isHidden(now) && p.onlyGits(now, stray):
-			p.mounts.Retarget(hideCover(key), now)
+			p.mounts.Retarget(hideCover(strayTarget+key), now)
 			p.report.problem(p.mounts.Release(hideCover(now)))
 		default:
-			p.mounts.Forget(hideCover(key))
+			p.mounts.Forget(hideCover(strayTarget + key))
 		}
 		delete(p.secrets.strays, key)
-		p.history.set(key, "")
+		p.dropRecord(key)
 		stray.Close()
 	}
 }
@@ -122,7 +124,7 @@ func (p *project) isLinkTarget(path string) bool {
 func (p *project) hideMoved(path string, stray *secret) {
 	if byName, _ := p.rules.Hidden(path, stray.Stat().IsDir()); byName < stray.level {
 		p.secrets.also[path] = stray.level
-		p.history.encode(secretKey+path, secretRecord{Identity: stray.Identity, Level: stray.level, Moved: true})
+		p.history.encode(secretKey+path, secretRecord{stray.Identity, stray.level, true})
 	}
 	for dir := filepath.Dir(path); p.rules.InRoots(dir) && dir != "/"; dir = filepath.Dir(dir) {
 		p.watch(dir)
@@ -147,108 +149,21 @@ func (p *project) checkSecretLink(c change) {
 	p.lock()
 	for path, s := range p.secrets.hidden {
 		if plan.Under(path, target) {
-			p.rememberSecret(secretKey+path, s, true)
+			p.rememberSecret(path, s, true)
 		}
 	}
 }
 
-// findMovedSecrets hides the files that were renamed in earlier runs, or in those that are still going.
-func (p *project) findMovedSecrets() (found []change) {
-	p.lock()
-	lost := map[safefs.Identity]string{}
-	records := map[safefs.Identity]secretRecord{}
-	for _, path := range p.history.keys(secretKey) {
-		var record secretRecord
-		p.history.decode(secretKey+path, &record)
-		if !p.rules.InRoots(path) {
-			continue
-		}
-		if record.Moved && p.access.Stat(path).Exists() {
-			p.secrets.also[path] = record.Level
-			found = append(found, change{path: path, by: earlier})
-		}
-		if !p.keepInSight(path, record.Identity) {
-			lost[record.Identity] = path
-			record.Followers = append(record.Followers, records[record.Identity].Followers...)
-			records[record.Identity] = record
+// dropSecretRecords is for the end of a run. After the last one, only the user moves files.
+func (p *project) dropSecretRecords(last bool) {
+	for _, key := range p.history.keys(followKey) {
+		if last || strings.HasPrefix(key, p.plan.ID) {
+			p.history.set(followKey+key, "")
 		}
 	}
-	delete(lost, safefs.Identity{})
-	for identity, path := range p.search(lost) {
-		record := records[identity]
-		p.history.set(secretKey+lost[identity], "")
-		if byName, _ := p.rules.Hidden(path, p.access.Stat(path).IsDir()); byName < record.Level {
-			p.secrets.also[path] = record.Level
-		}
-		record.Moved = p.secrets.also[path] != rules.None
-		p.history.encode(secretKey+path, record)
-		found = append(found, change{path: path, by: earlier, hostToo: true})
-		lost[identity] = path
-		if p.keepInSight(path, identity) {
-			delete(lost, identity)
-		}
+	if !last {
+		return
 	}
-	for identity, path := range lost {
-		// A follower drops the record of a file that has been removed.
-		if len(p.otherFollowers(records[identity])) > 0 {
-			return p.lostSecret(path)
-		}
-		p.history.set(secretKey+path, "")
-		if level := p.secrets.also[path]; level != rules.None { // an editor has saved it
-			p.history.encode(secretKey+path, secretRecord{Identity: p.access.Identify(path), Level: level, Moved: true})
-		}
-	}
-	return found
-}
-
-// keepInSight reports whether a recorded file is at a path. If it must be hidden there, it counts as a stray until it
-// is, because another sandbox may move it out of the way of the scan.
-func (p *project) keepInSight(path string, identity safefs.Identity) bool {
-	tracker, err := p.access.Track(path)
-	if err != nil {
-		return false
-	}
-	level, _ := p.hiddenAs(path, tracker.Stat().IsDir())
-	if tracker.Identity == identity && level != rules.None && p.phase == running {
-		p.addStray(path, &secret{Tracker: tracker, level: level})
-	} else {
-		tracker.Close()
-	}
-	return tracker.Identity == identity
-}
-
-// errLostSecret makes Prepare and Begin try again.
-type errLostSecret struct{ error }
-
-func (e errLostSecret) Unwrap() error { return e.error }
-
-func (p *project) lostSecret(path string) []change {
-	const format = "cannot find the hidden file %s, which may have been moved by a sandbox that is still running"
-	p.fail(errLostSecret{fail.New(fail.Failed, format, text.Line(p.rules.Rel(path))).
-		WithHint("stop the project's other sandboxes, and start again")})
-	return nil
-}
-
-// search looks through all writable folders for files by their identities.
-func (p *project) search(wanted map[safefs.Identity]string) map[safefs.Identity]string {
-	found := map[safefs.Identity]string{}
-	for queue := slices.Clone(p.rules.Found.Roots); len(queue) > 0 && len(found) < len(wanted); queue = queue[1:] {
-		entries, _ := p.access.List(queue[0])
-		for _, entry := range entries {
-			path := queue[0] + "/" + entry.Name()
-			if identity := p.access.Identify(path); wanted[identity] != "" {
-				found[identity] = path
-			}
-			if entry.IsDir() && path != p.stateFolder() {
-				queue = append(queue, path)
-			}
-		}
-	}
-	return found
-}
-
-// dropSecretRecords is for the end of the last run. From then on only the user moves files.
-func (p *project) dropSecretRecords() {
 	for _, path := range p.history.keys(secretKey) {
 		var record secretRecord
 		p.history.decode(secretKey+path, &record)

@@ -151,10 +151,11 @@ func (r *run) closeRun() {
 		}
 	}
 	r.returnBorrowed()
-	if len(r.others()) == 0 {
+	last := len(r.others()) == 0
+	if last {
 		r.history.compact(r.access)
-		r.dropSecretRecords()
 	}
+	r.dropSecretRecords(last)
 }
 
 // recover names what has changed since the start, but that the dead run had not recorded. Nothing says whether the

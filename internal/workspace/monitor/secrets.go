@@ -58,7 +58,7 @@ func newSecrets() secrets {
 	}
 }
 
-// hideCover stands for the cover of the secret at a path. That of a stray has the stray's key instead.
+// hideCover stands for the cover of the secret at a path.
 func hideCover(target string) plan.Mount { return plan.Mount{Target: target, Origin: originHide} }
 
 // hiddenAs says how a path must be hidden if it holds a secret.
@@ -151,7 +151,7 @@ func (p *project) hide(c change, level rules.Level, pattern string) bool {
 	p.secrets.hidden[c.path] = &secret{Tracker: tracker, level: level, pattern: pattern, planted: planted}
 	p.secrets.due[c.path] = true
 	if p.phase >= running && !p.secrets.closed[c.path] {
-		p.rememberSecret(secretKey+c.path, p.secrets.hidden[c.path], false)
+		p.rememberSecret(c.path, p.secrets.hidden[c.path], false)
 	}
 	return true
 }
@@ -223,7 +223,7 @@ func (p *project) forgetSecret(path string) {
 	delete(p.secrets.hidden, path)
 	delete(p.secrets.due, path)
 	p.secrets.stale = true
-	p.history.set(secretKey+path, "")
+	p.dropRecord(path)
 }
 
 // coverSecrets makes the covers that decideSecret has asked for.

@@ -151,7 +151,7 @@ func (m *model) allowStaged(actual tree) {
 func (m *model) allowKnown(actual tree, before index) {
 	for _, path := range m.held() {
 		restaged := !slices.Equal(before[path], m.index[path]) && m.index.staged(path, actual[path])
-		returned := actual[path] == m.views[inside][path] && actual[path] == m.written[path]
+		returned := m.views[inside][path] == m.written[path] && actual[path] == m.written[path]
 		if restaged || returned {
 			m.views[onHost].set(path, actual[path])
 		}

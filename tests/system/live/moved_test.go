@@ -35,7 +35,8 @@ func TestWhatTheUserDoesToASecretBlocksNoStart(t *testing.T) {
 		},
 		"replaces it with a symlink": {firstRun: "mv .env prod", between: "mv prod ~; ln -s ~/prod prod"},
 		"commits and removes it": {
-			firstRun: "mv .env settings", between: "put KEY=public settings; commit public", secondRun: "git rm settings",
+			firstRun: "mv .env settings", between: "put KEY=public settings; commit public",
+			secondRun: "git rm settings",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
