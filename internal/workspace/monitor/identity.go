@@ -2,7 +2,9 @@ package monitor
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sbx/internal/model/plan"
@@ -74,7 +76,12 @@ func (p *project) followStrays() {
 	for _, key := range sortedKeys(p.secrets.strays) {
 		stray := p.secrets.strays[key]
 		now := stray.Path(p.access)
-		if !p.lock() || now == "" && stray.Exists() {
+		wasAway := stray.away
+		stray.away = stray.Exists() && p.isAway(stray)
+		if stray.away && !wasAway && p.lock() {
+			p.dropRecord(key) // It is still followed, in case it comes back with its cover.
+		}
+		if stray.away || !p.lock() || !p.rules.InRoots(now) && stray.Exists() {
 			continue
 		}
 		if p.rules.InRoots(now) && !p.isHiddenAt(now, stray) {
@@ -85,6 +92,10 @@ func (p *project) followStrays() {
 		}
 		switch {
 		case p.isHiddenAt(now, stray):
+			if filepath.Base(now) == filepath.Base(filepath.Dir(key)) { // only its folder has moved
+				p.secrets.hidden[now].shown = stray.shown
+				p.secrets.hidden[now].inTransit = true
+			}
 			p.mounts.Retarget(hideCover(strayTarget+key), now)
 		case p.rules.InRoots(now) && !p.isHidden(now) && p.onlyGits(now, stray):
 			p.mounts.Retarget(hideCover(strayTarget+key), now)
@@ -96,6 +107,19 @@ func (p *project) followStrays() {
 		p.dropRecord(key)
 		stray.Close()
 	}
+}
+
+// isAway reports whether the user has taken a stray out of the sandbox's reach, or left only another hard link to it.
+func (p *project) isAway(stray *secret) bool {
+	name := stray.Name()
+	// From a user namespace of its own, the sandbox could give the file such a name.
+	unlinked := strings.HasSuffix(name, safefs.Unlinked) && !p.plan.Nested
+	return name != "" && (unlinked || !p.rules.InRoots(name))
+}
+
+// hasStrays reports whether a secret may be in the sandbox's reach without being hidden.
+func (p *project) hasStrays() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.secrets.strays)), func(s *secret) bool { return !s.away })
 }
 
 func (p *project) isHiddenAt(path string, stray *secret) bool {

@@ -1,7 +1,9 @@
 package monitor
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/text"
@@ -71,7 +73,7 @@ func (p *project) findMovedSecrets() (found []change) {
 		}
 		// A run drops its own record of a file that has been removed.
 		if (path == "" || !p.keepInSight(path, seen.Identity)) && seen.followed {
-			return p.lostSecret(seen.path)
+			return p.lostSecret(strings.TrimSuffix(seen.path, fmt.Sprint("/", seen.Identity.Inode)))
 		}
 	}
 	return found

@@ -117,7 +117,7 @@ func (m *Monitor) awaitRest() error {
 	for try, began := 0, time.Now(); try < fewestTries || time.Since(began) < restTimeout; try++ {
 		before := m.renames
 		m.step()
-		if m.renames == before && len(m.files.secrets.strays) == 0 || m.files.fatal != nil {
+		if m.renames == before && !m.files.hasStrays() || m.files.fatal != nil {
 			return m.files.fatal
 		}
 		m.files.followStrays()

@@ -44,8 +44,13 @@ type secret struct {
 	*safefs.Tracker
 	level   rules.Level
 	pattern string
-	// tracked is true if git's index has it.
+	// tracked is true if git's index has it, and shown is then the copy of git's version.
 	tracked bool
+	shown   string
+	// inTransit is true from a move of its folder until git's index has the new path.
+	inTransit bool
+	// away is true for a stray that the sandbox cannot reach.
+	away bool
 	// planted is true if the sandbox may have put it there before it was hidden.
 	planted bool
 }
@@ -254,13 +259,18 @@ func (p *project) coverSecrets() {
 // view returns what the sandbox sees in place of a secret.
 func (p *project) view(path string, s *secret) plan.Mount {
 	blobs := p.trackedBelow(path)
-	s.tracked = len(blobs) > 0
-	if s.tracked {
-		// Anything else would be committed by `git commit -a`.
-		if source := p.fromGit(path, s, blobs); source != "" {
-			return plan.Mount{Kind: plan.Read, Source: source}
-		}
-	} else if s.level == rules.Default {
+	s.inTransit = s.inTransit && s.shown != "" && len(blobs) == 0
+	s.tracked = len(blobs) > 0 || s.inTransit
+	if !s.inTransit {
+		s.shown = ""
+	}
+	if len(blobs) > 0 {
+		s.shown = p.fromGit(path, s, blobs)
+	}
+	if s.shown != "" { // Anything else would be committed by `git commit -a`.
+		return plan.Mount{Kind: plan.Read, Source: s.shown}
+	}
+	if !s.tracked && s.level == rules.Default {
 		if data, err := p.access.Read(path, maxSecretSize); err == nil {
 			shown := dotenv.Placeholders(filepath.Base(path), data, p.example(path))
 			return plan.Mount{Kind: plan.File, Data: shown[:min(len(shown), plan.MaxCoverData)]}

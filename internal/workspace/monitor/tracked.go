@@ -44,7 +44,7 @@ func (p *project) trackedBelow(path string) (blobs []blob) {
 // fromGit returns a private copy of the blobs of a hidden path, or "" if git cannot give them. No two secrets
 // share one, because a cover is known by its source.
 func (p *project) fromGit(path string, s *secret, blobs []blob) string {
-	final := p.store.Path("shown", fmt.Sprintf("%.16x", sha256.Sum256(fmt.Append(nil, s.Identity, blobs))))
+	final := p.store.Path("shown", fmt.Sprintf("%.16x", sha256.Sum256(fmt.Append(nil, path, s.Identity, blobs))))
 	if !safefs.Plain.Stat(final).Exists() && p.phase != dryRun {
 		contents, err := p.readBlobs(path, blobs)
 		work := p.store.Path("shown", rand.Text())

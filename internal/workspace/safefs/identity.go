@@ -102,8 +102,16 @@ func (t *Tracker) Stat() Entry { return entryOf(t.fd) }
 // Exists reports whether the entry is still anywhere. Another hard link to the same file does not count.
 func (t *Tracker) Exists() bool {
 	links := linksOf(t.fd)
-	path, _ := os.Readlink(procPath(t.fd)) // a path that is too long to read has not been removed
-	return links > 0 && (links >= t.links || !strings.HasSuffix(path, " (deleted)"))
+	return links > 0 && (links >= t.links || !strings.HasSuffix(t.Name(), Unlinked))
+}
+
+// Unlinked ends the Name of an entry that has been removed.
+const Unlinked = " (deleted)"
+
+// Name is the kernel's name for the entry, which need not lead to it. It is "" if it is too long.
+func (t *Tracker) Name() string {
+	name, _ := os.Readlink(procPath(t.fd))
+	return name
 }
 
 func linksOf(fd int) uint64 {

@@ -13,23 +13,30 @@ import (
 func TestATrackedEnvFileIsUncoveredOnceTheUserCommitsIt(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		p := repository(u, "", `put KEY=old {plain,executable,a}/.env large/code; chmod +x executable/.env
+		p := repository(u, "", `put KEY=old {plain,executable,a}/.env {large,linked}/code; chmod +x executable/.env
+			ln plain/.env linked
 			seq -f K%g=v 20000 > large/.env`)
-		host(p, `for file in */.env; do echo KEY=new >> "$file"; done`).OK()
+		host(p, `for file in */.env; do grep -q new "$file" || echo KEY=new >> "$file"; done`).OK()
 		box := start(p)
 		box.run(`cat */.env`).OK().Lacks("new")
 		for _, names := range []string{"a b", "b a", "a moved"} {
 			box.run(`git mv ` + names).OK()
 		}
+		host(p, `mv executable/.env ~/away`).OK()
+		box.sync()
+		host(p, `mv ~/away executable/.env`).OK()
+		box.sync()
 		host(p, `git commit -qam mine`).OK()
-		box.run(`git status --porcelain; cat */.env | grep -c KEY=new; rm */.env`).OK().Prints("4")
+		box.run(`git status --porcelain; cat */.env | grep -c KEY=new; rm */.env`).OK().Prints("5")
 	})
 }
 
 func TestWhatTheUserDoesToASecretBlocksNoStart(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ firstRun, between, secondRun string }{
-		"saves it with a hard link": {between: "ln .env ~/other", secondRun: "sed -i s/KEY/NEW/ .env"},
+		"saves it with a hard link":   {between: "ln .env ~/other", secondRun: "sed -i s/KEY/NEW/ .env"},
+		"links it and saves it":       {secondRun: "ln .env ~/other; sed -i s/KEY/NEW/ .env"},
+		"moves it out of the project": {secondRun: "mv .env ~/other"},
 		"moves it to a revealed name": {
 			secondRun: "mv .env .env.test; sleep 0.2; sed -i s/s3cret/public/ .env.test",
 		},
@@ -81,5 +88,18 @@ func TestAReviewRunThatEndsLastLeavesNoFolderOfWorktrees(t *testing.T) {
 		p.With("--review").Start("true").OK()
 		box.stop()
 		absent(t, p, ".claude/worktrees")
+	})
+}
+
+func TestMovingTheFolderOfAChangedEnvFileCommitsGitsVersion(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", "put KEY=old d0/.env")
+		host(p, `put KEY=s3cret d0/.env`).OK()
+		box := start(p)
+		box.run(`for n in {1..20}; do git mv d$((n - 1)) d$n; git commit -qam moved; done; mv d20 last`).OK()
+		box.run(`commit moved; git show HEAD:last/.env`).Prints("KEY=old")
+		host(p, `git log -p`).OK().Lacks("hidden-by-sbx", "s3cret")
+		host(p, `cat last/.env`).Prints("KEY=s3cret")
 	})
 }
