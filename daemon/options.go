@@ -16,7 +16,7 @@ func parseOptions(project string, command []string, options fields) (busapi.Plan
 	chosen := backend.Systemd
 	targets := map[string]any{
 		"read": &r.Read, "write": &r.Write, "allow": &r.Allow, "env": &r.Env,
-		"publish": &r.Publish, "host_port": &r.HostPorts,
+		"publish": &r.Publish, "host_port": &r.HostPorts, "no_snapshot": &r.NoSnapshot,
 		"review": &r.Review, "ask": &r.Ask, "quiet": &ignored, "learn": &learn, "detach": &r.Detach, "backend": &chosen,
 	}
 	for name, value := range options {

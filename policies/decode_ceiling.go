@@ -19,6 +19,7 @@ func (d decoder) ceiling(n node) ceiling.Ceiling {
 		"enforce":  boolean().one(d, &enforce),
 		"backends": decodeBound(d, oneOf("a backend", plan.BackendSystemd, plan.BackendRootless), &c.Backends),
 		"nested":   boolean().one(d, &c.Nested),
+		"snapshot": boolean().one(d, &c.Snapshot),
 		"filesystem": block(fields{
 			"within":  decodeBound(d, path, &c.Within),
 			"deny":    path.list(d, &c.Deny),

@@ -14,6 +14,7 @@ import (
 func (s *Settings) Entries() []Entry {
 	all := setting.AppendEntries([]Entry{}, "use", s.Use...)
 	all = setting.AppendEntries(all, "nested", s.Nested)
+	all = setting.AppendEntries(all, "snapshot", s.Snapshot)
 	for _, list := range s.textLists() {
 		switch list.values {
 		case &s.Network.Allow:
@@ -69,6 +70,9 @@ func (p *Policy) Digest() string {
 	fields = append(fields, Values(p.Network.Allow)...)
 	rest := p.Settings
 	rest.Network.Allow = nil
+	if rest.Snapshot.Value { // the default, which digests from before this setting do not include
+		rest.Snapshot = Value[bool]{}
+	}
 	entries := setting.AppendEntries(rest.Entries(), "always_hide", p.AlwaysHide...)
 	for _, e := range setting.AppendEntries(entries, "always_protect", p.AlwaysProtect...) {
 		fields = append(fields, e.Setting, e.Value)

@@ -91,6 +91,7 @@ func (m *merger) addLayers(repo *Repository, run Run) {
 // addDefaults adds the built-in defaults and the administrator's, and returns the presets that they use.
 func (m *merger) addDefaults() []Text {
 	m.policy.Network.Mode = setting.New(plan.ModeAllowlist, builtinSource)
+	m.policy.Snapshot = setting.New(true, builtinSource)
 	doc := builtin(builtinDefaults)
 	m.problems = append(m.problems, doc.problems...)
 	for _, settings := range doc.defaults {

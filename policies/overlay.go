@@ -15,6 +15,7 @@ func (s *Settings) overlay(later Settings) {
 	s.Env.Set = append(s.Env.Set, later.Env.Set...)
 	s.Secrets = append(s.Secrets, later.Secrets...)
 	override(&s.Nested, later.Nested)
+	override(&s.Snapshot, later.Snapshot)
 	override(&s.Network.Mode, later.Network.Mode)
 	override(&s.Limits.Memory, later.Limits.Memory)
 	override(&s.Limits.CPUs, later.Limits.CPUs)

@@ -78,6 +78,7 @@ type Login struct {
 type Settings struct {
 	Use        []Text      `json:"use"`
 	Nested     Value[bool] `json:"nested"`
+	Snapshot   Value[bool] `json:"snapshot"`
 	Filesystem Filesystem  `json:"filesystem"`
 	Network    Network     `json:"network"`
 	Env        Env         `json:"env"`

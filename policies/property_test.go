@@ -183,7 +183,7 @@ func TestNothingGetsAboveACeiling(t *testing.T) {
 
 func planOf(p *Policy) *plan.Plan {
 	made := &plan.Plan{
-		Project: plan.Project{Key: "demo", Dir: p.Project.Dir}, Nested: p.Nested.Value,
+		Project: plan.Project{Key: "demo", Dir: p.Project.Dir}, Nested: p.Nested.Value, Snapshot: p.Snapshot.Value,
 		Network: plan.Network{
 			Mode: p.Network.Mode.Value, Allow: Rules(p.Network.Allow), HostPorts: Values(p.Network.HostPorts),
 		},

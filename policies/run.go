@@ -20,6 +20,7 @@ type Run struct {
 	// Env holds NAME or NAME=VALUE.
 	Env                []string
 	Publish, HostPorts []uint16
+	NoSnapshot         bool
 }
 
 func flagSource(flag string) Source { return Source{Origin: plan.Origin{File: flag}, Layer: LayerFlag} }
@@ -38,6 +39,9 @@ func (m *merger) addFlags(run Run) {
 	s.Network.Allow = flagValues(m, "--allow", run.Allow, ParseHost)
 	s.Network.Publish = flagValues(m, "--publish", run.Publish, port)
 	s.Network.HostPorts = flagValues(m, "--host-port", run.HostPorts, port)
+	if run.NoSnapshot {
+		s.Snapshot = setting.New(false, flagSource("--no-snapshot"))
+	}
 	for _, arg := range run.Env {
 		name, value, isSet := strings.Cut(arg, "=")
 		if !isSet {

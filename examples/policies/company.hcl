@@ -37,8 +37,9 @@ ceiling "everyone" {
 
 # Ceilings intersect, so contractors get what both allow.
 ceiling "contractors" {
-  groups = ["contractors"]
-  nested = false
+  groups   = ["contractors"]
+  nested   = false
+  snapshot = true # every run can be undone
 
   network {
     allow = [

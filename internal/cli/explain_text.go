@@ -25,6 +25,9 @@ func cautions(p *policies.Policy) (notes []string) {
 		notes = append(notes, "nested = true weakens protect: a program in its own user namespace can move "+
 			"a protected folder aside. It also exposes more of the kernel")
 	}
+	if !p.Snapshot.Value {
+		notes = append(notes, "snapshot = false means that `sbxctl changes` and `sbxctl undo` do not work for a run")
+	}
 	return notes
 }
 

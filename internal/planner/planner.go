@@ -39,9 +39,10 @@ type Request struct {
 	// secret is assumed to have one.
 	Stored func(key string) (own, defaults []string, err error)
 
-	// Read, Write, Allow, SetEnv, Publish and HostPorts are the flags for one run.
+	// Read, Write, Allow, SetEnv, Publish, HostPorts and NoSnapshot are the flags for one run.
 	Read, Write, Allow, SetEnv []string
 	Publish, HostPorts         []uint16
+	NoSnapshot                 bool
 	Detach, Review, Ask        bool
 	// DryRun creates nothing on the host.
 	DryRun bool
@@ -103,14 +104,15 @@ func newBuilder(req Request, located *Located, policy *policies.Policy) *builder
 	limits := policy.Limits
 	b := &builder{Located: located, req: req, policy: policy, env: map[string]string{}, notes: policy.Notes()}
 	b.plan = &plan.Plan{
-		ID:      plan.NewID(),
-		Project: located.Project,
-		Home:    located.home.real,
-		GID:     uint32(os.Getgid()),
-		Nested:  policy.Nested.Value,
-		Detach:  req.Detach,
-		Review:  req.Review,
-		Digest:  policy.Digest(),
+		ID:       plan.NewID(),
+		Project:  located.Project,
+		Home:     located.home.real,
+		GID:      uint32(os.Getgid()),
+		Nested:   policy.Nested.Value,
+		Detach:   req.Detach,
+		Review:   req.Review,
+		Snapshot: policy.Snapshot.Value,
+		Digest:   policy.Digest(),
 		Limits: plan.Limits{
 			Memory:  limits.Memory.Value,
 			CPUs:    limits.CPUs.Value,
@@ -187,7 +189,7 @@ func (b *builder) note(format string, args ...any) {
 func (r *Request) run() policies.Run {
 	run := policies.Run{
 		Backend: r.Backend, Read: r.Read, Write: r.Write, Allow: r.Allow, Env: r.SetEnv,
-		Publish: r.Publish, HostPorts: r.HostPorts,
+		Publish: r.Publish, HostPorts: r.HostPorts, NoSnapshot: r.NoSnapshot,
 	}
 	if len(r.Command) > 0 {
 		run.Command = r.Command[0]

@@ -21,7 +21,7 @@ type Ceiling struct {
 	ReportOnly bool
 
 	Backends            Bound[string]
-	Nested              setting.Value[bool]
+	Nested, Snapshot    setting.Value[bool]
 	Within              Bound[string]
 	Deny, Hide, Protect []setting.Text
 	Modes               Bound[plan.Mode]

@@ -93,6 +93,16 @@ func (k *Checker) Nested(nested setting.Value[bool]) bool {
 	})
 }
 
+// Snapshot checks the snapshot attribute.
+func (k *Checker) Snapshot(snapshot setting.Value[bool]) bool {
+	return checkValue(k, "snapshot", snapshot, func(c *Ceiling, snapshot bool) *violation {
+		if c.Snapshot.Value && !snapshot {
+			return &violation{c.Snapshot.Origin, "sets snapshot = true", "leave out snapshot = false and --no-snapshot"}
+		}
+		return nil
+	})
+}
+
 // Pass checks an entry of env.pass.
 func (k *Checker) Pass(name setting.Text) bool {
 	covers := func(pattern setting.Text) bool { return setting.MatchesName(pattern.Value, name.Value) }

@@ -21,6 +21,7 @@ func (s Set) Enforce(p *plan.Plan, backend string) (wouldRefuse []string, err er
 	k.planMounts(p)
 	k.planPatterns(p.Guard)
 	k.Nested(inPlan(p.Nested))
+	k.Snapshot(inPlan(p.Snapshot))
 	k.planNetwork(p.Network)
 	for _, secret := range p.Secrets {
 		k.Secret(inPlanAt(secret.Name, secret.Origin), secret.As, secret.Hosts)
@@ -159,9 +160,10 @@ func (k *Checker) planPatterns(guard plan.Guard) {
 }
 
 // Fit adapts a plan that mounts no project, such as doctor's, to what the ceilings require of every plan. It adds
-// their patterns, and sets a directory that they all permit, if there is one.
+// their patterns and their snapshot setting, and sets a directory that they all permit, if there is one.
 func (s Set) Fit(p *plan.Plan) {
 	for _, c := range s.ceilings {
+		p.Snapshot = p.Snapshot || c.Snapshot.Value
 		p.Guard.AlwaysHide = append(p.Guard.AlwaysHide, setting.Values(c.Hide)...)
 		p.Guard.AlwaysProtect = append(p.Guard.AlwaysProtect, setting.Values(c.Protect)...)
 		for _, dir := range setting.Values(c.Within.Values) {

@@ -34,6 +34,8 @@ type Plan struct {
 	Detach bool `json:"detach"`
 	// Review says that every write goes to a layer.
 	Review bool `json:"review"`
+	// Snapshot says that the writable folders are recorded at the start and the end, so that the run can be undone.
+	Snapshot bool `json:"snapshot"`
 	// Digest identifies the effective policy.
 	Digest string `json:"digest"`
 

@@ -50,6 +50,7 @@ type PlanRequest struct {
 	Read, Write, Allow, Env []string
 	Publish, HostPorts      []uint16
 	Detach, Review, Ask     bool
+	NoSnapshot              bool
 }
 
 // PlannerReply answers a PlannerJob. After an AllowRequest that succeeded, it is empty.

@@ -44,6 +44,8 @@ func forge(what string) error {
 		p.Network.Allow = append(p.Network.Allow, plan.Rule{Host: "far.example"})
 	case "mode":
 		p.Network.Mode = plan.ModeHost
+	case "snapshot":
+		p.Snapshot = false
 	case "write":
 		mount(plan.Write, "/data")
 	case "state":
@@ -81,13 +83,18 @@ func TestTheDaemonEnforcesCeilingsOnForgedPlans(t *testing.T) {
 	start := func(what string) bed.Result { return u.Run(client, "forge", what) }
 	read := func(id string) bed.Result { return u.Sbxctl("exec", id, "cat", "/x/open", "/x/hr/pay") }
 
-	forgeries := []string{"host", "mode", "write", "state", "file", "real path", "real file"}
+	forgeries := []string{"host", "mode", "snapshot", "write", "state", "file", "real path", "real file"}
 	for _, what := range forgeries {
 		start(what).OK() // the control
 	}
 	read(start("parent").OK().Out()).Prints("openpay")
 
-	ceiling(t, u, "filesystem {\nwithin = [\"~/src\"]\ndeny = [\"~/data/hr\", \"~/.ssh\"]\n}\nnetwork { allow = [] }")
+	ceiling(t, u, `snapshot = true
+filesystem {
+  within = ["~/src"]
+  deny   = ["~/data/hr", "~/.ssh"]
+}
+network { allow = [] }`)
 	for _, what := range forgeries {
 		start(what).Exits(1).Has("ceiling")
 	}
