@@ -55,10 +55,7 @@ func ReadBlobs(work, objects string, names []string, limit int64) ([][]byte, err
 	git := exec.CommandContext(ctx, systemGit(), "cat-file", "--batch")
 	git.Dir = work
 	git.Stdin = strings.NewReader(strings.Join(names, "\n") + "\n")
-	git.Env = []string{
-		"GIT_DIR=" + work, "GIT_OBJECT_DIRECTORY=" + objects,
-		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null",
-	}
+	git.Env = append(isolated(work), "GIT_OBJECT_DIRECTORY="+objects)
 	output, err := git.StdoutPipe()
 	if err == nil {
 		err = git.Start()
@@ -72,8 +69,14 @@ func ReadBlobs(work, objects string, names []string, limit int64) ([][]byte, err
 	return blobs, err
 }
 
+// isolated is the environment in which git reads no configuration but that in gitDir.
+func isolated(gitDir string) []string {
+	return []string{"GIT_DIR=" + gitDir, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_ATTR_NOSYSTEM=1"}
+}
+
 func initBare(dir string, hashSize int) error {
-	config := "[core]\nrepositoryformatversion = 1\nbare = true\n"
+	// A forged commit graph could tell git of parents that a commit does not have.
+	config := "[core]\nrepositoryformatversion = 1\nbare = true\ncommitGraph = false\n"
 	if hashSize == sha256.Size {
 		config += "[extensions]\nobjectformat = sha256\n"
 	}

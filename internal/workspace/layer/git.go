@@ -1,14 +1,11 @@
 package layer
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"sbx/internal/workspace/git"
-	"sbx/internal/workspace/safefs"
 )
 
 // View returns where to read a path as the sandbox saw it: in the layer or on the host. It returns "" if the sandbox
@@ -116,23 +113,11 @@ func (c *comparison) reconcileIndex(change *Change, gitDir string) bool {
 	if err != nil || !change.Old.IsFile() || !change.New.IsFile() {
 		return true
 	}
-	base := staged(c.access, c.base(change.Path), hashSize)
-	host := staged(c.access, change.Path, hashSize)
-	held := staged(c.access, change.Held, hashSize)
+	base := git.Staged(c.access, c.base(change.Path), hashSize)
+	host := git.Staged(c.access, change.Path, hashSize)
+	held := git.Staged(c.access, change.Held, hashSize)
 	if base != "" && host == base {
 		change.Conflict = false
 	}
 	return held == "" || held != base && held != host
-}
-
-// staged is a digest of an index's entries, or "" if it cannot be read.
-func staged(a *safefs.Access, path string, hashSize int) string {
-	digest := sha256.New()
-	err := git.ReadIndex(a, path, hashSize, func(entry git.IndexEntry) {
-		fmt.Fprintf(digest, "%o %d %t %s%s\x00", entry.Mode, entry.Stage, entry.Intent, entry.Object, entry.Path)
-	})
-	if err != nil || !a.Stat(path).Exists() {
-		return ""
-	}
-	return string(digest.Sum(nil))
 }

@@ -21,6 +21,25 @@ func (a *Access) Write(path string, perm uint32, content io.Reader) error {
 	})
 }
 
+// Replace is like Write, but keeps the group, ACL and extended attributes of the file that it replaces.
+func (a *Access) Replace(path string, perm uint32, content io.Reader) error {
+	return a.create(path, perm, func(file *os.File) error {
+		if _, err := io.Copy(file, content); err != nil {
+			return err
+		}
+		return a.inherit(file, path)
+	})
+}
+
+// WriteNew makes a file with mode 0600 appear with all of its content. It fails if anything is at path already.
+func (a *Access) WriteNew(path string, data []byte) error {
+	a.removeLeftovers(filepath.Dir(path))
+	return a.inParent("write", path, func(dir int, name string) error {
+		options := atomicfile.Options{Perm: 0o600, Unnamed: true, CreateOnly: true}
+		return atomicfile.WriteAt(dir, name, options, atomicfile.Bytes(data))
+	})
+}
+
 // replace atomically replaces path with the entry that create makes under the name temp.
 func (a *Access) replace(path string, create func(dir int, temp string) error) error {
 	a.removeLeftovers(filepath.Dir(path))
@@ -91,7 +110,7 @@ func (a *Access) Symlink(target, path string) error {
 }
 
 // Put copies one entry from one path to another, or removes to if from does not exist. A folder is copied without its
-// content. A folder that is in the way must be empty.
+// content. A folder that is in the way must be empty. A file is replaced as by Replace.
 func (a *Access) Put(from, to string) error {
 	entry, old := a.Stat(from), a.Stat(to)
 	if old.Exists() && old.IsDir() != entry.IsDir() {
@@ -125,7 +144,12 @@ func (a *Access) Put(from, to string) error {
 		return err
 	}
 	defer source.Close()
-	return a.create(to, entry.Perm(), func(file *os.File) error { return copySparse(file, source, entry.Size) })
+	return a.create(to, entry.Perm(), func(file *os.File) error {
+		if err := copySparse(file, source, entry.Size); err != nil || !old.IsFile() {
+			return err
+		}
+		return a.inherit(file, to)
+	})
 }
 
 // copySparse skips holes, so that a huge sparse file cannot fill the disk.
@@ -197,10 +221,14 @@ func Sync(paths []string) error {
 				synced[st.Dev] = true
 				return unix.Syncfs(fd)
 			})
-			if errors.Is(err, unix.EIO) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+			if diskFailed(err) {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func diskFailed(err error) bool {
+	return errors.Is(err, unix.EIO) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
 }
