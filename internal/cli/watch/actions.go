@@ -64,6 +64,9 @@ func (b *Board) Allow(id, host string, reply Reply) error {
 	if err != nil {
 		return err
 	}
+	if r.backend == nil {
+		return fail.New(fail.NotFound, "the record of %s is gone", id)
+	}
 	if reply == Run || r.State == record.Running {
 		err = r.backend.Allow(id, []string{host})
 	}
@@ -79,11 +82,14 @@ func (b *Board) Allow(id, host string, reply Reply) error {
 
 // Stop returns once the sandbox has ended.
 func (b *Board) Stop(id string) error {
-	r, err := b.find(id, nil)
-	if err != nil {
+	r, err := b.find(id, func(h *history) { h.stopping = true })
+	if err != nil || r.backend == nil {
 		return err
 	}
-	return r.backend.Stop(id)
+	if err = r.backend.Stop(id); err != nil {
+		_, _ = b.find(id, func(h *history) { h.stopping = false })
+	}
+	return err
 }
 
 // find returns a sandbox of the latest view. If visit is not nil, it is called with its history, under the lock.

@@ -12,7 +12,6 @@ import (
 	"sbx/internal/model/record"
 	"sbx/internal/model/text"
 	"sbx/internal/proto/control"
-	"sbx/internal/workspace/review"
 )
 
 const (
@@ -20,7 +19,8 @@ const (
 	Interval = time.Second
 	// Reading the records of ended sandboxes costs more than reading the running ones, so it is done less often.
 	endedInterval = 5 * time.Second
-	maxEnded      = 8
+	// maxEnded is how many ended sandboxes are shown. Older ones stay for as long as they have held changes.
+	maxEnded = 8
 )
 
 // Board tracks the user's sandboxes. It is safe for concurrent use.
@@ -30,6 +30,7 @@ type Board struct {
 	mutex     sync.Mutex
 	sources   []*source
 	histories map[string]*history
+	held      heldRuns
 }
 
 // source is a backend, and what it last listed.
@@ -39,7 +40,7 @@ type source struct {
 	endedAt        time.Time
 }
 
-// run is a record and the backend that it came from.
+// run is a record and the backend that it came from. That is nil if the record is a substitute.
 type run struct {
 	record.Record
 	backend backend.Backend
@@ -64,6 +65,10 @@ func (b *Board) Refresh(now time.Time) View {
 		if err := s.list(now); err != nil {
 			view.problem("cannot list the %s backend's sandboxes: %v", s.Name(), err)
 		}
+	}
+	relisted := func(s *source) bool { return s.endedAt.After(b.held.readAt) }
+	if now.Sub(b.held.readAt) >= endedInterval || slices.ContainsFunc(b.sources, relisted) {
+		b.held = b.findHeld(now)
 	}
 	runs := b.runs()
 	maps.DeleteFunc(b.histories, func(id string, _ *history) bool {
@@ -111,7 +116,8 @@ func (s *source) list(now time.Time) error {
 
 // runs returns the runs to show, in the order of View.Sandboxes.
 func (b *Board) runs() []run {
-	var running, ended []run
+	var running []run
+	ended := slices.Clone(b.held.orphans)
 	for _, s := range b.sources {
 		for _, r := range s.running {
 			running = append(running, run{r, s.Backend})
@@ -122,7 +128,13 @@ func (b *Board) runs() []run {
 	}
 	slices.SortStableFunc(running, func(a, b run) int { return a.Started.Compare(b.Started) })
 	slices.SortStableFunc(ended, func(a, b run) int { return b.end(b.Started).Compare(a.end(a.Started)) })
-	return append(running, ended[:min(len(ended), maxEnded)]...)
+	shown := running
+	for i, r := range ended {
+		if i < maxEnded || b.held.ids[r.ID] {
+			shown = append(shown, r)
+		}
+	}
+	return shown
 }
 
 func (r run) end(otherwise time.Time) time.Time {
@@ -137,7 +149,7 @@ func (b *Board) follow(r run, now time.Time) error {
 		b.histories[r.ID] = newHistory()
 	}
 	h := b.histories[r.ID]
-	if h.complete {
+	if h.complete || r.backend == nil {
 		return nil
 	}
 	log, err := r.backend.Log(r.ID, h.offset)
@@ -165,7 +177,7 @@ func (b *Board) describe(r run, now time.Time) Sandbox {
 		State:   text.Line(state(r.Record)),
 		Ask:     r.Ask,
 		Review:  r.Review,
-		Held:    slices.Contains(review.Pending(b.places, r.ProjectKey), r.ID),
+		Held:    b.held.ids[r.ID],
 		From:    r.Started,
 	}
 	if len(r.Flagged) > 0 {
@@ -177,7 +189,13 @@ func (b *Board) describe(r run, now time.Time) Sandbox {
 		end = now
 		s.Memory = text.Size(r.Memory)
 	}
-	s.Age = formatDuration(end.Sub(r.Started))
+	if s.Running && b.histories[r.ID].stopping {
+		s.Stopping = true
+		s.State = "stopping"
+	}
+	if r.backend != nil {
+		s.Age = formatDuration(end.Sub(r.Started))
+	}
 	b.histories[r.ID].fill(&s, end)
 	return s
 }

@@ -17,6 +17,8 @@ type history struct {
 	offset int64
 	// complete is true once the sandbox has ended and its log has been read to the end.
 	complete bool
+	// stopping is true once Board.Stop has been called, unless that failed.
+	stopping bool
 	// asked holds the open questions.
 	asked  []record.Entry
 	hosts  []*hostHistory

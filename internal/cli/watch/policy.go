@@ -44,7 +44,7 @@ func (b *Board) Policy(id string) (Policy, error) {
 	if err != nil {
 		return Policy{}, err
 	}
-	policy := Policy{Entries: []Entry{}, Differs: merged.Digest() != r.PolicyDigest}
+	policy := Policy{Entries: []Entry{}, Differs: r.backend != nil && merged.Digest() != r.PolicyDigest}
 	entries := merged.Entries()
 	addPatterns := func(setting string, patterns []policies.Text) {
 		for _, pattern := range patterns {

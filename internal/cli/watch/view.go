@@ -10,7 +10,8 @@ const Slots = 60
 // View is everything to show at one moment. Its strings have been escaped with text.Line.
 type View struct {
 	Time time.Time `json:"time"`
-	// Sandboxes holds the running ones, oldest first, and then a few that ended, newest first.
+	// Sandboxes holds the running ones, oldest first, and then those that ended lately or have held changes,
+	// newest first.
 	Sandboxes []Sandbox `json:"sandboxes"`
 	// Questions are in the order in which they were asked.
 	Questions []Question `json:"questions"`
@@ -18,7 +19,7 @@ type View struct {
 	Problems []string `json:"problems"`
 }
 
-// Sandbox is one run.
+// Sandbox is one run. If its record has been pruned, Backend is empty, and so is whatever else is unknown.
 type Sandbox struct {
 	ID      string `json:"id"`
 	Project string `json:"project"`
@@ -28,7 +29,9 @@ type Sandbox struct {
 	Backend string `json:"backend"`
 	Network string `json:"network"`
 	Running bool   `json:"running"`
-	// State is "running", or how it ended.
+	// Stopping is true while it is running and Board.Stop waits for it.
+	Stopping bool `json:"stopping"`
+	// State is "running", "stopping", or how it ended.
 	State  string `json:"state"`
 	Ask    bool   `json:"ask"`
 	Review bool   `json:"review"`

@@ -14,17 +14,20 @@ import (
 	"sbx/tests/bed"
 )
 
-// browser is one tab of a user's headless Chromium, driven over the DevTools pipe.
+// browser is a user's headless Chromium, driven over the DevTools pipe.
 type browser struct {
 	t        *testing.T
 	commands *os.File
 	pipe     *os.File
 	replies  *bufio.Reader
-	session  string
+	// tab is the one that commands go to.
+	tab      tab
 	sequence int
 	// problems holds the page's exceptions, its violations of the CSP, and its requests to other origins.
 	problems []string
 }
+
+type tab struct{ target, session string }
 
 func newBrowser(t *testing.T, u *bed.User) *browser {
 	theirCommands, commands, err := os.Pipe()
@@ -43,26 +46,46 @@ func newBrowser(t *testing.T, u *bed.User) *browser {
 		replies.Close()
 	})
 	b := &browser{t: t, commands: commands, pipe: replies, replies: bufio.NewReader(replies)}
-	target := b.call("Target.createTarget", `{"url": "about:blank"}`)
-	attach := fmt.Sprintf(`{"targetId": %q, "flatten": true}`, target.TargetID)
-	b.session = b.call("Target.attachToTarget", attach).SessionID
-	for _, domain := range []string{"Runtime", "Log", "Network"} {
-		b.call(domain+".enable", "{}")
-	}
+	b.newTab()
 	return b
 }
 
+// newTab opens a tab in front of the others, and switches to it.
+func (b *browser) newTab() tab {
+	b.tab = tab{}
+	target := b.call("Target.createTarget", `{"url": "about:blank"}`).TargetID
+	attach := fmt.Sprintf(`{"targetId": %q, "flatten": true}`, target)
+	b.tab = tab{target, b.call("Target.attachToTarget", attach).SessionID}
+	for _, domain := range []string{"Runtime", "Log", "Network"} {
+		b.call(domain+".enable", "{}")
+	}
+	return b.tab
+}
+
+// reload returns once the old page is gone.
+func (b *browser) reload() {
+	b.eval("window.old = true; location.reload()")
+	b.waitUntil("window.old === undefined")
+}
+
+func (b *browser) mustHaveNoProblems() {
+	b.t.Helper()
+	if len(b.problems) > 0 {
+		b.t.Error(strings.Join(b.problems, "\n"))
+	}
+}
+
 type reply struct {
-	TargetID, SessionID string
-	Result              struct{ Value any }
+	TargetID, SessionID, Data string
+	Result                    struct{ Value any }
 }
 
 func (b *browser) call(method, params string) reply {
 	b.t.Helper()
 	b.sequence++
 	command := map[string]any{"id": b.sequence, "method": method, "params": json.RawMessage(params)}
-	if b.session != "" {
-		command["sessionId"] = b.session
+	if b.tab.session != "" {
+		command["sessionId"] = b.tab.session
 	}
 	encoded, err := json.Marshal(command)
 	bed.Check(b.t, err)

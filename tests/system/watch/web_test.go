@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -58,7 +57,7 @@ func TestThePageInABrowser(t *testing.T) {
 		p.Write("README", "old line\n")
 		server, page := servePage(t, u)
 		b := newBrowser(t, u)
-		b.open("http://"+page.Host, "#problems", "complete address")
+		b.open("http://"+page.Host, "#lost", "complete address")
 		b.open(page.String(), "#empty", "No sandboxes yet")
 		b.waitUntil(`location.hash === "" && document.cookie === ""`)
 
@@ -103,12 +102,10 @@ func TestThePageInABrowser(t *testing.T) {
 		allowFromPage(t, b, p, refused)
 		flagOnPage(b, p, markup)
 		b.waitUntil(onlyText)
-		if len(b.problems) > 0 {
-			t.Error(strings.Join(b.problems, "\n"))
-		}
+		b.mustHaveNoProblems()
 		server.Signal(syscall.SIGINT)
 		server.Wait().OK()
-		b.waitFor("#problems", "has ended")
+		b.waitFor("#lost", "lost its server")
 	})
 }
 

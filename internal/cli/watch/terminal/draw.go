@@ -131,6 +131,8 @@ func (m *model) hosts(room int) []string {
 	switch {
 	case s.ID == "":
 		return nil
+	case s.Backend == "":
+		return []string{"", faint.Render("  Its record and its log are gone, but its changes are still held.")}
 	case len(s.Hosts) == 0:
 		return []string{"", faint.Render("  No connections in the log. The network mode is " + s.Network + ".")}
 	}

@@ -19,6 +19,10 @@ type actionRequest struct {
 	Reply    watch.Reply `json:"reply"`
 }
 
+func (s *Server) view(w http.ResponseWriter, _ *http.Request) {
+	respond(w, s.board.Refresh(time.Now()), nil)
+}
+
 // views streams one view per line. The page cannot poll instead, since a hidden tab's timers fire only once a minute.
 func (s *Server) views(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/x-ndjson")

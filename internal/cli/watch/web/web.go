@@ -85,6 +85,7 @@ func (s *Server) routes() http.Handler {
 	files, _ := fs.Sub(page, "page") // the name is valid
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(files))
+	mux.HandleFunc("GET /api/view", s.view)
 	mux.HandleFunc("GET /api/views", s.views)
 	mux.Handle("GET /api/sandboxes/{id}/policy", getHandler(s.board.Policy))
 	mux.Handle("GET /api/sandboxes/{id}/diff", getHandler(s.board.Diff))

@@ -7,9 +7,12 @@ if (location.hash.length > 1) {
 }
 addEventListener("hashchange", () => location.reload());
 
-async function call(path, options = {}) {
+// Once the server is lost, this stops every request. The token would go to whoever binds the port next.
+export const connection = new AbortController();
+
+export async function call(path, options = {}) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem("token")}` };
-  const response = await fetch(`/api/${path}`, { ...options, headers });
+  const response = await fetch(`/api/${path}`, { ...options, headers, signal: connection.signal });
   if (!response.ok) throw new Error((await response.text()).trim());
   return response;
 }
@@ -30,17 +33,4 @@ export async function act(id, what, body, buttons) {
     toast(error.message, true);
   }
   buttons.forEach((button) => (button.disabled = false));
-}
-
-// follow calls show with each view, until the stream ends.
-export async function follow(show) {
-  const reader = (await call("views")).body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (;;) {
-    const chunk = await reader.read();
-    if (chunk.done) return;
-    const lines = (rest + chunk.value).split("\n");
-    rest = lines.pop();
-    if (lines.length) show(JSON.parse(lines.at(-1)));
-  }
 }

@@ -21,6 +21,7 @@ function note(sandbox, hosts) {
     return `${sandbox.more_hosts} older hosts are left out. See them with: sbxctl log ${sandbox.id}`;
   }
   if (hosts.length) return "";
+  if (!sandbox.backend) return "The record and the log of this run are gone, but its changes are still held.";
   if (sandbox.network === "host") return "This sandbox shares the host's network, so its connections are not logged.";
   return sandbox.hosts.length ? "Nothing was denied." : "No connections.";
 }

@@ -42,6 +42,16 @@ export function ignoreClicks(element) {
   setTimeout(() => (element.inert = false), 700);
 }
 
+// ask shows a question, with any elements below it, and resolves to whether the user agreed.
+export function ask(text, yes, ...details) {
+  const dialog = $("#confirm");
+  fill(dialog, { text, yes });
+  $(".details", dialog).replaceChildren(...details);
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
 let toastTimer;
 
 export function toast(text, failed = false) {

@@ -1,18 +1,25 @@
-import { act, follow } from "./api.js";
+import { act } from "./api.js";
 import { showConnections } from "./connections.js";
 import { load } from "./documents.js";
-import { $, fill, sync } from "./dom.js";
+import { $, ask, fill, ignoreClicks, sync } from "./dom.js";
 import { showQuestions } from "./questions.js";
+import { follow } from "./stream.js";
 
 let view;
-let chosen;
-let tab = "connections";
+let chosen = sessionStorage.getItem("sandbox");
+let tab = sessionStorage.getItem("tab") ?? "connections";
 let loaded;
+// The sandboxes that this tab has asked to stop.
+const stopping = new Set();
 
 function show(next = view) {
   view = next;
   const sandbox = view.sandboxes.find((s) => s.id === chosen) ?? view.sandboxes[0];
+  if (sandbox?.id !== chosen && loaded) ignoreClicks($("#detail"));
   chosen = sandbox?.id;
+  sessionStorage.setItem("sandbox", chosen ?? "");
+  sessionStorage.setItem("tab", tab);
+  showLost("");
   showProblems(view.problems);
   showQuestions(view.questions);
   $("#summary").textContent = `${view.sandboxes.filter((s) => s.running).length} running`;
@@ -20,6 +27,17 @@ function show(next = view) {
   $("#board").hidden = !sandbox;
   sync($("#sandboxes"), "sandbox", view.sandboxes, (s) => s.id, showSandbox);
   if (sandbox) showDetail(sandbox);
+}
+
+// showLost says why the page is not current. With "" it is current again.
+function showLost(why) {
+  $("#lost").textContent = why;
+  $("#lost").hidden = !why;
+  $("#board").inert = Boolean(why);
+  $("#questions").hidden = Boolean(why);
+  if (!why) return;
+  $("#summary").textContent = "not connected";
+  document.title = "not connected · sbx watch";
 }
 
 function showProblems(problems) {
@@ -30,7 +48,7 @@ const percent = (sandbox) => (sandbox.cpu.length ? `${Math.round(sandbox.cpu.at(
 
 function showSandbox(button, sandbox) {
   const facts = sandbox.running
-    ? [sandbox.age, percent(sandbox), sandbox.memory]
+    ? [sandbox.stopping ? sandbox.state : sandbox.age, percent(sandbox), sandbox.memory]
     : [sandbox.state, sandbox.held && "changes held"];
   const line = [sandbox.command.split(" ")[0].split("/").at(-1), ...facts].filter(Boolean).join(" · ");
   fill(button, { project: sandbox.project, denied: sandbox.denied ? `${sandbox.denied} denied` : "", line });
@@ -46,17 +64,18 @@ function showSandbox(button, sandbox) {
 
 function showDetail(sandbox) {
   const flags = [sandbox.ask && "--ask", sandbox.review && "--review"];
-  const parts = [sandbox.id, sandbox.user, sandbox.backend, `network ${sandbox.network}`, ...flags, sandbox.age];
+  const network = sandbox.network && `network ${sandbox.network}`;
+  const parts = [sandbox.id, sandbox.user, sandbox.backend, network, ...flags, sandbox.age];
   const facts = parts.filter(Boolean).join(" · ");
   const { project, state, command, dir, allowed, denied } = sandbox;
   fill($("#detail .title"), { project, state, command, dir, facts });
+  $("#command").hidden = !command;
   fill($("#detail .figures"), { cpu: percent(sandbox) || "–", memory: sandbox.memory || "–", allowed, denied });
   fill($("#flagged"), { names: sandbox.flagged_names });
   $("#flagged").hidden = !sandbox.flagged;
   $("#detail").classList.toggle("running", sandbox.running);
   $('.figures [data-text="denied"]').classList.toggle("denied", denied > 0);
-  $("#stop").hidden = !sandbox.running;
-  $("#stop").onclick = () => confirmStop(sandbox);
+  showStop(sandbox);
   showLoad(sandbox.cpu);
   showTab(sandbox);
 }
@@ -80,12 +99,18 @@ function showTab(sandbox) {
   loaded = wanted;
 }
 
-function confirmStop(sandbox) {
-  const dialog = $("#confirm");
-  fill(dialog, { text: `Stop ${sandbox.project} (${sandbox.id})? Every process in it will be terminated.` });
-  dialog.returnValue = "";
-  dialog.onclose = () => dialog.returnValue && act(sandbox.id, "stop", {}, [$("#stop")]);
-  dialog.showModal();
+function showStop(sandbox) {
+  const busy = sandbox.running && (sandbox.stopping || stopping.has(sandbox.id));
+  Object.assign($("#stop"), { hidden: !sandbox.running || busy, onclick: () => stop(sandbox) });
+  $("#stopping").hidden = !busy;
+}
+
+async function stop({ id, project }) {
+  if (!(await ask(`Stop ${project} (${id})? Every process in it will be terminated.`, "Stop it"))) return;
+  stopping.add(id);
+  show();
+  await act(id, "stop", {}, []);
+  stopping.delete(id);
 }
 
 $("#filter").onchange = () => show();
@@ -96,10 +121,4 @@ $(".tabs").onclick = ({ target }) => {
   show();
 };
 
-// The page does not reconnect, since that would send the token to whoever binds the port next.
-const ended = "sbxctl watch --web has ended. Run it again, and open the address that it prints.";
-const why = await follow(show).then(() => ended, (error) => (error instanceof TypeError ? ended : error.message));
-showProblems([why]);
-showQuestions([]);
-document.body.classList.add("stale");
-$("#summary").textContent = "not connected";
+follow(show, showLost);
