@@ -7,6 +7,7 @@ import (
 	"golang.org/x/term"
 
 	"sbx/internal/model/record"
+	"sbx/internal/workspace/patch"
 	"sbx/internal/workspace/review"
 )
 
@@ -42,9 +43,9 @@ When the output is a pipe or a file, it is a patch for "git apply".`,
 	return cmd
 }
 
-func (a *app) display() review.Display {
+func (a *app) display() patch.Display {
 	if file, ok := a.stdout.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-		return review.Display{Exact: true}
+		return patch.Display{Exact: true}
 	}
-	return review.Display{Paint: func(style, line string) string { return paint(a.stdout, style, line) }}
+	return patch.Display{Paint: func(style, line string) string { return paint(a.stdout, style, line) }}
 }

@@ -13,6 +13,7 @@ import (
 	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/patch"
 	"sbx/internal/workspace/safefs"
 )
 
@@ -203,7 +204,7 @@ func (h *Held) writeOne(change layer.Change) error {
 	}
 	if h.inUse && h.overlay == nil && change.Old.IsFile() && change.New.IsFile() {
 		// Write in place. A rename would remove the mount over the file in running sandboxes.
-		if data, err := access.Read(change.Held, maxText); err == nil {
+		if data, err := access.Read(change.Held, patch.MaxText); err == nil {
 			return errors.Join(access.Overwrite(change.Path, data), access.Chmod(change.Path, change.New.Perm()))
 		}
 	}

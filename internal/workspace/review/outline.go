@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"sbx/internal/model/text"
+	"sbx/internal/workspace/patch"
 )
 
 // maxRenameTries bounds the files of one size that a new file is compared with.
@@ -63,7 +64,7 @@ func (h *Held) outline() (o outline) {
 func (h *Held) pairMoves(entries []entry) []entry {
 	deleted := map[int64][]*Item{}
 	moved := map[string]bool{}
-	plain := func(item *Item) bool { return !item.Conflict && h.patchable(item.Path) }
+	plain := func(item *Item) bool { return !item.Conflict && patch.Patchable(h.rules.Dir, item.Path) }
 	for i := range entries {
 		if item := &entries[i].Item; item.Old.IsFile() && item.Old.Size > 0 && !item.New.Exists() && plain(item) {
 			deleted[item.Old.Size] = append(deleted[item.Old.Size], item)

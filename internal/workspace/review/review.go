@@ -10,6 +10,7 @@ import (
 	"sbx/internal/model/record"
 	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/monitor"
+	"sbx/internal/workspace/patch"
 	"sbx/internal/workspace/safefs"
 )
 
@@ -20,7 +21,7 @@ func WriteDiff(w io.Writer, places paths.User, r record.Record) error {
 		return err
 	}
 	defer held.Close()
-	return held.WritePatch(w, Display{})
+	return held.WritePatch(w, patch.Display{})
 }
 
 // Size is the number of bytes that are held for a sandbox, or 0 if nothing is.

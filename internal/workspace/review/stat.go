@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"sbx/internal/model/text"
+	"sbx/internal/workspace/patch"
 )
 
 // WriteStat summarizes the changes, with a line for each file.
@@ -47,17 +48,17 @@ func (h *Held) measure(item Item, added, removed *int) string {
 	var parts []string
 	old, held, err := h.contents(item)
 	switch {
-	case unpatchable(item) != "":
-		parts = append(parts, unpatchable(item))
+	case patch.Unpatchable(item.Old, item.New) != "":
+		parts = append(parts, patch.Unpatchable(item.Old, item.New))
 	case !item.Old.Exists():
 		parts = append(parts, "new")
 	case !item.New.Exists():
 		parts = append(parts, "deleted")
-	case old.mode != held.mode && err == nil:
-		parts = append(parts, fmt.Sprintf("mode %o -> %o", old.mode, held.mode))
+	case old.Mode != held.Mode && err == nil:
+		parts = append(parts, fmt.Sprintf("mode %o -> %o", old.Mode, held.Mode))
 	}
-	switch hunks, isText := hunksOf(old.data, held.data); {
-	case err == nil && bytes.Equal(old.data, held.data):
+	switch hunks, isText := patch.Hunks(old.Data, held.Data); {
+	case err == nil && bytes.Equal(old.Data, held.Data):
 	case err != nil || !isText:
 		parts = append(parts, "binary "+text.Size(uint64(item.Old.Size))+" -> "+text.Size(uint64(item.New.Size)))
 	default:

@@ -1,4 +1,4 @@
-package review
+package patch
 
 import (
 	"bytes"
@@ -6,89 +6,72 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"syscall"
 
 	"github.com/rogpeppe/go-internal/diff"
+	"golang.org/x/sys/unix"
 
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
 )
 
-// Files up to maxText are compared by line, and those up to maxPatched go into a patch.
+// Files up to MaxText are compared by line, and those up to MaxSize go into a patch.
 const (
-	maxText    = 8 << 20
-	maxPatched = 64 << 20
+	MaxText = 8 << 20
+	MaxSize = 64 << 20
 )
 
-// content is one side of a change as git sees it. mode is 0 for anything but a file or a symlink.
-type content struct {
-	mode uint32
-	data []byte
+// Content is one side of a change as git sees it. Mode is 0 for anything but a file or a symlink.
+type Content struct {
+	Mode uint32
+	Data []byte
 }
 
-func (h *Held) contents(item Item) (old, held content, err error) {
-	defer h.layer.Access().Close() // a closed pipe may end the process at any time
-	if old, err = readContent(h.layer.Access(), item.Path, item.Old); err == nil {
-		held, err = readContent(h.layer.Access(), h.source(item.Change), item.New)
+// Mode returns git's mode for the type and permissions of a file or symlink.
+func Mode(mode uint32) uint32 {
+	if mode&unix.S_IFMT == unix.S_IFLNK {
+		return git.ModeLink
 	}
-	return old, held, err
+	return 0o100644 | mode&0o100/0o100*0o111
 }
 
-func readContent(access *safefs.Access, path string, entry safefs.Entry) (content, error) {
+// Read returns the content of the entry at path.
+func Read(access *safefs.Access, path string, entry safefs.Entry) (Content, error) {
 	switch {
 	case entry.IsLink():
 		to, err := access.Readlink(path)
-		return content{git.ModeLink, []byte(to)}, err
+		return Content{git.ModeLink, []byte(to)}, err
 	case entry.IsFile() || entry.Unknown():
-		data, err := access.Read(path, maxPatched)
-		return content{0o100644 | entry.Mode&0o100/0o100*0o111, data}, err
+		data, err := access.Read(path, MaxSize)
+		return Content{Mode(entry.Mode), data}, err
 	}
-	return content{}, nil
-}
-
-func reason(err error) string {
-	if errors.Is(err, syscall.EFBIG) {
-		return "it is larger than " + text.Size(maxPatched)
-	}
-	return err.Error()
-}
-
-func verb(item Item) string {
-	switch {
-	case !item.Old.Exists():
-		return "is new"
-	case !item.New.Exists():
-		return "is deleted"
-	}
-	return "has changed"
+	return Content{}, nil
 }
 
 // object is git's name for the content.
-func (c content) object(size int) []byte {
-	if c.mode == 0 {
+func (c Content) object(size int) []byte {
+	if c.Mode == 0 {
 		return make([]byte, size)
 	}
 	hash := sha1.New()
 	if size == sha256.Size {
 		hash = sha256.New()
 	}
-	fmt.Fprintf(hash, "blob %d\x00%s", len(c.data), c.data)
+	fmt.Fprintf(hash, "blob %d\x00%s", len(c.Data), c.Data)
 	return hash.Sum(nil)
 }
 
-// hunksOf returns the hunks of a unified diff. It uses git's test for text: no NUL near the start.
-func hunksOf(old, held []byte) (hunks string, isText bool) {
-	for _, data := range [][]byte{old, held} {
-		if len(data) > maxText || bytes.IndexByte(data[:min(len(data), 8000)], 0) >= 0 {
+// Hunks returns the hunks of a unified diff. It uses git's test for text: no NUL near the start.
+func Hunks(old, next []byte) (hunks string, isText bool) {
+	for _, data := range [][]byte{old, next} {
+		if len(data) > MaxText || bytes.IndexByte(data[:min(len(data), 8000)], 0) >= 0 {
 			return "", false
 		}
 	}
-	_, hunks, _ = strings.Cut(string(diff.Diff("old", old, "new", held)), "+++ new\n")
+	_, hunks, _ = strings.Cut(string(diff.Diff("old", old, "new", next)), "+++ new\n")
 	return hunks, true
 }
 
