@@ -55,6 +55,10 @@ func recordFields(r record.Record) fields {
 	if r.ExitStatus != nil {
 		values["exit_status"] = *r.ExitStatus
 	}
+	if c := r.Changes; c != nil {
+		counts := map[string]any{"files": c.Files, "refs": c.Refs, "commits": c.Commits, "summary": c.Summary}
+		values["changes"] = toFields(counts)
+	}
 	if r.Problem != "" {
 		values["problem"] = r.Problem
 	}

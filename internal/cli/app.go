@@ -100,10 +100,14 @@ const (
 // plainText ends a sequence that a command has left open, and undoes its colours and character set.
 const plainText = "\x1b[0m\x1b(B\x0f"
 
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
 // paint colours s if the writer is a terminal and the user has not turned colour off.
 func paint(to io.Writer, style, s string) string {
-	file, ok := to.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
+	if !isTerminal(to) || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
 		return s
 	}
 	return "\x1b[" + style + "m" + s + "\x1b[0m"

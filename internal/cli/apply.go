@@ -87,9 +87,15 @@ func (a *app) apply(held *review.Held, r record.Record, args []string, overwrite
 	return nil
 }
 
+// changeSet is held changes, or those of a run.
+type changeSet interface {
+	Dir() string
+	Has(path string) bool
+}
+
 // heldPath resolves a PATH argument to a path with a held change, or returns "". A relative path may be
 // relative to the working directory or to the project, since messages print paths in the second form.
-func heldPath(held *review.Held, arg string) string {
+func heldPath(held changeSet, arg string) string {
 	cwd := realPath(".")
 	candidates := []string{filepath.Join(cwd, arg), filepath.Join(held.Dir(), arg)}
 	if filepath.IsAbs(arg) {

@@ -26,7 +26,7 @@ func (a *app) forgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget [--yes] PROJECT",
 		Short: "Remove a project's home, secrets and records",
-		Long: "Remove a project's own home, secrets, records and held changes, on both backends.\n" +
+		Long: "Remove a project's own home, secrets, records, held changes, snapshots and trash, on both backends.\n" +
 			"The project's directory and its policy are kept.",
 		Args:                  cobra.ExactArgs(1),
 		DisableFlagsInUseLine: true,

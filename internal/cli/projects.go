@@ -2,6 +2,10 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
+
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/snapshot"
 )
 
 func init() { commands = append(commands, (*app).projectsCommand) }
@@ -10,7 +14,7 @@ func (a *app) projectsCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:               "projects [--json]",
-		Short:             "List the projects, each with its directory and its own home",
+		Short:             "List the projects, each with its directory, its own home and the size of its snapshots",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(*cobra.Command, []string) error { return a.listProjects(asJSON) },
@@ -24,6 +28,8 @@ type listedProject struct {
 	Dir  string `json:"dir"`
 	Home string `json:"home"`
 	File string `json:"file"`
+	// SnapshotBytes is the disk space that its snapshots and trash use.
+	SnapshotBytes int64 `json:"snapshot_bytes"`
 }
 
 func (a *app) listProjects(asJSON bool) error {
@@ -33,11 +39,12 @@ func (a *app) listProjects(asJSON bool) error {
 	}
 	places, _ := a.places() // cannot fail once the catalog has loaded
 	listed := []listedProject{}
-	rows := [][]string{{"PROJECT", "DIRECTORY", "HOME"}}
+	rows := [][]string{{"PROJECT", "DIRECTORY", "HOME", "SNAPSHOTS"}}
 	for _, project := range catalog.Projects() {
 		home := places.ProjectHome(project.Key)
-		listed = append(listed, listedProject{project.Name, project.Dir, home, project.Origin.File})
-		rows = append(rows, []string{project.Name, project.Dir, home})
+		size := snapshot.Open(string(layer.StoreOf(places, project.Key))).Size()
+		listed = append(listed, listedProject{project.Name, project.Dir, home, project.Origin.File, size})
+		rows = append(rows, []string{project.Name, project.Dir, home, text.Size(uint64(size))})
 	}
 	if len(catalog.Check()) > 0 {
 		a.note("a policy file has errors, so a project may be missing here")

@@ -46,6 +46,9 @@ func (a *app) show(sandbox string, asJSON bool) error {
 		{"pid", strconv.Itoa(r.PID)}, {"namespaces", strings.Join(slices.Sorted(maps.Values(r.Namespaces)), " ")},
 		{"policy digest", r.PolicyDigest},
 	}
+	if r.Changes != nil {
+		rows = append(rows, []string{"changes", r.Changes.Summary})
+	}
 	for _, path := range r.Flagged {
 		rows = append(rows, []string{"flagged", path})
 	}

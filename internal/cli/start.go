@@ -18,6 +18,7 @@ import (
 	"sbx/internal/planner"
 	"sbx/internal/proto/busapi"
 	"sbx/internal/proto/control"
+	"sbx/internal/workspace/snapshot"
 )
 
 func init() { commands = append(commands, (*app).startCommand) }
@@ -97,12 +98,13 @@ func ports(numbers []uint) (list []uint16, err error) {
 	return list, nil
 }
 
-func (a *app) plan(wanted busapi.PlanRequest, b backend.Backend) (*planner.Result, error) {
+func (a *app) plan(wanted busapi.PlanRequest, b backend.Backend, progress snapshot.Progress) (*planner.Result, error) {
 	r, err := a.request(wanted.Project, b)
 	if err != nil {
 		return nil, err
 	}
 	r.Command = wanted.Command
+	r.Progress = progress
 	r.Read, r.Write = wanted.Read, wanted.Write
 	r.Allow = wanted.Allow
 	r.SetEnv = wanted.Env
@@ -134,7 +136,11 @@ func (a *app) start(f startFlags) error {
 
 // launch plans a sandbox and has the backend start it.
 func (a *app) launch(f startFlags, b backend.Backend) (result *planner.Result, learner *learning, err error) {
-	if result, err = a.plan(f.PlanRequest, b); err != nil {
+	var progress snapshot.Progress
+	if !f.quiet {
+		progress = a.snapshotProgress()
+	}
+	if result, err = a.plan(f.PlanRequest, b, progress); err != nil {
 		a.auditRefusal(f.Project, b, err)
 		return nil, nil, fmt.Errorf("cannot start %s: %w", f.Project, err)
 	}
@@ -188,6 +194,9 @@ func (a *app) runInForeground(f startFlags, b backend.Backend, planned *planner.
 		conn.Close()
 		awaitEnd(b, p.ID)
 		a.noteEnd(b, p.ID)
+	}
+	if !f.quiet {
+		a.noteChanged(p.ID, exit.Changed)
 	}
 	if exit.UsedGateway && !f.quiet && learner == nil {
 		a.noteDenials(b, p.ID, f.Project)

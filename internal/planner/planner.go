@@ -18,6 +18,7 @@ import (
 	"sbx/internal/host/paths"
 	"sbx/internal/model/plan"
 	"sbx/internal/workspace/monitor"
+	"sbx/internal/workspace/snapshot"
 	"sbx/policies"
 )
 
@@ -46,6 +47,8 @@ type Request struct {
 	Detach, Review, Ask        bool
 	// DryRun creates nothing on the host.
 	DryRun bool
+	// Progress, if set, is told how a slow snapshot is getting on.
+	Progress snapshot.Progress
 }
 
 // Result is a plan, and what to tell the user about it.
@@ -160,7 +163,7 @@ func (b *builder) finish() error {
 	if err := b.record(b.host.writable); err != nil {
 		return err
 	}
-	notes, err := monitor.Prepare(b.plan, b.req.Places, b.req.DryRun)
+	notes, err := monitor.Prepare(b.plan, b.req.Places, monitor.Options{DryRun: b.req.DryRun, Progress: b.req.Progress})
 	if err != nil {
 		return err
 	}

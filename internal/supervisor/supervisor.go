@@ -21,6 +21,7 @@ import (
 	"sbx/internal/proto/handoff"
 	"sbx/internal/proto/launch"
 	"sbx/internal/proto/wire"
+	"sbx/internal/workspace/changes"
 	"sbx/internal/workspace/monitor"
 )
 
@@ -141,8 +142,9 @@ func (s *supervisor) announce() {
 // be killed as soon as sbxctl exits.
 func (s *supervisor) finish(exit *control.Exit) {
 	notes, held := s.monitor.Finish()
-	s.flags.end()
 	exit.Notes = append(exit.Notes, notes...)
+	s.countChanges(exit)
+	s.flags.end()
 	exit.Held = held[:min(len(held), maxHeld)]
 	ownCgroup().explainMemory(exit, s.plan.Limits)
 	if err := record.AppendEnd(s.record, exit.Status, exit.Reason); err != nil {
@@ -156,6 +158,22 @@ func (s *supervisor) finish(exit *control.Exit) {
 		audit.Stop(s.audit, exit.Status, exit.Reason)
 	}
 	s.init.wait()
+}
+
+// countChanges comes after the monitor has put back what it holds, and before the record says that the run has ended.
+func (s *supervisor) countChanges(exit *control.Exit) {
+	counted, err := changes.Finish(s.plan)
+	if err != nil {
+		exit.Notes = append(exit.Notes, err.Error())
+	}
+	if counted == nil {
+		return
+	}
+	exit.Changed = counted.Summary
+	_ = record.AppendChanges(s.record, counted) // `sbxctl changes` counts them again
+	if counted.Summary != "" {
+		s.flags.logging.Go(func() { audit.Change(s.audit, *counted) })
+	}
 }
 
 // removeRunFiles does what sbxd does for the systemd backend.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/journal"
 
+	"sbx/internal/model/record"
 	"sbx/internal/model/text"
 )
 
@@ -29,6 +30,8 @@ const (
 	RulesChanged Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c08"
 	// Flagged says that a sandbox changed a protected path.
 	Flagged Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c09"
+	// Changed counts what changed in the writable folders during a run.
+	Changed Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c0a"
 )
 
 // Fields are an entry's SBX_* fields, named without that prefix: ID, PROJECT, UID and so on.
@@ -72,4 +75,11 @@ func Stop(sandbox Fields, status int, reason string) {
 func Flag(sandbox Fields, path string) {
 	message := fmt.Sprintf("sandbox %s of %s changed the protected path %s", sandbox["ID"], sandbox["USER"], path)
 	Log(Flagged, message, sandbox.With("PATH", path))
+}
+
+// Change logs the counts of what changed during the run that the fields describe.
+func Change(sandbox Fields, changes record.Changes) {
+	counts := sandbox.With("FILES", strconv.Itoa(changes.Files)).With("REFS", strconv.Itoa(changes.Refs))
+	message := fmt.Sprintf("sandbox %s of %s: %s", sandbox["ID"], sandbox["USER"], changes.Summary)
+	Log(Changed, message, counts.With("COMMITS", strconv.Itoa(changes.Commits)))
 }

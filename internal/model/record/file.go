@@ -64,6 +64,11 @@ func AppendNotes(file io.Writer, notes []string) error {
 	return appendLine(file, map[string]any{"notes": kept})
 }
 
+// AppendChanges adds the counts of what changed.
+func AppendChanges(file io.Writer, changes *Changes) error {
+	return appendLine(file, map[string]any{"changes": changes})
+}
+
 // AppendEnd adds how the sandbox ended.
 func AppendEnd(file io.Writer, status int, reason string) error {
 	return appendLine(file, map[string]any{"state": Exited, "ended": Now(), "exit_status": status, "reason": reason})

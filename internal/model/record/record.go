@@ -51,6 +51,9 @@ type Record struct {
 	// Notes are what the supervisor had to tell the user at the end.
 	Notes []string `json:"notes"`
 
+	// Changes is null while the sandbox runs, under --review, and without snapshots.
+	Changes *Changes `json:"changes"`
+
 	// These are computed when the record is read.
 	Memory   uint64 `json:"memory"`
 	CPUUsec  uint64 `json:"cpu_usec"`
@@ -58,6 +61,15 @@ type Record struct {
 	Outdated bool   `json:"outdated"`
 	// Problem describes damage to the record, and how to fix it.
 	Problem string `json:"problem,omitempty"`
+}
+
+// Changes counts what changed in the writable folders during a run.
+type Changes struct {
+	Files   int `json:"files"`
+	Refs    int `json:"refs"`
+	Commits int `json:"commits"`
+	// Summary says that in a line. It is empty if nothing changed.
+	Summary string `json:"summary"`
 }
 
 // Program returns the command without its arguments.

@@ -82,6 +82,8 @@ type Exit struct {
 	Notes []string
 	// Held lists the absolute paths whose changes this run has left held. It may be cut short.
 	Held []string `cbor:",omitempty"`
+	// Changed sums up what changed in the writable folders, if anything did.
+	Changed string `cbor:",omitempty"`
 	// UsedGateway says that the log may hold decisions.
 	UsedGateway bool
 }

@@ -13,6 +13,8 @@ type Ignore []ignoreRule
 type ignoreRule struct {
 	pattern          string
 	negated, dirOnly bool
+	// byName says that the pattern is for the last part of a path, and literal that it has no wildcard.
+	byName, literal bool
 }
 
 // ParseIgnore parses a .gitignore file. It skips lines that are not valid patterns.
@@ -26,9 +28,8 @@ func ParseIgnore(text string) Ignore {
 		var rule ignoreRule
 		line, rule.negated = strings.CutPrefix(line, "!")
 		line, rule.dirOnly = strings.CutSuffix(line, "/")
-		if !strings.Contains(line, "/") {
-			line = "**/" + line
-		}
+		rule.byName = !strings.Contains(line, "/")
+		rule.literal = !strings.ContainsAny(line, `*?[\{}`)
 		if strings.HasSuffix(line, "/**") { // in git, this does not match the folder itself
 			line += "/*"
 		}
@@ -43,10 +44,21 @@ func ParseIgnore(text string) Ignore {
 
 // Match checks a path relative to the folder of the .gitignore file. decided is false if no rule matches.
 func (rules Ignore) Match(path string, isDir bool) (ignored, decided bool) {
+	name := path[strings.LastIndexByte(path, '/')+1:]
 	for _, rule := range slices.Backward(rules) {
-		if (isDir || !rule.dirOnly) && doublestar.MatchUnvalidated(rule.pattern, path) {
+		if (isDir || !rule.dirOnly) && rule.matches(path, name) {
 			return !rule.negated, true
 		}
 	}
 	return false, false
+}
+
+func (r ignoreRule) matches(path, name string) bool {
+	if r.byName {
+		path = name
+	}
+	if r.literal {
+		return path == r.pattern
+	}
+	return doublestar.MatchUnvalidated(r.pattern, path)
 }

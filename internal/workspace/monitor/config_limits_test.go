@@ -15,7 +15,7 @@ func TestASandboxCannotGrowTheHostsConfigUntilStartsFail(t *testing.T) {
 	for size, carried := range map[int]bool{2 << 10: true, git.MaxConfigSize - 200: false} {
 		dir, places := repository(t, "git remote add origin /nonexistent")
 		p := planFor(dir, plan.Guard{})
-		if _, err := Prepare(p, places, false); err != nil {
+		if _, err := Prepare(p, places, Options{}); err != nil {
 			t.Fatal(err)
 		}
 		run := begin(t, p)
@@ -33,7 +33,7 @@ func TestASandboxCannotGrowTheHostsConfigUntilStartsFail(t *testing.T) {
 		if strings.Contains(string(onHost), "refs/heads/b1") != carried || (len(notes) == 0) != carried {
 			t.Errorf("after a copy of %d bytes, the host's file has %d, and the notes are %q", size, len(onHost), notes)
 		}
-		if _, err := Prepare(planFor(dir, plan.Guard{}), places, false); err != nil {
+		if _, err := Prepare(planFor(dir, plan.Guard{}), places, Options{}); err != nil {
 			t.Errorf("the next start fails: %v", err)
 		}
 	}
@@ -41,7 +41,7 @@ func TestASandboxCannotGrowTheHostsConfigUntilStartsFail(t *testing.T) {
 
 func TestABadIncludeIsReportedWithTheFileThatIncludesIt(t *testing.T) {
 	dir, places := repository(t, "echo 'my own notes' > ../notes; git config 'includeIf.gitdir:/x/.path' ../../notes")
-	_, err := Prepare(planFor(dir, plan.Guard{}), places, false)
+	_, err := Prepare(planFor(dir, plan.Guard{}), places, Options{})
 	if err == nil || !strings.Contains(fail.From(err).Hint, "remove that include from "+dir+"/.git/config") {
 		t.Errorf("got %+v", fail.From(err))
 	}
@@ -50,11 +50,11 @@ func TestABadIncludeIsReportedWithTheFileThatIncludesIt(t *testing.T) {
 func TestABrokenNestedRepositoryCanBeUnprotectedAsTheHintSays(t *testing.T) {
 	const config = "testdata/bad/.git/config"
 	dir, places := repository(t, "git init -q testdata/bad; echo '[broken' >> "+config)
-	_, err := Prepare(planFor(dir, plan.Guard{}), places, false)
+	_, err := Prepare(planFor(dir, plan.Guard{}), places, Options{})
 	if err == nil || !strings.Contains(fail.From(err).Hint, `unprotect = ["`+config+`"]`) {
 		t.Errorf("got %+v", fail.From(err))
 	}
-	if _, err := Prepare(planFor(dir, plan.Guard{Unprotect: []string{config}}), places, false); err != nil {
+	if _, err := Prepare(planFor(dir, plan.Guard{Unprotect: []string{config}}), places, Options{}); err != nil {
 		t.Errorf("with that line of policy: %v", err)
 	}
 }
@@ -66,7 +66,7 @@ func TestNoHintLiftsTheProtectionOfTheProjectsOwnRepository(t *testing.T) {
 		`git init -q --bare '.git/modules/**'; echo '[broken' >> '.git/modules/**/config'`,
 	} {
 		dir, places := repository(t, script)
-		_, err := Prepare(planFor(dir, plan.Guard{}), places, false)
+		_, err := Prepare(planFor(dir, plan.Guard{}), places, Options{})
 		if err == nil || strings.Contains(fail.From(err).Hint, "unprotect") {
 			t.Errorf("%s gives %+v", script, fail.From(err))
 		}

@@ -113,13 +113,13 @@ func (h pathHistory) claimed(except, stamp string, test func(run string, c claim
 type history struct {
 	run     string
 	file    string
-	objects snapshot.Store
+	objects snapshot.Versions
 	table   safefs.Table
 	dirty   bool
 }
 
 func loadHistory(store layer.Store, run string) *history {
-	h := &history{run: run, file: store.Path(historyFile), objects: snapshot.Open(string(store))}
+	h := &history{run: run, file: store.Path(historyFile), objects: snapshot.OpenVersions(string(store))}
 	h.table, _ = safefs.LoadTable(h.file) // if it is lost, the next start takes every file for the user's
 	return h
 }

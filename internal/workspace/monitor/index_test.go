@@ -12,7 +12,7 @@ func TestWhatWasDecidedOnAPassingIndexIsDecidedAgain(t *testing.T) {
 	dir, places := repository(t, `echo MODE=old > .env.development; git add .; cp .git/index .git/old
 		echo MODE=new > .env.development; git add .; cp .git/index .git/new`)
 	p := planFor(dir, plan.Guard{})
-	if _, err := Prepare(p, places, false); err != nil {
+	if _, err := Prepare(p, places, Options{}); err != nil {
 		t.Fatal(err)
 	}
 	m := begin(t, p)

@@ -14,6 +14,7 @@ import (
 	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/rules"
 	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
 )
 
 // The origins of this package's mounts, as `sbxctl explain` shows them.
@@ -52,9 +53,17 @@ func (m planned) Release(cover plan.Mount) error {
 	return nil
 }
 
-// Prepare adds the mounts that hide secrets and hold back changes to a plan, and returns notes for the user. With
-// onlyList it creates nothing.
-func Prepare(p *plan.Plan, places paths.User, onlyList bool) (notes []string, err error) {
+// Options says how to prepare a plan.
+type Options struct {
+	// DryRun creates nothing.
+	DryRun bool
+	// Progress, if set, is told how a slow snapshot is getting on.
+	Progress snapshot.Progress
+}
+
+// Prepare takes the run's first snapshot, adds the mounts that hide secrets and hold back changes to its plan, and
+// returns notes for the user.
+func Prepare(p *plan.Plan, places paths.User, options Options) (notes []string, err error) {
 	isWhole := func(pattern string) bool { return filepath.Clean(pattern) == "." }
 	patterns := slices.Concat(p.Guard.Hide, p.Guard.AlwaysHide, p.Guard.Protect, p.Guard.AlwaysProtect)
 	if slices.ContainsFunc(patterns, isWhole) {
@@ -63,12 +72,19 @@ func Prepare(p *plan.Plan, places paths.User, onlyList bool) (notes []string, er
 	}
 	store := layer.StoreOf(places, p.Project.Key)
 	phase, running := dryRun, 0
-	if !onlyList {
+	if !options.DryRun {
 		phase = planning
 		if _, err := store.Make("runs"); err != nil {
 			return nil, fmt.Errorf("cannot make the folder for held changes: %w", err)
 		}
 		notes, running = Recover(store)
+	}
+	var first *firstSnapshot
+	if p.Snapshot && !options.DryRun {
+		if first, err = takeFirstSnapshot(p, places, options.Progress); err != nil {
+			return nil, err
+		}
+		defer first.close()
 	}
 	p.Guard.Writable = append(p.Guard.Writable, string(store))
 	p.Guard.Found = plan.Found{Store: string(store), Began: safefs.Now(), Roots: rootsOf(p, store)}
@@ -76,6 +92,9 @@ func Prepare(p *plan.Plan, places paths.User, onlyList bool) (notes []string, er
 	defer files.closeTrackers()
 	if err = files.start(); err == nil {
 		err = files.finishPlan()
+	}
+	if err == nil && first != nil {
+		err = first.save(files.rules, running+len(files.others()) > 0)
 	}
 	if err != nil {
 		if files.lock() {

@@ -83,7 +83,7 @@ func TestPrepareCoversAndPins(t *testing.T) {
 			Unprotect:     []string{".vscode/", ".envrc"},
 			AlwaysProtect: []string{".envrc"},
 		})
-		if _, err := Prepare(p, places, dryRun); err != nil {
+		if _, err := Prepare(p, places, Options{DryRun: dryRun}); err != nil {
 			t.Fatal(err)
 		}
 		got := slices.DeleteFunc(mountsBelow(p), func(s string) bool { return strings.HasPrefix(s, ".idea/work") })
@@ -101,7 +101,7 @@ func TestADamagedStoreLosesNoHeldChange(t *testing.T) {
 	store := layer.StoreOf(places, "demo")
 	for round := range 2 {
 		p := planFor(dir, plan.Guard{})
-		notes, err := Prepare(p, places, false)
+		notes, err := Prepare(p, places, Options{})
 		if err != nil || !slices.Contains(mountsBelow(p), ".env file") {
 			t.Fatal(err, mountsBelow(p))
 		}
@@ -140,7 +140,7 @@ func TestHooksAreProtectedHoweverTheConfigurationNamesThem(t *testing.T) {
 	} {
 		dir, places := repository(t, "mkdir 'my hooks'\n"+script)
 		p := planFor(dir, plan.Guard{})
-		if _, err := Prepare(p, places, false); err != nil || !slices.Contains(mountsBelow(p), "my hooks write") {
+		if _, err := Prepare(p, places, Options{}); err != nil || !slices.Contains(mountsBelow(p), "my hooks write") {
 			t.Errorf("%s: got %q, %v", name, mountsBelow(p), err)
 		}
 	}
@@ -161,7 +161,7 @@ func TestAConfigurationThatCannotBeReadStopsTheStart(t *testing.T) {
 				dir, places := repository(t, script)
 				p := planFor(dir, plan.Guard{})
 				p.Review = review
-				_, err := Prepare(p, places, review) // a dry run, since the test's folder may not support a layer
+				_, err := Prepare(p, places, Options{DryRun: review}) // a dry run, since the test's folder may not support a layer
 				return err
 			}
 			if err := prepare(setup); err != nil {
@@ -185,7 +185,7 @@ func BenchmarkStartAndEnd(b *testing.B) {
 				run := func() {
 					p := planFor(dir, plan.Guard{})
 					p.Review = review
-					if _, err := Prepare(p, places, false); err != nil {
+					if _, err := Prepare(p, places, Options{}); err != nil {
 						b.Fatal(err)
 					}
 					g := begin(b, p)

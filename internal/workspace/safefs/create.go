@@ -22,6 +22,14 @@ func Create(path string, data []byte) error {
 	})
 }
 
+// Mkfifo atomically replaces path with a FIFO.
+func (a *Access) Mkfifo(path string, perm uint32) error {
+	if err := a.replace(path, func(dir int, temp string) error { return unix.Mkfifoat(dir, temp, 0o600) }); err != nil {
+		return err
+	}
+	return a.Chmod(path, perm)
+}
+
 // MkdirPrivate makes a folder and its missing parents, with mode 0700.
 func MkdirPrivate(path string) error {
 	if Plain.Stat(path).IsDir() {

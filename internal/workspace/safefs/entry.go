@@ -11,8 +11,8 @@ import (
 
 // Entry describes a file, folder or other entry. The zero Entry means that nothing is there.
 type Entry struct {
-	Mode, UID   uint32
-	Inode, Rdev uint64
+	Mode, UID, GID      uint32
+	Device, Inode, Rdev uint64
 	// Linked is true if the file has another hard link, through which it could be written.
 	Linked       bool
 	Size         int64
@@ -50,8 +50,12 @@ func entryOf(fd int) Entry {
 	if unix.Fstat(fd, &st) != nil {
 		return Entry{Mode: unknown}
 	}
+	return entryFrom(&st)
+}
+
+func entryFrom(st *unix.Stat_t) Entry {
 	entry := Entry{
-		Mode: st.Mode, UID: st.Uid, Inode: st.Ino, Rdev: st.Rdev,
+		Mode: st.Mode, UID: st.Uid, GID: st.Gid, Device: st.Dev, Inode: st.Ino, Rdev: st.Rdev,
 		Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(),
 	}
 	entry.Linked = !entry.IsDir() && st.Nlink > 1

@@ -15,9 +15,10 @@ type Identity struct {
 	Birth int64
 }
 
-func identityOf(fd int) Identity {
+// identityAt describes a name in a folder or, without a name, the descriptor itself.
+func identityAt(fd int, name string) Identity {
 	var st unix.Statx_t
-	if unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_BTIME, &st) != nil {
+	if unix.Statx(fd, name, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_BTIME, &st) != nil {
 		return Identity{}
 	}
 	id := Identity{Device: unix.Mkdev(st.Dev_major, st.Dev_minor), Inode: st.Ino}
@@ -30,7 +31,7 @@ func identityOf(fd int) Identity {
 // Identify returns the identity of the entry at path.
 func (a *Access) Identify(path string) (id Identity) {
 	_ = a.With(path, unix.O_PATH, func(fd int) error { // what cannot be opened has no identity
-		id = identityOf(fd)
+		id = identityAt(fd, "")
 		return nil
 	})
 	return id
@@ -57,7 +58,7 @@ type Tracker struct {
 func (a *Access) Track(path string) (*Tracker, error) {
 	var t Tracker
 	err := a.With(path, unix.O_PATH, func(fd int) (err error) {
-		t.Identity = identityOf(fd)
+		t.Identity = identityAt(fd, "")
 		t.links = linksOf(fd)
 		t.fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 		return err

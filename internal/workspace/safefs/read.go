@@ -21,16 +21,21 @@ func (a *Access) Open(path string) (*os.File, error) {
 		if err != nil {
 			return err
 		}
-		// Clear O_NONBLOCK, so that package os does not add the file to its poller.
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0)
-		if err != nil || !entryOf(fd).IsFile() {
-			_ = unix.Close(fd)
-			return errNotFile
-		}
-		file = os.NewFile(uintptr(fd), path)
-		return nil
+		file, err = fileOf(fd, path)
+		return err
 	})
 	return file, err
+}
+
+// fileOf takes over a descriptor that was opened with O_NONBLOCK, if it is of a regular file.
+func fileOf(fd int, name string) (*os.File, error) {
+	// Clear O_NONBLOCK, so that package os does not add the file to its poller.
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0)
+	if err != nil || !entryOf(fd).IsFile() {
+		_ = unix.Close(fd)
+		return nil, errNotFile
+	}
+	return os.NewFile(uintptr(fd), name), nil
 }
 
 // Read returns the content of a regular file of at most limit bytes.

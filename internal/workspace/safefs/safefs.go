@@ -131,6 +131,9 @@ func Lock(path string) (*os.File, error) { return lock(path, unix.LOCK_EX) }
 // TryLock is like Lock, but fails instead of waiting.
 func TryLock(path string) (*os.File, error) { return lock(path, unix.LOCK_EX|unix.LOCK_NB) }
 
+// Share takes a lock that only keeps Lock and TryLock out.
+func Share(path string) (*os.File, error) { return lock(path, unix.LOCK_SH) }
+
 func lock(path string, how int) (*os.File, error) {
 	fd, err := open(path, unix.O_RDONLY)
 	if err == nil {

@@ -133,11 +133,7 @@ func (a *Access) Put(from, to string) error {
 		}
 		return a.Symlink(text, to)
 	case entry.IsPipe():
-		mkfifo := func(dir int, temp string) error { return unix.Mkfifoat(dir, temp, 0o600) }
-		if err := a.replace(to, mkfifo); err != nil {
-			return err
-		}
-		return a.Chmod(to, entry.Perm())
+		return a.Mkfifo(to, entry.Perm())
 	}
 	source, err := a.Open(from)
 	if err != nil {

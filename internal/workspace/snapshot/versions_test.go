@@ -22,21 +22,21 @@ func must(t *testing.T, errs ...error) {
 
 func write(path, text string) error { return safefs.Plain.WriteBytes(path, []byte(text)) }
 
-func save(t *testing.T, s Store, path string) File {
+func save(t *testing.T, s Versions, path string) File {
 	t.Helper()
 	file, err := s.Save(safefs.Plain, path)
 	must(t, err)
 	return file
 }
 
-func wantContent(t *testing.T, s Store, file File, want string) {
+func wantContent(t *testing.T, s Versions, file File, want string) {
 	t.Helper()
 	if data, err := s.Read(file); err != nil || string(data) != want {
 		t.Errorf("the store has %.40q, %v; want %.40q", data, err, want)
 	}
 }
 
-func objects(t *testing.T, s Store) []string {
+func objectNames(t *testing.T, s Versions) []string {
 	t.Helper()
 	names, err := safefs.Plain.Names(string(s))
 	must(t, err)
@@ -44,7 +44,7 @@ func objects(t *testing.T, s Store) []string {
 }
 
 func TestAVersionIsReadAsItWasSaved(t *testing.T) {
-	s, path := Open(t.TempDir()), t.TempDir()+"/file"
+	s, path := OpenVersions(t.TempDir()), t.TempDir()+"/file"
 	for _, text := range []string{"", "text\x00\xff", strings.Repeat("long", 100_000)} {
 		must(t, write(path, text), unix.Chmod(path, 0o4750))
 		file := save(t, s, path)
@@ -57,16 +57,16 @@ func TestAVersionIsReadAsItWasSaved(t *testing.T) {
 }
 
 func TestEqualContentIsStoredOnce(t *testing.T) {
-	s, dir := Open(t.TempDir()), t.TempDir()
+	s, dir := OpenVersions(t.TempDir()), t.TempDir()
 	must(t, write(dir+"/a", "same"), write(dir+"/b", "same"))
 	a, b := save(t, s, dir+"/a"), save(t, s, dir+"/b")
-	if names := objects(t, s); a != b || !slices.Equal(names, []string{a.Object}) {
+	if names := objectNames(t, s); a != b || !slices.Equal(names, []string{a.Object}) {
 		t.Errorf("the store has %q for %+v and %+v", names, a, b)
 	}
 }
 
 func TestASymlinkIsSavedAndNotFollowed(t *testing.T) {
-	s, dir := Open(t.TempDir()), t.TempDir()
+	s, dir := OpenVersions(t.TempDir()), t.TempDir()
 	must(t, write(dir+"/secret", "value"), os.Symlink("secret", dir+"/link"), os.Symlink(".", dir+"/folder"))
 	link := save(t, s, dir+"/link")
 	if link.Mode&unix.S_IFMT != unix.S_IFLNK || !link.Is(safefs.Plain, dir+"/link") {
@@ -79,7 +79,7 @@ func TestASymlinkIsSavedAndNotFollowed(t *testing.T) {
 }
 
 func TestOnlyFilesAndSymlinksHaveVersions(t *testing.T) {
-	s, dir := Open(t.TempDir()), t.TempDir()
+	s, dir := OpenVersions(t.TempDir()), t.TempDir()
 	must(t, os.Mkdir(dir+"/folder", 0o700), unix.Mkfifo(dir+"/pipe", 0o600))
 	for name, isNothing := range map[string]bool{"missing": true, "folder": true, "pipe": false} {
 		file := save(t, s, dir+"/"+name)
@@ -88,7 +88,7 @@ func TestOnlyFilesAndSymlinksHaveVersions(t *testing.T) {
 		}
 		wantContent(t, s, file, "")
 	}
-	if names := objects(t, s); len(names) > 0 {
+	if names := objectNames(t, s); len(names) > 0 {
 		t.Errorf("the store has %q", names)
 	}
 }
@@ -96,13 +96,13 @@ func TestOnlyFilesAndSymlinksHaveVersions(t *testing.T) {
 // A caller would take the zero File to mean that the user has no such file, and later set it aside.
 func TestAFileThatCannotBeExaminedIsNotSavedAsMissing(t *testing.T) {
 	tooLong := t.TempDir() + "/" + strings.Repeat("x", unix.NAME_MAX+1)
-	if file, err := Open(t.TempDir()).Save(safefs.Plain, tooLong); err == nil {
+	if file, err := OpenVersions(t.TempDir()).Save(safefs.Plain, tooLong); err == nil {
 		t.Errorf("it was saved as %+v", file)
 	}
 }
 
 func TestIsNoticesEveryChange(t *testing.T) {
-	s, path := Open(t.TempDir()), t.TempDir()+"/file"
+	s, path := OpenVersions(t.TempDir()), t.TempDir()+"/file"
 	for what, change := range map[string]func() error{
 		"other content": func() error { return write(path, "next") },
 		"more content":  func() error { return write(path, "text and more") },
@@ -127,7 +127,7 @@ func TestDamageIsNoticedAndTheNextSaveRepairsIt(t *testing.T) {
 		"removed":  os.Remove,
 	} {
 		t.Run(what, func(t *testing.T) {
-			s, path := Open(t.TempDir()), t.TempDir()+"/file"
+			s, path := OpenVersions(t.TempDir()), t.TempDir()+"/file"
 			must(t, write(path, "text"))
 			file := save(t, s, path)
 			must(t, damage(s.path(file.Object)))
@@ -141,7 +141,7 @@ func TestDamageIsNoticedAndTheNextSaveRepairsIt(t *testing.T) {
 
 func TestAFileIsCopiedAndNeverLinked(t *testing.T) {
 	dir := t.TempDir() // for both, so that a link would be possible
-	s, path := Open(dir), dir+"/file"
+	s, path := OpenVersions(dir), dir+"/file"
 	must(t, write(path, "before"))
 	file := save(t, s, path)
 	if object := safefs.Plain.Stat(s.path(file.Object)); object.Linked || object.Perm() != 0o600 {
@@ -152,14 +152,14 @@ func TestAFileIsCopiedAndNeverLinked(t *testing.T) {
 }
 
 func TestPruneKeepsOnlyWhatIsWanted(t *testing.T) {
-	s, dir := Open(t.TempDir()), t.TempDir()
+	s, dir := OpenVersions(t.TempDir()), t.TempDir()
 	s.Prune(nil) // before the store exists
 	must(t, write(dir+"/a", "wanted"), write(dir+"/b", "unwanted"))
 	wanted := save(t, s, dir+"/a")
 	save(t, s, dir+"/b")
 	must(t, write(s.path("new-1"), "left by a save that was killed"))
 	s.Prune(map[string]bool{wanted.Object: true, "unknown": true})
-	if names := objects(t, s); !slices.Equal(names, []string{wanted.Object}) {
+	if names := objectNames(t, s); !slices.Equal(names, []string{wanted.Object}) {
 		t.Errorf("the store has %q", names)
 	}
 	wantContent(t, s, wanted, "wanted")

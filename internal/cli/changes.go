@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"sbx/internal/host/paths"
+	"sbx/internal/model/record"
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/changes"
+)
+
+func init() { commands = append(commands, (*app).changesCommand) }
+
+func (a *app) changesCommand() *cobra.Command {
+	var asJSON, asPatch bool
+	cmd := &cobra.Command{
+		Use:   "changes [--json | --patch] SANDBOX",
+		Short: "List what changed during a run",
+		Long: `List the files and git refs that changed in the writable folders since a run began, during the run or
+after it. Protected paths come first. Your own edits during the run are among the changes.
+
+Ignored folders and very large files have no snapshot, and are named at the end. For a run with
+--review, this lists the changes that are held.`,
+		DisableFlagsInUseLine: true,
+		Args:                  cobra.ExactArgs(1),
+		ValidArgsFunction:     a.completeSandboxes(true),
+		RunE: func(_ *cobra.Command, args []string) error {
+			places, r, err := a.ownRun(args[0])
+			if err != nil {
+				return err
+			}
+			return a.changes(places, r, asJSON, asPatch)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&asPatch, "patch", false, `print a patch for "git apply"`)
+	cmd.MarkFlagsMutuallyExclusive("json", "patch")
+	return cmd
+}
+
+// ownRun resolves SANDBOX to one of the caller's runs.
+func (a *app) ownRun(arg string) (places paths.User, r record.Record, err error) {
+	if places, err = a.places(); err == nil {
+		r, err = a.heldRun(places, arg)
+	}
+	return places, r, err
+}
+
+func (a *app) changes(places paths.User, r record.Record, asJSON, asPatch bool) error {
+	run, err := changes.Open(places, r)
+	if err != nil {
+		return err
+	}
+	defer run.Close()
+	if run.Unfinished {
+		a.note("%s ended without a last snapshot, so this includes later changes", r.ID)
+	}
+	if asPatch {
+		return run.WritePatch(a.stdout, a.display())
+	}
+	list, err := run.List()
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return a.printJSON(list)
+	}
+	if !a.printChanges(r, list) || run.Running {
+		return nil
+	}
+	a.hint("`sbxctl changes --patch %[1]s` shows the lines, `sbxctl undo %[1]s [PATH...]` takes changes back", r.ID)
+	return nil
+}
+
+// printChanges reports whether there were any.
+func (a *app) printChanges(r record.Record, list changes.List) bool {
+	for _, file := range list.Files {
+		fmt.Fprintf(a.stdout, "%-9s %s%s\n", file.Change, text.Line(file.Path), marks(a.stdout, file))
+	}
+	for _, ref := range list.Refs {
+		printRef(a.stdout, "ref", ref)
+	}
+	summary := list.Count().Summary
+	if summary == "" {
+		a.note("nothing changed during %s", r.ID)
+	} else {
+		a.note("%s", summary)
+	}
+	a.noteGaps(list.NotCovered)
+	return len(list.Files)+len(list.Refs) > 0
+}
+
+func marks(to io.Writer, file changes.File) (marks string) {
+	if file.Protected {
+		marks += " " + paint(to, bold, "(PROTECTED)")
+	}
+	if file.Conflict {
+		marks += " " + paint(to, bold, "(CONFLICT)")
+	}
+	return marks
+}
+
+func printRef(to io.Writer, verb string, ref changes.Ref) {
+	fmt.Fprintf(to, "%-9s %s%s\n", verb, ref, marks(to, changes.File{Conflict: ref.Conflict}))
+	for _, commit := range ref.Commits {
+		fmt.Fprintf(to, "%11s %.7s %s\n", "", commit.ID, text.Line(commit.Subject))
+	}
+}
+
+// noteGaps says what the snapshots do not cover.
+func (a *app) noteGaps(gaps []changes.Gap) {
+	var changed, others []string
+	for _, gap := range gaps {
+		if gap.Changed {
+			changed = append(changed, gap.String())
+		} else {
+			others = append(others, gap.String())
+		}
+	}
+	if len(changed) > 0 {
+		a.note("changed or removed, but not covered by the snapshot: %s", strings.Join(changed, ", "))
+	}
+	if len(others) > 0 {
+		a.note("not covered by the snapshot: %s", text.Names(others))
+	}
+}
+
+// noteChanged prints the line that ends a run.
+func (a *app) noteChanged(id, summary string) {
+	if summary != "" {
+		a.note("%s; see `sbxctl changes %s`", summary, id)
+	}
+}
+
+// snapshotProgress returns what shows that a snapshot is slow. Without a terminal it prints one line.
+func (a *app) snapshotProgress() func(files, bytes int64, done bool) {
+	began := false
+	return func(files, bytes int64, done bool) {
+		if !began {
+			began = true
+			a.note("taking a snapshot, so that this run can be undone; later ones record only what has changed")
+			a.hint("--no-snapshot starts without one")
+		}
+		switch {
+		case !isTerminal(a.stderr):
+		case done:
+			fmt.Fprint(a.stderr, "\r\x1b[K")
+		default:
+			fmt.Fprintf(a.stderr, "\r%s, %s\x1b[K", text.Count(files, "file"), text.Size(uint64(bytes)))
+		}
+	}
+}

@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"sbx/internal/model/fail"
+	"sbx/internal/model/record"
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/changes"
+)
+
+func init() { commands = append(commands, (*app).undoCommand) }
+
+func (a *app) undoCommand() *cobra.Command {
+	var yes, overwrite bool
+	cmd := &cobra.Command{
+		Use:   "undo [--yes] [--overwrite] SANDBOX [PATH...]",
+		Short: "Put files and git refs back as they were before a run",
+		Long: `Put each PATH, or everything that changed during a run, back as it was at the start. undo shows what it
+will do, and asks. Your own edits during the run are among the changes. The path .git stands for
+the commits, branches and index, and .git/refs/heads/NAME for one branch.
+
+What has changed again since the run ended is a conflict. It is kept, and the exit status is 1.
+Everything that undo removes or replaces goes to the trash. If it is interrupted, run it again.`,
+		Example: `  sbxctl undo myproject
+  sbxctl undo 3f9c2a71b0de src/main.go docs`,
+		DisableFlagsInUseLine: true,
+		Args:                  cobra.MinimumNArgs(1),
+		ValidArgsFunction:     a.completeSandboxes(true),
+		RunE:                  func(_ *cobra.Command, args []string) error { return a.undo(args, yes, overwrite) },
+	}
+	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask for confirmation")
+	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "also put back what has changed since the run ended")
+	return cmd
+}
+
+func (a *app) undo(args []string, yes, overwrite bool) error {
+	places, r, err := a.ownRun(args[0])
+	if err != nil {
+		return err
+	}
+	if r.Review {
+		return fail.New(fail.Failed, "%s ran with --review, so it has changed nothing itself", r.ID).
+			WithHint("`sbxctl discard %s` drops what is held, and `sbxctl trash list %s` has what apply replaced",
+				r.ID, projectArgument(r))
+	}
+	run, err := changes.Open(places, r)
+	if err != nil {
+		return err
+	}
+	defer run.Close()
+	named := make([]string, len(args)-1)
+	for i, arg := range args[1:] {
+		if named[i] = heldPath(run, arg); named[i] == "" {
+			return fail.New(fail.NotFound, "%s has no recorded change at %q", r.ID, arg).
+				WithHint("see `sbxctl changes %s`", r.ID)
+		}
+	}
+	undo, err := run.PlanUndo(named, overwrite)
+	if err != nil {
+		return err
+	}
+	a.printUndo(undo)
+	if undo.Empty() {
+		a.note("there is nothing to undo of %s", r.ID)
+		return a.reportKept(undo, r)
+	}
+	if len(named) == 0 {
+		a.note("your own edits during the run are among these changes")
+		a.hint("to undo only some of them, name their paths: sbxctl undo %s PATH...", r.ID)
+	}
+	if err := a.confirmUndo(yes); err != nil {
+		return err
+	}
+	entry, err := undo.Do()
+	if err == nil {
+		a.note("undone")
+	}
+	a.noteTrash(r, entry)
+	if err != nil {
+		return err
+	}
+	return a.reportKept(undo, r)
+}
+
+func (a *app) printUndo(undo *changes.Undo) {
+	for _, file := range undo.List.Files {
+		verb := "restore"
+		if file.Conflict {
+			verb = "keep"
+		} else if file.Change == changes.Added {
+			verb = "remove"
+		}
+		fmt.Fprintf(a.stdout, "%-9s %s%s\n", verb, text.Line(file.Path), marks(a.stdout, file))
+	}
+	for _, ref := range undo.List.Refs {
+		verb := "keep"
+		if !ref.Conflict {
+			verb = "reset"
+			ref.Before, ref.After = ref.After, ref.Before
+		}
+		printRef(a.stdout, verb, ref)
+	}
+	for _, gitDir := range undo.Repositories {
+		fmt.Fprintf(a.stdout, "%-9s git's own files in %s, such as the index\n", "restore", text.Line(gitDir))
+	}
+	if undo.Overwritten > 0 {
+		a.note("this also takes back %s that came later", text.Count(undo.Overwritten, "change"))
+	}
+	a.noteGaps(undo.List.NotCovered)
+}
+
+func (a *app) confirmUndo(yes bool) error {
+	switch {
+	case yes:
+	case !term.IsTerminal(unix.Stdin) || !term.IsTerminal(unix.Stderr):
+		return fail.New(fail.Failed, "nothing was changed, because there is no terminal to ask on").WithHint("add --yes")
+	case !a.confirm("Undo these changes?"):
+		return errors.New("nothing was changed")
+	}
+	return nil
+}
+
+// reportKept fails if an undo has left something that it was asked to take back.
+func (a *app) reportKept(undo *changes.Undo, r record.Record) error {
+	if len(undo.Unnamed) > 0 {
+		const format = "kept %s: your tools run such files automatically, and the earlier version may be that of " +
+			"another sandbox, which was running at the time"
+		a.note(format, text.Names(undo.Unnamed))
+		a.hint("read `sbxctl changes --patch %[1]s`, then: sbxctl undo %[1]s -- %s", r.ID, text.Typed(undo.Unnamed[0]))
+	}
+	if err := conflictError(undo); err != nil || len(undo.Unnamed) == 0 {
+		return err
+	}
+	return exitStatus(statusFailed)
+}
+
+func conflictError(undo *changes.Undo) error {
+	if undo.Conflicts() == 0 {
+		return nil
+	}
+	return fail.New(fail.Failed, "kept %s with later changes", text.Count(undo.Conflicts(), "conflict")).
+		WithHint("add --overwrite to take those back too; they then go to the trash")
+}

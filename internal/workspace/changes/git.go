@@ -1,0 +1,222 @@
+package changes
+
+import (
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/git"
+	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
+)
+
+// git's own files are put back like any others, which also repairs a repository that git can no longer read. But the
+// user goes on using git after a run, so there are exceptions:
+//
+//   - Objects are only added, since later commits may need any of them.
+//   - If the files that store refs have changed since, the refs are put back one by one instead.
+//   - The index is compared by what it stages, and logs and the like never conflict.
+//   - A repository that the run created goes as a whole, or not at all.
+
+// repository is what is known about one git folder.
+type repository struct {
+	// isNew says that it did not exist before.
+	isNew bool
+	// refs are the present ones. byRef says that the files that store them are left alone.
+	refs  git.Refs
+	byRef bool
+	// needsObjects is true if one of its refs is to be put back.
+	needsObjects bool
+	// inUse says that something in it has changed since.
+	inUse bool
+}
+
+// refStep is the taking back of the change to one ref.
+type refStep struct {
+	snapshot.RefChange
+	verdict verdict
+	now     string
+}
+
+func (p *reversal) repository(gitDir string) *repository {
+	if p.repositories[gitDir] == nil {
+		added := func(name string) bool {
+			s := p.byPath[gitDir+"/"+name]
+			return s != nil && !s.Before.Exists()
+		}
+		refs, _ := git.ReadRefs(git.OnDisk(p.access, gitDir)) // those that cannot be read count as none
+		isNew := added("HEAD") && (added("refs") || added("commondir"))
+		p.repositories[gitDir] = &repository{refs: refs, isNew: isNew, byRef: !p.selects(gitDir)}
+	}
+	return p.repositories[gitDir]
+}
+
+var additive = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(objects/([0-9a-f]{2}(/[0-9a-f]{38,62})?|pack(/pack-[0-9a-f]+\.[a-z]+)?)|` +
+		`sharedindex\.[0-9a-f]+|lfs/objects(/.*)?)$`)
+})
+
+// isAdditive reports whether a path is named after its content, so that more of its kind do no harm.
+func isAdditive(c snapshot.Change) bool { return c.GitDir != "" && additive().MatchString(c.InGit()) }
+
+// isMinor reports whether one of git's files is only a record of what happened. The stash is a log, but holds work.
+func isMinor(name string) bool {
+	top, _, _ := strings.Cut(name, "/")
+	minor := []string{"logs", "COMMIT_EDITMSG", "ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "gc.log", "gc.pid"}
+	derived := top == "objects" || name == "info/refs"
+	return derived || slices.Contains(minor, top) && name != "logs/refs/stash"
+}
+
+func (p *reversal) judgeRefs() {
+	changed := map[string]bool{}
+	for _, c := range p.delta.Refs {
+		changed[refPath(c)] = true
+		repo := p.repository(c.GitDir)
+		s := &refStep{RefChange: c, now: repo.refs[c.Name]}
+		p.refs = append(p.refs, s)
+		// The user may have checked out a branch that the run created.
+		checkedOut := c.Old == "" && repo.refs["HEAD"] == git.Symbolic+c.Name && !p.movesHead(c.GitDir)
+		switch {
+		case !p.selects(refPath(c)) || s.now == c.Old:
+			continue
+		case s.now == c.New && !(checkedOut && repo.hasOtherBranch(c.Name)) || p.overwrite:
+			s.verdict = due
+			repo.needsObjects = true
+		default:
+			s.verdict = conflict
+			repo.inUse = true
+		}
+		repo.byRef = repo.byRef || s.now != c.New || s.verdict == conflict
+	}
+	for gitDir, repo := range p.repositories {
+		for name := range repo.refs {
+			repo.inUse = repo.inUse || repo.isNew && !p.overwrite && !changed[gitDir+"/"+name]
+		}
+	}
+}
+
+// hasOtherBranch is false in a repository whose first commit is being taken back.
+func (r *repository) hasOtherBranch(name string) bool {
+	for other := range r.refs {
+		if other != name && strings.HasPrefix(other, branchPrefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// movesHead reports whether HEAD is to be put back.
+func (p *reversal) movesHead(gitDir string) bool {
+	return slices.ContainsFunc(p.refs, func(s *refStep) bool {
+		return s.GitDir == gitDir && s.Name == "HEAD" && s.verdict == due
+	})
+}
+
+// gitLeaves reports whether one of git's files stays as it is, whatever it holds.
+func (p *reversal) gitLeaves(s *step) bool {
+	if s.GitDir == "" {
+		return false
+	}
+	// A lock that was there at the start belonged to a command that has long ended.
+	return strings.HasSuffix(s.Path, ".lock") && s.Before.Exists() ||
+		isAdditive(s.Change) && !s.Before.Exists() && !p.repository(s.GitDir).isNew
+}
+
+func (p *reversal) judgeGitFile(s *step) {
+	if s.GitDir == "" || s.verdict != due && s.verdict != conflict {
+		return
+	}
+	repo, name := p.repository(s.GitDir), s.InGit()
+	switch {
+	case isAdditive(s.Change) && s.Before.Exists() && !s.now.Exists():
+		s.verdict, s.overwrites = due, false
+	case s.IsIndex():
+		p.judgeIndex(s)
+	case !s.overwrites:
+	case repo.isNew && (p.overwrite || isMinor(name)):
+		s.verdict = due
+	case isMinor(name):
+		s.verdict = leave
+	case git.StoresRefs(name) && !s.now.IsDir():
+		repo.byRef = true
+	}
+	repo.inUse = repo.inUse || s.verdict == conflict
+}
+
+func (p *reversal) judgeIndex(s *step) {
+	hashSize, err := git.HashSize(p.access, s.GitDir)
+	now := git.Staged(p.access, s.Path, hashSize)
+	switch {
+	case err != nil || now == "":
+	case now == p.staged(s.Before, s.GitDir, hashSize):
+		s.verdict = leave
+	case s.overwrites && now == p.staged(s.After, s.GitDir, hashSize):
+		s.verdict, s.overwrites = due, false
+	}
+}
+
+// staged is git.Staged for an index in the store.
+func (p *reversal) staged(index snapshot.Entry, gitDir string, hashSize int) string {
+	if !index.Stat().IsFile() {
+		return ""
+	}
+	scratch, err := p.store.Scratch()
+	if err != nil {
+		return ""
+	}
+	defer safefs.Plain.RemoveAll(scratch) //nolint:errcheck // a leftover expires
+	err = p.store.Stream(index.File, func(content io.Reader) error {
+		return safefs.Plain.Write(scratch+"/index", 0o600, content)
+	})
+	names, _ := p.access.Names(gitDir)
+	for _, name := range names {
+		if err == nil && strings.HasPrefix(name, "sharedindex.") {
+			err = p.access.Put(gitDir+"/"+name, scratch+"/"+name)
+		}
+	}
+	if err != nil {
+		return ""
+	}
+	return git.Staged(safefs.Plain, scratch+"/index", hashSize)
+}
+
+// reconcileGit applies what has been learned about each repository to all of its files.
+func (p *reversal) reconcileGit() {
+	var inUse []string
+	for gitDir, repo := range p.repositories {
+		if repo.inUse {
+			inUse = append(inUse, gitDir)
+		}
+	}
+	// A submodule's git folder lies in that of its superproject, and neither works without the other.
+	stays := func(gitDir string) bool {
+		related := func(used string) bool {
+			return plan.Under(used, gitDir) || plan.Under(gitDir, used) && p.repository(used).isNew
+		}
+		return p.repository(gitDir).isNew && (!p.selects(gitDir) || slices.ContainsFunc(inUse, related))
+	}
+	for _, s := range p.steps {
+		if s.GitDir == "" || s.verdict == leave {
+			continue
+		}
+		switch repo := p.repository(s.GitDir); {
+		case stays(s.GitDir) && s.InGit() == "HEAD":
+			s.verdict = conflict
+		case stays(s.GitDir), repo.byRef && !repo.isNew && git.StoresRefs(s.InGit()) && !isRefFolder(s):
+			s.verdict = leave
+		}
+	}
+	for _, s := range p.refs {
+		if stays(s.GitDir) && s.verdict == due {
+			s.verdict = leave
+		}
+	}
+}
+
+// isRefFolder reports whether a step puts back one of the folders without which git does not recognize a repository.
+func isRefFolder(s *step) bool {
+	return s.Before.IsDir() && (s.InGit() == "refs" || s.InGit() == "reftable")
+}

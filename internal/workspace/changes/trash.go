@@ -1,0 +1,108 @@
+package changes
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/rules"
+	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
+)
+
+// Trash is what undo, discard and apply have removed or replaced in one project.
+type Trash struct {
+	store *snapshot.Store
+	rules *rules.Rules
+}
+
+// TrashEntry is what one command removed or replaced, as `trash list --json` prints it.
+type TrashEntry struct {
+	Entry  string    `json:"entry"`
+	Time   time.Time `json:"time"`
+	Reason string    `json:"reason"`
+	Paths  []string  `json:"paths"`
+}
+
+// OpenTrash returns the trash of the project in dir.
+func OpenTrash(state layer.Store, dir string) Trash {
+	return Trash{store: snapshot.Open(string(state)), rules: rules.New(dir, plan.Guard{})}
+}
+
+// List returns the entries, newest first. After an error it still returns those that can be read.
+func (t Trash) List() ([]TrashEntry, error) {
+	entries := []TrashEntry{}
+	ids, err := t.store.TrashIDs()
+	for _, id := range ids {
+		trashed, failure := t.store.Trashed(id)
+		if failure == nil {
+			entries = append(entries, t.describe(trashed))
+		} else if !safefs.Missing(failure) {
+			err = errors.Join(err, failure)
+		}
+	}
+	slices.SortFunc(entries, func(a, b TrashEntry) int { return b.Time.Compare(a.Time) })
+	return entries, err
+}
+
+func (t Trash) describe(trashed snapshot.Trashed) TrashEntry {
+	entry := TrashEntry{Entry: trashed.ID, Time: time.Unix(0, trashed.Time).UTC(), Reason: trashed.Reason}
+	paths := slices.Clone(trashed.Shown)
+	if len(paths) == 0 {
+		for _, c := range listed(t.rules, trashed.Changes) {
+			paths = append(paths, c.Path)
+		}
+		for _, ref := range trashed.Refs {
+			paths = append(paths, refPath(ref))
+		}
+	}
+	entry.Paths = make([]string, len(paths))
+	for i, path := range paths {
+		entry.Paths[i] = t.rules.Rel(path)
+	}
+	return entry
+}
+
+// Restore is the restoring of an entry.
+type Restore struct {
+	// Undo takes back the command that made the entry.
+	*Undo
+	// Held says that the entry is of discarded changes. They are held again, and not written to the project.
+	Held bool
+
+	trashed snapshot.Trashed
+}
+
+// PlanRestore finds out how to restore an entry. It changes nothing.
+func (t Trash) PlanRestore(id string, overwrite bool) (*Restore, error) {
+	trashed, err := t.store.Trashed(id)
+	if safefs.Missing(err) {
+		return nil, fail.New(fail.NotFound, "the trash has no entry %q", id)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot read the trash: %w", err)
+	}
+	held := len(trashed.Shown) > 0 || trashed.Taken != ""
+	for dir, was := range trashed.Folders {
+		if !held && snapshot.HasMoved(dir, was) && (!overwrite || !safefs.Plain.Stat(dir).IsDir()) {
+			return nil, movedError("restore "+id, dir)
+		}
+	}
+	undo, err := newUndo(request{
+		store: t.store, rules: t.rules, delta: trashed.Delta, reason: "restore " + id, overwrite: overwrite,
+	})
+	return &Restore{Undo: undo, Held: held, trashed: trashed}, err
+}
+
+// Do is like Undo.Do.
+func (r *Restore) Do() (trashEntry string, err error) {
+	if r.trashed.Taken != "" {
+		if err := r.request.store.Return(r.trashed); err != nil {
+			return "", fmt.Errorf("cannot %s: %w", r.request.reason, err)
+		}
+	}
+	return r.Undo.Do()
+}

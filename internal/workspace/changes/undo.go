@@ -1,0 +1,171 @@
+package changes
+
+import (
+	"fmt"
+	"slices"
+
+	"sbx/internal/model/fail"
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
+)
+
+// Undo is a plan to take changes back.
+type Undo struct {
+	// List has the changes that it takes back and, marked as conflicts, those that it leaves.
+	List List
+	// Repositories lists the git folders in which it restores more than the refs, such as the index.
+	Repositories []string
+	// Unnamed lists the protected paths that it leaves because they were not named. Their earlier versions may be
+	// another sandbox's.
+	Unnamed []string
+	// Overwritten counts the later changes that it takes back too.
+	Overwritten int
+
+	request request
+	plan    *reversal
+}
+
+// PlanUndo finds out how to put the absolute paths, or everything, back as they were at the start. It changes nothing.
+func (r *Run) PlanUndo(named []string, overwrite bool) (*Undo, error) {
+	id := r.run.ID
+	switch moved := r.run.Moved(); {
+	case r.Running:
+		return nil, fail.New(fail.Failed, "cannot undo %s while it runs", id).
+			WithHint("stop it first: sbxctl stop %s", id)
+	case len(moved) > 0 && (!overwrite || !safefs.Plain.Stat(moved[0]).IsDir()):
+		return nil, movedError("undo "+id, moved[0])
+	case r.Unfinished && !overwrite:
+		const format = "%s ended without a last snapshot, so its changes cannot be told from later ones"
+		return nil, fail.New(fail.Failed, format, id).
+			WithHint("`sbxctl undo --overwrite %s` takes back all changes since it began", id)
+	}
+	u, err := newUndo(request{
+		store: r.store, rules: r.rules, delta: r.delta, reason: "undo " + id,
+		named: named, overwrite: overwrite, guarded: r.run.Shared,
+	})
+	if err != nil {
+		return nil, err
+	}
+	all, err := r.List()
+	for i, ref := range u.List.Refs {
+		same := func(other Ref) bool { return other.Name == ref.Name && other.Repository == ref.Repository }
+		if j := slices.IndexFunc(all.Refs, same); j >= 0 && all.Refs[j].After == ref.After {
+			u.List.Refs[i].Count, u.List.Refs[i].Commits = all.Refs[j].Count, all.Refs[j].Commits
+		}
+	}
+	for _, gap := range all.NotCovered {
+		if u.request.selects(u.request.absolute(gap.Path)) {
+			u.List.NotCovered = append(u.List.NotCovered, gap)
+		}
+	}
+	return u, err
+}
+
+func movedError(action, dir string) error {
+	return fail.New(fail.NotFound, "cannot %s: the folder that was at %s has been moved or removed", action, text.Line(dir)).
+		WithHint("move it back; to restore the files into another folder at that path, add --overwrite")
+}
+
+func newUndo(wanted request) (*Undo, error) {
+	access := safefs.Force()
+	defer access.Close()
+	p, err := newReversal(wanted, access)
+	if err != nil {
+		return nil, fmt.Errorf("cannot %s: %w", wanted.reason, err)
+	}
+	u := &Undo{request: wanted, plan: p, List: List{Files: []File{}, Refs: []Ref{}, NotCovered: []Gap{}}}
+	u.describe()
+	return u, nil
+}
+
+func (u *Undo) describe() {
+	rules, p := u.request.rules, u.plan
+	var changes []snapshot.Change
+	conflicts := map[string]bool{}
+	for _, s := range p.steps {
+		switch s.verdict {
+		case unnamed:
+			u.Unnamed = append(u.Unnamed, rules.Rel(s.Path))
+		case lost:
+			u.List.NotCovered = append(u.List.NotCovered, Gap{rules.Rel(s.Path), "missing from the store", true})
+		case conflict:
+			conflicts[s.Path] = true
+			if s.GitDir != "" && !isProtected(rules, s.Change) {
+				s.GitDir = "" // so that it is listed
+			}
+			changes = append(changes, s.Change)
+		case due:
+			changes = append(changes, s.Change)
+			if s.GitDir != "" && !slices.Contains(u.Repositories, rules.Rel(s.GitDir)) {
+				u.Repositories = append(u.Repositories, rules.Rel(s.GitDir))
+			}
+			if s.overwrites && !s.now.IsDir() {
+				u.Overwritten++
+			}
+		case leave:
+		}
+	}
+	for _, c := range listed(rules, changes) {
+		file := describeFile(rules, c)
+		file.Conflict = conflicts[c.Path]
+		u.List.Files = append(u.List.Files, file)
+	}
+	for _, s := range p.refs {
+		ref := describeRef(rules, s.RefChange)
+		ref.Conflict = s.verdict == conflict
+		if s.verdict == due && s.now != s.New {
+			ref.After = s.now
+			u.Overwritten++
+		}
+		if s.verdict != leave {
+			u.List.Refs = append(u.List.Refs, ref)
+		}
+	}
+}
+
+// Empty reports whether there is nothing to write.
+func (u *Undo) Empty() bool { return len(u.plan.due()) == 0 }
+
+// Conflicts counts the files and refs that it leaves because they have changed since.
+func (u *Undo) Conflicts() (count int) {
+	for _, file := range u.List.Files {
+		if file.Conflict {
+			count++
+		}
+	}
+	for _, ref := range u.List.Refs {
+		if ref.Conflict {
+			count++
+		}
+	}
+	return count
+}
+
+// Do carries out the plan, unless the files have changed in a way that alters it. It returns the entry of the trash
+// that has what was replaced, if there is one, even after an error.
+func (u *Undo) Do() (trashEntry string, err error) {
+	lock, err := u.request.store.LockWrites()
+	if err != nil {
+		return "", fmt.Errorf("cannot %s: %w", u.request.reason, err)
+	}
+	defer lock.Close()
+	access := safefs.Force()
+	defer access.Close()
+	p, err := newReversal(u.request, access)
+	if err == nil && !slices.Equal(p.due(), u.plan.due()) {
+		return "", fail.New(fail.Failed, "nothing was changed, because the files are no longer as they were shown").
+			WithHint("run the same command again")
+	}
+	if err == nil {
+		trashEntry, err = p.saveToTrash()
+	}
+	if err == nil {
+		err = p.write()
+	}
+	if err != nil {
+		err = fail.New(fail.Failed, "cannot %s: %s", u.request.reason, text.Line(err.Error())).
+			WithHint("nothing is lost: fix that, then run the same command again to finish")
+	}
+	return trashEntry, err
+}

@@ -1,0 +1,179 @@
+package changes
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"sbx/internal/workspace/git"
+	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
+)
+
+// saveToTrash records the reversal as a delta of its own, which can be taken back in turn.
+func (p *reversal) saveToTrash() (entry string, err error) {
+	if len(p.due()) == 0 {
+		return "", nil
+	}
+	trash, err := p.store.NewTrash(p.reason)
+	if err != nil {
+		return "", err
+	}
+	defer trash.Close()
+	trash.In(p.rules.Dir)
+	for _, s := range p.steps {
+		saved := snapshot.Change{Path: s.Path, Before: s.After, After: s.Before, GitDir: s.GitDir}
+		switch stored := !s.After.HasContent() || p.store.Has(s.After.File); {
+		case s.verdict == due && (!stored || !s.After.IsAt(p.access, s.Path)):
+			if saved.Before, err = p.store.Capture(p.access, s.Path); err != nil {
+				return "", err
+			}
+		case s.verdict == due:
+		case isAdditive(s.Change) && s.After.Exists() && stored:
+			saved.After = saved.Before // it stays, but git may prune it once no ref leads to it
+		default:
+			continue
+		}
+		trash.AddChange(saved)
+	}
+	for _, s := range p.refs {
+		if s.verdict == due {
+			trash.AddRef(s.GitDir, s.update())
+		}
+	}
+	err = trash.Commit()
+	return trash.ID, err
+}
+
+func (s *refStep) update() git.RefUpdate { return git.RefUpdate{Name: s.Name, Old: s.now, New: s.Old} }
+
+// write creates before it removes, and replaces packed refs after loose ones. So each ref has either its old or its
+// new value at every moment.
+func (p *reversal) write() error {
+	var first, last, removals []*step
+	var written []string
+	for _, s := range p.steps {
+		switch name := s.InGit(); {
+		case s.verdict != due:
+			continue
+		case !s.Before.Exists():
+			removals = append(removals, s)
+		case name == "packed-refs" || name == "reftable/tables.list":
+			last = append(last, s)
+		default:
+			first = append(first, s)
+		}
+		written = append(written, s.Path)
+	}
+	slices.Reverse(removals)
+	for _, s := range slices.Concat(first, last, removals) {
+		if err := p.writeOne(s); err != nil {
+			return err
+		}
+	}
+	if err := p.writeRefs(); err != nil {
+		return err
+	}
+	p.access.Close()
+	return safefs.Sync(written)
+}
+
+func (p *reversal) writeOne(s *step) error {
+	if s.verdict != due {
+		return nil
+	}
+	s.verdict = leave
+	now := p.access.Stat(s.Path)
+	// The ctime changes when another hard link to the file is removed.
+	if now.Ctime, now.Linked = s.now.Ctime, s.now.Linked; now.Exists() && !now.IsDir() && now != s.now {
+		return fmt.Errorf("%s has just changed", p.rules.Rel(s.Path))
+	}
+	switch {
+	case !s.Before.Exists():
+		if err := p.access.Remove(s.Path); !errors.Is(err, syscall.ENOTEMPTY) {
+			return err
+		}
+		return nil // something has just been put into it
+	case now.Exists() && now.IsDir() != s.Before.IsDir():
+		if err := p.makeRoom(s.Path); err != nil {
+			return err
+		}
+	}
+	if err := p.access.Mkdir(filepath.Dir(s.Path)); err != nil {
+		return err
+	}
+	if err := p.create(s.Path, s.Before.File); err != nil {
+		return fmt.Errorf("cannot restore %s: %w", p.rules.Rel(s.Path), err)
+	}
+	return nil
+}
+
+// makeRoom removes what is at a path, after carrying out the removals below it.
+func (p *reversal) makeRoom(path string) error {
+	first, _ := slices.BinarySearchFunc(p.steps, path+"/", func(s *step, path string) int {
+		return strings.Compare(s.Path, path)
+	})
+	end := first
+	for end < len(p.steps) && strings.HasPrefix(p.steps[end].Path, path+"/") {
+		end++
+	}
+	for _, s := range slices.Backward(p.steps[first:end]) {
+		if !s.Before.Exists() {
+			if err := p.writeOne(s); err != nil {
+				return err
+			}
+		}
+	}
+	return p.access.Remove(path)
+}
+
+// create gives a file the present time, as git does, so that build tools notice it.
+func (p *reversal) create(path string, version snapshot.File) error {
+	switch kind := version.Stat(); {
+	case kind.IsDir():
+		if err := p.access.Mkdir(path); err != nil {
+			return err
+		}
+		return p.access.Chmod(path, kind.Perm())
+	case kind.IsPipe():
+		return p.access.Mkfifo(path, kind.Perm())
+	case kind.IsLink():
+		target, err := p.store.Read(version)
+		if err != nil {
+			return err
+		}
+		return p.access.Symlink(string(target), path)
+	default:
+		return p.store.Stream(version, func(content io.Reader) error {
+			return p.access.Replace(path, kind.Perm(), content)
+		})
+	}
+}
+
+// writeRefs puts back the refs that the files have not, as when git has packed them since.
+func (p *reversal) writeRefs() error {
+	for _, gitDir := range slices.Sorted(maps.Keys(p.repositories)) {
+		repo := p.repositories[gitDir]
+		if repo.isNew || !repo.needsObjects {
+			continue
+		}
+		now, _ := git.ReadRefs(git.OnDisk(p.access, gitDir)) // UpdateRefs says what is wrong
+		var updates []git.RefUpdate
+		for _, s := range p.refs {
+			if s.GitDir == gitDir && s.verdict == due && now[s.Name] != s.Old {
+				updates = append(updates, s.update())
+			}
+		}
+		if len(updates) > 0 {
+			if err := git.UpdateRefs(p.access, gitDir, updates); err != nil {
+				return fmt.Errorf("cannot restore the refs of %s: %w", p.rules.Rel(gitDir), err)
+			}
+		}
+	}
+	return nil
+}
