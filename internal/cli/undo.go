@@ -112,6 +112,9 @@ func (a *app) printUndo(undo *changes.Undo) {
 	if undo.Overwritten > 0 {
 		a.note("this also takes back %s that came later", text.Count(undo.Overwritten, "change"))
 	}
+	if len(undo.Backups) > 0 {
+		a.note("the later commits stay in %s", text.Names(undo.Backups))
+	}
 	a.noteGaps(undo.List.NotCovered)
 }
 

@@ -32,6 +32,8 @@ type repository struct {
 	needsObjects bool
 	// inUse says that something in it has changed since.
 	inUse bool
+	// refreshedIndex is put back only if something else in the repository is.
+	refreshedIndex *step
 }
 
 // refStep is the taking back of the change to one ref.
@@ -152,7 +154,10 @@ func (p *reversal) judgeIndex(s *step) {
 	switch {
 	case err != nil || now == "":
 	case now == p.staged(s.Before, s.GitDir, hashSize):
-		s.verdict = leave
+		// It has only been refreshed. The run's own version may still name trees that are gone.
+		if s.verdict = leave; !s.overwrites {
+			p.repository(s.GitDir).refreshedIndex = s
+		}
 	case s.overwrites && now == p.staged(s.After, s.GitDir, hashSize):
 		s.verdict, s.overwrites = due, false
 	}
@@ -207,6 +212,8 @@ func (p *reversal) reconcileGit() {
 			s.verdict = conflict
 		case stays(s.GitDir), repo.byRef && !repo.isNew && git.StoresRefs(s.InGit()) && !isRefFolder(s):
 			s.verdict = leave
+		case repo.refreshedIndex != nil && s.verdict == due:
+			repo.refreshedIndex.verdict = due
 		}
 	}
 	for _, s := range p.refs {
@@ -214,6 +221,18 @@ func (p *reversal) reconcileGit() {
 			s.verdict = leave
 		}
 	}
+}
+
+// backups returns, by the common git folder, the refs that keep the user's later commits reachable.
+func (p *reversal) backups() map[string][]git.RefUpdate {
+	backups := map[string][]git.RefUpdate{}
+	for _, s := range p.refs {
+		if s.verdict == due && s.now != s.New && git.IsObjectName(s.now) && !p.repository(s.GitDir).isNew {
+			common := git.CommonDir(p.access, s.GitDir)
+			backups[common] = append(backups[common], git.Backup(s.Name, s.now))
+		}
+	}
+	return backups
 }
 
 // isRefFolder reports whether a step puts back one of the folders without which git does not recognize a repository.

@@ -152,7 +152,8 @@ func (p *reversal) judgeContent(folder *step) error {
 		return err
 	}
 	// What has been put into a new folder since is not in the way of anything.
-	clears := p.overwrite && (folder.Before.Exists() || !folder.After.IsDir())
+	clears := p.overwrite && (folder.Before.Exists() || !folder.After.IsDir() ||
+		folder.GitDir != "" && p.repository(folder.GitDir).isNew)
 	for _, name := range names {
 		path := folder.Path + "/" + name
 		if s := p.byPath[path]; s != nil && s.verdict == due {
@@ -173,7 +174,7 @@ func (p *reversal) judgeContent(folder *step) error {
 func (p *reversal) clear(path string) error {
 	s := p.byPath[path]
 	if s == nil {
-		s = &step{Change: snapshot.Change{Path: path}}
+		s = &step{Change: snapshot.Change{Path: path, GitDir: p.byPath[filepath.Dir(path)].GitDir}}
 		p.add(s)
 	}
 	s.verdict, s.now, s.overwrites = due, p.access.Stat(path), true

@@ -21,6 +21,8 @@ type Undo struct {
 	Unnamed []string
 	// Overwritten counts the later changes that it takes back too.
 	Overwritten int
+	// Backups lists the refs that it makes for the commits among those.
+	Backups []string
 
 	request request
 	plan    *reversal
@@ -110,6 +112,11 @@ func (u *Undo) describe() {
 		file := describeFile(rules, c)
 		file.Conflict = conflicts[c.Path]
 		u.List.Files = append(u.List.Files, file)
+	}
+	for _, backups := range p.backups() {
+		for _, backup := range backups {
+			u.Backups = append(u.Backups, backup.Name)
+		}
 	}
 	for _, s := range p.refs {
 		ref := describeRef(rules, s.RefChange)

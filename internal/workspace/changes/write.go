@@ -55,6 +55,11 @@ func (s *refStep) update() git.RefUpdate { return git.RefUpdate{Name: s.Name, Ol
 // write creates before it removes, and replaces packed refs after loose ones. So each ref has either its old or its
 // new value at every moment.
 func (p *reversal) write() error {
+	for gitDir, backups := range p.backups() {
+		if err := git.UpdateRefs(p.access, gitDir, backups); err != nil {
+			return fmt.Errorf("cannot back up the refs of %s: %w", p.rules.Rel(gitDir), err)
+		}
+	}
 	var first, last, removals []*step
 	var written []string
 	for _, s := range p.steps {
