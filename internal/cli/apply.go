@@ -56,13 +56,9 @@ is written. If apply is interrupted, run it again.`,
 }
 
 func (a *app) apply(held *review.Held, r record.Record, args []string, overwrite bool) error {
-	named := make([]string, len(args))
-	for i, arg := range args {
-		named[i] = heldPath(held, arg)
-		if named[i] == "" {
-			return fail.New(fail.NotFound, "%s holds no change at %q", r.ID, arg).
-				WithHint("see `sbxctl diff --stat %s`", r.ID)
-		}
+	named, err := heldPaths(held, r, args)
+	if err != nil {
+		return err
 	}
 	nothing := len(held.Items) == 0
 	done, err := held.Apply(named, overwrite)
@@ -85,6 +81,18 @@ func (a *app) apply(held *review.Held, r record.Record, args []string, overwrite
 	const stillHeld = "still held, because a protected path is applied only if you name it: %s"
 	a.noteProtected(stillHeld, held, r.ID, done.Protected)
 	return nil
+}
+
+func heldPaths(held *review.Held, r record.Record, args []string) ([]string, error) {
+	named := make([]string, len(args))
+	for i, arg := range args {
+		named[i] = heldPath(held, arg)
+		if named[i] == "" {
+			return nil, fail.New(fail.NotFound, "%s holds no change at %q", r.ID, arg).
+				WithHint("see `sbxctl diff --stat %s`", r.ID)
+		}
+	}
+	return named, nil
 }
 
 // changeSet is held changes, or those of a run.

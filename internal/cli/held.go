@@ -60,7 +60,7 @@ func (a *app) noteHeld(r record.Record) {
 	case r.Review:
 		a.note("some changes are held, and have not been written to the host")
 		a.hint("`sbxctl diff %[1]s` shows them, `sbxctl apply %[1]s` writes them, "+
-			"`sbxctl discard %[1]s` deletes them", r.ID)
+			"`sbxctl discard %[1]s` discards them", r.ID)
 	default:
 		if held, err := review.Open(places, r); err == nil {
 			defer held.Close()
@@ -90,6 +90,9 @@ func (a *app) onHeld(arg string, open heldOpener, do func(*review.Held, record.R
 	r, err := a.heldRun(places, arg)
 	if err != nil {
 		return err
+	}
+	if namesProject(arg, r) || !slices.Contains(review.Pending(places, r.ProjectKey), r.ID) {
+		defer a.noteOtherRuns(places, r)
 	}
 	held, err := open(places, r)
 	if err != nil {
@@ -129,14 +132,22 @@ func (a *app) heldRun(places paths.User, arg string) (record.Record, error) {
 	return r, err
 }
 
-func (a *app) nothingHeld(r record.Record) {
-	a.note("nothing is held for %s", r.ID)
-	places, err := a.places()
-	if err != nil {
-		return
+// namesProject reports whether SANDBOX is a project, which stands for its newest run.
+func namesProject(arg string, r record.Record) bool {
+	return arg == r.Project || !strings.HasPrefix(r.ID, arg)
+}
+
+func (a *app) nothingHeld(r record.Record) { a.note("nothing is held for %s", r.ID) }
+
+// noteOtherRuns names the project's runs whose held changes a command on r does not cover.
+func (a *app) noteOtherRuns(places paths.User, r record.Record) {
+	others := review.Pending(places, r.ProjectKey)
+	if !r.Review { // all such runs share the private copies
+		others = review.Layers(places, r.ProjectKey)
 	}
-	others := slices.DeleteFunc(review.Pending(places, r.ProjectKey), func(id string) bool { return id == r.ID })
+	others = slices.DeleteFunc(others, func(id string) bool { return id == r.ID })
 	if len(others) > 0 {
-		a.hint("other runs of %s have held changes, for example: sbxctl diff %s", r.Project, others[0])
+		a.note("other runs of %s have held changes: %s", text.Line(r.Project), text.Names(others))
+		a.hint("name one by its id, for example: sbxctl diff %s", others[0])
 	}
 }

@@ -42,6 +42,8 @@ type Copies struct {
 	dirty  bool
 	// taken lists the copies that Take has made since the last Commit.
 	taken []string
+	// trashed has the stamps of the copies that Discard has put in the trash, by the host's paths.
+	trashed map[string]string
 }
 
 // OpenCopies opens a project's copies, waiting for the lock if necessary.
@@ -54,14 +56,21 @@ func OpenCopies(store Store) (*Copies, error) {
 	if err != nil {
 		return nil, err
 	}
-	table, err := safefs.LoadTable(dir + "/table")
-	if err != nil {
-		// Without the table, a copy that differs from the host is a conflict, and nothing is lost.
-		table = safefs.Table{}
-	}
-	return &Copies{
+	table, restored, unreadable := store.loadTable()
+	c := &Copies{
 		Shelved: Shelves{}, store: store, opened: time.Now(), lock: lock, access: safefs.Force(), table: table,
-	}, nil
+		trashed: map[string]string{}, dirty: len(restored) > 0,
+	}
+	if err = c.checkTable(unreadable); err == nil {
+		err = c.save()
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	for _, file := range restored {
+		_ = safefs.Plain.Remove(file) // the table has its keys now
+	}
+	return c, nil
 }
 
 // Close saves the table and releases the lock.
@@ -148,9 +157,15 @@ func (c *Copies) RootOf(path string) string {
 // NoteRun remembers that a sandbox left changes.
 func (c *Copies) NoteRun(id string) { c.set(runKey+id, "1") }
 
+func (c *Copies) forgetRuns() {
+	for _, id := range c.keys(runKey) {
+		c.set(runKey+id, "")
+	}
+}
+
 // RunsWithCopies lists the sandboxes whose changes to protected paths are still held. It takes no lock.
 func (s Store) RunsWithCopies() []string {
-	table, _ := safefs.LoadTable(s.Path("copies", "table"))
+	table, _, _ := s.loadTable()
 	return (&Copies{table: table}).keys(runKey)
 }
 
@@ -167,30 +182,4 @@ func (c *Copies) Done(changes []Change) error {
 		c.set(theirsKey+change.Path, host.Stamp())
 	}
 	return nil
-}
-
-// Discard resets the copies to what the host has. It works in place, because sandboxes may be using them.
-// What they wrote is shelved.
-func (c *Copies) Discard() error {
-	var err error
-	for _, root := range c.roots() {
-		err = errors.Join(err, (&refresh{Copies: c, root: root, overrule: true}).sync(root))
-		if !c.access.Stat(c.store.CopyOf(root)).Exists() {
-			c.set(rootKey+root, "")
-		}
-	}
-	for _, path := range c.keys(configKey) {
-		if _, differs, _ := c.configChange(path); differs {
-			shelf, failure := c.Shelve(path, c.configCopy(path))
-			c.Shelved[path] = shelf
-			err = errors.Join(err, failure)
-		}
-		if err == nil {
-			err = c.resetConfig(path)
-		}
-	}
-	for _, id := range c.keys(runKey) {
-		c.set(runKey+id, "")
-	}
-	return err
 }

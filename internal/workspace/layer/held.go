@@ -21,9 +21,7 @@ type listing struct {
 func (c *Copies) Changes() ([]Change, error) {
 	changes, err := c.ChangesSince(0)
 	if err == nil && len(changes) == 0 {
-		for _, id := range c.keys(runKey) {
-			c.set(runKey+id, "")
-		}
+		c.forgetRuns()
 	}
 	return changes, err
 }

@@ -27,7 +27,7 @@ type Change struct {
 	Conflict bool
 }
 
-// Layer is what diff, apply and discard work on.
+// Layer is what diff and apply work on.
 type Layer interface {
 	// Access returns the Access with which to read the layer's files.
 	Access() *safefs.Access
@@ -36,7 +36,6 @@ type Layer interface {
 	// Begin and Done are called before and after changes are written to the host.
 	Begin(changes []Change) error
 	Done(changes []Change) error
-	Discard() error
 	// Close releases the lock and restores the permissions that Access changed. It may be called again.
 	Close() error
 }

@@ -42,6 +42,9 @@ func NewOverlay(store Store, p *plan.Plan) *Overlay {
 // OpenOverlay reads a layer. If the sandbox has none, the error satisfies safefs.Missing.
 func OpenOverlay(store Store, id string) (*Overlay, error) {
 	o := &Overlay{ID: id, store: store, access: safefs.Force()}
+	if err := o.copyIfMissing(spareTable, "about"); err != nil {
+		return nil, err
+	}
 	if _, err := os.Stat(o.path("about")); err != nil {
 		return nil, err
 	}
@@ -170,23 +173,19 @@ func (o *Overlay) Done(changes []Change) error {
 	return o.Save()
 }
 
-// Discard implements Layer. The table goes first, so that half a layer is never applied.
+// Discard removes the layer. It is renamed first, so that a kill never leaves half a layer.
 func (o *Overlay) Discard() error {
-	if err := o.access.Remove(o.path("about")); err != nil {
-		return err
+	o.access.Close()
+	removed, err := o.store.Make("removed")
+	if err == nil {
+		err = o.access.Rename(o.path(), join(removed, o.ID))
 	}
-	return o.access.RemoveAll(o.path())
-}
-
-// Size returns the disk space that the layer uses.
-func (o *Overlay) Size() int64 { return safefs.Size(o.path()) }
-
-// Empty reports whether nothing was ever written to the layer.
-func (o *Overlay) Empty() bool {
-	for i := range o.Sources() {
-		if entries, err := safefs.Plain.List(o.path(strconv.Itoa(i), "upper")); len(entries) > 0 || err != nil {
-			return false
-		}
+	if err != nil { // the disk may be too full even for that
+		return errors.Join(o.access.Remove(o.path("about")), o.access.RemoveAll(o.path()))
 	}
-	return true
+	names, _ := o.access.Names(removed) // with what earlier kills have left
+	for _, name := range names {
+		_ = o.access.RemoveAll(join(removed, name)) // another process may be at it too
+	}
+	return nil
 }

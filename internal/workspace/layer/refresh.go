@@ -83,11 +83,17 @@ func (c *Copies) makeParents(path string) error {
 func (c *Copies) shelve(path string) error {
 	copied := c.store.CopyOf(path)
 	held := c.access.Stat(copied)
-	if _, heldWas := c.agreed(path); !held.Exists() || !held.IsDir() && held.Stamp() == heldWas {
+	if !held.Exists() || !held.IsDir() && !c.onlyHere(path, held) {
 		return c.access.Remove(copied)
 	}
 	shelf := c.shelfFor(path)
 	return c.access.Move(copied, shelf)
+}
+
+// onlyHere reports whether a copy is a sandbox's work that is not in the trash.
+func (c *Copies) onlyHere(path string, held safefs.Entry) bool {
+	_, heldWas := c.agreed(path)
+	return held.Stamp() != heldWas && held.Stamp() != c.trashed[path]
 }
 
 // Shelf is Store.Shelf, with one folder for as long as the copies are open.
@@ -208,8 +214,7 @@ func (r *refresh) copy(path string, host, held safefs.Entry) error {
 
 func (r *refresh) replace(path string, host, held safefs.Entry) error {
 	copied := r.store.CopyOf(path)
-	_, heldWas := r.agreed(path)
-	if held.Exists() && !held.IsDir() && held.Copyable() && held.Stamp() != heldWas {
+	if held.Exists() && !held.IsDir() && held.Copyable() && r.onlyHere(path, held) {
 		shelf, err := r.Shelve(path, copied)
 		if err != nil {
 			return err

@@ -44,7 +44,7 @@ func (p *project) addLayer() error {
 	}
 	p.rules.Found.Hidden = sortedKeys(p.secrets.hidden)
 	overlay.Describe(RulesKey, p.rules.Encode())
-	p.dropUnused()
+	dropUnused(p.store, time.Now().Add(-layer.StartTimeout))
 	return overlay.Save()
 }
 
@@ -77,17 +77,12 @@ func (p *project) checkStore() error {
 		WithHint("set XDG_STATE_HOME to a folder on a local disk, such as ext4, XFS or Btrfs")
 }
 
-// dropUnused removes the layers of starts that failed, and what a killed discard left.
-func (p *project) dropUnused() {
-	for _, id := range p.store.Overlays() {
-		if safefs.Plain.Stat(p.store.Path("layers", id)).ChangedSince(time.Now().Add(-layer.StartTimeout).UnixNano()) {
-			continue
-		}
-		overlay, err := layer.OpenOverlay(p.store, id)
-		if safefs.Missing(err) {
-			_ = safefs.Plain.RemoveAll(p.store.Path("layers", id))
-		} else if err == nil && overlay.Empty() && !Running(p.store, id) {
-			_ = overlay.Discard()
+// dropUnused removes the layers of starts that failed before a time. One that may hold a file stays, however damaged.
+func dropUnused(store layer.Store, before time.Time) {
+	for _, id := range store.Overlays() {
+		dir := store.LayerDir(id)
+		if !safefs.Plain.Stat(dir).ChangedSince(before.UnixNano()) && !store.HoldsFiles(id) && !Running(store, id) {
+			_ = safefs.Plain.RemoveAll(dir) // the next start tries again
 		}
 	}
 }

@@ -1,13 +1,14 @@
 package review
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/record"
+	"sbx/internal/model/text"
 	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/monitor"
 	"sbx/internal/workspace/rules"
@@ -30,7 +31,13 @@ type Held struct {
 	// running is true if this sandbox is running, and inUse if any sandbox of the project is.
 	running, inUse bool
 	// inCopies says that the layer is the project's copies, which are locked once they are opened.
-	inCopies  bool
+	inCopies bool
+	// hasLayer says that the run has a layer, even if it cannot be opened.
+	hasLayer bool
+	// unopened says why it cannot be opened.
+	unopened error
+	// isRead says that what is held has been locked, and Items filled in.
+	isRead    bool
 	armedDirs map[string]bool
 	// secrets lists the hidden files that the layer has moved or replaced.
 	secrets []string
@@ -57,8 +64,7 @@ func Open(places paths.User, r record.Record) (*Held, error) {
 	}
 	if err := h.read(); err != nil {
 		_ = h.Close()
-		return nil, fail.New(fail.Failed, "cannot read the changes of %s: %v", r.ID, err).
-			WithHint("`sbxctl discard %s` discards them", r.ID)
+		return nil, err
 	}
 	return h, nil
 }
@@ -78,10 +84,12 @@ func OpenUnread(places paths.User, r record.Record) (h *Held, err error) {
 		return h, nil
 	}
 	overlay, err := layer.OpenOverlay(h.store, r.ID)
-	if safefs.Missing(err) {
-		return h, nil
+	switch {
+	case err == nil:
+		h.layer, h.overlay, h.hasLayer = overlay, overlay, true
+	case !safefs.Missing(err) || h.store.HoldsFiles(r.ID):
+		h.unopened, h.hasLayer = err, true
 	}
-	h.layer, h.overlay = overlay, overlay
 	return h, nil
 }
 
@@ -102,17 +110,6 @@ func (h *Held) Names(paths []string) string { return h.rules.Names(paths) }
 // Rel returns path relative to the project if it is inside it.
 func (h *Held) Rel(path string) string { return h.rules.Rel(path) }
 
-func (h *Held) openCopies() error {
-	if !h.inCopies || h.layer != nil {
-		return nil
-	}
-	copies, err := layer.OpenCopies(h.store)
-	if err == nil {
-		h.layer = copies
-	}
-	return err
-}
-
 // unlockCopies comes before any output, which a pager can block. Running sandboxes need the lock to hide a new secret.
 // Nothing can be applied afterwards.
 func (h *Held) unlockCopies() error {
@@ -122,23 +119,74 @@ func (h *Held) unlockCopies() error {
 	return h.Close()
 }
 
-func (h *Held) read() (err error) {
-	if err := h.openCopies(); err != nil || h.layer == nil {
+func (h *Held) read() error {
+	h.isRead = true
+	return h.damageError(h.lockAndList())
+}
+
+func (h *Held) lockAndList() (err error) {
+	if h.inCopies {
+		return h.readCopies()
+	}
+	if h.overlay == nil {
+		return h.unopened
+	}
+	err = h.overlay.Lock()
+	if !safefs.Plain.Stat(h.store.LayerDir(h.id)).Exists() { // another command has applied or discarded it
+		err = h.Close()
+		h.layer, h.overlay, h.hasLayer = nil, nil, false
 		return err
 	}
-	if h.overlay != nil {
-		if err := h.overlay.Lock(); err != nil {
-			return err
-		}
-		if h.rules, err = rules.Decode(h.overlay.About(monitor.RulesKey)); err != nil {
-			return fmt.Errorf("its layer is damaged: %w", err)
-		}
+	if err := cmp.Or(err, h.overlay.Damage()); err != nil {
+		return err
 	}
+	decoded, err := rules.Decode(h.overlay.About(monitor.RulesKey))
+	if err != nil {
+		return fmt.Errorf("the rules in its layer are damaged: %w", err)
+	}
+	h.rules = decoded
 	return h.list()
+}
+
+// readCopies fails for damaged copies only if they list nothing, so that the changes of later runs can be applied.
+func (h *Held) readCopies() error {
+	copies, err := layer.OpenCopies(h.store)
+	if err != nil {
+		return err
+	}
+	h.layer = copies
+	if err := h.list(); err != nil || copies.Damage() == nil {
+		return err
+	}
+	if len(h.Items) == 0 {
+		return copies.Damage()
+	}
+	const incomplete = "%v, so earlier changes may be missing here; their files are in %s"
+	h.Notes = append(h.Notes, fmt.Sprintf(incomplete, copies.Damage(), text.Line(h.store.CopiesDir())))
+	return nil
+}
+
+// damageError says where the files are that err keeps sbx from listing.
+func (h *Held) damageError(err error) error {
+	if err == nil {
+		return nil
+	}
+	dir := h.store.LayerDir(h.id)
+	if h.inCopies {
+		dir = h.store.CopiesDir()
+	}
+	const format = "cannot read the changes of %s: %s\n  the held files are in %s"
+	return fail.New(fail.Failed, format, h.id, text.Line(err.Error()), text.Line(dir)).
+		WithHint("copy what you need from there; `sbxctl discard %s` moves it all to the trash", h.id)
 }
 
 func (h *Held) list() error {
 	changes, err := h.layer.Changes()
+	if h.overlay != nil {
+		discarded, unreadable := h.overlay.DiscardedPaths()
+		_, changes = layer.Split(changes, discarded)
+		err = errors.Join(err, unreadable)
+	}
 	h.Items = make([]Item, len(changes))
 	h.armedDirs = map[string]bool{}
 	for i, change := range changes {
@@ -147,42 +195,9 @@ func (h *Held) list() error {
 	return err
 }
 
-// Discarded is what Discard did.
-type Discarded struct {
-	// What describes the changes. It is empty if there were none.
-	What string
-	// Saved lists where the sandboxes' versions of protected files are kept. Nothing is kept of a layer.
-	Saved layer.Shelves
-}
-
-// Discard removes everything that is held.
-func (h *Held) Discard() (done Discarded, err error) {
-	if err := errors.Join(h.mustHaveEnded("discard"), h.openCopies()); err != nil || h.layer == nil {
-		return done, err
-	}
-	if h.overlay != nil {
-		_ = h.overlay.Lock() // a layer with a damaged table can still be discarded
-		return Discarded{What: "the changes of " + h.id}, h.overlay.Discard()
-	}
-	var roots []string
-	_ = h.list() // what cannot be listed is still discarded
-	for _, item := range h.Items {
-		roots = append(roots, item.Protected)
-	}
-	slices.Sort(roots)
-	if len(roots) > 0 {
-		done.What = "the changes to " + h.Names(slices.Compact(roots))
-	}
-	err = h.layer.Discard()
-	if copies, ok := h.layer.(*layer.Copies); ok {
-		done.Saved = copies.Shelved
-	}
-	return done, err
-}
-
 // mustHaveEnded fails while a layer is in use, because overlayfs does not support changes underneath it.
 func (h *Held) mustHaveEnded(verb string) error {
-	if h.overlay == nil || !h.running {
+	if !h.hasLayer || !h.running {
 		return nil
 	}
 	return fail.New(fail.Failed, "cannot %s the changes of %s while it runs", verb, h.id).

@@ -5,6 +5,7 @@ package review
 import (
 	"io"
 	"slices"
+	"time"
 
 	"sbx/internal/host/paths"
 	"sbx/internal/model/record"
@@ -28,8 +29,8 @@ func WriteDiff(w io.Writer, places paths.User, r record.Record) error {
 func Size(places paths.User, r record.Record) (size int64) {
 	store := layer.StoreOf(places, r.ProjectKey)
 	if r.Review {
-		if overlay, err := layer.OpenOverlay(store, r.ID); err == nil && !overlay.Empty() {
-			return overlay.Size()
+		if store.HoldsFiles(r.ID) {
+			return max(safefs.Size(store.LayerDir(r.ID)), 1)
 		}
 		return 0
 	}
@@ -50,14 +51,13 @@ func Size(places paths.User, r record.Record) (size int64) {
 
 // Pending lists a project's sandboxes whose changes are waiting to be applied or discarded.
 func Pending(places paths.User, key string) (ids []string) {
+	return append(Layers(places, key), layer.StoreOf(places, key).RunsWithCopies()...)
+}
+
+// Layers lists those of them that ran under --review.
+func Layers(places paths.User, key string) (ids []string) {
 	store := layer.StoreOf(places, key)
-	for _, id := range store.Overlays() {
-		overlay, err := layer.OpenOverlay(store, id)
-		if !safefs.Missing(err) && (err != nil || !overlay.Empty()) {
-			ids = append(ids, id)
-		}
-	}
-	return append(ids, store.RunsWithCopies()...)
+	return slices.DeleteFunc(store.Overlays(), func(id string) bool { return !store.HoldsFiles(id) })
 }
 
 // Records returns a substitute record for each finished run that has a layer, oldest first. A layer can outlive its
@@ -65,20 +65,34 @@ func Pending(places paths.User, key string) (ids []string) {
 func Records(places paths.User) (records []record.Record) {
 	keys, _ := safefs.Plain.Names(paths.Real(places.Project("")))
 	for _, key := range keys {
-		store := layer.StoreOf(places, key)
-		for _, id := range store.Overlays() {
-			overlay, err := layer.OpenOverlay(store, id)
-			if err == nil && !overlay.Empty() && !monitor.Running(store, id) {
-				records = append(records, record.Record{
-					Version: record.Version, ID: id,
-					Project: overlay.About("project"), ProjectKey: key, Dir: overlay.About("dir"),
-					Command: overlay.About("command"), State: record.Exited, Review: true, Started: overlay.Began(),
-				})
-			}
-		}
+		running := func(r record.Record) bool { return monitor.Running(layer.StoreOf(places, key), r.ID) }
+		records = append(records, slices.DeleteFunc(LayerRecords(places, key), running)...)
 	}
-	slices.SortFunc(records, func(a, b record.Record) int { return a.Started.Compare(b.Started) })
+	slices.SortFunc(records, byStart)
 	return records
+}
+
+// LayerRecords describes each of a project's Layers, oldest first. It does not tell which runs are still going.
+func LayerRecords(places paths.User, key string) (records []record.Record) {
+	for _, id := range Layers(places, key) {
+		records = append(records, recordOf(layer.StoreOf(places, key), key, id))
+	}
+	slices.SortFunc(records, byStart)
+	return records
+}
+
+func byStart(a, b record.Record) int { return a.Started.Compare(b.Started) }
+
+func recordOf(store layer.Store, key, id string) record.Record {
+	r := record.Record{Version: record.Version, ID: id, ProjectKey: key, State: record.Exited, Review: true}
+	overlay, err := layer.OpenOverlay(store, id)
+	if err != nil {
+		r.Project, r.Started = key, time.Unix(0, safefs.Plain.Stat(store.LayerDir(id)).Mtime)
+		return r
+	}
+	r.Project, r.Dir, r.Command = overlay.About("project"), overlay.About("dir"), overlay.About("command")
+	r.Started = overlay.Began()
+	return r
 }
 
 // Forget removes everything that is held for a project.

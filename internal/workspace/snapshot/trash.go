@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"sbx/internal/model/plan"
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
 )
@@ -107,6 +108,7 @@ func (t *Trash) gitDirOf(a *safefs.Access, path string) string {
 	gitDir, known := t.gitDirs[dir]
 	switch {
 	case known || dir == path:
+	case plan.Under(dir, filepath.Dir(t.store.dir)): // held files are restored as they are
 	case filepath.Base(dir) == ".git" || git.IsGitDir(git.In(a, dir)):
 		gitDir = dir
 	default:

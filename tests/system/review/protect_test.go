@@ -133,19 +133,6 @@ func TestANewProtectedFileIsSetAsideAndComesBack(t *testing.T) {
 	})
 }
 
-func TestDiscardSaysWhereItKeptTheChanges(t *testing.T) {
-	t.Parallel()
-	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		p := repository(u, "demo", "", "mkdir .vscode; echo old > .vscode/a")
-		p.Sh(plant + `plant .git/config; echo agent | tee .envrc .vscode/a .git/hooks/pre-push`).OK()
-		discard := u.Sbxctl("discard", "demo").OK()
-		_, folder, _ := strings.Cut(strings.TrimSpace(discard.Stderr), "is saved in ")
-		u.Sh(`cd "$1"; grep -l -e agent -e fsmonitor .envrc .vscode/a .git/{config,hooks/pre-push} | wc -l`, folder).
-			Prints("4")
-		u.Sbxctl("diff", "demo").Prints("")
-	})
-}
-
 func TestNoRunLeavesAWayInForTheNext(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
