@@ -163,7 +163,8 @@ func (b *builder) finish() error {
 	if err := b.record(b.host.writable); err != nil {
 		return err
 	}
-	notes, err := monitor.Prepare(b.plan, b.req.Places, monitor.Options{DryRun: b.req.DryRun, Progress: b.req.Progress})
+	options := monitor.Options{DryRun: b.req.DryRun, Progress: b.req.Progress, Backend: b.req.Backend}
+	notes, err := monitor.Prepare(b.plan, b.req.Places, options)
 	if err != nil {
 		return err
 	}

@@ -59,6 +59,8 @@ type Options struct {
 	DryRun bool
 	// Progress, if set, is told how a slow snapshot is getting on.
 	Progress snapshot.Progress
+	// Backend is empty if it is not known.
+	Backend string
 }
 
 // Prepare takes the run's first snapshot, adds the mounts that hide secrets and hold back changes to its plan, and
@@ -105,6 +107,9 @@ func Prepare(p *plan.Plan, places paths.User, options Options) (notes []string, 
 	}
 	if phase == planning && running == 0 {
 		files.dropShown()
+	}
+	if p.Review {
+		notes = append(notes, foreignNotes(p, first, options.Backend)...)
 	}
 	return append(notes, files.startNotes()...), nil
 }

@@ -23,7 +23,7 @@ type Run struct {
 	Rules string
 	// Shared says that another sandbox of the project was running at the start.
 	Shared bool `cbor:",omitempty"`
-	// Foreign lists a few of the paths that are not of the user's own uid and primary group.
+	// Foreign lists one path for each pair of owner and group other than the user's uid and primary group.
 	Foreign []string `cbor:"-"`
 }
 
@@ -62,7 +62,7 @@ func (s *Store) Begin(r *Run, roots, skip []string, progress Progress) (err erro
 	if r.Start, err = first.take(roots); err != nil {
 		return err
 	}
-	r.Foreign = slices.Sorted(slices.Values(first.foreign))
+	r.Foreign = slices.Sorted(maps.Values(first.foreign))
 	if r.Scope, err = s.put(encode(first.scope)); err == nil {
 		first.saveLatest(r.Start)
 	}

@@ -31,7 +31,6 @@ const (
 	// maxPathSize leaves room for a name within what the kernel accepts as a path.
 	maxPathSize = 3500
 	maxWorkers  = 8
-	maxForeign  = 8
 )
 
 // scan takes one snapshot. An entry whose stamp is as in the latest snapshot is not read again.
@@ -55,7 +54,8 @@ type scan struct {
 	failed atomic.Pointer[error]
 
 	foreignMutex sync.Mutex
-	foreign      []string
+	// foreign has the first path of each other pair of owner and group.
+	foreign map[[2]uint32]string
 }
 
 // place is a folder that is being scanned.
@@ -227,7 +227,7 @@ func (s *scan) child(at *place, name string, old Entry, into *Entry, others *syn
 		return
 	}
 	if stat.UID != s.uid || stat.GID != s.gid {
-		s.noteForeign(at.path, name)
+		s.noteForeign(at.path, name, stat)
 	}
 	e := Describe(stat)
 	e.Name = name
@@ -334,10 +334,13 @@ func (s *scan) content(at place, stat safefs.Entry, name string) (object string,
 	return hex.EncodeToString(sum.Sum(nil)), size, err
 }
 
-func (s *scan) noteForeign(dir, name string) {
+func (s *scan) noteForeign(dir, name string, stat safefs.Entry) {
 	s.foreignMutex.Lock()
 	defer s.foreignMutex.Unlock()
-	if len(s.foreign) < maxForeign {
-		s.foreign = append(s.foreign, dir+"/"+name)
+	if s.foreign == nil {
+		s.foreign = map[[2]uint32]string{}
+	}
+	if ids := [2]uint32{stat.UID, stat.GID}; s.foreign[ids] == "" {
+		s.foreign[ids] = dir + "/" + name
 	}
 }
