@@ -32,6 +32,8 @@ type caller struct {
 	groups []uint32
 	// askPolkit reports whether polkit grants this process an action.
 	askPolkit func(action string, interactive bool) (bool, error)
+	// hasLeft reports whether its connection to the bus is known to be closed.
+	hasLeft func() bool
 
 	// turns is a semaphore that all of the user's calls share. hasTurn says that this call holds it.
 	turns   chan struct{}
@@ -135,7 +137,12 @@ func identify(bus *dbus.Conn, name string) (*caller, error) {
 	ask := func(action string, interactive bool) (bool, error) {
 		return checkAuthorization(bus, name, uid, action, interactive)
 	}
-	return &caller{uid: uid, groups: groups, askPolkit: ask}, nil
+	hasLeft := func() bool {
+		var connected bool
+		err := toBus.call(bus.BusObject(), "org.freedesktop.DBus.NameHasOwner", name).Store(&connected)
+		return err == nil && !connected
+	}
+	return &caller{uid: uid, groups: groups, askPolkit: ask, hasLeft: hasLeft}, nil
 }
 
 // may reports whether the caller may take a polkit action. Root always may.

@@ -23,16 +23,25 @@ import (
 // plannerDirPrefix starts the name of a planner unit's folder, among the sandboxes' folders.
 const plannerDirPrefix = "planner-"
 
+var errPlannerTimeout = fmt.Errorf("the planner did not finish within %g minutes", unitgen.PlannerTimeout.Minutes())
+
 // planAs runs the planner as the caller. Its plan is no more trusted than one from the bus.
 func (all *sandboxes) planAs(c *caller, user account.User, request busapi.PlanRequest) (*plan.Plan, error) {
 	reply, err := all.askPlanner(c, user, busapi.PlannerJob{Plan: &request})
 	switch {
+	case errors.Is(err, errPlannerTimeout):
+		return nil, fail.New(fail.Failed, "cannot plan the sandbox: %v", err).
+			WithHint("the first snapshot of a large project takes long: start it once with sbxctl, which has no time " +
+				"limit, or pass the option no_snapshot")
 	case err != nil:
 		return nil, fmt.Errorf("cannot plan the sandbox: %w", err)
 	case reply.Failure != nil:
 		return nil, reply.Failure
 	case reply.Plan == nil:
 		return nil, errors.New("cannot plan the sandbox: the planner gave no plan")
+	case c.hasLeft():
+		// Its own timeout may be shorter than the planner's, and it will never learn the sandbox's id.
+		return nil, errors.New("the caller left the bus before the sandbox was planned")
 	}
 	return reply.Plan, nil
 }
@@ -91,11 +100,12 @@ func (all *sandboxes) askPlanner(c *caller, user account.User, job busapi.Planne
 	c.endTurn()
 	defer c.awaitTurn()
 	unit := unitgen.Planner(id, host)
+	deadline := time.Now().Add(unitgen.PlannerTimeout) // earlier than systemd's, which counts from the unit's start
 	if err := all.systemd.start(unit, cancelStops); err != nil {
 		return reply, err
 	}
 	defer func() { _ = all.systemd.stop(unit.Name) }()
-	planner, err := all.systemd.accept(boot, unit.Name, time.Now().Add(unitgen.PlannerTimeout))
+	planner, err := all.systemd.accept(boot, unit.Name, deadline)
 	if err != nil {
 		return reply, err
 	}
@@ -105,6 +115,9 @@ func (all *sandboxes) askPlanner(c *caller, user account.User, job busapi.Planne
 	}
 	// After any other error in sending, sbx-setup may have said why it failed.
 	err = planner.ReceiveAtMost(&reply, plan.MaxSize)
+	if err != nil && time.Now().After(deadline) {
+		err = errPlannerTimeout
+	}
 	return reply, err
 }
 

@@ -24,8 +24,8 @@ import (
 const (
 	// backstop is how much later than PID 1's own timers those of systemd fire.
 	backstop = 15 * time.Second
-	// PlannerTimeout is how long a planner's unit may run.
-	PlannerTimeout = 25 * time.Second
+	// PlannerTimeout is how long a planner's unit may run. It leaves time for the first snapshot of a large project.
+	PlannerTimeout = 5 * time.Minute
 )
 
 // Host is what a unit depends on besides the plan.

@@ -4,6 +4,7 @@ package faults_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"sbx/tests/bed"
@@ -33,5 +34,23 @@ func TestThePlannerRunsInAUnitOfTheCallersAndBlocksNobodyElse(t *testing.T) {
 
 	release()
 	blocked.Wait().OK()
+	runs.NothingIsLeft(t, u)
+}
+
+func TestNothingStartsForACallerWhoGaveUpOnThePlanner(t *testing.T) {
+	t.Parallel()
+	u := bed.NewUser(t)
+	p := u.Project("demo", runs.Offline)
+	wait := stall(t, p.PolicyFile())
+	caller := bed.Begin(t, u.Command("busctl", "call", "io.sbx.Manager1", "/io/sbx/Manager1", "io.sbx.Manager1",
+		"Start", "sasa{sv}", "demo", "2", "sleep", "600", "1", "no_snapshot", "b", "true"))
+	_, release := wait()
+	bed.Check(t, caller.Cmd.Process.Kill())
+	caller.Wait()
+	release()
+	bed.Eventually(t, "the refusal is in the journal", func() bool {
+		journal := bed.Root(t).Sh(`journalctl --all --output=cat SBX_UID="$1"`, fmt.Sprint(u.UID))
+		return strings.Contains(journal.Stdout, "left the bus")
+	})
 	runs.NothingIsLeft(t, u)
 }
