@@ -43,7 +43,8 @@ func benchLive(t testing.TB) {
 	for _, backend := range backends {
 		belowLimit(saveDelay(t, backend), "at most", 100)
 	}
-	printHeader("The first start with 2 GiB in `.claude/worktrees`", "Start to exit, ms", "Stored, MiB", "Target")
+	printHeader("The first start with 2 GiB in `.claude/worktrees`"+withoutSnapshot,
+		"Start to exit, ms", "Stored, MiB", "Target")
 	for _, backend := range backends {
 		startWithLargeWorktree(t, backend)
 	}
@@ -212,7 +213,7 @@ func startWithLargeWorktree(t testing.TB, backend string) {
 		python3 -c 'for n in range(2048): open(f".claude/worktrees/task{n % 2}/{n}", "wb").write(b"%08d" % n * 2**17)'
 		sync --file-system .`).OK()
 	before := storedMiB(t, p)
-	took := sbxIn(backend, p).startToExit(t).measure()
+	took := sbxIn(backend, p.With(noSnapshot)).startToExit(t).measure()
 	stored := storedMiB(t, p) - before
 	printRow(backend, fmt.Sprintf("%.0f", took), fmt.Sprintf("%.1f", stored), verdict("no copy", stored < 10))
 	bed.Check(t, os.RemoveAll(p.Path(".claude/worktrees")))

@@ -19,7 +19,7 @@ import (
 var (
 	rounds    = flag.Int("rounds", 17, "measurements of each row that has a target; most other rows get half as many")
 	sandboxes = flag.Int("sandboxes", 100, "sandboxes in the groups crowd and load")
-	files     = flag.Int("files", 200_000, "files in the large project of the group work")
+	files     = flag.Int("files", 200_000, "files in the large project of the groups work and snapshot")
 )
 
 // halfRounds is the number of measurements of a row without a target.
@@ -33,6 +33,7 @@ var groups = []struct {
 	{"exec", benchExec},
 	{"network", benchNetwork},
 	{"work", benchWork},
+	{"snapshot", benchSnapshot},
 	{"live", benchLive},
 	{"memory", benchMemory},
 	{"first-byte", benchFirstByte},

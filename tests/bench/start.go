@@ -15,8 +15,10 @@ import (
 func benchStart(t testing.TB) {
 	server := newServer(t)
 	start := func(s *tool) *series { return s.checkSandboxes(t, server).startToExit(t) }
-	systemd := start(sbx(t, bed.Systemd))
-	rootless := start(sbx(t, bed.Rootless))
+	ours := func(backend string) *series {
+		return start(sbxIn("sbx, "+backend+withoutSnapshot, newProject(newUser(t, backend), "bench").With(noSnapshot)))
+	}
+	systemd, rootless := ours(bed.Systemd), ours(bed.Rootless)
 	unit := start(hardenedUnit(t))
 	unitWithCredential := start(hardenedUnitWithCredential(t))
 	byBwrap := start(bwrap(t))

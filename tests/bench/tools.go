@@ -14,6 +14,12 @@ import (
 
 var backends = []string{bed.Systemd, bed.Rootless}
 
+// The rows that measure the sandbox itself start with noSnapshot, and add withoutSnapshot to their name or title.
+const (
+	noSnapshot      = "--no-snapshot"
+	withoutSnapshot = ", `" + noSnapshot + "`"
+)
+
 // tool is a way to run a command in a project: sbx, another sandbox, or no sandbox at all.
 type tool struct {
 	name    string

@@ -14,25 +14,28 @@ import (
 func benchWork(t testing.TB) {
 	bed.Need(t, "gcc")
 	u := newUser(t, bed.Systemd)
-	large := addFiles(newProject(u, "large"), *files)
-	small := addFiles(newProject(u, "small"), 10)
+	large := addFiles(newProject(u, "large"), *files, 0)
+	small := addFiles(newProject(u, "small"), 10, 0)
 	workInside(t, large)
 	startInLargeProject(t, large, small)
 }
 
-// addFiles commits empty files to the project: a hundred to a folder, and fifty of those folders to a parent.
-func addFiles(p *bed.Project, count int) *bed.Project {
-	p.Outside(`python3 - "$1" <<-'END'
-		import os, sys
+// addFiles commits files of a size to the project: a hundred to a folder, and fifty of those folders to a parent. Each
+// has random text of its own, which compresses to about a half.
+func addFiles(p *bed.Project, count, size int) *bed.Project {
+	p.Outside(`python3 - "$1" "$2" <<-'END'
+		import os, random, sys
+		random.seed(os.getcwd())
 		for n in range(int(sys.argv[1])):
 		    folder = f"pkg{n // 5000}/dir{n // 100 % 50}"
 		    if n % 100 == 0:
 		        os.makedirs(folder)
-		    open(f"{folder}/file{n}.txt", "w").close()
+		    with open(f"{folder}/file{n}.txt", "w") as file:
+		        file.write(random.randbytes(int(sys.argv[2]) // 2).hex())
 		END
 		git add -A
 		git -c user.name=bench -c user.email=bench@example.com -c gc.auto=0 commit -qm files
-		sync --file-system .`, strconv.Itoa(count)).OK()
+		sync --file-system .`, strconv.Itoa(count), strconv.Itoa(size)).OK()
 	return p
 }
 
@@ -51,8 +54,8 @@ func workInside(t testing.TB, p *bed.Project) {
 	for n := range 8 {
 		p.Write(fmt.Sprintf("c/unit%d.c", n), fmt.Sprintf(source, n))
 	}
-	systemdID := onBackend(t, p, bed.Systemd).Detach("sleep", "infinity")
-	rootlessID := onBackend(t, p, bed.Rootless).Detach("sleep", "infinity")
+	systemdID := onBackend(t, p, bed.Systemd).With(noSnapshot).Detach("sleep", "infinity")
+	rootlessID := onBackend(t, p, bed.Rootless).With(noSnapshot).Detach("sleep", "infinity")
 
 	comparisons("Work in a running sandbox, ms")
 	for _, work := range []struct{ name, script string }{
@@ -86,7 +89,7 @@ func timedByShell(t testing.TB, name string, p *bed.Project, script string, pref
 }
 
 func startInLargeProject(t testing.TB, large, small *bed.Project) {
-	comparisons(fmt.Sprintf("Start to exit of `true` in a project of %d files, ms", *files))
+	comparisons(fmt.Sprintf("Start to exit of `true` in a project of %d files%s, ms", *files, withoutSnapshot))
 	for _, backend := range backends {
 		row := func(name string, flags ...string) {
 			inLarge := sbxIn(name, onBackend(t, large, backend).With(flags...)).startToExit(t)
@@ -94,7 +97,7 @@ func startInLargeProject(t testing.TB, large, small *bed.Project) {
 			interleave(halfRounds(), inLarge, inSmall)
 			compare(inLarge, inSmall)
 		}
-		row(backend)
-		row(backend+", `--review`", "--review")
+		row(backend, noSnapshot)
+		row(backend+", `--review`", "--review", noSnapshot)
 	}
 }
