@@ -62,7 +62,8 @@ func TestSinglePathsOfPrivateCopiesCanBeDiscarded(t *testing.T) {
 		diff := u.Sbxctl("diff", "demo").OK().Stdout
 		u.Sbxctl("discard", "demo", "README").Exits(1).Has("holds no change")
 		first := discard(t, u, "demo", ".vscode/a", ".vscode/d/x", ".envrc")
-		u.Sbxctl("diff", "--stat", "demo").OK().Has(".vscode/b", "d/y", ".git/config").Lacks(".vscode/a", "d/x", ".envrc")
+		u.Sbxctl("diff", "--stat", "demo").OK().Has(".vscode/b", "d/y", ".git/config").
+			Lacks(".vscode/a", "d/x", ".envrc")
 		p.Sh(`cat .vscode/{a,b}; ls .vscode/d; git config core.fsmonitor`).Has("old\nagent\nx\ntouch")
 		second := discard(t, u, "demo", ".git/config")
 		u.Sbxctl("diff", "--stat", "demo").OK().Has(".vscode/b").Lacks(".git/config")
@@ -136,7 +137,8 @@ func TestADamagedLayerIsReportedAndKept(t *testing.T) {
 			id := newest(p)
 			dir := heldIn(u, "demo") + "/layers/" + id
 			bed.Root(t).Sh(`cd "$1"; `+damage, dir).OK()
-			u.Sbxctl("diff", id).Exits(1).Has("the held files are in "+dir, "sbxctl discard "+id).Lacks("nothing is held")
+			u.Sbxctl("diff", id).Exits(1).Has("the held files are in "+dir, "sbxctl discard "+id).
+				Lacks("nothing is held")
 			u.Sbxctl("apply", id).Exits(1).Lacks("nothing is held")
 			restore := discard(t, u, id)
 			u.Sbxctl("diff", id).OK().Has("nothing is held")
