@@ -25,8 +25,9 @@ func applyCommand(a *app) *cobra.Command {
 		Short: "Write held changes to the host",
 		Long: `Write held changes to the host: those at or below each PATH, or all of them if you name none.
 
-A protected path is applied only if you name it. If a file has also changed on the host, nothing
-is written. If apply is interrupted, run it again.`,
+A protected path is applied only if you name it. Your own edits and commits since the run began
+are merged as git would merge them. If anything conflicts, nothing is written. What apply replaces
+or removes goes to the trash first. If apply is interrupted, run it again.`,
 		DisableFlagsInUseLine: true,
 		Args:                  cobra.MinimumNArgs(1),
 		ValidArgsFunction:     a.completeSandboxes(true),
@@ -35,7 +36,10 @@ is written. If apply is interrupted, run it again.`,
 			if asBranch && len(args) > 1 {
 				return usageError{errors.New("--branch applies whole commits, so it takes no PATH")}
 			}
-			return a.onHeld(args[0], review.Open, func(held *review.Held, r record.Record) error {
+			return a.onHeld(args[0], review.OpenToApply, func(held *review.Held, r record.Record) error {
+				if err := a.followProject(held, r); err != nil {
+					return err
+				}
 				if !asBranch {
 					return a.apply(held, r, args[1:], overwrite)
 				}
@@ -49,7 +53,7 @@ is written. If apply is interrupted, run it again.`,
 		},
 	}
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false,
-		"in a conflict, use the sandbox's version and save yours outside the project")
+		"in a conflict, use the sandbox's version and put yours in the trash")
 	cmd.Flags().StringVar(&branch, "branch", "", "apply only the commits, as a new branch called `NAME`")
 	cmd.MarkFlagsMutuallyExclusive("overwrite", "branch")
 	return cmd
@@ -62,8 +66,9 @@ func (a *app) apply(held *review.Held, r record.Record, args []string, overwrite
 	}
 	nothing := len(held.Items) == 0
 	done, err := held.Apply(named, overwrite)
-	for _, saved := range done.Saved {
-		a.note("your version is saved as %s", text.Line(saved))
+	defer a.noteTrash(r, done.Trash)
+	for _, note := range done.Notes {
+		a.note("%s", note)
 	}
 	switch {
 	case err != nil:
@@ -99,6 +104,15 @@ func heldPaths(held *review.Held, r record.Record, args []string) ([]string, err
 type changeSet interface {
 	Dir() string
 	Has(path string) bool
+}
+
+// followProject tells held where the project's policy says that it is now.
+func (a *app) followProject(held *review.Held, r record.Record) error {
+	// A project without a name has no policy that could move it, and one whose policy is broken may not have moved.
+	if _, project, err := a.findProject(r.Project); err == nil && project.Key == r.ProjectKey {
+		return held.Follow(realPath(project.Dir))
+	}
+	return nil
 }
 
 // heldPath resolves a PATH argument to a path with a held change, or returns "". A relative path may be

@@ -28,6 +28,9 @@ When the output is a pipe or a file, it is a patch for "git apply".`,
 		ValidArgsFunction:     a.completeSandboxes(true),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.onHeld(args[0], review.Open, func(held *review.Held, r record.Record) error {
+				if err := a.followProject(held, r); err != nil {
+					return err
+				}
 				if len(held.Items) == 0 {
 					a.nothingHeld(r)
 					return nil

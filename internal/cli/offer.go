@@ -51,6 +51,7 @@ func (a *app) offer(r record.Record, held []string) error {
 		return err
 	}
 	done, err := offer.Accept()
+	defer a.noteTrash(r, done.Trash)
 	if err != nil {
 		return err
 	}

@@ -154,7 +154,13 @@ func TestNewCommitsAreListedAndCounted(t *testing.T) {
 }
 
 func FuzzReftable(f *testing.F) {
-	table, _ := newTable([]RefUpdate{{"HEAD", "", "ref: refs/a"}, {"refs/a", "", strings.Repeat("1", 40)}}, 1, 20)
-	f.Add(table)
-	f.Fuzz(func(_ *testing.T, data []byte) { _ = readTable(data, Refs{}) })
+	updates := []RefUpdate{{"HEAD", "", "ref: refs/a"}, {StashRef, "", strings.Repeat("1", 40)}}
+	seed := &table{hashSize: 20, logs: map[string][]byte{}}
+	seed.logUpdates(updates)
+	data, _ := seed.encode(updates)
+	f.Add(data)
+	f.Fuzz(func(_ *testing.T, data []byte) {
+		_ = readTable(data, Refs{})
+		_ = readStashLogs(data, map[string]Stash{})
+	})
 }

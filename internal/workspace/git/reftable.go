@@ -2,17 +2,14 @@ package git
 
 import (
 	"bytes"
-	"compress/zlib"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"strings"
-	"time"
 
 	"sbx/internal/workspace/safefs"
 )
@@ -115,14 +112,10 @@ func readTable(data []byte, refs Refs) error {
 func readRecords(c *cursor, hashSize int, refs Refs) error {
 	var name string
 	for len(c.data) > 0 {
-		shared, sizeAndType := c.varint(), c.varint()
-		if shared > uint64(min(len(name), maxPath)) {
-			return errReftable
-		}
-		name = name[:shared] + string(c.take(sizeAndType>>3))
+		kind := c.nextKey(&name)
 		c.varint() // when it was updated
 		var value string
-		switch sizeAndType & 7 {
+		switch kind {
 		case recordDeleted:
 		case recordObject:
 			value = hex.EncodeToString(c.take(uint64(hashSize)))
@@ -156,6 +149,17 @@ func (c *cursor) take(size uint64) (taken []byte) {
 	return taken
 }
 
+// nextKey turns the previous record's key into the next one's, and returns that record's type.
+func (c *cursor) nextKey(key *string) (kind uint64) {
+	shared, sizeAndKind := c.varint(), c.varint()
+	if shared > uint64(min(len(*key), maxPath)) {
+		c.data, c.overrun = nil, true
+		return recordDeleted
+	}
+	*key = (*key)[:shared] + string(c.take(sizeAndKind>>3))
+	return sizeAndKind & 7
+}
+
 func (c *cursor) varint() (n uint64) {
 	for next := c.take(1); next != nil; next = c.take(1) {
 		n |= uint64(next[0] & 0x7f)
@@ -165,78 +169,4 @@ func (c *cursor) varint() (n uint64) {
 		n = (n + 1) << 7
 	}
 	return n
-}
-
-func appendVarint(data []byte, n int) []byte {
-	encoded := []byte{byte(n & 0x7f)}
-	for n >>= 7; n > 0; n >>= 7 {
-		n--
-		encoded = append([]byte{byte(n) | 0x80}, encoded...)
-	}
-	return append(data, encoded...)
-}
-
-func appendString(data []byte, s string) []byte { return append(appendVarint(data, len(s)), s...) }
-
-// appendKey starts a record that shares no prefix with the one before it.
-func appendKey(data []byte, key string, kind int) []byte {
-	return append(appendVarint(append(data, 0), len(key)<<3|kind), key...)
-}
-
-// block returns a block that follows offset bytes of header. Its only restart point is its first record.
-func block(kind byte, offset int, records []byte) []byte {
-	data := binary.BigEndian.AppendUint32(nil, uint32(kind)<<24|uint32(offset+4+len(records)+5))
-	return append(append(data, records...), 0, 0, byte(offset+4), 0, 1)
-}
-
-// newTable returns a table with one block of refs and one of their reflog entries. updates must be sorted by name.
-func newTable(updates []RefUpdate, index uint64, hashSize int) ([]byte, error) {
-	object := func(value string) []byte {
-		if raw, err := hex.DecodeString(value); err == nil && len(raw) == hashSize {
-			return raw
-		}
-		return make([]byte, hashSize)
-	}
-	var refs, logs []byte
-	for _, u := range updates {
-		switch target, symbolic := strings.CutPrefix(u.New, Symbolic); {
-		case u.New == "":
-			refs = append(appendKey(refs, u.Name, recordDeleted), 0)
-		case symbolic:
-			refs = appendString(append(appendKey(refs, u.Name, recordSymbolic), 0), target)
-		case len(u.New) != 2*hashSize:
-			return nil, fmt.Errorf("%s is not an object name of this repository", u.New)
-		default:
-			refs = append(append(appendKey(refs, u.Name, recordObject), 0), object(u.New)...)
-			logs = appendKey(logs, string(binary.BigEndian.AppendUint64([]byte(u.Name+"\x00"), ^index)), 1)
-			logs = append(append(logs, object(u.Old)...), object(u.New)...)
-			logs = appendVarint(appendString(appendString(logs, "sbx"), ""), int(time.Now().Unix()))
-			logs = appendString(append(logs, 0, 0), "sbxctl\n")
-		}
-	}
-	blockSize := 4096 + len(refs) + len(logs)
-	if blockSize > maxBlockSize {
-		return nil, errors.New("too many refs for one reftable")
-	}
-	header := binary.BigEndian.AppendUint32([]byte("REFT"), 1<<24|uint32(blockSize))
-	header = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(header, index), index)
-	if hashSize == sha256.Size {
-		header[4] = 2
-		header = append(header, "s256"...)
-	}
-	table := bytes.NewBuffer(append(bytes.Clone(header), block('r', len(header), refs)...))
-	var logPosition uint64
-	if len(logs) > 0 {
-		logPosition = uint64(table.Len())
-		logs = block('g', 0, logs)
-		table.Write(logs[:4])
-		deflater := zlib.NewWriter(table)
-		_, _ = deflater.Write(logs[4:]) // writing to a buffer cannot fail
-		_ = deflater.Close()
-	}
-	footer := header
-	for _, position := range []uint64{0, 0, 0, logPosition, 0} { // there are no indexes
-		footer = binary.BigEndian.AppendUint64(footer, position)
-	}
-	return append(table.Bytes(), binary.BigEndian.AppendUint32(footer, crc32.ChecksumIEEE(footer))...), nil
 }

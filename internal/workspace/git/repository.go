@@ -64,27 +64,6 @@ func Top(dir string) string {
 	return ""
 }
 
-// Ref returns the content of a ref: an object name, or "ref: " and another ref. locate maps a name in the git folder to
-// the path from which to read it.
-func Ref(a *safefs.Access, locate func(name string) string, ref string) string {
-	if data, err := a.Read(locate(ref), maxPointerSize); err == nil {
-		return strings.TrimSpace(string(data))
-	}
-	return PackedRefs(a, locate("packed-refs"))[ref]
-}
-
-// PackedRefs reads a packed-refs file. A file that cannot be read counts as empty.
-func PackedRefs(a *safefs.Access, path string) map[string]string {
-	data, _ := a.Read(path, 256<<20)
-	refs := map[string]string{}
-	for line := range strings.Lines(string(data)) {
-		if object, ref, found := strings.Cut(strings.TrimSpace(line), " "); found && IsObjectName(object) {
-			refs[ref] = object
-		}
-	}
-	return refs
-}
-
 // IsObjectName reports whether s is a full SHA-1 or SHA-256 in hexadecimal.
 func IsObjectName(s string) bool {
 	return slices.Contains([]int{40, 64}, len(s)) && strings.Trim(s, digits+"abcdef") == ""

@@ -20,14 +20,15 @@ import (
 // git follows symlinks and alternates among those objects. A caller that lets a sandbox see a result must check them.
 type Scratch struct {
 	// Dir is the git folder. New objects go to its objects folder.
-	Dir     string
-	env     []string
-	timeout time.Duration
+	Dir      string
+	hashSize int
+	env      []string
+	timeout  time.Duration
 }
 
 // NewScratch makes a repository in a new folder below parent, which no sandbox may see. It must be closed.
 func NewScratch(parent string, hashSize int, objectDirs ...string) (*Scratch, error) {
-	s := &Scratch{Dir: parent + "/git-" + rand.Text(), timeout: gitTimeout}
+	s := &Scratch{Dir: parent + "/git-" + rand.Text(), hashSize: hashSize, timeout: gitTimeout}
 	var alternates []string
 	var shallow []byte
 	for _, dir := range objectDirs {
@@ -52,9 +53,6 @@ func NewScratch(parent string, hashSize int, objectDirs ...string) (*Scratch, er
 // Close removes the repository.
 func (s *Scratch) Close() { _ = safefs.Plain.RemoveAll(s.Dir) }
 
-// errNo is the exit status 1, with which git answers no, or reports a conflict.
-var errNo = errors.New("git exited with status 1")
-
 func (s *Scratch) run(input string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
 	defer cancel()
@@ -63,9 +61,7 @@ func (s *Scratch) run(input string, args ...string) (string, error) {
 	git.Dir, git.Env = s.Dir, s.env
 	git.Stdin, git.Stderr = strings.NewReader(input), &stderr
 	output, err := git.Output()
-	if err != nil && git.ProcessState.ExitCode() == 1 {
-		return "", errNo
-	} else if err != nil {
+	if err != nil {
 		return "", fmt.Errorf("git %s failed: %w: %.200q", args[0], err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return string(output), nil

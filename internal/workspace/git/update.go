@@ -24,6 +24,10 @@ type refWriter struct {
 	perm  uint32
 }
 
+func newRefWriter(l *Locks) refWriter {
+	return refWriter{Locks: l, files: OnDisk(l.access, l.gitDir), perm: l.access.Stat(l.gitDir).Perm()&0o666 | 0o600}
+}
+
 // UpdateRefs changes refs under git's own locks, and flushes them to disk. It fails if a ref is neither Old nor New.
 // It follows no symlink. In the files format it writes no reflog, but removes that of a deleted ref.
 //
@@ -39,12 +43,12 @@ func UpdateRefs(a *safefs.Access, gitDir string, updates []RefUpdate) error {
 		return err
 	}
 	defer locks.Close()
-	w := refWriter{Locks: locks, files: OnDisk(a, gitDir), perm: a.Stat(gitDir).Perm()&0o666 | 0o600}
+	w := newRefWriter(locks)
 	if len(updates) == 0 {
 		return nil
 	}
 	if UsesReftable(w.files) || UsesReftable(OnDisk(a, CommonDir(a, gitDir))) {
-		return w.addTable(updates)
+		return w.addTable(updates, (*table).logUpdates)
 	}
 	if updates, err = w.pending(updates); err != nil {
 		return err
@@ -168,7 +172,7 @@ func (w refWriter) unpack(deletions []RefUpdate) error {
 }
 
 // addTable puts the updates into a new reftable. git compacts the tables when it next writes one.
-func (w refWriter) addTable(updates []RefUpdate) error {
+func (w refWriter) addTable(updates []RefUpdate, addLogs func(*table, []RefUpdate)) error {
 	if err := w.Take(TablesList); err != nil {
 		return err
 	}
@@ -184,12 +188,14 @@ func (w refWriter) addTable(updates []RefUpdate) error {
 	if err != nil {
 		return err
 	}
-	table, err := newTable(updates, index, hashSize)
+	t := &table{hashSize: hashSize, first: index, last: index, logs: map[string][]byte{}}
+	addLogs(t, updates)
+	data, err := t.encode(updates)
 	if err != nil {
 		return err
 	}
-	name := fmt.Sprintf("reftable/0x%012x-0x%012x-%08x.ref", index, index, crc32.ChecksumIEEE(table))
-	if err := errors.Join(w.write(name, table), safefs.Sync([]string{w.gitDir + "/" + name})); err != nil {
+	name := fmt.Sprintf("reftable/0x%012x-0x%012x-%08x.ref", t.first, t.last, crc32.ChecksumIEEE(data))
+	if err := errors.Join(w.write(name, data), safefs.Sync([]string{w.gitDir + "/" + name})); err != nil {
 		return err
 	}
 	var list []byte

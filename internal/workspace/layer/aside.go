@@ -6,11 +6,12 @@ import (
 	"strings"
 
 	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
 )
 
 // Keeper is a folder that git ignores. `git clean` and `git stash -u` leave alone a folder that has one,
 // and would otherwise fail because they cannot remove a mount point.
-const Keeper = ".sbx-keep"
+const Keeper = snapshot.Keeper
 
 // SetKeeper adds the Keeper to a folder, or removes it.
 func (c *Copies) SetKeeper(folder string, wanted bool) error {

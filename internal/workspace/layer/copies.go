@@ -170,10 +170,10 @@ func (s Store) RunsWithCopies() []string {
 }
 
 // Begin implements Layer. The stamps show what was applied, so there is nothing to record.
-func (c *Copies) Begin([]Change) error { return nil }
+func (c *Copies) Begin([]*Change) error { return nil }
 
 // Done implements Layer.
-func (c *Copies) Done(changes []Change) error {
+func (c *Copies) Done(changes []*Change) error {
 	for _, change := range changes {
 		host := c.access.Stat(change.Path)
 		if change.Held == c.store.CopyOf(change.Path) {

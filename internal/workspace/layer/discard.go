@@ -57,7 +57,9 @@ func (o *Overlay) DiscardedPaths() (paths []string, err error) {
 	names, err := safefs.Plain.Names(o.path("discarded"))
 	for _, name := range slices.DeleteFunc(names, isTemporary) {
 		table, unreadable := safefs.LoadTable(o.path("discarded", name))
-		paths = slices.AppendSeq(paths, maps.Keys(table))
+		for path := range table {
+			paths = append(paths, o.Current(path))
+		}
 		err = errors.Join(err, unreadable)
 	}
 	return paths, err
@@ -104,7 +106,7 @@ func (o *Overlay) DiscardPaths(trash Trash, named []string, gone []Change) error
 	}
 	table := safefs.Table{}
 	for _, path := range named {
-		table[path] = "1"
+		table[o.original(path)] = "1"
 	}
 	next := o.path("discarded", "next")
 	if err := errors.Join(safefs.MkdirPrivate(filepath.Dir(list)), table.Save(next)); err != nil {

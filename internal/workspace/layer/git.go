@@ -1,54 +1,39 @@
 package layer
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"sbx/internal/model/plan"
 	"sbx/internal/workspace/git"
+	"sbx/internal/workspace/safefs"
 )
 
-// View returns where to read a path as the sandbox saw it: in the layer or on the host. It returns "" if the sandbox
-// removed the path.
-func (o *Overlay) View(path string) string {
-	upper := o.Upper(path)
-	if upper == "" {
-		return path
-	}
-	if entry := o.access.Stat(upper); isWhiteout(entry) {
-		return ""
-	} else if entry.Exists() {
-		return upper
-	}
-	for dir := filepath.Dir(path); o.Upper(dir) != ""; dir = filepath.Dir(dir) {
-		entry := o.access.Stat(o.Upper(dir))
-		value, _ := o.access.Attribute(o.Upper(dir), opaqueAttribute)
-		if entry.Exists() && !entry.IsDir() || value == "y" {
-			return ""
-		}
-	}
-	return path
-}
+// incidental lists the files and folders in a git folder in which the host's side wins without a conflict.
+var incidental = []string{"logs", "COMMIT_EDITMSG", "ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "gc.log", "info/refs"}
 
 // GitDirs lists the folders above a path that git could take for a repository
-// once the layer, or any part of it, is applied. The nearest comes first.
-func (o *Overlay) GitDirs(path string) (dirs []string) {
+// once the layer, or any part of it, is applied. The nearest comes first. The result must not be changed.
+func (o *Overlay) GitDirs(path string) []string {
+	dir := filepath.Dir(path)
+	dirs, known := o.gitDirs[dir]
+	if known || dir == "/" {
+		return dirs
+	}
+	dirs = o.GitDirs(dir)
+	upper := o.Upper(dir)
+	has := func(name string) bool {
+		return o.access.Stat(upper+"/"+name).Exists() || o.access.Stat(dir+"/"+name).Exists()
+	}
+	if upper != "" && (filepath.Base(dir) == ".git" || git.IsGitDir(has)) {
+		dirs = slices.Clip(append([]string{dir}, dirs...))
+	}
 	if o.gitDirs == nil {
-		o.gitDirs = map[string]bool{}
+		o.gitDirs = map[string][]string{}
 	}
-	for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
-		is, known := o.gitDirs[dir]
-		if !known {
-			upper := o.Upper(dir)
-			is = upper != "" && (filepath.Base(dir) == ".git" || git.IsGitDir(func(name string) bool {
-				return o.access.Stat(upper+"/"+name).Exists() || o.access.Stat(dir+"/"+name).Exists()
-			}))
-			o.gitDirs[dir] = is
-		}
-		if is {
-			dirs = append(dirs, dir)
-		}
-	}
+	o.gitDirs[dir] = dirs
 	return dirs
 }
 
@@ -57,67 +42,132 @@ func (o *Overlay) Survives(gitDir string) bool {
 	return o.access.Stat(gitDir+"/HEAD").Exists() && o.access.Stat(o.View(gitDir+"/HEAD")).Exists()
 }
 
-// reconcileGit lets the user go on using git during a run. Of git's own files,
-// only refs and what is staged can conflict.
-func (c *comparison) reconcileGit() {
-	survives := map[string]bool{}
-	packed := map[string]map[string]string{}
-	var kept []Change
+// NoteRepository saves the bases for later merges. A configuration that cannot be read or parsed has no merge, and any
+// change to it is held as a whole. Without the refs, file times tell which of them the host has changed.
+func (o *Overlay) NoteRepository(gitDir string) {
+	if config, err := git.ReadConfig(safefs.Plain, gitDir+"/config"); err == nil {
+		o.about[baseKey+gitDir+"/config"] = config.Text
+	}
+	if refs, err := git.ReadRefs(git.OnDisk(safefs.Plain, gitDir)); err == nil {
+		o.about[refsKey+gitDir] = encodeRefs(refs)
+	}
+	if !safefs.Plain.Stat(gitDir + "/index").Exists() {
+		o.about[noIndexKey+gitDir] = "1"
+	}
+}
+
+// repository is a git folder that both the host and the layer have, and in which the layer has changes.
+type repository struct {
+	*comparison
+	gitDir, objects string
+	hashSize        int
+	// index and stashLog are the changes to those files. refFiles are those to the files that store refs.
+	index, stashLog *Change
+	refFiles        []Change
+	// blocked lists the user's reflogs that are where the sandbox has a folder of them.
+	blocked []string
+	scratch *git.Scratch
+}
+
+// reconcileGit lets the user go on using git during a run. It returns the repositories whose refs or index must still
+// be merged, having taken those changes off the list.
+func (c *comparison) reconcileGit() (toMerge []*repository) {
+	repositories := map[string]*repository{}
+	kept := c.changes[:0]
 	for _, change := range c.changes {
 		if dirs := c.GitDirs(change.Path); len(dirs) > 0 {
-			gitDir := dirs[0]
-			if _, known := packed[gitDir]; !known {
-				survives[gitDir] = c.Survives(gitDir)
-				packed[gitDir] = nil
-				refs := gitDir + "/packed-refs"
-				if c.access.Stat(refs).ChangedSince(c.began) && c.about[begunKey+refs] == "" {
-					packed[gitDir] = git.PackedRefs(c.access, refs)
-				}
+			r, known := repositories[dirs[0]]
+			if !known && c.Survives(dirs[0]) {
+				r = &repository{comparison: c, gitDir: dirs[0], objects: git.CommonDir(c.access, dirs[0]) + "/objects"}
+				r.hashSize, _ = git.HashSize(c.access, r.gitDir) // without it, both sides' changes conflict
 			}
-			if survives[gitDir] && !c.reconcile(&change, gitDir, packed[gitDir]) {
+			repositories[dirs[0]] = r
+			if r != nil && !r.reconcile(&change) {
 				continue
 			}
 		}
 		kept = append(kept, change)
 	}
 	c.changes = kept
+	for _, gitDir := range slices.Sorted(maps.Keys(repositories)) {
+		if r := repositories[gitDir]; r != nil && (r.index != nil || len(r.refFiles) > 0) {
+			toMerge = append(toMerge, r)
+		}
+	}
+	return toMerge
 }
 
-// reconcile reports whether to keep a change. packed holds the host's packed refs if they changed during the run.
-func (c *comparison) reconcile(change *Change, gitDir string, packed map[string]string) bool {
-	name := change.Path[len(gitDir)+1:]
+// reconcile reports whether to keep a change.
+func (r *repository) reconcile(change *Change) bool {
+	name := change.Path[len(r.gitDir)+1:]
 	top, _, _ := strings.Cut(name, "/")
-	if packed[name] != "" && !change.Old.Exists() {
-		change.Conflict = true // the ref may have moved before it was packed
-	}
 	switch {
-	case top == "objects":
-		// Objects are only ever added, since new commits on the host may need any of them.
+	case top == "objects" || git.IsIndex(name) && name != "index":
+		// Objects and shared indexes are only ever added, since the host's new commits and index may need any of them.
 		change.Conflict = false
+		if change.New.IsLink() || change.New.IsPipe() || name == "objects/info/alternates" {
+			r.foreign[r.objects] = true
+		}
 		derived := strings.HasPrefix(name, "objects/info") || strings.Contains(name, "multi-pack-index")
 		return !change.Old.Exists() && !derived
 	case name == "index":
-		return c.reconcileIndex(change, gitDir)
+		return r.reconcileIndex(change)
 	case strings.HasSuffix(name, ".lock"):
 		return false
-	case strings.HasPrefix(name, "refs/remotes/"),
-		slices.Contains([]string{"logs", "COMMIT_EDITMSG", "ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "gc.log"}, top):
-		return !change.Conflict
+	case git.StoresRefs(name) && (git.InGitDir(r.gitDir) || r.about[r.key(refsKey, r.gitDir)] != ""):
+		r.refFiles = append(r.refFiles, *change)
+		return false
+	case name == "logs/"+git.StashRef && change.Conflict:
+		r.stashLog = new(*change)
+		return false
+	case slices.Contains(incidental, top) || slices.Contains(incidental, name):
+		if change.Conflict && change.Old.IsFile() && change.New.IsDir() {
+			r.blocked = append(r.blocked, change.Path)
+		}
+		return !change.Conflict && !plan.UnderAny(change.Path, r.blocked)
 	}
 	return true
 }
 
-// reconcileIndex compares what is staged, not the files, because even `git status` rewrites the index.
-func (c *comparison) reconcileIndex(change *Change, gitDir string) bool {
-	hashSize, err := git.HashSize(c.access, gitDir)
-	if err != nil || !change.Old.IsFile() || !change.New.IsFile() {
-		return true
+// merge adds the changes to the index and the refs, and the objects that merging them has made.
+func (r *repository) merge() error {
+	defer func() {
+		if r.scratch != nil {
+			r.scratch.Close()
+		}
+	}()
+	if err := r.mergeIndex(); err != nil {
+		return err
 	}
-	base := git.Staged(c.access, c.base(change.Path), hashSize)
-	host := git.Staged(c.access, change.Path, hashSize)
-	held := git.Staged(c.access, change.Held, hashSize)
-	if base != "" && host == base {
-		change.Conflict = false
+	if err := r.mergeRefs(); err != nil || r.scratch == nil {
+		return err
 	}
-	return held == "" || held != base && held != host
+	made, err := git.OnDisk(r.access, r.scratch.Dir).Below("objects")
+	for _, name := range made {
+		path := filepath.Join(r.objects, "..", name)
+		if err == nil && !r.access.Stat(path).Exists() {
+			change := Change{Path: path, Held: r.path("merged", path)}
+			err = r.access.Move(r.scratch.Dir+"/"+name, change.Held)
+			change.New = r.access.Stat(change.Held)
+			r.changes = append(r.changes, change)
+		}
+	}
+	return err
 }
+
+// openScratch makes a private repository that has both sides' objects.
+func (r *repository) openScratch() (err error) {
+	if r.scratch != nil {
+		return nil
+	}
+	objectDirs := []string{r.objects}
+	// What a merge makes goes into the project, so the layer must not lead git to objects from anywhere else.
+	if !r.foreign[r.objects] {
+		objectDirs = append(objectDirs, r.Upper(r.objects))
+	}
+	r.scratch, err = git.NewScratch(r.ScratchDir(), r.hashSize, objectDirs...)
+	return err
+}
+
+// ScratchDir is for private repositories. It is in the layer's folder, so that what a kill leaves goes with the layer.
+func (o *Overlay) ScratchDir() string { return o.path("scratch") }

@@ -23,8 +23,10 @@ type Change struct {
 	Path, Held string
 	// Old is what the host has now, and New what the layer has.
 	Old, New safefs.Entry
-	// Conflict is true if the host's side has changed too.
-	Conflict bool
+	// Conflict is true if the host's side has changed too, unless the change is Merged and so keeps both.
+	Conflict, Merged bool
+	// Ref is set if the change is to one of git's refs. Path is then where a loose ref would be, and Held is "".
+	Ref *Ref
 }
 
 // Layer is what diff and apply work on.
@@ -34,8 +36,8 @@ type Layer interface {
 	// Changes lists the changes, each folder before its content.
 	Changes() ([]Change, error)
 	// Begin and Done are called before and after changes are written to the host.
-	Begin(changes []Change) error
-	Done(changes []Change) error
+	Begin(changes []*Change) error
+	Done(changes []*Change) error
 	// Close releases the lock and restores the permissions that Access changed. It may be called again.
 	Close() error
 }

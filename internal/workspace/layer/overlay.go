@@ -4,32 +4,44 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
 	"sbx/internal/model/plan"
-	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
 )
 
 // Prefixes of the keys in an Overlay's tables.
 const (
-	sourceKey  = "source:"  // by number, the host folder under an upper layer
-	settledKey = "settled:" // the stamp of an entry in the layer that is no longer, or not yet, a change
-	begunKey   = "begun:"   // a path that apply has started to write
+	sourceKey   = "source:"   // by number, the host folder under an upper layer
+	settledKey  = "settled:"  // the stamp of an entry in the layer that is no longer, or not yet, a change
+	begunKey    = "begun:"    // a path that apply has started to write
+	identityKey = "identity:" // by number, which folder the source was
+	refsKey     = "refs:"     // the refs of a git folder at the start
+	noIndexKey  = "no-index:" // a git folder that had no index at the start
+	resultKey   = "result:"   // the digest of a merged file that apply has started to write
+	lockedKey   = "locked:"   // a git folder in which apply has taken locks
+	movedKey    = "moved"     // where the project is, if not in "dir"
 )
 
 // Overlay is the layer of one run under --review. Its folder has the table
 // "about", and for each writable folder a numbered one with upper and work.
 type Overlay struct {
-	ID     string
+	ID string
+	// Notes says what Changes had to leave out.
+	Notes []string
+
 	store  Store
 	access *safefs.Access
 	// about is written at the start, and then only by apply.
 	about safefs.Table
 	lock  *os.File
-	// gitDirs remembers which folders git could take for a repository.
-	gitDirs map[string]bool
+	// sources and gitDirs remember the results of Sources and GitDirs.
+	sources []string
+	gitDirs map[string][]string
+	// folders has what Begin is to note about each host folder that Changes has visited.
+	folders map[string]string
 }
 
 // NewOverlay returns a new layer. Nothing is written to disk before Add and Save.
@@ -73,11 +85,11 @@ func (o *Overlay) About(what string) string { return o.about[what] }
 func (o *Overlay) Describe(what, value string) { o.about[what] = value }
 
 // Sources lists the host folders that the layer covers.
-func (o *Overlay) Sources() (sources []string) {
-	for i := 0; o.about[sourceKey+strconv.Itoa(i)] != ""; i++ {
-		sources = append(sources, o.about[sourceKey+strconv.Itoa(i)])
+func (o *Overlay) Sources() []string {
+	for i := len(o.sources); o.about[sourceKey+strconv.Itoa(i)] != ""; i++ {
+		o.sources = append(o.sources, o.Current(o.about[sourceKey+strconv.Itoa(i)]))
 	}
-	return sources
+	return slices.Clip(o.sources)
 }
 
 // Add turns a Write mount into one that writes to the layer. A single file gets a copy.
@@ -98,6 +110,7 @@ func (o *Overlay) Add(m plan.Mount, dryRun bool) (plan.Mount, error) {
 	if dryRun {
 		return m, nil
 	}
+	o.about[identityKey+number] = identity(o.about[sourceKey+number])
 	if err := safefs.MkdirPrivate(upper); err != nil {
 		return m, err
 	}
@@ -110,14 +123,6 @@ func (o *Overlay) Add(m plan.Mount, dryRun bool) (plan.Mount, error) {
 	return m, err
 }
 
-// NoteConfig saves a git configuration as the base for a later merge. If it cannot be read or parsed, there is no
-// merge, and any change to the file is held as a whole.
-func (o *Overlay) NoteConfig(path string) {
-	if config, err := git.ReadConfig(safefs.Plain, path); err == nil {
-		o.about[baseKey+path] = config.Text
-	}
-}
-
 // Save writes the layer's table.
 func (o *Overlay) Save() error { return o.about.Save(o.path("about")) }
 
@@ -125,6 +130,7 @@ func (o *Overlay) Save() error { return o.about.Save(o.path("about")) }
 func (o *Overlay) Lock() (err error) {
 	o.lock, err = safefs.Lock(o.path())
 	if err == nil {
+		o.sources = nil
 		o.about, err = safefs.LoadTable(o.path("about"))
 	}
 	return err
@@ -153,24 +159,6 @@ func (o *Overlay) Upper(path string) string {
 		}
 	}
 	return upper
-}
-
-// Begin implements Layer. After a kill, what apply did so far must not look like the user's work.
-func (o *Overlay) Begin(changes []Change) error {
-	for _, change := range changes {
-		for path := change.Path; path != "/" && o.about[begunKey+path] == ""; path = filepath.Dir(path) {
-			o.about[begunKey+path] = "1"
-		}
-	}
-	return o.Save()
-}
-
-// Done implements Layer.
-func (o *Overlay) Done(changes []Change) error {
-	for _, change := range changes {
-		o.about[settledKey+change.Path] = o.access.Stat(o.Upper(change.Path)).Stamp()
-	}
-	return o.Save()
 }
 
 // Discard removes the layer. It is renamed first, so that a kill never leaves half a layer.

@@ -2,7 +2,6 @@ package layer
 
 import (
 	"errors"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sbx/internal/host/atomicfile"
-	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
 )
 
 // overlayfs marks a folder that hides the one below it, and an entry that it copied from there.
@@ -20,115 +19,136 @@ const (
 	originAttribute = "user.overlay.origin"
 )
 
-// comparison compares an upper layer with the host as it is now.
+// comparison compares an upper layer with the host as it is now, and as it was at the start of the run.
 type comparison struct {
 	*Overlay
-	began int64
+	began     int64
+	snapshots *snapshot.Store
+	// run is nil if the run has no snapshot.
+	run *snapshot.Run
 	// seen has the paths of the layer that the host had at some time during the run.
 	seen    safefs.Table
 	changes []Change
+	// uncovered has the indexes of the changes of which the snapshot says nothing.
+	uncovered []int
+	// mergeable has the start's version of each file that both sides have edited.
+	mergeable map[string]snapshot.File
+	// foreign marks the folders of git objects in which the layer could lead git elsewhere.
+	foreign map[string]bool
 }
 
-// Changes implements Layer.
+// folder is a pair of folders that are being compared.
+type folder struct {
+	path, upper string
+	host        safefs.Entry
+	// opaque says that the layer hides the host's files.
+	opaque bool
+	// swapped says that the host's folder, or one above it, may not be the one that the sandbox saw.
+	swapped bool
+}
+
+// Changes implements Layer. Where both sides have changed a file or a repository, it lists the result of the merge.
 func (o *Overlay) Changes() ([]Change, error) {
-	seen, _ := safefs.LoadTable(o.path("seen")) // without it, a file that the user deleted comes back
-	c := comparison{Overlay: o, began: o.about.Int("began"), seen: seen}
-	for i, source := range o.Sources() {
-		upper := o.path(strconv.Itoa(i), "upper")
-		old, held := safefs.Plain.Stat(source), o.access.Stat(upper)
-		if o.about["file:"+strconv.Itoa(i)] == "" && old.IsDir() && old.Perm()|0o700 != held.Perm() {
-			c.add(source, upper, old, held)
+	c, err := o.compare()
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range c.reconcileGit() {
+		if err := r.merge(); err != nil {
+			return nil, err
 		}
-		if err := c.below(source, upper, false); err != nil {
+	}
+	c.mergeConfigs()
+	err = c.mergeFiles()
+	slices.SortStableFunc(c.changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	return c.changes, err
+}
+
+// HasChanges is a quick form of Changes that runs no merge. In doubt, it says yes.
+func (o *Overlay) HasChanges() (bool, error) {
+	c, err := o.compare()
+	if err != nil {
+		return true, err
+	}
+	toMerge := c.reconcileGit()
+	c.mergeConfigs()
+	return len(toMerge)+len(c.changes) > 0, nil
+}
+
+func (o *Overlay) compare() (*comparison, error) {
+	c := &comparison{
+		Overlay: o, began: o.about.Int("began"), snapshots: snapshot.Open(string(o.store)),
+		mergeable: map[string]snapshot.File{}, foreign: map[string]bool{},
+	}
+	c.seen, _ = safefs.LoadTable(o.path("seen")) // without it, a file that the user deleted may come back
+	c.run, _ = c.snapshots.Run(o.ID)             // without it, file times tell what the user has changed
+	o.folders, o.gitDirs, o.Notes = map[string]string{}, nil, nil
+	for i, source := range o.Sources() {
+		number := strconv.Itoa(i)
+		top := folder{path: source, upper: o.path(number, "upper"), host: safefs.Plain.Stat(source)}
+		held := o.access.Stat(top.upper)
+		if o.about["file:"+number] == "" && top.host.IsDir() && top.host.Perm()|0o700 != held.Perm() {
+			c.add(Change{Path: source, Held: top.upper, Old: top.host, New: held}, folder{})
+		}
+		if o.about[identityKey+number] == "" { // otherwise Displaced tells
+			top.swapped = c.isSwapped(source, top.host, safefs.Entry{})
+		}
+		if err := c.below(top); err != nil {
 			return nil, err
 		}
 	}
 	c.findDeletedOnHost()
-	slices.SortStableFunc(c.changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
-	c.reconcileGit()
-	return c.mergeConfigs(), nil
+	return c, nil
 }
 
-// below compares what is in a folder. With opaque, the layer hides the host's files there.
-func (c *comparison) below(dir, upper string, opaque bool) error {
-	names, err := c.access.Names(upper)
-	if opaque {
-		onHost, unreadable := c.access.Names(dir)
+// below compares what is in a folder.
+func (c *comparison) below(dir folder) error {
+	if dir.swapped {
+		c.folders[dir.path] = swapped
+	} else if dir.host.IsDir() {
+		c.folders[dir.path] = inode(dir.host)
+	}
+	names, err := c.access.Names(dir.upper)
+	if dir.opaque {
+		onHost, unreadable := c.access.Names(dir.path)
 		names = slices.Compact(slices.Sorted(slices.Values(append(names, onHost...))))
 		err = errors.Join(err, unreadable)
 	}
 	for _, name := range names {
 		if err == nil && !atomicfile.IsTemp(name) {
-			err = c.visit(join(dir, name), join(upper, name), opaque)
+			err = c.visit(dir, name)
 		}
 	}
 	return err
 }
 
-func (c *comparison) visit(path, upper string, opaque bool) error {
-	old, held := c.access.Stat(path), c.access.Stat(upper)
-	settled := c.about[settledKey+path] == held.Stamp()
+func (c *comparison) visit(in folder, name string) error {
+	path, upper := join(in.path, name), join(in.upper, name)
+	var old safefs.Entry
+	if in.host.IsDir() || in.host.Unknown() {
+		old = c.access.Stat(path)
+	}
+	held := c.access.Stat(upper)
+	stamp := c.about[c.key(settledKey, path)]
+	settled := stamp != "" && stamp == held.Stamp()
 	if isWhiteout(held) {
 		held = safefs.Entry{}
 	} else if held.Exists() && !held.Copyable() && !held.Unknown() {
 		return nil // a socket, or a device that something other than the sandbox created
 	}
-	if !settled && (old.Kind() != held.Kind() || !c.access.Same(path, upper) && old.Exists()) {
-		c.add(path, upper, old, held)
+	if !settled && (old.Kind() != held.Kind() || old.Exists() && !c.access.Same(path, upper)) {
+		c.add(Change{Path: path, Held: upper, Old: old, New: held}, in)
 	}
-	if held.IsDir() {
+	if !held.IsDir() && (!old.IsDir() || settled) {
+		return nil
+	}
+	next := folder{path: path, upper: upper, host: old, opaque: true}
+	next.swapped = in.swapped || old.IsDir() && c.isSwapped(path, old, in.host)
+	if held.IsDir() && !in.opaque {
 		value, _ := c.access.Attribute(upper, opaqueAttribute)
-		return c.below(path, upper, opaque || value == "y")
+		next.opaque = value == "y"
 	}
-	if old.IsDir() && !settled {
-		return c.below(path, upper, true)
-	}
-	return nil
+	return c.below(next)
 }
 
 func isWhiteout(entry safefs.Entry) bool { return entry.Kind() == unix.S_IFCHR && entry.Rdev == 0 }
-
-func (c *comparison) add(path, upper string, old, held safefs.Entry) {
-	change := Change{Path: path, Held: upper, Old: old, New: held}
-	switch begun := c.about[begunKey+path] != ""; {
-	case old.IsDir():
-		change.Conflict = old.MovedSince(c.began) && !begun
-	case old.Exists():
-		change.Conflict = old.ChangedSince(c.began) || old.Unknown()
-	default:
-		change.Conflict = c.seen[path] != "" && !begun
-	}
-	c.changes = append(c.changes, change)
-}
-
-// findDeletedOnHost finds a file that the user deleted before Survey saw it. overlayfs marks a copied-up file with its
-// origin, but a file that the sandbox moved has that mark too. A move always deletes or replaces a host file, so the
-// mark counts only if there is no such change.
-func (c *comparison) findDeletedOnHost() {
-	gone := func(change Change) bool {
-		return change.Old.Exists() && !change.Old.IsDir() && !c.copiedUp(change.Held) && !git.InGitDir(change.Path)
-	}
-	if slices.ContainsFunc(c.changes, gone) {
-		return
-	}
-	for i, change := range c.changes {
-		if change.Old.Exists() || c.about[begunKey+change.Path] != "" || git.InGitDir(change.Path) {
-			continue
-		}
-		if c.copiedUp(change.Held) && c.nearestFolder(change.Path).ChangedSince(c.began) {
-			c.changes[i].Conflict = true
-		}
-	}
-}
-
-func (c *comparison) copiedUp(upper string) bool {
-	_, found := c.access.Attribute(upper, originAttribute)
-	return found
-}
-
-func (c *comparison) nearestFolder(path string) safefs.Entry {
-	if entry := c.access.Stat(filepath.Dir(path)); entry.Exists() {
-		return entry
-	}
-	return c.nearestFolder(filepath.Dir(path))
-}

@@ -40,7 +40,7 @@ func (p *project) addLayer() error {
 		return nil
 	}
 	for _, gitDir := range p.rules.Found.GitDirs {
-		overlay.NoteConfig(gitDir + "/config")
+		overlay.NoteRepository(gitDir)
 	}
 	p.rules.Found.Hidden = sortedKeys(p.secrets.hidden)
 	overlay.Describe(RulesKey, p.rules.Encode())

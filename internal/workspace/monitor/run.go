@@ -228,8 +228,8 @@ func (r *run) finishLayer() {
 	}
 	defer overlay.Close()
 	r.report.problem(r.surveyLayer(overlay))
-	changes, err := overlay.Changes()
-	if len(changes) == 0 && err == nil {
+	changed, err := overlay.HasChanges()
+	if !changed {
 		r.report.problem(overlay.Discard())
 		return
 	}

@@ -1,20 +1,20 @@
 package review
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
 	"sbx/internal/model/text"
+	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/layer"
-	"sbx/internal/workspace/patch"
 	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
 )
 
 // Applied is what Apply did.
@@ -23,52 +23,82 @@ type Applied struct {
 	// were applied.
 	Files int
 	Git   bool
-	// Saved lists where the host's overwritten versions were saved.
-	Saved []string
+	// Notes tell the user what was merged, overwritten or kept under another name. They are escaped.
+	Notes []string
+	// Trash is the entry of the trash that takes the apply back. It is set even if Apply fails after making it.
+	Trash string
 	// Protected lists the protected paths that are still held. Left counts the other changes that are.
 	Protected []string
 	Left      int
 }
 
+// OpenToApply is like Open. Until Close, nothing else of sbx writes to the project, so the changes stay true.
+func OpenToApply(places paths.User, r record.Record) (*Held, error) {
+	store := layer.StoreOf(places, r.ProjectKey)
+	if !safefs.Plain.Stat(string(store)).Exists() {
+		return Open(places, r)
+	}
+	writes, err := snapshot.Open(string(store)).LockWrites()
+	if err != nil {
+		return nil, unfinished(r.ID, err)
+	}
+	h, err := Open(places, r)
+	if err != nil {
+		_ = writes.Close()
+		return nil, err
+	}
+	h.writes = writes
+	return h, nil
+}
+
 // Apply writes changes to the host: those at or below the named absolute paths or, if none is named, all that are not
-// protected. A conflict stops it before anything is written, unless overwrite is set.
+// protected. A conflict stops it before anything is written, unless overwrite is set. h must be from OpenToApply.
 func (h *Held) Apply(named []string, overwrite bool) (done Applied, err error) {
 	if err := h.mustHaveEnded("apply"); err != nil || h.layer == nil {
 		return done, err
 	}
-	for _, dir := range append([]string{h.rules.Dir}, h.rules.Found.Roots...) {
-		if h.Has(dir) && !safefs.Plain.Stat(dir).IsDir() {
-			const gone = "cannot apply the changes of %s: %s is no longer there"
-			return done, fail.New(fail.NotFound, gone, h.id, text.Line(dir)).
-				WithHint("move the folder back, or take the changes from `sbxctl diff %s`", h.id)
-		}
+	if err := h.mustBeInPlace(); err != nil {
+		return done, err
 	}
 	chosen := h.choose(named)
-	var changes []layer.Change
-	for _, item := range h.Items {
-		if !chosen[item.Path] {
-			continue
-		}
-		changes = append(changes, item.Change)
+	var conflicts []*Item
+	for _, item := range chosen {
 		done.Git = done.Git || item.GitDir != ""
 		isFile := !item.New.IsDir() && (item.New.Exists() || !item.Old.IsDir())
 		if isFile && (item.GitDir == "" || item.Protected != "") {
 			done.Files++
 		}
+		if item.Conflict {
+			conflicts = append(conflicts, item)
+		}
 	}
-	if done.Saved, err = h.settleConflicts(changes, overwrite); err != nil {
-		return done, err
+	if len(conflicts) > 0 && !overwrite {
+		return done, h.conflictError(conflicts)
 	}
-	if err := h.write(changes); err != nil {
-		return done, err
+	if done.Trash, err = h.saveToTrash(chosen); err != nil {
+		return done, unfinished(h.id, err)
 	}
-	return done, h.finishApply(&done, len(named) == 0 || done.Git)
+	if err := h.write(chosen, &done); err != nil {
+		return done, unfinished(h.id, err)
+	}
+	done.Notes = append(h.notesOn(chosen), done.Notes...)
+	if err := h.finishApply(chosen, &done, len(named) == 0 || done.Git); err != nil {
+		return done, unfinished(h.id, err)
+	}
+	return done, nil
+}
+
+func unfinished(id string, err error) error {
+	return fail.New(fail.Failed, "cannot apply the changes of %s: %s", id, text.Line(err.Error())).
+		WithHint("nothing is lost: fix that, then run the same command again to finish")
 }
 
 // ProtectedPaths lists the paths that must be named to apply the protected changes.
 func (h *Held) ProtectedPaths() (paths []string) {
+	listed := map[string]bool{"": true}
 	for _, item := range h.Items {
-		if item.Protected != "" && !slices.Contains(paths, item.Protected) {
+		if !listed[item.Protected] {
+			listed[item.Protected] = true
 			paths = append(paths, item.Protected)
 		}
 	}
@@ -80,59 +110,65 @@ func (h *Held) Has(path string) bool {
 	return slices.ContainsFunc(h.Items, func(item Item) bool { return plan.Under(item.Path, path) })
 }
 
-func (h *Held) choose(named []string) map[string]bool {
-	chosen, needed, kept := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for _, item := range slices.Backward(h.Items) {
-		wanted := len(named) == 0 && item.Protected == "" || slices.ContainsFunc(named, func(path string) bool {
+// choose returns the items to apply, in their order.
+func (h *Held) choose(named []string) (chosen []*Item) {
+	isNamed := func(item *Item) bool {
+		return len(named) == 0 && item.Protected == "" || slices.ContainsFunc(named, func(path string) bool {
 			return plan.Under(item.Path, path) && (item.Protected == "" || plan.Under(path, item.Protected))
 		})
+	}
+	var objects []string // a ref or an index is of no use without them
+	for i := range h.Items {
+		if item := &h.Items[i]; (item.Ref != nil || item.isIndex()) && isNamed(item) {
+			objects = append(objects, git.CommonDir(h.layer.Access(), item.GitDir)+"/objects")
+		}
+	}
+	objects = slices.Compact(objects)
+	needed, kept := map[string]bool{}, map[string]bool{}
+	for i := len(h.Items) - 1; i >= 0; i-- {
+		item := &h.Items[i]
+		wanted := isNamed(item) || item.Protected == "" && item.New.Exists() && plan.UnderAny(item.Path, objects)
 		// A folder is created if anything goes into it, and is not deleted while anything stays in it.
 		if item.New.IsDir() {
 			wanted = wanted || needed[item.Path] && !item.Old.IsDir() && (item.Protected == "" || !item.Old.Exists())
-		} else if kept[item.Path] {
+		} else if kept[item.Path] && item.Ref == nil {
 			wanted = false
 		}
-		chosen[item.Path] = wanted
-		for dir := filepath.Dir(item.Path); dir != "/"; dir = filepath.Dir(dir) {
-			needed[dir] = needed[dir] || wanted && item.New.Exists()
-			kept[dir] = kept[dir] || !wanted && item.Old.Exists()
+		if wanted {
+			chosen = append(chosen, item)
+		}
+		if wanted && item.New.Exists() {
+			markAbove(needed, item.Path)
+		} else if !wanted && item.Old.Exists() {
+			markAbove(kept, item.Path)
 		}
 	}
+	slices.Reverse(chosen)
 	return chosen
 }
 
-func (h *Held) settleConflicts(changes []layer.Change, overwrite bool) (saved []string, err error) {
-	conflicts := slices.DeleteFunc(slices.Clone(changes), func(change layer.Change) bool { return !change.Conflict })
-	if len(conflicts) > 0 && !overwrite {
-		return nil, h.conflictError(conflicts)
+func markAbove(marked map[string]bool, path string) {
+	for dir := filepath.Dir(path); !marked[dir]; dir = filepath.Dir(dir) {
+		marked[dir] = true
 	}
-	access := h.layer.Access()
-	for _, change := range conflicts {
-		if change.Old.Exists() && !change.Old.IsDir() {
-			shelf := h.store.Shelf(change.Path)
-			if err := errors.Join(access.Mkdir(filepath.Dir(shelf)), access.Put(change.Path, shelf)); err != nil {
-				return nil, fmt.Errorf("cannot save your version of %s: %w", h.Rel(change.Path), err)
-			}
-			saved = append(saved, shelf)
-		}
-	}
-	return saved, safefs.Sync(saved)
 }
 
-func (h *Held) conflictError(conflicts []layer.Change) error {
+func (h *Held) conflictError(conflicts []*Item) error {
 	const most = 20
 	var lines strings.Builder
-	for _, change := range conflicts[:min(len(conflicts), most)] {
+	for _, item := range conflicts[:min(len(conflicts), most)] {
 		theirs := "the sandbox deleted it"
-		if change.New.Exists() {
-			theirs = "the sandbox's version is " + change.Held
+		if item.Ref != nil && item.New.Exists() {
+			theirs = "the sandbox set it to " + short(item.Ref.New)
+		} else if item.New.Exists() {
+			theirs = "the sandbox's version is " + item.Held
 		}
-		fmt.Fprintf(&lines, "\n  %s: %s", text.Line(h.Rel(change.Path)), text.Line(theirs))
+		fmt.Fprintf(&lines, "\n  %s: %s", text.Line(h.Rel(item.Path)), text.Line(theirs))
 	}
 	if len(conflicts) > most {
 		fmt.Fprintf(&lines, "\n  and %d more", len(conflicts)-most)
 	}
-	hint := "name the paths that you want, or add --overwrite, which saves your versions first"
+	hint := "name the paths that you want, or add --overwrite, which puts your versions in the trash first"
 	if h.overlay != nil {
 		hint += "; --branch NAME takes only the commits"
 	}
@@ -141,84 +177,35 @@ func (h *Held) conflictError(conflicts []layer.Change) error {
 		WithHint("%s", hint)
 }
 
-// write can be interrupted and run again, because each step is atomic and the layer is not changed.
-func (h *Held) write(changes []layer.Change) error {
-	err := h.layer.Begin(changes)
-	var written []string
-	for _, change := range inOrder(changes) {
-		if err == nil {
-			err = h.writeOne(change)
-			written = append(written, change.Path)
-		}
-	}
-	h.layer.Access().Close()
-	if err == nil {
-		err = safefs.Sync(written)
-	}
-	if err == nil {
-		err = h.layer.Done(changes)
-	}
-	if err != nil {
-		return fail.New(fail.Failed, "cannot apply the changes of %s: %s", h.id, text.Line(err.Error())).
-			WithHint("nothing is lost: fix that, then run the same command again to finish")
-	}
-	return nil
-}
-
-// inOrder puts git's objects before any ref that names them, and packed refs before the loose ones are deleted.
-// Deletions come next, children first, to make room for the rest.
-func inOrder(changes []layer.Change) []layer.Change {
-	var first, deletions, rest []layer.Change
-	for _, change := range changes {
+// notesOn says what has become of the user's own changes.
+func (h *Held) notesOn(applied []*Item) (notes []string) {
+	var merged, replaced, removed []string
+	for _, item := range applied {
 		switch {
-		case !change.New.Exists():
-			deletions = append(deletions, change)
-		case strings.Contains(change.Path, "/.git/objects/") || strings.HasSuffix(change.Path, "/.git/packed-refs"):
-			if safefs.Plain.Stat(change.Path[:strings.LastIndex(change.Path, "/.git/")] + "/.git/objects").IsDir() {
-				first = append(first, change)
-				continue
-			}
-			fallthrough
-		default:
-			rest = append(rest, change)
+		case item.Ref != nil:
+			notes = append(notes, h.noteOnRef(item)...)
+		case item.Merged && !item.Conflict && item.GitDir == "":
+			merged = append(merged, item.Path)
+		case !item.Conflict || !item.Old.Exists():
+		case item.New.Exists():
+			replaced = append(replaced, item.Path)
+		case len(removed) == 0 || !plan.Under(item.Path, removed[len(removed)-1]):
+			removed = append(removed, item.Path)
 		}
 	}
-	slices.Reverse(deletions)
-	return slices.Concat(first, deletions, rest)
-}
-
-func (h *Held) writeOne(change layer.Change) error {
-	change.Held = h.source(change)
-	access := h.layer.Access()
-	if now := access.Stat(change.Path); now.Exists() && !now.IsDir() && !sameFile(now, change.Old) {
-		return fmt.Errorf("%s has just changed on the host", h.Rel(change.Path))
-	}
-	if !change.New.Exists() {
-		if err := access.Remove(change.Path); !errors.Is(err, unix.ENOTEMPTY) {
-			return err
-		}
-		return nil // the user has files of their own in it
-	}
-	if err := access.Mkdir(filepath.Dir(change.Path)); err != nil {
-		return err
-	}
-	if h.inUse && h.overlay == nil && change.Old.IsFile() && change.New.IsFile() {
-		// Write in place. A rename would remove the mount over the file in running sandboxes.
-		if data, err := access.Read(change.Held, patch.MaxText); err == nil {
-			return errors.Join(access.Overwrite(change.Path, data), access.Chmod(change.Path, change.New.Perm()))
+	note := func(format string, paths []string) {
+		if len(paths) > 0 {
+			notes = append(notes, fmt.Sprintf(format, h.Names(paths)))
 		}
 	}
-	return access.Put(change.Held, change.Path)
-}
-
-// sameFile ignores the fields that change when another hard link to the file is replaced.
-func sameFile(a, b safefs.Entry) bool {
-	a.Ctime, a.Linked = b.Ctime, b.Linked
-	return a == b
+	note("merged your changes and the sandbox's in %s", merged)
+	note("overwrote %s; your version is saved in the trash", replaced)
+	note("removed %s, which you had added or changed; your version is saved in the trash", removed)
+	return notes
 }
 
 // finishApply counts what is still held, and removes the layer if nothing is.
-func (h *Held) finishApply(done *Applied, withGit bool) error {
+func (h *Held) finishApply(applied []*Item, done *Applied, withGit bool) error {
 	for _, gitDir := range h.rules.Found.GitDirs {
 		if h.overlay != nil && withGit {
 			if err := h.overlay.CarryUpstreams(gitDir + "/config"); err != nil {
@@ -226,6 +213,14 @@ func (h *Held) finishApply(done *Applied, withGit bool) error {
 			}
 		}
 	}
+	if h.overlay != nil && len(applied) == len(h.Items) {
+		h.Items = nil
+		return h.overlay.Discard()
+	}
+	if err := h.layer.Done(changesOf(applied)); err != nil {
+		return err
+	}
+	h.Items = nil // a large list need not be in memory twice
 	if err := h.list(); err != nil {
 		return err
 	}

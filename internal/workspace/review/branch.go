@@ -1,13 +1,12 @@
 package review
 
 import (
-	"path/filepath"
-	"slices"
+	"maps"
 	"strings"
 
 	"sbx/internal/model/fail"
+	"sbx/internal/model/text"
 	"sbx/internal/workspace/git"
-	"sbx/internal/workspace/layer"
 )
 
 // ApplyAsBranch creates a branch at the sandbox's HEAD. It does not touch the work tree, so it cannot conflict.
@@ -19,44 +18,55 @@ func (h *Held) ApplyAsBranch(name string) error {
 		return fail.New(fail.NotFound, "%s has no layer with commits", h.id).
 			WithHint("--branch is for a run with --review")
 	}
+	if err := h.mustBeInPlace(); err != nil {
+		return err
+	}
 	access := h.layer.Access()
 	gitDir := git.Dir(access, git.Top(h.rules.Dir))
 	common := git.CommonDir(access, gitDir)
-	head := h.sandboxRef(gitDir, "HEAD")
-	if ref, symbolic := strings.CutPrefix(head, "ref: "); symbolic && filepath.IsLocal(ref) {
-		head = h.sandboxRef(common, ref)
-	}
-	if !git.IsObjectName(head) || !h.rules.InRoots(common) {
+	head := h.sandboxHead(gitDir, common)
+	host, err := git.ReadRefs(git.OnDisk(access, common))
+	if head == "" || err != nil {
 		return fail.New(fail.NotFound, "cannot find the commit that %s had checked out", h.id).
-			WithHint("--branch needs a repository that the host has, with its refs in files")
+			WithHint("--branch needs a repository that the host has")
 	}
 	ref := "refs/heads/" + name
-	if !validBranch(name) {
+	if !git.ValidRef(ref) || name == "HEAD" || name[0] == '-' {
 		return fail.New(fail.Failed, "%q cannot name a branch", name).WithHint("choose a name such as try-1")
 	}
-	if has := git.Ref(access, func(name string) string { return common + "/" + name }, ref); has != "" && has != head {
+	if host[ref] != "" && host[ref] != head {
 		return fail.New(fail.Failed, "the branch %s exists already", name).WithHint("choose another name")
 	}
-	var objects []layer.Change
-	for _, item := range h.Items {
+	host[ref] = head
+	if other := host.Clashes()[ref]; other != "" {
+		return fail.New(fail.Failed, "git cannot have both %s and %s", ref, text.Line(other)).
+			WithHint("choose another name")
+	}
+	var objects []*Item
+	for i, item := range h.Items {
 		if item.Protected == "" && strings.HasPrefix(item.Path, common+"/objects/") && item.New.Exists() {
-			objects = append(objects, item.Change)
+			objects = append(objects, &h.Items[i])
 		}
 	}
-	if err := h.write(objects); err != nil {
-		return err
+	if err = h.write(objects, &Applied{}); err == nil {
+		err = git.UpdateRefs(access, common, []git.RefUpdate{{Name: ref, New: head}})
 	}
-	if err := access.Mkdir(filepath.Dir(common + "/" + ref)); err != nil {
-		return err
+	if err != nil {
+		return unfinished(h.id, err)
 	}
-	return access.Write(common+"/"+ref, access.Stat(gitDir+"/HEAD").Perm(), strings.NewReader(head+"\n"))
+	return nil
 }
 
-func validBranch(name string) bool {
-	badPart := func(part string) bool { return part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") }
-	if !git.PlainRef(name) || name == "HEAD" || name[0] == '-' || strings.HasSuffix(name, ".") {
-		return false
+// sandboxHead returns the commit that the sandbox had checked out, or "".
+func (h *Held) sandboxHead(gitDir, common string) string {
+	if !h.rules.InRoots(common) {
+		return ""
 	}
-	return !strings.Contains(name, "..") && !strings.Contains(name, "@{") &&
-		!slices.ContainsFunc(strings.Split(name, "/"), badPart)
+	refs, err := h.overlay.Refs(common)
+	own, ownErr := h.overlay.Refs(gitDir)
+	if err != nil || ownErr != nil {
+		return ""
+	}
+	maps.Copy(refs, own)
+	return refs.Resolve("HEAD")
 }

@@ -27,6 +27,9 @@ func (h *Held) classify(change layer.Change) Item {
 			item.GitDir = dir
 		}
 	}
+	if change.Ref != nil {
+		item.GitDir = change.Ref.GitDir
+	}
 	if !h.rules.Excepted(change.Path) {
 		item.Protected = h.protection(change, gitDirs)
 	}

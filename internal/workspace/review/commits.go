@@ -1,21 +1,16 @@
 package review
 
 import (
-	"compress/zlib"
 	"fmt"
-	"io"
-	"path/filepath"
+	"maps"
+	"slices"
 	"strings"
 
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/git"
-	"sbx/internal/workspace/safefs"
 )
 
-const (
-	maxCommits    = 20
-	maxCommitSize = 64 << 10
-)
+const maxCommits = 20
 
 // describeGit summarizes the changes to a repository.
 func (h *Held) describeGit(gitDir string, items []Item) (lines []string) {
@@ -24,27 +19,29 @@ func (h *Held) describeGit(gitDir string, items []Item) (lines []string) {
 	if items[0].Protected != "" {
 		name = "PROTECTED: " + name
 	}
-	if access.Stat(gitDir+"/HEAD").Exists() && !h.overlay.Survives(gitDir) {
+	exists := access.Stat(gitDir + "/HEAD").Exists()
+	if exists && !h.overlay.Survives(gitDir) {
 		return []string{name + "the repository is deleted" + conflictMark(items...)}
+	}
+	describe := func(update git.RefUpdate, held, mark string) {
+		line := fmt.Sprintf("%s%s: %s -> %s", name, text.Line(update.Name), short(update.Old), short(update.New))
+		lines = append(lines, line+mark)
+		if strings.HasPrefix(update.Name, "refs/heads/") && len(lines) < 10*maxCommits {
+			lines = append(lines, h.newCommits(gitDir, held)...)
+		}
 	}
 	var others []Item
 	for _, item := range items {
-		file := strings.TrimPrefix(item.Path, gitDir+"/")
-		if item.New.IsDir() || item.Old.IsDir() {
-			continue
-		}
-		if file != "HEAD" && !strings.HasPrefix(file, "refs/") {
+		if item.Ref != nil {
+			describe(item.Ref.RefUpdate, item.Ref.Held, mark(item))
+		} else if !item.New.IsDir() && !item.Old.IsDir() {
 			others = append(others, item)
-			continue
 		}
-		was := git.Ref(access, func(name string) string { return gitDir + "/" + name }, file)
-		now := h.sandboxRef(gitDir, file)
-		if was != now {
-			line := fmt.Sprintf("%s%s: %s -> %s", name, text.Line(file), short(was), short(now))
-			lines = append(lines, line+conflictMark(item))
-		}
-		if strings.HasPrefix(file, "refs/heads/") {
-			lines = append(lines, h.newCommits(gitDir, now)...)
+	}
+	if !exists {
+		refs, _ := h.overlay.Refs(gitDir) // its files are counted below in any case
+		for _, ref := range slices.Sorted(maps.Keys(refs)) {
+			describe(git.RefUpdate{Name: ref, New: refs[ref]}, refs[ref], "")
 		}
 	}
 	if len(others) > 0 {
@@ -54,8 +51,11 @@ func (h *Held) describeGit(gitDir string, items []Item) (lines []string) {
 	return lines
 }
 
-func (h *Held) sandboxRef(gitDir, ref string) string {
-	return git.Ref(h.layer.Access(), func(name string) string { return h.overlay.View(gitDir + "/" + name) }, ref)
+func mark(item Item) string {
+	if item.Merged && !item.Conflict {
+		return " (merged with the host's changes)"
+	}
+	return conflictMark(item)
 }
 
 func short(value string) string {
@@ -65,40 +65,24 @@ func short(value string) string {
 	case git.IsObjectName(value):
 		return value[:7]
 	}
-	return text.Line(fmt.Sprintf("%.100s", strings.TrimPrefix(value, "ref: ")))
+	return text.Line(fmt.Sprintf("%.100s", strings.TrimPrefix(value, git.Symbolic)))
 }
 
-// newCommits follows first parents through the commits that the layer has as loose objects.
-func (h *Held) newCommits(gitDir, object string) (lines []string) {
-	for git.IsObjectName(object) {
-		header, message, found := strings.Cut(h.looseCommit(gitDir, object), "\n\n")
-		if !found {
-			break
-		} else if len(lines) == maxCommits {
-			return append(lines, "  and more")
-		}
-		subject, _, _ := strings.Cut(message, "\n")
-		lines = append(lines, fmt.Sprintf("  %s %s", short(object), text.Line(fmt.Sprintf("%.100s", subject))))
-		_, parent, _ := strings.Cut(header, "\nparent ")
-		object, _, _ = strings.Cut(parent, "\n")
+// newCommits lists the commits up to tip that no ref on the host reaches.
+func (h *Held) newCommits(gitDir, tip string) (lines []string) {
+	common := git.CommonDir(h.layer.Access(), gitDir)
+	host, _ := git.ReadRefs(git.OnDisk(h.layer.Access(), common)) // without them, more commits are listed
+	objects := []string{common + "/objects", h.overlay.Upper(common + "/objects")}
+	known := slices.Collect(maps.Values(host))
+	commits, count, err := git.NewCommits(h.overlay.ScratchDir(), objects, tip, known, maxCommits)
+	if err != nil {
+		return []string{"  its commits cannot be read"}
+	}
+	for _, commit := range commits {
+		lines = append(lines, fmt.Sprintf("  %s %s", short(commit.ID), text.Line(fmt.Sprintf("%.100s", commit.Subject))))
+	}
+	if count > len(commits) {
+		lines = append(lines, fmt.Sprintf("  and %d more", count-len(commits)))
 	}
 	return lines
-}
-
-func (h *Held) looseCommit(gitDir, object string) string {
-	path := filepath.Join(gitDir, "objects", object[:2], object[2:])
-	file, err := h.layer.Access().Open(h.overlay.Upper(path))
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	content, err := zlib.NewReader(file)
-	if err != nil || safefs.Plain.Stat(path).Exists() {
-		return ""
-	}
-	data, _ := io.ReadAll(io.LimitReader(content, maxCommitSize)) // the beginning is enough
-	if !strings.HasPrefix(string(data), "commit ") {
-		return ""
-	}
-	return string(data)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"syscall"
 
 	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
@@ -43,6 +45,9 @@ type Held struct {
 	secrets []string
 	// frozen has an Offer's copy of each of its changes, by path.
 	frozen map[string]string
+	// writes is the lock that OpenToApply takes. movedTo is where the project is, if the changes cannot follow it.
+	writes  *os.File
+	movedTo string
 }
 
 // Item is a change, and how to treat it.
@@ -95,6 +100,7 @@ func OpenUnread(places paths.User, r record.Record) (h *Held, err error) {
 
 // Close releases the layer.
 func (h *Held) Close() error {
+	defer h.writes.Close() // harmless if it is nil or closed
 	if h.layer == nil {
 		return nil
 	}
@@ -145,7 +151,10 @@ func (h *Held) lockAndList() (err error) {
 		return fmt.Errorf("the rules in its layer are damaged: %w", err)
 	}
 	h.rules = decoded
-	return h.list()
+	h.moveRules()
+	err = h.list()
+	h.Notes = append(h.Notes, h.overlay.Notes...)
+	return err
 }
 
 // readCopies fails for damaged copies only if they list nothing, so that the changes of later runs can be applied.
@@ -170,6 +179,10 @@ func (h *Held) readCopies() error {
 func (h *Held) damageError(err error) error {
 	if err == nil {
 		return nil
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) { // a merge needs room
+		return fail.New(fail.Failed, "cannot compare the changes of %s: %s", h.id, text.Line(err.Error())).
+			WithHint("nothing is lost: free some space, then run the same command again")
 	}
 	dir := h.store.LayerDir(h.id)
 	if h.inCopies {

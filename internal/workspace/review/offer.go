@@ -113,7 +113,7 @@ func (h *Held) source(change layer.Change) string {
 
 // Accept applies the offer. It writes nothing if either side of one of its changes has changed since.
 func (o *Offer) Accept() (Applied, error) {
-	now, err := Open(o.places, o.record)
+	now, err := OpenToApply(o.places, o.record)
 	if err != nil {
 		return Applied{}, err
 	}

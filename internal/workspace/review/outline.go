@@ -40,7 +40,7 @@ func (h *Held) outline() (o outline) {
 		switch {
 		case item.Bulk != "":
 			bulk[item.Bulk] = append(bulk[item.Bulk], item)
-		case item.GitDir != "" && (item.Protected == "" || item.Protected == item.GitDir):
+		case item.Ref != nil || item.GitDir != "" && (item.Protected == "" || item.Protected == item.GitDir):
 			git[item.GitDir] = append(git[item.GitDir], item)
 		case folder && hasContent[item.Path] && !item.Conflict:
 		case item.Protected != "":

@@ -34,6 +34,9 @@ func (h *Held) writeEntry(p *patch.Writer, e entry) {
 	if e.Conflict {
 		p.Comment("CONFLICT: %s: changed on the host too; this diff is against the host's current version", shown)
 	}
+	if e.Merged && !e.Conflict {
+		p.Comment("MERGED: %s: changed on the host too; apply keeps both sides' changes", shown)
+	}
 	if e.from != nil {
 		p.Move(e.from.Path, e.Path)
 		return

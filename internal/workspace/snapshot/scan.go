@@ -18,7 +18,6 @@ import (
 
 	"sbx/internal/host/atomicfile"
 	"sbx/internal/workspace/git"
-	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/safefs"
 )
 
@@ -32,6 +31,9 @@ const (
 	maxPathSize = 3500
 	maxWorkers  = 8
 )
+
+// Keeper names a folder that sbx itself puts into a project during a run. It is not recorded.
+const Keeper = ".sbx-keep"
 
 // scan takes one snapshot. An entry whose stamp is as in the latest snapshot is not read again.
 type scan struct {
@@ -232,7 +234,7 @@ func (s *scan) child(at *place, name string, old Entry, into *Entry, others *syn
 	e := Describe(stat)
 	e.Name = name
 	switch {
-	case name == layer.Keeper || atomicfile.IsTemp(name) || slices.Contains(at.skip, name):
+	case name == Keeper || atomicfile.IsTemp(name) || slices.Contains(at.skip, name):
 		*into = Entry{Name: name, File: File{Mode: stat.Kind()}, Omitted: Skipped}
 	case !e.IsDir():
 		*into = s.file(*at, stat, e, old)

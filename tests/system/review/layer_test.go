@@ -152,10 +152,10 @@ func TestAConflictIsReportedBeforeAnythingIsWritten(t *testing.T) {
 
 		u.Sbxctl("apply", "demo", "nothing").Exits(1).Has("holds no change")
 		p.Outside(`cd dir; sbxctl apply demo ../clean; cd ..; cat clean; echo later > clean`).Prints("agent")
-		u.Sbxctl("apply", "--overwrite", "demo").OK().Has("your version is saved")
+		applied := u.Sbxctl("apply", "--overwrite", "demo").OK().Has("your version is saved")
 		p.Outside(`grep -r . | sort | xargs`).Prints("added:agent both:agent clean:later removed:agent")
-		u.Sh(`find .local/state/sbx/projects/*/review/replaced -type f -exec cat {} + | xargs`).
-			Prints("user user user user")
+		takeBack(u, applied)
+		p.Outside(`cat both deleted added dir/new | xargs`).Prints("user user user user")
 
 		// The user deletes a file while the sandbox is still running.
 		id := p.Detach("sleep", "600")

@@ -1,0 +1,150 @@
+package review
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"sbx/internal/workspace/git"
+	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/patch"
+	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
+)
+
+// inGit returns the name of one of git's own files in its git folder, or "".
+func (item *Item) inGit() string {
+	if item.GitDir == "" || item.Path == item.GitDir {
+		return ""
+	}
+	return item.Path[len(item.GitDir)+1:]
+}
+
+func (item *Item) isIndex() bool { return item.inGit() == "index" }
+
+func changesOf(items []*Item) []*layer.Change {
+	changes := make([]*layer.Change, len(items))
+	for i, item := range items {
+		changes[i] = &item.Change
+	}
+	return changes
+}
+
+// saveToTrash makes the entry that takes back the items. It makes none if they replace and remove nothing.
+func (h *Held) saveToTrash(items []*Item) (entry string, err error) {
+	if !slices.ContainsFunc(items, func(item *Item) bool { return item.Old.Exists() }) {
+		return "", nil
+	}
+	trash, err := snapshot.Open(string(h.store)).NewTrash("apply " + h.id)
+	if err != nil {
+		return "", err
+	}
+	defer trash.Close()
+	trash.In(h.Dir())
+	access := h.layer.Access()
+	for _, item := range items {
+		isNewObject := !item.Old.Exists() && strings.HasPrefix(item.inGit(), "objects/")
+		switch {
+		case item.Ref != nil:
+			trash.AddRef(item.Ref.GitDir, item.Ref.RefUpdate)
+		case isNewObject && access.Stat(item.GitDir).Exists(): // later commits may need it
+		case item.New.Exists():
+			err = trash.Add(access, item.Path, h.source(item.Change))
+		default:
+			err = trash.Add(access, item.Path, "")
+		}
+		if err != nil {
+			return "", fmt.Errorf("cannot put %s in the trash: %w", h.Rel(item.Path), err)
+		}
+	}
+	err = trash.Commit()
+	return trash.ID, err
+}
+
+// write can be interrupted and run again, because each step is atomic and the layer's files are not changed.
+func (h *Held) write(items []*Item, done *Applied) error {
+	if h.writes == nil {
+		return errors.New("the changes were opened only for reading")
+	}
+	defer h.layer.Access().Close()
+	if err := h.layer.Begin(changesOf(items)); err != nil {
+		return err
+	}
+	var written []string
+	for _, item := range inOrder(items) {
+		if err := h.writeOne(item); err != nil {
+			return err
+		}
+		written = append(written, item.Path)
+	}
+	h.layer.Access().Close()
+	// No ref may reach the disk before its objects.
+	if err := safefs.Sync(written); err != nil || h.overlay == nil {
+		return err
+	}
+	return h.writeRefs(items, done)
+}
+
+// inOrder leaves out the refs. Deletions come first, children before their folder, to make room for the rest. An index
+// comes after the objects that it names. A new repository's HEAD is last, so that it is no repository until complete.
+func inOrder(items []*Item) []*Item {
+	var deletions, rest, indexes, heads []*Item
+	for _, item := range items {
+		switch {
+		case item.Ref != nil:
+		case !item.New.Exists():
+			deletions = append(deletions, item)
+		case item.isIndex() && item.New.IsFile():
+			indexes = append(indexes, item)
+		case item.inGit() == "HEAD" && item.New.IsFile():
+			heads = append(heads, item)
+		default:
+			rest = append(rest, item)
+		}
+	}
+	slices.Reverse(deletions)
+	return slices.Concat(deletions, rest, indexes, heads)
+}
+
+func (h *Held) writeOne(item *Item) error {
+	access, held := h.layer.Access(), h.source(item.Change)
+	if item.isIndex() && item.Old.Exists() {
+		locks, err := git.OpenLocks(access, item.GitDir)
+		if err != nil {
+			return err
+		}
+		defer locks.Close()
+		if err := locks.Take("index"); err != nil {
+			return err
+		}
+	}
+	if now := access.Stat(item.Path); now.Exists() && !now.IsDir() && !sameFile(now, item.Old) {
+		return fmt.Errorf("%s has just changed on the host", h.Rel(item.Path))
+	}
+	if !item.New.Exists() {
+		if err := access.Remove(item.Path); !errors.Is(err, unix.ENOTEMPTY) {
+			return err
+		}
+		return nil // the user has files of their own in it
+	}
+	if err := access.Mkdir(filepath.Dir(item.Path)); err != nil {
+		return err
+	}
+	if h.inUse && h.overlay == nil && item.Old.IsFile() && item.New.IsFile() {
+		// Write in place. A rename would remove the mount over the file in running sandboxes.
+		if data, err := access.Read(held, patch.MaxText); err == nil {
+			return errors.Join(access.Overwrite(item.Path, data), access.Chmod(item.Path, item.New.Perm()))
+		}
+	}
+	return access.Put(held, item.Path)
+}
+
+// sameFile ignores the fields that change when another hard link to the file is replaced.
+func sameFile(a, b safefs.Entry) bool {
+	a.Ctime, a.Linked = b.Ctime, b.Linked
+	return a == b
+}
