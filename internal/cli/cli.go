@@ -50,6 +50,7 @@ func (a *app) root() *cobra.Command {
 	for _, build := range commands {
 		root.AddCommand(build(a))
 	}
+	groupCommands(root)
 	return root
 }
 

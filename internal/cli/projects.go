@@ -14,7 +14,7 @@ func (a *app) projectsCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:               "projects [--json]",
-		Short:             "List the projects, each with its directory, its own home and the size of its snapshots",
+		Short:             "List the projects, with their directories, homes and snapshot sizes",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(*cobra.Command, []string) error { return a.listProjects(asJSON) },

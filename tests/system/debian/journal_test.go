@@ -28,7 +28,7 @@ func TestEachEventHasAnEntryWithItsFieldsAndItsCatalogText(t *testing.T) {
 	p := u.Project("audited", "nested = true")
 	p.SetSecret("TOKEN", "never-logged")
 	id := p.Detach("sleep", "infinity")
-	u.Sbxctl("exec", id, "sh", "-c", "echo true > .envrc").OK()
+	u.Sbxctl("exec", id, "sh", "-c", "echo true > .envrc; touch new").OK()
 	u.Sbxctl("allow", "--once", "audited", "allowed.example").OK()
 	bed.Eventually(t, "the host is allowed", func() bool {
 		return u.Sbxctl("exec", id, "curl", "http://allowed.example").Status == 0
@@ -51,6 +51,7 @@ func TestEachEventHasAnEntryWithItsFieldsAndItsCatalogText(t *testing.T) {
 		audit.NetworkAllowed: {gateway, "SBX_ID=" + id, "SBX_HOST=allowed.example"},
 		audit.NetworkDenied:  {gateway, "SBX_ID=" + id, "SBX_HOST=denied.example"},
 		audit.RulesChanged:   {"_UID=0", "SBX_ID=" + id},
+		audit.Changed:        {"SBX_ID=" + id, "SBX_FILES=1", "SBX_COMMITS=0"},
 		audit.Flagged:        {"SBX_ID=" + id, "SBX_PATH=.envrc"},
 	} {
 		t.Run(string(event), func(t *testing.T) {
