@@ -119,18 +119,10 @@ func (a *app) restore(project, entry string, overwrite bool) error {
 	return conflictError(restore.Undo)
 }
 
-// projectArgument returns how to name a run's project in a command.
-func projectArgument(r record.Record) string {
-	if r.Project == r.ProjectKey {
-		return text.Typed(r.Project)
-	}
-	return text.Typed(r.Dir)
-}
-
 // noteTrash prints the command that restores an entry of the trash, if there is one.
 func (a *app) noteTrash(r record.Record, entry string) {
 	if entry != "" {
 		a.note("what was removed or replaced is in the trash for 30 days")
-		a.hint("this brings it back: sbxctl trash restore %s %s", projectArgument(r), entry)
+		a.hint("this brings it back: sbxctl trash restore %s %s", changes.ProjectArgument(r), entry)
 	}
 }

@@ -47,7 +47,7 @@ func (a *app) undo(args []string, yes, overwrite bool) error {
 	if r.Review {
 		return fail.New(fail.Failed, "%s ran with --review, so it has changed nothing itself", r.ID).
 			WithHint("`sbxctl discard %s` drops what is held, and `sbxctl trash list %s` has what apply replaced",
-				r.ID, projectArgument(r))
+				r.ID, changes.ProjectArgument(r))
 	}
 	run, err := changes.Open(places, r)
 	if err != nil {

@@ -25,7 +25,8 @@ const (
 
 // Board tracks the user's sandboxes. It is safe for concurrent use.
 type Board struct {
-	places paths.User
+	places   paths.User
+	listings listings
 
 	mutex     sync.Mutex
 	sources   []*source
@@ -49,6 +50,7 @@ type run struct {
 // NewBoard returns an empty Board. Refresh fills it.
 func NewBoard(places paths.User, backends ...backend.Backend) *Board {
 	b := &Board{places: places, histories: map[string]*history{}}
+	b.listings.byID = map[string]*listing{}
 	for _, each := range backends {
 		b.sources = append(b.sources, &source{Backend: each})
 	}

@@ -65,3 +65,17 @@ func (b *Board) orphanWithCopies(id, key string) run {
 	}
 	return r
 }
+
+func (b *Board) isHeld(id string) bool {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.held.ids[id]
+}
+
+// followProject tells held where the project's policy says that it is now. Without a policy it cannot have moved.
+func (b *Board) followProject(held *review.Held, r run) error {
+	if located, err := b.locate(r); err == nil {
+		return held.Follow(located.Project.Dir)
+	}
+	return nil
+}

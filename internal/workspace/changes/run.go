@@ -118,15 +118,7 @@ func (r *Run) WritePatch(w io.Writer, display patch.Display, only ...string) err
 		if isProtected(r.rules, c) {
 			p.Comment("PROTECTED: %s: your tools run it automatically", text.Line(r.rules.Rel(c.Path)))
 		}
-		p.Change(c.Path, c.Before.Stat(), c.After.Stat(), func() (old, next patch.Content, err error) {
-			old, err = r.content(c.Before)
-			if err == nil && !r.run.End.Exists() {
-				next, err = patch.Read(safefs.Plain, c.Path, c.After.Stat())
-			} else if err == nil {
-				next, err = r.content(c.After)
-			}
-			return old, next, err
-		})
+		r.writeChange(p, c)
 		if err := p.Err(); err != nil {
 			return err
 		}
@@ -140,6 +132,18 @@ func (r *Run) WritePatch(w io.Writer, display patch.Display, only ...string) err
 		}
 	}
 	return p.Flush()
+}
+
+func (r *Run) writeChange(p *patch.Writer, c snapshot.Change) {
+	p.Change(c.Path, c.Before.Stat(), c.After.Stat(), func() (old, next patch.Content, err error) {
+		old, err = r.content(c.Before)
+		if err == nil && !r.run.End.Exists() {
+			next, err = patch.Read(safefs.Plain, c.Path, c.After.Stat())
+		} else if err == nil {
+			next, err = r.content(c.After)
+		}
+		return old, next, err
+	})
 }
 
 func (r *Run) content(e snapshot.Entry) (patch.Content, error) {

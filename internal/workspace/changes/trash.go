@@ -8,6 +8,8 @@ import (
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/internal/model/text"
 	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/rules"
 	"sbx/internal/workspace/safefs"
@@ -105,4 +107,12 @@ func (r *Restore) Do() (trashEntry string, err error) {
 		}
 	}
 	return r.Undo.Do()
+}
+
+// ProjectArgument returns how to name a run's project in a command.
+func ProjectArgument(r record.Record) string {
+	if r.Project == r.ProjectKey {
+		return text.Typed(r.Project)
+	}
+	return text.Typed(r.Dir)
 }

@@ -27,10 +27,16 @@ type outline struct {
 	summaries []string
 }
 
-func (h *Held) outline() (o outline) {
+// groups sorts the changes by how they are shown. A folder is left out if its content says the same.
+type groups struct {
+	protected, others []entry
+	// bulk is by Item.Bulk, and git by Item.GitDir.
+	bulk, git map[string][]Item
+}
+
+func (h *Held) group() groups {
 	h.markBulk()
-	var others []entry
-	bulk, git := map[string][]Item{}, map[string][]Item{}
+	g := groups{bulk: map[string][]Item{}, git: map[string][]Item{}}
 	hasContent := map[string]bool{}
 	for _, item := range h.Items {
 		hasContent[item.Path[:strings.LastIndexByte(item.Path, '/')]] = true
@@ -39,22 +45,27 @@ func (h *Held) outline() (o outline) {
 		folder := item.New.IsDir() && !item.Old.Exists() || item.Old.IsDir() && !item.New.Exists()
 		switch {
 		case item.Bulk != "":
-			bulk[item.Bulk] = append(bulk[item.Bulk], item)
+			g.bulk[item.Bulk] = append(g.bulk[item.Bulk], item)
 		case item.Ref != nil || item.GitDir != "" && (item.Protected == "" || item.Protected == item.GitDir):
-			git[item.GitDir] = append(git[item.GitDir], item)
+			g.git[item.GitDir] = append(g.git[item.GitDir], item)
 		case folder && hasContent[item.Path] && !item.Conflict:
 		case item.Protected != "":
-			o.listed = append(o.listed, entry{Item: item})
+			g.protected = append(g.protected, entry{Item: item})
 		default:
-			others = append(others, entry{Item: item})
+			g.others = append(g.others, entry{Item: item})
 		}
 	}
-	o.listed = append(o.listed, h.pairMoves(others)...)
-	for _, dir := range slices.Sorted(maps.Keys(git)) {
-		o.summaries = append(o.summaries, h.describeGit(dir, git[dir])...)
+	return g
+}
+
+func (h *Held) outline() (o outline) {
+	g := h.group()
+	o.listed = slices.Concat(g.protected, h.pairMoves(g.others))
+	for _, dir := range slices.Sorted(maps.Keys(g.git)) {
+		o.summaries = append(o.summaries, h.describeGit(dir, g.git[dir])...)
 	}
-	for _, path := range slices.Sorted(maps.Keys(bulk)) {
-		o.summaries = append(o.summaries, h.describeBulk(path, bulk[path]))
+	for _, path := range slices.Sorted(maps.Keys(g.bulk)) {
+		o.summaries = append(o.summaries, h.describeBulk(path, g.bulk[path]))
 	}
 	_ = h.Close() // release the lock, or a pager would block other starts
 	return o

@@ -3,7 +3,6 @@
 package review
 
 import (
-	"io"
 	"slices"
 	"time"
 
@@ -11,19 +10,8 @@ import (
 	"sbx/internal/model/record"
 	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/monitor"
-	"sbx/internal/workspace/patch"
 	"sbx/internal/workspace/safefs"
 )
-
-// WriteDiff writes what is held for a sandbox as a patch to be read, with control characters escaped.
-func WriteDiff(w io.Writer, places paths.User, r record.Record) error {
-	held, err := Open(places, r)
-	if err != nil {
-		return err
-	}
-	defer held.Close()
-	return held.WritePatch(w, patch.Display{})
-}
 
 // Size is the number of bytes that are held for a sandbox, or 0 if nothing is.
 func Size(places paths.User, r record.Record) (size int64) {

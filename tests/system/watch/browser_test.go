@@ -4,7 +4,9 @@ package watch_test
 
 import (
 	"bufio"
+	"encoding/base64"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -13,6 +15,8 @@ import (
 
 	"sbx/tests/bed"
 )
+
+var screenshots = flag.String("screenshots", "", "a folder in the box for pictures of the page")
 
 // browser is a user's headless Chromium, driven over the DevTools pipe.
 type browser struct {
@@ -36,7 +40,7 @@ func newBrowser(t *testing.T, u *bed.User) *browser {
 	bed.Check(t, err)
 	cmd := u.Command("chromium", "--headless", "--remote-debugging-pipe", "--disable-gpu", "--no-first-run",
 		"--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync",
-		"--user-data-dir="+u.Mkdir("browser"))
+		"--window-size=1280,1000", "--user-data-dir="+u.Mkdir("browser"))
 	cmd.ExtraFiles = []*os.File{theirCommands, theirReplies}
 	bed.Begin(t, cmd)
 	theirCommands.Close()
@@ -66,6 +70,15 @@ func (b *browser) newTab() tab {
 func (b *browser) reload() {
 	b.eval("window.old = true; location.reload()")
 	b.waitUntil("window.old === undefined")
+}
+
+// screenshot saves the tab's picture, if --screenshots asks for that.
+func (b *browser) screenshot(name string) {
+	if *screenshots != "" {
+		data, err := base64.StdEncoding.DecodeString(b.call("Page.captureScreenshot", "{}").Data)
+		bed.Check(b.t, err)
+		bed.Check(b.t, os.WriteFile(*screenshots+"/"+name+".png", data, 0o644))
+	}
 }
 
 func (b *browser) mustHaveNoProblems() {
@@ -163,6 +176,6 @@ func (b *browser) waitFor(selector, text string) {
 // click waits until a user could click the element, and clicks it.
 func (b *browser) click(selector string) {
 	b.t.Helper()
-	const click = `(e) => e.checkVisibility() && !e.disabled && !e.closest("[inert]") && !e.click()`
+	const click = `(e) => e.checkVisibility() && !e.disabled && !e.closest("[inert], .moved, .working") && !e.click()`
 	b.waitUntil(fmt.Sprintf(`[...document.querySelectorAll(%s)].some(%s)`, literal(selector), click))
 }

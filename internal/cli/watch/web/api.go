@@ -1,8 +1,10 @@
 package web
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"net/http"
+	"strconv"
 	"time"
 
 	"sbx/internal/cli/watch"
@@ -10,10 +12,11 @@ import (
 	"sbx/internal/model/text"
 )
 
-const maxBody = 4 << 10
+// maxBody has room for a long path.
+const maxBody = 64 << 10
 
-// actionRequest is the body of a POST.
-type actionRequest struct {
+// hostRequest is the body of a POST that answers a question or allows a host.
+type hostRequest struct {
 	Question string      `json:"question"`
 	Host     string      `json:"host"`
 	Reply    watch.Reply `json:"reply"`
@@ -41,53 +44,62 @@ func (s *Server) views(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) answer(id string, request actionRequest) (string, error) {
-	host, err := s.board.Answer(id, request.Question, request.Reply)
-	return request.Reply.Done(host), err
+func (s *Server) policy(w http.ResponseWriter, r *http.Request) {
+	policy, err := s.board.Policy(r.PathValue("id"))
+	respond(w, policy, err)
 }
 
-func (s *Server) allow(id string, request actionRequest) (string, error) {
-	return request.Reply.Done(request.Host), s.board.Allow(id, request.Host, request.Reply)
+func (s *Server) changes(w http.ResponseWriter, r *http.Request) {
+	from, _ := strconv.Atoi(r.FormValue("from")) // without a number, it is the first page
+	page, err := s.board.Changes(r.PathValue("id"), r.FormValue("filter"), from)
+	respond(w, page, err)
 }
 
-func (s *Server) stop(id string, _ actionRequest) (string, error) {
-	return "Stopped.", s.board.Stop(id)
-}
-
-func getHandler[T any](read func(id string) (T, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		value, err := read(r.PathValue("id"))
-		respond(w, value, err)
+func (s *Server) patch(w http.ResponseWriter, r *http.Request) {
+	key, err := base64.StdEncoding.DecodeString(r.FormValue("key"))
+	if err != nil || len(key) == 0 {
+		http.Error(w, "the request names no file", http.StatusBadRequest)
+		return
 	}
+	patch, err := s.board.Patch(r.PathValue("id"), watch.Target{Key: key, Held: r.FormValue("held") == "true"})
+	respond(w, patch, err)
 }
 
-func postHandler(act func(id string, request actionRequest) (done string, err error)) http.HandlerFunc {
+func (s *Server) answer(id string, request hostRequest) (watch.Outcome, error) {
+	host, err := s.board.Answer(id, request.Question, request.Reply)
+	return watch.Outcome{Done: text.Line(request.Reply.Done(host))}, err
+}
+
+func (s *Server) allow(id string, request hostRequest) (watch.Outcome, error) {
+	err := s.board.Allow(id, request.Host, request.Reply)
+	return watch.Outcome{Done: text.Line(request.Reply.Done(request.Host))}, err
+}
+
+func (s *Server) stop(id string, _ struct{}) (watch.Outcome, error) {
+	return watch.Outcome{Done: "Stopped."}, s.board.Stop(id)
+}
+
+func postHandler[Request, Response any](act func(id string, request Request) (Response, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		var request actionRequest
+		var request Request
 		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&request); err != nil {
 			http.Error(w, "cannot read the request: "+err.Error(), http.StatusBadRequest)
 			return
 		}
-		done, err := act(r.PathValue("id"), request)
-		respond(w, map[string]string{"done": text.Line(done)}, err)
+		response, err := act(r.PathValue("id"), request)
+		respond(w, response, err)
 	}
 }
 
 // respond sends value as JSON, or an error as the text that sbxctl would print.
 func respond(w http.ResponseWriter, value any, err error) {
-	failure := fail.From(err)
-	if failure == nil {
+	switch {
+	case err == nil:
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(value)
-		return
+	case fail.Is(err, fail.NotFound):
+		http.Error(w, watch.Message(err), http.StatusNotFound)
+	default:
+		http.Error(w, watch.Message(err), http.StatusConflict)
 	}
-	message := failure.Cause
-	if failure.Hint != "" {
-		message += "\nhint: " + failure.Hint
-	}
-	status := http.StatusConflict
-	if failure.Kind == fail.NotFound {
-		status = http.StatusNotFound
-	}
-	http.Error(w, text.Block(message), status)
 }

@@ -17,20 +17,24 @@ export async function call(path, options = {}) {
   return response;
 }
 
-export async function read(id, what) {
-  return (await call(`sandboxes/${encodeURIComponent(id)}/${what}`)).json();
+const about = (id, what) => `sandboxes/${encodeURIComponent(id)}/${what}`;
+
+export async function read(id, what, query = {}) {
+  return (await call(`${about(id, what)}?${new URLSearchParams(query)}`)).json();
+}
+
+export async function post(id, what, body) {
+  return (await call(about(id, what), { method: "POST", body: JSON.stringify(body) })).json();
 }
 
 // act sends an action and shows its result. The buttons are disabled meanwhile, to prevent a second click.
 export async function act(id, what, body, buttons) {
   buttons.forEach((button) => (button.disabled = true));
   try {
-    const options = { method: "POST", body: JSON.stringify(body) };
-    const response = await call(`sandboxes/${encodeURIComponent(id)}/${what}`, options);
-    toast((await response.json()).done);
+    toast((await post(id, what, body)).done);
     await new Promise((resolve) => setTimeout(resolve, 1500)); // until the next view shows the result
   } catch (error) {
-    toast(error.message, true);
+    toast(error.message, { failed: true });
   }
   buttons.forEach((button) => (button.disabled = false));
 }

@@ -10,6 +10,10 @@ export function el(tag, className, ...children) {
   return element;
 }
 
+export const code = (text) => el("code", "", text);
+
+export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+
 // fill sets the text of the elements that have data-text. It skips unchanged ones, so that a selection survives.
 export function fill(root, values) {
   for (const [name, value] of Object.entries(values)) {
@@ -42,24 +46,31 @@ export function ignoreClicks(element) {
   setTimeout(() => (element.inert = false), 700);
 }
 
-// ask shows a question, with any elements below it, and resolves to whether the user agreed.
+// ask shows a question, with any elements below it, and resolves to the value of the button that was pressed.
+// That is "" for Cancel.
 export function ask(text, yes, ...details) {
   const dialog = $("#confirm");
   fill(dialog, { text, yes });
   $(".details", dialog).replaceChildren(...details);
+  $('[value="yes"]', dialog).hidden = !yes;
   dialog.returnValue = "";
   dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue)));
 }
 
 let toastTimer;
 
-export function toast(text, failed = false) {
+// toast shows a message for a while. One with a command, or about work that is under way, stays until the next.
+export function toast(text, { failed = false, busy = false, command = "" } = {}) {
   const box = $("#toast");
-  box.textContent = text;
+  const close = () => (box.hidden = true);
+  fill(box, { text, command });
   box.classList.toggle("failed", failed);
+  $("p", box).classList.toggle("busy", busy);
+  $(".restore", box).hidden = !command;
+  $(".copy", box).onclick = () => navigator.clipboard.writeText(command);
+  $(".close", box).onclick = close;
   box.hidden = false;
-  box.onclick = () => (box.hidden = true);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(box.onclick, failed ? 20000 : 4000);
+  if (!busy && !command) toastTimer = setTimeout(close, failed ? 20000 : 4000);
 }

@@ -1,7 +1,8 @@
 import { act } from "./api.js";
+import { showChanges } from "./changes.js";
 import { showConnections } from "./connections.js";
-import { load } from "./documents.js";
 import { $, ask, fill, ignoreClicks, sync } from "./dom.js";
+import { loadPolicy } from "./policy.js";
 import { showQuestions } from "./questions.js";
 import { follow } from "./stream.js";
 
@@ -93,9 +94,10 @@ function showTab(sandbox) {
   }
   $('[data-tab="changes"]').classList.toggle("marked", sandbox.held);
   $("#filter").hidden = tab !== "connections";
-  const wanted = [tab, sandbox.id, sandbox.running, sandbox.held].join();
+  const wanted = `${tab} ${sandbox.id}`;
   if (tab === "connections") showConnections(sandbox);
-  else if (loaded !== wanted) load(tab, sandbox);
+  else if (tab === "changes") showChanges(sandbox);
+  else if (loaded !== wanted) loadPolicy(sandbox);
   loaded = wanted;
 }
 
@@ -113,6 +115,7 @@ async function stop({ id, project }) {
   stopping.delete(id);
 }
 
+document.onvisibilitychange = () => view && $("#lost").hidden && show();
 $("#filter").onchange = () => show();
 $(".tabs").onclick = ({ target }) => {
   if (!target.dataset.tab) return;

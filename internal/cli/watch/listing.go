@@ -1,0 +1,171 @@
+package watch
+
+import (
+	"os"
+	"sync"
+	"time"
+
+	"sbx/internal/model/fail"
+	"sbx/internal/model/record"
+	"sbx/internal/model/text"
+	"sbx/internal/workspace/changes"
+	"sbx/internal/workspace/review"
+	"sbx/internal/workspace/safefs"
+)
+
+const (
+	// A listing is reused for this many times as long as it took, which bounds the load of a large project.
+	restFactor = 15
+	// A listing that no page has asked for in this time is dropped.
+	listingLife = time.Minute
+)
+
+// listings keeps the latest listing of each run that a page is showing. Its lock lets only one be read at a time.
+type listings struct {
+	mutex sync.Mutex
+	byID  map[string]*listing
+}
+
+// listing is all changes of one run at one moment, and what their patches are read from.
+type listing struct {
+	Changes
+	run run
+	// held and live have been closed, so they hold no lock. Either may be nil.
+	held  *review.Held
+	items map[string]*review.Item
+	live  *changes.Run
+
+	staleAt time.Time
+	expiry  *time.Timer
+}
+
+// findOwn is find for a run whose changes are in this user's home.
+func (b *Board) findOwn(id string) (run, error) {
+	r, err := b.find(id, nil)
+	if err == nil && int(r.UID) != os.Getuid() {
+		return r, fail.New(fail.Denied, "the changes of %s are kept in the home of %s", r.ID, r.User)
+	}
+	return r, err
+}
+
+// withListing calls use with a run's listing, which it first reads again if that is due.
+func (b *Board) withListing(id string, use func(*listing) error) error {
+	r, err := b.findOwn(id)
+	if err != nil {
+		return err
+	}
+	b.listings.mutex.Lock()
+	defer b.listings.mutex.Unlock()
+	l := b.listings.byID[id]
+	if l == nil || l.run.State != r.State || time.Now().After(l.staleAt) {
+		b.listings.drop(id)
+		l = b.list(r)
+		l.expiry = time.AfterFunc(listingLife, func() { b.listings.forget(id) })
+		b.listings.byID[id] = l
+	}
+	l.expiry.Reset(listingLife)
+	return use(l)
+}
+
+func (s *listings) forget(id string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.drop(id)
+}
+
+// drop needs the lock.
+func (s *listings) drop(id string) {
+	if l := s.byID[id]; l != nil {
+		l.expiry.Stop()
+		delete(s.byID, id)
+	}
+}
+
+// list reports a failure under Problems, since the other kind of changes may still be readable.
+func (b *Board) list(r run) *listing {
+	began := time.Now()
+	l := &listing{run: r}
+	if err := b.listHeld(l); err != nil {
+		l.Held.Any = true // it can still be discarded
+		l.Problems = append(l.Problems, Message(err))
+	}
+	if !r.Review {
+		err := b.listWritten(l)
+		l.NoSnapshot = fail.Is(err, fail.NotFound)
+		if err != nil && !l.NoSnapshot {
+			l.Problems = append(l.Problems, Message(err))
+		}
+	}
+	l.staleAt = time.Now().Add(max(Interval, restFactor*time.Since(began)))
+	return l
+}
+
+func (b *Board) listHeld(l *listing) error {
+	// The copies of protected paths belong to the project. A run that has ended without changing them is not concerned.
+	if !l.run.Review && l.run.State != record.Running && !b.isHeld(l.run.ID) {
+		return nil
+	}
+	held, err := review.Open(b.places, l.run.Record)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	if err := b.followProject(held, l.run); err != nil {
+		return err
+	}
+	list, err := held.List()
+	if err != nil {
+		return err
+	}
+	l.held = held
+	l.Held = l.add(list, held.Dir(), true)
+	l.Held.Any = len(held.Items) > 0
+	l.items = make(map[string]*review.Item, len(held.Items))
+	// These are the conflicts that stop an apply of everything. Some, such as in git's index, are not listed.
+	for i, item := range held.Items {
+		l.items[item.Path] = &held.Items[i]
+		if item.Conflict && item.Protected == "" {
+			l.Held.Conflicts++
+		}
+	}
+	return nil
+}
+
+func (b *Board) listWritten(l *listing) (err error) {
+	if l.live, err = changes.Open(b.places, l.run.Record); err != nil {
+		return err
+	}
+	defer l.live.Close()
+	list, err := l.live.List()
+	if err != nil {
+		return err
+	}
+	l.Unfinished = l.live.Unfinished
+	l.Written = l.add(list, l.live.Dir(), false)
+	for i := range l.Files {
+		if file := &l.Files[i]; !file.Held {
+			file.Undone, file.Conflict = l.live.Since(string(file.Key))
+			if file.Undone {
+				l.Written.Undone++
+			}
+		}
+	}
+	return nil
+}
+
+func (l *listing) stamp(target Target) string {
+	path := string(target.Key)
+	if item := l.items[path]; target.Held && item != nil {
+		return item.Old.Stamp() + " " + item.New.Stamp()
+	}
+	return safefs.Plain.Stat(path).Stamp()
+}
+
+// Message returns an error as the text that sbxctl would print.
+func Message(err error) string {
+	failure := fail.From(err)
+	if failure.Hint == "" {
+		return text.Block(failure.Cause)
+	}
+	return text.Block(failure.Cause + "\nhint: " + failure.Hint)
+}

@@ -1,0 +1,38 @@
+// The Policy tab, which is loaded when it is opened.
+import { read } from "./api.js";
+import { $, code, el } from "./dom.js";
+
+const note = (text) => el("p", "dim note", text);
+
+let latest;
+
+export async function loadPolicy(sandbox) {
+  const panel = $("#policy");
+  const mine = (latest = {});
+  panel.replaceChildren(note("Reading…"));
+  const content = await policy(sandbox).catch((error) => [el("p", "problem", error.message)]);
+  if (latest === mine) panel.replaceChildren(...content);
+}
+
+async function policy(sandbox) {
+  const { entries, differs } = await read(sandbox.id, "policy");
+  const groups = new Map();
+  for (const entry of entries) groups.set(entry.setting, [...(groups.get(entry.setting) ?? []), entry]);
+  const rows = [...groups].map(([setting, values]) =>
+    el("div", "setting", el("h3", "", setting), el("div", "", ...valuesOf(values))),
+  );
+  const stale = "This is what a new start would get. This run began with other flags, or before an edit.";
+  return [note(differs ? stale : ""), ...rows];
+}
+
+// valuesOf puts adjacent entries with the same origin on one row.
+function valuesOf(entries) {
+  const rows = [];
+  for (const [i, entry] of entries.entries()) {
+    if (entry.origin !== entries[i - 1]?.origin) {
+      rows.push(el("div", "values", el("div", ""), el("span", "dim", entry.origin)));
+    }
+    rows.at(-1).firstChild.append(code(entry.value));
+  }
+  return rows;
+}
