@@ -44,6 +44,11 @@ change. If several runs with --review are waiting, name one by its id.`,
 }
 
 func (a *app) discard(held *review.Held, r record.Record, args []string) error {
+	if len(args) > 0 {
+		if err := a.followProject(held, r); err != nil {
+			return err
+		}
+	}
 	named, err := heldPaths(held, r, args)
 	if err != nil {
 		return err

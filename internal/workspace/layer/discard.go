@@ -86,20 +86,11 @@ func (o *Overlay) DiscardPaths(trash Trash, named []string, gone []Change) error
 	if err := o.copyIfMissing("about", spareTable); err != nil {
 		return err
 	}
-	saved := map[string]bool{o.path(spareTable): true, o.path("seen"): true}
-	for i := range o.Sources() {
-		saved[o.path(strconv.Itoa(i))] = true
-		saved[o.path(strconv.Itoa(i), "upper")] = true
+	saved, err := o.partFor(named, gone)
+	if err != nil {
+		return err
 	}
-	for _, change := range gone {
-		for upper := o.Upper(change.Path); !saved[upper] && plan.Under(upper, o.path()); upper = filepath.Dir(upper) {
-			saved[upper] = true
-		}
-	}
-	for path := range saved {
-		if !o.access.Stat(path).Exists() {
-			continue
-		}
+	for _, path := range saved {
 		if err := trash.Add(o.access, path, ""); err != nil {
 			return err
 		}
@@ -119,6 +110,43 @@ func (o *Overlay) DiscardPaths(trash Trash, named []string, gone []Change) error
 		return err
 	}
 	return safefs.Plain.Rename(next, list)
+}
+
+// partFor lists the entries of a layer that has only the discarded changes. That is all below the named paths, because
+// a change to a ref does not say which files store it.
+func (o *Overlay) partFor(named []string, gone []Change) ([]string, error) {
+	part := map[string]bool{}
+	add := func(path string) {
+		for ; !part[path] && plan.Under(path, o.path()) && path != o.path(); path = filepath.Dir(path) {
+			part[path] = o.access.Stat(path).Exists()
+		}
+	}
+	add(o.path(spareTable))
+	add(o.path("seen"))
+	for i := range o.Sources() {
+		add(o.path(strconv.Itoa(i), "upper"))
+	}
+	for _, change := range gone {
+		add(o.Upper(change.Path))
+	}
+	var pending []string
+	for _, path := range named {
+		if upper := o.Upper(path); upper != "" {
+			pending = append(pending, upper)
+		}
+	}
+	for ; len(pending) > 0; pending = pending[1:] {
+		add(pending[0])
+		names, err := o.access.Names(pending[0])
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			pending = append(pending, join(pending[0], name))
+		}
+	}
+	maps.DeleteFunc(part, func(_ string, exists bool) bool { return !exists })
+	return slices.Collect(maps.Keys(part)), nil
 }
 
 // Discard resets the copies to what the host has: at and below the named paths or, if there are none, everywhere. gone

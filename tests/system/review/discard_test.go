@@ -105,6 +105,20 @@ func TestSinglePathsOfALayerCanBeDiscarded(t *testing.T) {
 	})
 }
 
+func TestDiscardedCommitsComeBackAfterTheRestIsApplied(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "demo", "", "").With("--review")
+		p.Sh(`git branch side "$(git commit-tree -p main -m agent 'main^{tree}')"; git pack-refs --all; touch new`).OK()
+		restore := discard(t, u, "demo", ".git")
+		u.Sbxctl("apply", "demo").OK()
+		p.Outside(`git branch --format='%(subject)'; ls new`).Prints("first\nnew")
+		restore()
+		u.Sbxctl("apply", "demo").OK()
+		p.Outside(`git branch --format='%(subject)'; git fsck`).OK().Prints("first\nagent")
+	})
+}
+
 func TestAProjectWithTwoLayersIsNotDiscardedByName(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
