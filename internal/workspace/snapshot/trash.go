@@ -69,8 +69,10 @@ func (t *Trash) Add(a *safefs.Access, path, next string) (err error) {
 	case change.IsIndex(): // git rewrites it, so it is compared by what it stages
 		change.After, err = t.store.Capture(a, next)
 	default:
-		change.After.Mode = Describe(a.Stat(next)).Mode
-		if change.After.HasContent() {
+		change.After.File = Describe(a.Stat(next)).File
+		// A sandbox can make a sparse file that takes hours to read. Without its hash, it counts as changed since.
+		sparse := change.After.Size > MaxFileSize && safefs.Size(next) < change.After.Size/2
+		if change.After.HasContent() && !sparse {
 			change.After.File, err = describe(a, next, io.Discard)
 		}
 	}
