@@ -11,6 +11,7 @@ import (
 	"sbx/internal/model/record"
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/changes"
+	"sbx/internal/workspace/snapshot"
 )
 
 func init() { commands = append(commands, (*app).changesCommand) }
@@ -136,21 +137,22 @@ func (a *app) noteChanged(id, summary string) {
 	}
 }
 
-// snapshotProgress returns what shows that a snapshot is slow. Without a terminal it prints one line.
-func (a *app) snapshotProgress() func(files, bytes int64, done bool) {
-	began := false
-	return func(files, bytes int64, done bool) {
-		if !began {
-			began = true
-			a.note("taking a snapshot, so that this run can be undone; later ones record only what has changed")
+// snapshotProgress returns what shows that a snapshot is slow. Without a terminal it only announces the first.
+func (a *app) snapshotProgress() snapshot.Progress {
+	announced := false
+	return func(status snapshot.Status) {
+		if status.First && !announced {
+			announced = true
+			a.note("taking the first snapshot, so that runs can be undone; later ones record only what has changed")
 			a.hint("--no-snapshot starts without one")
 		}
 		switch {
 		case !isTerminal(a.stderr):
-		case done:
+		case status.Done:
 			fmt.Fprint(a.stderr, "\r\x1b[K")
 		default:
-			fmt.Fprintf(a.stderr, "\r%s, %s\x1b[K", text.Count(files, "file"), text.Size(uint64(bytes)))
+			files, size := text.Count(status.Files, "file"), text.Size(uint64(status.Bytes))
+			fmt.Fprintf(a.stderr, "\rsnapshot: %s, %s\x1b[K", files, size)
 		}
 	}
 }

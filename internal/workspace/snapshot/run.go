@@ -27,8 +27,16 @@ type Run struct {
 	Foreign []string `cbor:"-"`
 }
 
-// Progress is told regularly how many files and bytes a scan that takes long has got through, and when it is done.
-type Progress func(files, bytes int64, done bool)
+// Status is how far a scan has got.
+type Status struct {
+	// Files counts what it has looked at, and Bytes what it has read.
+	Files, Bytes int64
+	// First is true if there is no earlier snapshot to build on.
+	First, Done bool
+}
+
+// Progress is told the Status of a scan that takes long.
+type Progress func(Status)
 
 // Run returns the snapshots of a run. If there are none, the error satisfies safefs.Missing.
 func (s *Store) Run(id string) (*Run, error) {
@@ -72,16 +80,17 @@ func (s *Store) Begin(r *Run, roots, skip []string, progress Progress) (err erro
 // report calls progress from the first second on, until stop is called.
 func (s *scan) report(progress Progress) (stop func()) {
 	const delay, interval = time.Second, 200 * time.Millisecond
+	tell := func(done bool) { progress(Status{s.files.Load(), s.bytes.Load(), !s.latest.Exists(), done}) }
 	stopped, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
 		for wait := delay; ; wait = interval {
 			select {
 			case <-time.After(wait):
-				progress(s.files.Load(), s.bytes.Load(), false)
+				tell(false)
 			case <-stopped:
 				if wait == interval {
-					progress(s.files.Load(), s.bytes.Load(), true)
+					tell(true)
 				}
 				return
 			}
