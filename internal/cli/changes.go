@@ -11,6 +11,7 @@ import (
 	"sbx/internal/model/record"
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/changes"
+	"sbx/internal/workspace/review"
 	"sbx/internal/workspace/snapshot"
 )
 
@@ -33,6 +34,9 @@ Ignored folders and very large files have no snapshot, and are named at the end.
 			places, r, err := a.ownRun(args[0])
 			if err != nil {
 				return err
+			}
+			if r.Review {
+				return a.heldChanges(r, asJSON, asPatch)
 			}
 			return a.changes(places, r, asJSON, asPatch)
 		},
@@ -75,6 +79,26 @@ func (a *app) changes(places paths.User, r record.Record, asJSON, asPatch bool) 
 	}
 	a.hint("`sbxctl changes --patch %[1]s` shows the lines, `sbxctl undo %[1]s [PATH...]` takes changes back", r.ID)
 	return nil
+}
+
+func (a *app) heldChanges(r record.Record, asJSON, asPatch bool) error {
+	return a.onHeld(r.ID, review.Open, func(held *review.Held, _ record.Record) error {
+		if asPatch {
+			return held.WritePatch(a.stdout, a.display())
+		}
+		list, err := held.List()
+		switch {
+		case err != nil:
+			return err
+		case asJSON:
+			return a.printJSON(list)
+		case len(held.Items) == 0:
+			a.nothingHeld(r)
+		case a.printChanges(r, list):
+			a.hint("these changes are held; `sbxctl diff %[1]s` shows them, `sbxctl apply %[1]s` applies them", r.ID)
+		}
+		return nil
+	})
 }
 
 // printChanges reports whether there were any.

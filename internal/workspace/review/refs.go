@@ -10,8 +10,6 @@ import (
 	"sbx/internal/workspace/git"
 )
 
-const backupPrefix = "refs/sbx/backup/"
-
 // writeRefs updates the refs of each repository, after making backups of those whose commits would be lost.
 func (h *Held) writeRefs(items []*Item, done *Applied) error {
 	access := h.layer.Access()
@@ -77,10 +75,10 @@ func (h *Held) backUp(gitDir string, items []*Item, done *Applied) error {
 		if !h.isLost(common, ref.Old, keepers) {
 			continue
 		}
-		name := backupPrefix + strings.TrimPrefix(ref.Name, "refs/") + "-" + ref.Old[:12]
-		backups = append(backups, git.RefUpdate{Name: name, New: ref.Old})
+		backup := git.Backup(ref.Name, ref.Old)
+		backups = append(backups, backup)
 		const note = "%s no longer has your commits up to %s; they are kept as %s"
-		notes = append(notes, fmt.Sprintf(note, h.refName(item), short(ref.Old), text.Line(name)))
+		notes = append(notes, fmt.Sprintf(note, h.refName(item), short(ref.Old), text.Line(backup.Name)))
 	}
 	if len(backups) == 0 {
 		return nil

@@ -73,6 +73,16 @@ func TestChangesListsFilesAndRefsDuringAndAfterARun(t *testing.T) {
 	})
 }
 
+func TestChangesOfARunUnderReviewAreThoseThatAreHeld(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
+		p := repository(u, "", "")
+		p.With("--review").Sh(`echo new > README; git commit -qam agent`).OK()
+		u.Sbxctl("changes", "demo").OK().Has("modified  README", "1 commit on main", "are held")
+		u.Sbxctl("undo", "--yes", "demo").Exits(1).Has("--review", "sbxctl discard")
+	})
+}
+
 func TestThePatchOfARunAppliesBothWays(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
