@@ -3,6 +3,7 @@ package watch
 import (
 	"path/filepath"
 	"strings"
+	"time"
 
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/changes"
@@ -28,6 +29,8 @@ type Changes struct {
 
 	Held    Totals `json:"held"`
 	Written Totals `json:"written"`
+	// Age is the number of seconds since the files were read.
+	Age int `json:"age"`
 	// Problems says what could not be read.
 	Problems []string `json:"problems"`
 	// NoSnapshot is true for a live run of which it is not known what it wrote.
@@ -73,6 +76,7 @@ type Ref struct {
 func (b *Board) Changes(id, filter string, from int) (page Changes, err error) {
 	err = b.withListing(id, func(l *listing) error {
 		page = l.page(filter, from)
+		page.Age = int(time.Since(l.readAt).Seconds())
 		for i, file := range page.Files {
 			page.Files[i].Stamp = l.stamp(file.Target)
 		}

@@ -6,8 +6,10 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"sbx/internal/model/fail"
+	"sbx/internal/model/record"
 	"sbx/internal/workspace/changes"
 	"sbx/internal/workspace/git"
 )
@@ -84,6 +86,36 @@ func TestAnotherUsersChangesAreNotTouched(t *testing.T) {
 			if fail.Is(err, fail.Denied) == own {
 				t.Errorf("call %d, own run %t: %v", i, own, err)
 			}
+		}
+	}
+}
+
+func TestAListingIsReusedUntilItIsDue(t *testing.T) {
+	s, board := newFakeBackend(t)
+	s.record.Review, s.record.UID = true, uint32(os.Getuid())
+	var last *listing
+	readsAgain := func() bool {
+		board.Refresh(start)
+		before := last
+		_ = board.withListing(s.record.ID, func(l *listing) error {
+			last, l.staleAt = l, time.Now().Add(time.Hour)
+			return nil
+		})
+		return last != before
+	}
+	for name, cause := range map[string]func(){
+		"its time": func() { last.staleAt = time.Time{} },
+		"the end":  func() { s.record.State = record.Exited },
+		"the user": func() { board.ReadAgain(s.record.ID) },
+		"a change": func() { _, _ = board.Discard(s.record.ID, Request{}) },
+	} {
+		readsAgain()
+		if readsAgain() {
+			t.Errorf("it was read again before %s", name)
+		}
+		cause()
+		if !readsAgain() {
+			t.Errorf("it was not read again after %s", name)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -10,7 +11,6 @@ import (
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/changes"
 	"sbx/internal/workspace/review"
-	"sbx/internal/workspace/safefs"
 )
 
 const (
@@ -35,8 +35,8 @@ type listing struct {
 	items map[string]*review.Item
 	live  *changes.Run
 
-	staleAt time.Time
-	expiry  *time.Timer
+	readAt, staleAt time.Time
+	expiry          *time.Timer
 }
 
 // findOwn is find for a run whose changes are in this user's home.
@@ -67,6 +67,9 @@ func (b *Board) withListing(id string, use func(*listing) error) error {
 	return use(l)
 }
 
+// ReadAgain has the next call of Changes read a run's files, even if that is not due.
+func (b *Board) ReadAgain(id string) { b.listings.forget(id) }
+
 func (s *listings) forget(id string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -96,7 +99,8 @@ func (b *Board) list(r run) *listing {
 			l.Problems = append(l.Problems, Message(err))
 		}
 	}
-	l.staleAt = time.Now().Add(max(Interval, restFactor*time.Since(began)))
+	l.readAt = time.Now()
+	l.staleAt = l.readAt.Add(max(Interval, restFactor*l.readAt.Sub(began)))
 	return l
 }
 
@@ -155,10 +159,13 @@ func (b *Board) listWritten(l *listing) (err error) {
 
 func (l *listing) stamp(target Target) string {
 	path := string(target.Key)
-	if item := l.items[path]; target.Held && item != nil {
-		return item.Old.Stamp() + " " + item.New.Stamp()
+	if !target.Held {
+		return l.live.Stamp(path)
 	}
-	return safefs.Plain.Stat(path).Stamp()
+	if item := l.items[path]; item != nil {
+		return fmt.Sprint(item.Old.Stamp(), " ", item.New.Stamp(), item.Conflict)
+	}
+	return "" // a folder whose content is not listed
 }
 
 // Message returns an error as the text that sbxctl would print.

@@ -53,6 +53,12 @@ func (l *listing) patch(target Target) (Patch, error) {
 			p.Version = version
 		}
 	}
+	switch {
+	case item == nil || item.Bulk != "" || item.GitDir == path:
+		p.Remarks = append(p.Remarks, "The files in this folder are not listed.")
+	case item.Merged && !item.Conflict:
+		p.Remarks = append(p.Remarks, "You changed it too. Apply keeps both sides' changes.")
+	}
 	if p.Version == "" && l.held != nil && l.held.NamesProtected(path) {
 		p.Command = "sbxctl apply "
 		if item != nil && item.Conflict {

@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -37,4 +38,10 @@ func (r *Run) Since(path string) (undone, conflict bool) {
 	}
 	undone = change.Before.IsAt(safefs.Plain, path)
 	return undone, !undone
+}
+
+// Stamp returns a string that differs between two Runs if the patch of a path may.
+func (r *Run) Stamp(path string) string {
+	change, _ := r.changeAt(path)
+	return fmt.Sprint(change.After.Mode, change.After.Size, change.After.Inode, change.After.Ctime)
 }

@@ -22,12 +22,15 @@ func (h *Held) WriteChange(w io.Writer, item Item) (version string, err error) {
 	if unreadable != nil || !h.canOffer(item) {
 		return "", p.Flush()
 	}
+	if _, isText := patch.Hunks(old.Data, held.Data); !isText {
+		return "", p.Flush() // one NUL would hide a whole script
+	}
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%o %o %d %s%s", item.Old.Mode, item.New.Mode, len(old.Data), old.Data, held.Data)
 	return fmt.Sprintf("%x", digest.Sum(nil)), p.Flush()
 }
 
-// canOffer reports whether a change is protected, and its patch says all that applying it would do.
+// canOffer reports whether a change is protected, and applying it would change nothing else.
 func (h *Held) canOffer(item Item) bool {
 	below := func(other Item) bool { return other.Path != item.Path && plan.Under(other.Path, item.Path) }
 	return item.Protected != "" && !item.Conflict && item.Bulk == "" && item.Ref == nil &&

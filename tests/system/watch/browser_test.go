@@ -81,6 +81,14 @@ func (b *browser) screenshot(name string) {
 	}
 }
 
+// mustFit resizes the window, and checks that the page needs no sideways scrolling.
+func (b *browser) mustFit(width int) {
+	b.t.Helper()
+	const metrics = `{"width": %d, "height": 800, "deviceScaleFactor": 1, "mobile": false}`
+	b.call("Emulation.setDeviceMetricsOverride", fmt.Sprintf(metrics, width))
+	b.waitUntil(fmt.Sprintf(`innerWidth === %d && document.documentElement.scrollWidth <= innerWidth`, width))
+}
+
 func (b *browser) mustHaveNoProblems() {
 	b.t.Helper()
 	if len(b.problems) > 0 {

@@ -73,7 +73,7 @@ func TestAReviewIsReadAndSettledOnThePage(t *testing.T) {
 			b.waitFor("#index", text)
 		}
 		b.waitFor("#commits", "<b>Do the work")
-		b.waitFor("#gaps", "1 path")
+		b.waitFor("#gaps", "build")
 		b.screenshot("review")
 		b.waitFor(b.card("both"), "CONFLICT")
 		b.waitFor(b.card("edited"), "+new")
@@ -152,7 +152,8 @@ func TestALiveRunIsFollowedAndUndoneOnThePage(t *testing.T) {
 		inside(`echo second >> edited; echo agent > again; rm gone; echo odd > $'a\xff'; git commit -qam Work`)
 		b.waitFor("#commits", "Work")
 		b.waitFor("#patches", "+second")
-		b.waitUntil(`document.activeElement === focused && Math.abs(was - ` + line + `.getBoundingClientRect().top) < 2`)
+		b.waitUntil(`Math.abs(was - ` + line + `.getBoundingClientRect().top) < 2`)
+		b.waitUntil(`document.activeElement === focused`)
 
 		u.Sbxctl("stop", id).OK()
 		p.Write("again", "mine\n")
@@ -234,6 +235,10 @@ func TestThePageAppliesAProtectedFileOnlyAsItShowedIt(t *testing.T) {
 		b.click(b.card(other) + ` [data-do="discard"]`)
 		b.outcome("Discarded")
 		b.waitUntilGone("#held")
+
+		u.Sbxctl("exec", id, "sh", "-c", `printf 'hidden\0' > $0`, other).OK()
+		b.waitFor(b.card(other), "sbxctl apply "+id+" "+p.Path(other))
+		b.waitUntilGone(b.card(other) + ` [data-do="apply"]`)
 		u.Sbxctl("stop", id).OK()
 		u.Sh(restore).OK()
 		p.Outside("cat .vscode/*").Prints("old")
@@ -256,8 +261,44 @@ func TestEveryFileOfALongListCanBeReached(t *testing.T) {
 		b.waitFor("#files", "1 file")
 		b.click("#index button")
 		b.waitFor("#patches", "+1250")
-		b.call("Emulation.setDeviceMetricsOverride", `{"width": 360, "height": 800, "deviceScaleFactor": 1, "mobile": false}`)
-		b.waitUntil(`innerWidth === 360 && document.documentElement.scrollWidth <= innerWidth`)
+		b.mustFit(360)
 		b.screenshot("narrow")
+
+		// Apply all is for all files, whatever the filter shows.
+		p.Write("f1250", "mine\n")
+		b.waitFor("#index", "CONFLICT")
+		b.click(`#held [data-do="apply"]`)
+		b.click("#confirm input")
+		b.agree("1 conflict")
+		restore := b.outcome("1250 files")
+		p.Outside("cat f0001 f1250").Prints("0001\n1250")
+		u.Sh(restore).OK()
+		p.Outside("cat f*").Prints("mine")
+	})
+}
+
+func TestThePageFollowsAMovedProjectAndDiscardsADamagedLayer(t *testing.T) {
+	bed.Need(t, "chromium")
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := u.Project("demo", offline)
+		p.With("--review").Sh("echo lost > file").OK()
+		damaged := newest(p)
+		u.Write(".local/state/sbx/projects/demo/review/layers/"+damaged+"/about", "damage")
+		p.With("--review").Sh("echo new > file").OK()
+		id := newest(p)
+		u.Sh(`mv src/demo src/moved; mkdir src/demo; sed -i s,src/demo,src/moved, "$1"`, p.PolicyFile()).OK()
+
+		b := openChanges(t, u, id)
+		b.click(b.card("file") + ` [data-do="apply"]`)
+		b.outcome("Applied")
+		u.Sh("cat src/moved/file; ls src/demo").Prints("new")
+
+		b.click(sandboxButton(damaged))
+		b.waitFor("#change-problems", damaged)
+		b.click(`#held [data-do="discard"]`)
+		b.agree()
+		b.outcome("Discarded")
+		b.waitFor("#held", "No changes are held")
 	})
 }

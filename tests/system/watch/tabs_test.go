@@ -123,5 +123,20 @@ func TestARunStaysOnThePageUntilItsChangesAreSettled(t *testing.T) {
 		}
 		u.Sbxctl("discard", held[0]).OK()
 		b.waitUntil(absent(held[0]))
+
+		// The two that have no record are settled on the page.
+		b.click(b.card(".vscode/settings.json") + ` [data-do="apply"]`)
+		b.agree("+new")
+		b.outcome("Applied")
+		b.waitUntil(absent(held[2]))
+		b.click(sandboxButton(held[1]))
+		b.waitFor("#detail .title", held[1])
+		b.click(`#held [data-do="discard"]`)
+		b.agree(held[1])
+		restore := b.outcome("Discarded")
+		b.waitUntil(absent(held[1]))
+		u.Sh(restore).OK()
+		b.waitFor(sandboxButton(held[1]), "changes held")
+		p.Outside("cat .vscode/settings.json; ls").Prints("new")
 	})
 }

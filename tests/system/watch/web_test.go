@@ -72,9 +72,7 @@ func TestThePageInABrowser(t *testing.T) {
 		b.waitFor("#questions", asked)
 		b.waitUntil(`document.title.startsWith("(1)")`)
 		for _, width := range []int{360, 800, 1280} {
-			const metrics = `{"width": %d, "height": 800, "deviceScaleFactor": 1, "mobile": false}`
-			b.call("Emulation.setDeviceMetricsOverride", fmt.Sprintf(metrics, width))
-			b.waitUntil(fmt.Sprintf(`innerWidth === %d && document.documentElement.scrollWidth <= innerWidth`, width))
+			b.mustFit(width)
 		}
 		b.click(`.question [data-reply="always"]`)
 		request.Wait().Prints("hello from " + asked)

@@ -79,6 +79,11 @@ func (s *Server) stop(id string, _ struct{}) (watch.Outcome, error) {
 	return watch.Outcome{Done: "Stopped."}, s.board.Stop(id)
 }
 
+func (s *Server) readAgain(id string, _ struct{}) (watch.Outcome, error) {
+	s.board.ReadAgain(id)
+	return watch.Outcome{Done: "Reading the changes again."}, nil
+}
+
 func postHandler[Request, Response any](act func(id string, request Request) (Response, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var request Request

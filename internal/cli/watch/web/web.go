@@ -90,6 +90,7 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /api/sandboxes/{id}/policy", s.policy)
 	mux.HandleFunc("GET /api/sandboxes/{id}/changes", s.changes)
 	mux.HandleFunc("GET /api/sandboxes/{id}/patch", s.patch)
+	mux.Handle("POST /api/sandboxes/{id}/read-again", postHandler(s.readAgain))
 	mux.Handle("POST /api/sandboxes/{id}/apply", postHandler(s.board.Apply))
 	mux.Handle("POST /api/sandboxes/{id}/discard", postHandler(s.board.Discard))
 	mux.Handle("POST /api/sandboxes/{id}/plan-undo", postHandler(s.board.PlanUndo))

@@ -1,5 +1,5 @@
 // The Changes tab: one page of the list of files, the commits, what is not covered, and then each file's patch.
-import { read } from "./api.js";
+import { act, read } from "./api.js";
 import { $, count, fill, sync } from "./dom.js";
 import { keyOf, reveal, showFiles } from "./files.js";
 import { redraw, refLines, showEntry } from "./parts.js";
@@ -7,6 +7,7 @@ import { settle } from "./settle.js";
 
 const listing = $("#listing");
 const filter = $("#files input");
+const again = $("#again");
 
 let sandbox;
 // shown is the page of changes that is on the screen, and from the index of the first file that is wanted.
@@ -22,6 +23,7 @@ export function showChanges(next) {
     from = 0;
     filter.value = "";
     listing.hidden = true;
+    again.hidden = true;
     $("#reading").hidden = false;
     showProblems([]);
   }
@@ -52,12 +54,13 @@ function show(page) {
   shown = page;
   from = page.from;
   listing.hidden = false;
+  showAge(page);
   showHeld(page);
   showWritten(page);
   showIndex(page);
   showRefs(page);
   showGaps(page);
-  const moved = showFiles(sandbox, page.files, (what, file, patch) => act(what, { file, patch }));
+  const moved = showFiles(sandbox, page.files, (what, file, patch) => perform(what, { file, patch }));
   if (moved && sameRun) ignorePointer();
 }
 
@@ -68,12 +71,18 @@ function ignorePointer() {
   movedTimer = setTimeout(() => listing.classList.remove("moved"), 700);
 }
 
-async function act(what, target) {
+async function perform(what, target) {
   if (listing.classList.contains("working")) return;
   listing.classList.add("working");
   await settle(what, { sandbox, totals: shown.held, ...target });
   await refresh();
   listing.classList.remove("working");
+}
+
+// A large project is read only now and then.
+function showAge({ age }) {
+  again.hidden = age < 10;
+  again.textContent = `As of ${age} s ago. Read again`;
 }
 
 function showHeld({ held }) {
@@ -127,13 +136,16 @@ function showRefs({ refs, more_refs: more }) {
 }
 
 function showGaps({ gaps, more_gaps: more }) {
-  const paths = count(gaps.length + more, "path");
+  const describe = (gap) => gap.reason + (gap.changed ? " · changed or removed" : "");
+  const names = gaps.slice(0, 3).map((gap) => gap.path + (gap.changed ? " (changed or removed)" : ""));
+  const others = gaps.length + more - names.length;
+  const paths = names.join(", ") + (others ? ` and ${others} more` : "");
   const gapsTitle = sandbox.review
     ? `Held and applied with the rest, but not listed: ${paths}`
     : `Not covered by the snapshot, so not listed and not undone: ${paths}`;
   $("#gaps").hidden = !gaps.length;
   fill(listing, { gapsTitle, moreGaps: more ? `And ${more} more. See them with: sbxctl changes ${sandbox.id}` : "" });
-  const show = (row, gap) => fill(row, { path: gap.path, reason: gap.reason + (gap.changed ? " · changed" : "") });
+  const show = (row, gap) => fill(row, { path: gap.path, reason: describe(gap) });
   sync($("#gaps div"), "gap", gaps, (gap) => gap.path, show);
 }
 
@@ -143,10 +155,11 @@ function turnTo(index) {
   refresh();
 }
 
+again.onclick = () => act(sandbox.id, "read-again", {}, [again]);
 filter.oninput = () => turnTo(0);
 for (const button of listing.querySelectorAll("[data-page]")) {
   button.onclick = () => turnTo(from + button.dataset.page * shown.page_size);
 }
 for (const button of listing.querySelectorAll(".summary [data-do]")) {
-  button.onclick = () => act(button.dataset.do, {});
+  button.onclick = () => perform(button.dataset.do, {});
 }

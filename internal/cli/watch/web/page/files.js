@@ -51,8 +51,9 @@ function setUp(card, act) {
   cards.set(card, state);
   observer.observe(card);
   $(".fold", card).onclick = () => {
-    unfolded.set(card.dataset.key, !unfolded.get(card.dataset.key));
+    unfolded.set(card.dataset.key, !(unfolded.get(card.dataset.key) ?? true));
     draw(card);
+    if (card.getBoundingClientRect().top < 0) card.scrollIntoView(); // it was folded from its middle
   };
   for (const button of card.querySelectorAll("[data-do]")) {
     button.onclick = () => act(button.dataset.do, state.file, state.patch);
@@ -117,6 +118,6 @@ function explain(file, patch) {
   if (patch?.version) reasons.push("Only its own button applies it.");
   if (file.conflict && file.held) reasons.push("You changed it too. The patch is against your current version.");
   else if (file.conflict) reasons.push("It has changed again since the run ended.");
-  if (patch?.command) reasons.push("The page cannot apply it. When you have read it, run:");
+  if (patch?.command) reasons.push("The page cannot apply it, but this command does:");
   return reasons.join(" ");
 }

@@ -19,6 +19,8 @@ export async function settle(what, target) {
   }
 }
 
+const unnamed = "Kept, since the earlier version of a protected file may be another sandbox's. Undo each by itself";
+
 const note = (text) => el("p", "dim", text);
 
 function checkbox(text) {
@@ -67,7 +69,7 @@ async function undo(target, overwrite = false) {
     details.push(el("p", "", text));
   }
   if (plan.overwritten) details.push(el("p", "", `This also undoes ${count(plan.overwritten, "later change")}.`));
-  if (plan.unnamed) details.push(note(`Kept, because a protected path may need its own button: ${plan.unnamed}`));
+  if (plan.unnamed) details.push(note(`${unnamed}: ${plan.unnamed}`));
   if (plan.uncovered) details.push(note(`Not covered by the snapshot, and left as it is: ${plan.uncovered}`));
   if (plan.written.conflicts && !overwrite) {
     const again = Object.assign(el("button", "", "Undo those too…"), { value: "overwrite" });
