@@ -230,7 +230,9 @@ linters:
       # So does the store of file versions. It reads the project's files through safefs.
       - linters: [forbidigo]
         path: ^internal/workspace/snapshot/
-        source: 'os\.(MkdirAll|CreateTemp)\(string\(s\)|os\.(Rename|Remove)\(temp\.Name\(\)'
+        source: 'os\.(MkdirAll|CreateTemp|MkdirTemp)\((string\(s\)|s\.path)|os\.(Rename|Remove)\(temp\.Name\(\)'
+      - linters: [forbidigo]
+        path: ^internal/workspace/snapshot/objects\.go$
 
 formatters:
   enable: [gofmt]

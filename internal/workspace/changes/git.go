@@ -80,11 +80,12 @@ func (p *reversal) judgeRefs() {
 		s := &refStep{RefChange: c, now: repo.refs[c.Name]}
 		p.refs = append(p.refs, s)
 		// The user may have checked out a branch that the run created.
-		checkedOut := c.Old == "" && repo.refs["HEAD"] == git.Symbolic+c.Name && !p.movesHead(c.GitDir)
+		checkedOut := c.Old == "" && repo.refs["HEAD"] == git.Symbolic+c.Name && !p.movesHead(c.GitDir) &&
+			repo.hasOtherBranch(c.Name)
 		switch {
 		case !p.selects(refPath(c)) || s.now == c.Old:
 			continue
-		case s.now == c.New && !(checkedOut && repo.hasOtherBranch(c.Name)) || p.overwrite:
+		case s.now == c.New && !checkedOut || p.overwrite:
 			s.verdict = due
 			repo.needsObjects = true
 		default:

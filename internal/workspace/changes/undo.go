@@ -65,7 +65,8 @@ func (r *Run) PlanUndo(named []string, overwrite bool) (*Undo, error) {
 }
 
 func movedError(action, dir string) error {
-	return fail.New(fail.NotFound, "cannot %s: the folder that was at %s has been moved or removed", action, text.Line(dir)).
+	const format = "cannot %s: the folder that was at %s has been moved or removed"
+	return fail.New(fail.NotFound, format, action, text.Line(dir)).
 		WithHint("move it back; to restore the files into another folder at that path, add --overwrite")
 }
 

@@ -161,7 +161,8 @@ func TestAConfigurationThatCannotBeReadStopsTheStart(t *testing.T) {
 				dir, places := repository(t, script)
 				p := planFor(dir, plan.Guard{})
 				p.Review = review
-				_, err := Prepare(p, places, Options{DryRun: review}) // a dry run, since the test's folder may not support a layer
+				// This is a dry run, since the test's folder may not support a layer.
+				_, err := Prepare(p, places, Options{DryRun: review})
 				return err
 			}
 			if err := prepare(setup); err != nil {

@@ -71,7 +71,7 @@ func (h *Held) displaced() (dirs []string) {
 	}
 	if run, err := snapshot.Open(string(h.store)).Run(h.id); err == nil {
 		for dir, was := range run.Folders {
-			if now := safefs.Plain.Identify(dir); now.Inode != was.Inode || now.Birth != was.Birth {
+			if snapshot.HasMoved(dir, was) {
 				dirs = append(dirs, dir)
 			}
 		}

@@ -14,7 +14,7 @@ import (
 const (
 	// MaxAge is how long snapshots and trash are kept.
 	MaxAge = 30 * 24 * time.Hour
-	// Budget is how much space they may take, beyond the newest snapshot. The trash counts, but only snapshots give way.
+	// Budget is how much space they may take, beyond the newest snapshot. Only snapshots give way to it.
 	Budget = 5 << 30
 	// Old records are looked for after a day, or when a tenth of the budget has been added.
 	upkeepInterval = 24 * time.Hour

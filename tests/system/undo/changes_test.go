@@ -15,7 +15,7 @@ func TestARunEndsWithOneLineOnWhatChanged(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := repository(u, "", "mkdir .claude; touch .claude/settings.json")
-		same(t, "a run that changed nothing", p.Sh(`touch README; git status; cp README x; mv x README`).OK().Stderr, "")
+		same(t, "no change", p.Sh(`touch README; git status; cp README x; mv x README`).OK().Stderr, "")
 		u.Sbxctl("changes", "demo").OK().Prints("").Has("nothing changed")
 		same(t, "a quiet run", p.With("--quiet").Sh(`echo quiet > README`).OK().Stderr, "")
 
@@ -43,10 +43,11 @@ func TestChangesListsFilesAndRefsDuringAndAfterARun(t *testing.T) {
 		u.Write("notes.txt", "old\n")
 		p := repository(u, `filesystem { write = ["~/lib", "~/notes.txt"] }`, "touch gone; git config core.abbrev 7")
 		id := p.Detach("sleep", "600")
-		u.Sbxctl("exec", id, "bash", "-ec", `echo new | tee README ~/lib/code ~/notes.txt opencode.json $'\e[2J'; rm gone
-			git add opencode.json; git commit -qm $'plant \e[2J'; git tag v1`).OK()
-		want := fmt.Sprintf("[{opencode.json added true} {%s modified false} {%s modified false} {\x1b[2J added false} "+
-			"{README modified false} {gone deleted false}]", u.Path("lib/code"), u.Path("notes.txt"))
+		u.Sbxctl("exec", id, "bash", "-ec", `echo new | tee README ~/lib/code ~/notes.txt opencode.json $'\e[2J'
+			rm gone; git add opencode.json; git commit -qm $'plant \e[2J'; git tag v1`).OK()
+		want := fmt.Sprintf("[{opencode.json added true} {%s modified false} {%s modified false} "+
+			"{\x1b[2J added false} {README modified false} {gone deleted false}]",
+			u.Path("lib/code"), u.Path("notes.txt"))
 		check := func() {
 			var list struct {
 				Files []struct {

@@ -3,7 +3,6 @@
 package undo_test
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -70,9 +69,9 @@ func TestASnapshotSurvivesKillsAndLostObjects(t *testing.T) {
 		p := u.Project("demo", runs.Offline)
 		p.Outside(`for i in {1..2000}; do echo $i > $i; done; head -c 20M /dev/urandom > big`).OK()
 		start := files(t, p.Dir)
-		for _, objects := range []int{1, 500} {
+		for _, objects := range []string{"1", "500"} {
 			client := bed.Begin(t, p.Command("true"))
-			u.Sh(fmt.Sprintf(`until (($(find %s -type f 2> /dev/null | wc -l) >= %d)); do :; done`, store, objects)).OK()
+			u.Sh(`until (($(find "$1" -type f 2> /dev/null | wc -l) >= $2)); do :; done`, store, objects).OK()
 			_ = client.Cmd.Process.Kill() // it may have finished
 			client.Wait()
 		}

@@ -38,8 +38,8 @@ func TestUndoKeepsWhatChangedAfterTheRun(t *testing.T) {
 		p := u.Project("demo", runs.Offline) // not a repository
 		const all = `grep -r . | sort | xargs`
 		p.Outside(`mkdir dir; echo old | tee edited clean touched deleted removed kind dir/file`).OK()
-		p.Sh(`rm -r deleted kind dir; mkdir new kind; echo agent | tee edited clean touched removed added {new,kind}/file`).
-			OK()
+		p.Sh(`rm -r deleted kind dir; mkdir new kind
+			echo agent | tee edited clean touched removed added {new,kind}/file`).OK()
 		p.Outside(`mkdir ~/outside; ln -s ~/outside dir; rm removed; cp touched t; mv t touched
 			echo user | tee edited deleted added new/mine kind/mine`).OK()
 		u.Sbxctl("undo", "--yes", "demo").Exits(1).Has("keep      edited (CONFLICT)", "6 conflicts", "--overwrite")
@@ -85,7 +85,8 @@ func TestUndoLeavesTheUsersLaterWorkInGit(t *testing.T) {
 			p := u.Project(format, runs.Offline)
 			p.Outside(`GIT_DEFAULT_REF_FORMAT=$1 git init -q; touch a; git add a; git commit -qm first
 				git branch deleted; git branch both`, format).OK()
-			p.Sh(`git branch -D deleted; echo agent > a; git commit -qam agent; git branch added; git branch -f both`).OK()
+			p.Sh(`git branch -D deleted; echo agent > a; git commit -qam agent
+				git branch added; git branch -f both`).OK()
 			p.Outside(`git branch mine; git tag v1; git branch -f both "$(git commit-tree -p both -m user both^{tree})"
 				git gc -q; touch a; git status`).OK()
 			u.Sbxctl("undo", "--yes", format).Exits(1).Has("keep      refs/heads/both", "1 conflict")
@@ -104,7 +105,8 @@ func TestARepositoryOfTheRunStaysOnceTheUserHasWorkedInIt(t *testing.T) {
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		configureGit(u)
 		p := u.Project("demo", runs.Offline)
-		p.Sh(`for r in used unused; do git init -q $r; touch $r/a; git -C $r add a; git -C $r commit -qm agent; done`).OK()
+		p.Sh(`for r in used unused; do git init -q $r; touch $r/a
+			git -C $r add a; git -C $r commit -qm agent; done`).OK()
 		p.Outside(`git -C unused status; git -C used branch mine`).OK()
 		u.Sbxctl("undo", "--yes", "demo").Exits(1).Has("keep      used/.git")
 		p.Outside(`ls; git -C used fsck; git -C used log --format=%s mine main`).OK().Prints("used\nagent")
