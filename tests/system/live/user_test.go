@@ -115,7 +115,10 @@ func TestDiscardKeepsWhatItRemoves(t *testing.T) {
 		u.Sbxctl("discard", p.Name).OK()
 		nothingIsHeld(p)
 		host(p, `git status --porcelain --ignored`).Prints("")
-		replaced(u).Has("new-file", "changed-file", "in-copy", "new-folder", "new-hook")
+		var entries []struct{ Entry string }
+		u.Sbxctl("trash", "list", "--json", p.Name).OK().JSON(&entries)
+		u.Sbxctl("trash", "restore", p.Name, entries[0].Entry).OK()
+		u.Sbxctl("diff", p.Name).OK().Has("new-file", "changed-file", "in-copy", "new-folder", "new-hook")
 	})
 }
 

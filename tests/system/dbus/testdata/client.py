@@ -16,7 +16,7 @@ bus = open_dbus_connection("SYSTEM")
 def plain(value: Any) -> Any:
     """Takes the values out of their variants."""
     if isinstance(value, dict):
-        return {name: variant[1] for name, variant in value.items()}
+        return {name: plain(inner) if kind == "a{sv}" else inner for name, (kind, inner) in value.items()}
     return [plain(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
