@@ -42,7 +42,9 @@ restore removes or replaces goes to the trash in turn.`,
 		DisableFlagsInUseLine: true,
 		Args:                  cobra.ExactArgs(2),
 		ValidArgsFunction:     byPosition(a.completeProjects),
-		RunE:                  func(_ *cobra.Command, args []string) error { return a.restore(args[0], args[1], overwrite) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.restore(args[0], args[1], overwrite)
+		},
 	}
 	restore.Flags().BoolVar(&overwrite, "overwrite", false, "also put back what has changed since")
 	cmd.AddCommand(list, restore)

@@ -122,7 +122,8 @@ func (a *app) confirmUndo(yes bool) error {
 	switch {
 	case yes:
 	case !term.IsTerminal(unix.Stdin) || !term.IsTerminal(unix.Stderr):
-		return fail.New(fail.Failed, "nothing was changed, because there is no terminal to ask on").WithHint("add --yes")
+		return fail.New(fail.Failed, "nothing was changed, because there is no terminal to ask on").
+			WithHint("add --yes")
 	case !a.confirm("Undo these changes?"):
 		return errors.New("nothing was changed")
 	}

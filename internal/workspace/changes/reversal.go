@@ -156,14 +156,13 @@ func (p *reversal) judgeContent(folder *step) error {
 		folder.GitDir != "" && p.repository(folder.GitDir).isNew)
 	for _, name := range names {
 		path := folder.Path + "/" + name
-		if s := p.byPath[path]; s != nil && s.verdict == due {
-			continue
-		}
-		if clears || atomicfile.IsTemp(name) {
+		switch s := p.byPath[path]; {
+		case s != nil && s.verdict == due:
+		case clears || atomicfile.IsTemp(name):
 			err = errors.Join(err, p.clear(path))
-		} else if folder.Before.Exists() {
+		case folder.Before.Exists():
 			folder.verdict = conflict
-		} else {
+		default:
 			folder.verdict = leave
 		}
 	}
