@@ -64,7 +64,8 @@ func TestChangesAreEscapedButTheirKeysAreExact(t *testing.T) {
 		}},
 		NotCovered: []changes.Gap{{Path: hostile, Reason: hostile}},
 	}, "/project", true)
-	if shown := fmt.Sprint(all); strings.ContainsAny(shown, hostile) || string(all.Files[0].Key) != "/project/"+hostile {
+	shown := fmt.Sprint(all)
+	if strings.ContainsAny(shown, hostile) || string(all.Files[0].Key) != "/project/"+hostile {
 		t.Errorf("%q", shown)
 	}
 }

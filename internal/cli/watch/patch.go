@@ -79,7 +79,7 @@ func parsePatch(written string) Patch {
 		// All lines are comments for a path that `git apply` would reject.
 		line = strings.TrimPrefix(strings.TrimSuffix(line, "\n"), "# ")
 		word, _, _ := strings.Cut(line, " ")
-		inHunk = word == "@@" || inHunk && line != "" && strings.Contains(` +-\`, line[:1])
+		inHunk = word == "@@" || inHunk && line != "" && strings.ContainsAny(line[:1], ` +-\`)
 		if !inHunk {
 			if !isObvious(word, line) {
 				p.Remarks = append(p.Remarks, line)

@@ -56,7 +56,8 @@ func (h *Held) heldRefs(gitDir string, items []Item) (refs []heldRef) {
 	branches := 0
 	add := func(update git.RefUpdate, tip string, item Item) {
 		ref := heldRef{mark: mark(item), Ref: changes.Ref{
-			Name: update.Name, Before: update.Old, After: update.New, Repository: h.Rel(gitDir), Conflict: item.Conflict,
+			Name: update.Name, Before: update.Old, After: update.New,
+			Repository: h.Rel(gitDir), Conflict: item.Conflict,
 		}}
 		if strings.HasPrefix(update.Name, "refs/heads/") && branches < maxBranches {
 			branches++
@@ -111,7 +112,8 @@ func (r heldRef) commitLines() (lines []string) {
 		return []string{"  its commits cannot be read"}
 	}
 	for _, commit := range r.Commits {
-		lines = append(lines, fmt.Sprintf("  %s %s", short(commit.ID), text.Line(fmt.Sprintf("%.100s", commit.Subject))))
+		subject := text.Line(fmt.Sprintf("%.100s", commit.Subject))
+		lines = append(lines, fmt.Sprintf("  %s %s", short(commit.ID), subject))
 	}
 	if r.Count > len(r.Commits) {
 		lines = append(lines, fmt.Sprintf("  and %d more", r.Count-len(r.Commits)))

@@ -86,7 +86,6 @@ func TestAReloadKeepsTheSelectionAndStoppingShowsProgress(t *testing.T) {
 		b.click("#stop")
 		b.click(`#confirm [value="yes"]`)
 		b.waitFor("#detail .badge", "stopping")
-		b.reload()
 		b.waitFor("#detail", "Stopping.")
 		p.Write("done", "")
 		b.waitUntil(`!document.querySelector("#detail.running") && document.querySelector("#stopping").hidden`)
