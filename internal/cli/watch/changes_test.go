@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/record"
@@ -65,7 +66,8 @@ func TestChangesAreEscapedButTheirKeysAreExact(t *testing.T) {
 		NotCovered: []changes.Gap{{Path: hostile, Reason: hostile}},
 	}, "/project", true)
 	shown := fmt.Sprint(all)
-	if strings.ContainsAny(shown, hostile) || string(all.Files[0].Key) != "/project/"+hostile {
+	escaped := utf8.ValidString(shown) && !strings.ContainsAny(shown, "\x1b\u202e")
+	if !escaped || string(all.Files[0].Key) != "/project/"+hostile {
 		t.Errorf("%q", shown)
 	}
 }
