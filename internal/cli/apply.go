@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -36,6 +37,7 @@ or removes goes to the trash first. If apply is interrupted, run it again.`,
 			if asBranch && len(args) > 1 {
 				return usageError{errors.New("--branch applies whole commits, so it takes no PATH")}
 			}
+			debug.SetGCPercent(20) // the list of changes can be long, and the default would double its memory
 			return a.onHeld(args[0], review.OpenToApply, func(held *review.Held, r record.Record) error {
 				if err := a.followProject(held, r); err != nil {
 					return err

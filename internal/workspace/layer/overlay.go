@@ -173,7 +173,7 @@ func (o *Overlay) Discard() error {
 	}
 	names, _ := o.access.Names(removed) // with what earlier kills have left
 	for _, name := range names {
-		_ = o.access.RemoveAll(join(removed, name)) // another process may be at it too
+		_ = o.access.RemoveLarge(join(removed, name)) // another process may be at it too
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -75,11 +76,13 @@ func (h *Held) write(items []*Item, done *Applied) error {
 		return err
 	}
 	var written []string
-	for _, item := range inOrder(items) {
-		if err := h.writeOne(item); err != nil {
+	for _, stage := range inStages(items) {
+		if err := h.writeStage(stage); err != nil {
 			return err
 		}
-		written = append(written, item.Path)
+		for _, item := range stage {
+			written = append(written, item.Path)
+		}
 	}
 	h.layer.Access().Close()
 	// No ref may reach the disk before its objects.
@@ -89,29 +92,63 @@ func (h *Held) write(items []*Item, done *Applied) error {
 	return h.writeRefs(items, done)
 }
 
-// inOrder leaves out the refs. Deletions come first, children before their folder, to make room for the rest. An index
+// inStages leaves out the refs. Deletions come first, children before their folder, to make room for the rest. An index
 // comes after the objects that it names. A new repository's HEAD is last, so that it is no repository until complete.
-func inOrder(items []*Item) []*Item {
-	var deletions, rest, indexes, heads []*Item
+func inStages(items []*Item) [][]*Item {
+	var deletions, folders, files, indexes, heads []*Item
 	for _, item := range items {
 		switch {
 		case item.Ref != nil:
 		case !item.New.Exists():
 			deletions = append(deletions, item)
-		case item.isIndex() && item.New.IsFile():
+		case !item.New.IsFile():
+			folders = append(folders, item)
+		case item.isIndex():
 			indexes = append(indexes, item)
-		case item.inGit() == "HEAD" && item.New.IsFile():
+		case item.inGit() == "HEAD":
 			heads = append(heads, item)
 		default:
-			rest = append(rest, item)
+			files = append(files, item)
 		}
 	}
 	slices.Reverse(deletions)
-	return slices.Concat(deletions, rest, indexes, heads)
+	return [][]*Item{deletions, folders, files, indexes, heads}
 }
 
-func (h *Held) writeOne(item *Item) error {
-	access, held := h.layer.Access(), h.source(item.Change)
+// writeStage first tries all regular files at once. It then writes in order what is left, which includes the files
+// that need permissions to be lifted.
+func (h *Held) writeStage(items []*Item) error {
+	const workers = 4
+	access := h.layer.Access()
+	var lastDir string
+	for _, item := range items {
+		if dir := filepath.Dir(item.Path); item.New.IsFile() && dir != lastDir {
+			access.RemoveLeftovers(dir)
+			lastDir = dir
+		}
+	}
+	written := make([]bool, len(items))
+	var failed atomic.Bool
+	safefs.InParallel(len(items), workers, func(i int) {
+		if item := items[i]; item.New.IsFile() && !item.Old.Unreadable() && !item.isIndex() && !failed.Load() {
+			err := h.writeOne(safefs.Plain, item)
+			written[i] = err == nil
+			failed.CompareAndSwap(false, errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT))
+		}
+	})
+	for i, item := range items {
+		if written[i] {
+			continue
+		}
+		if err := h.writeOne(access, item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *Held) writeOne(access *safefs.Access, item *Item) error {
+	held := h.source(item.Change)
 	if item.isIndex() && item.Old.Exists() {
 		locks, err := git.OpenLocks(access, item.GitDir)
 		if err != nil {
@@ -122,7 +159,8 @@ func (h *Held) writeOne(item *Item) error {
 			return err
 		}
 	}
-	if now := access.Stat(item.Path); now.Exists() && !now.IsDir() && !sameFile(now, item.Old) {
+	now := access.Stat(item.Path)
+	if now.Exists() && !now.IsDir() && !sameFile(now, item.Old) {
 		return fmt.Errorf("%s has just changed on the host", h.Rel(item.Path))
 	}
 	if !item.New.Exists() {
@@ -131,14 +169,17 @@ func (h *Held) writeOne(item *Item) error {
 		}
 		return nil // the user has files of their own in it
 	}
-	if err := access.Mkdir(filepath.Dir(item.Path)); err != nil {
-		return err
-	}
 	if h.inUse && h.overlay == nil && item.Old.IsFile() && item.New.IsFile() {
 		// Write in place. A rename would remove the mount over the file in running sandboxes.
 		if data, err := access.Read(held, patch.MaxText); err == nil {
 			return errors.Join(access.Overwrite(item.Path, data), access.Chmod(item.Path, item.New.Perm()))
 		}
+	}
+	if err := access.Put(held, item.Path); !safefs.Missing(err) {
+		return err
+	}
+	if err := access.Mkdir(filepath.Dir(item.Path)); err != nil {
+		return err
 	}
 	return access.Put(held, item.Path)
 }

@@ -33,7 +33,7 @@ func (a *Access) Replace(path string, perm uint32, content io.Reader) error {
 
 // WriteNew makes a file with mode 0600 appear with all of its content. It fails if anything is at path already.
 func (a *Access) WriteNew(path string, data []byte) error {
-	a.removeLeftovers(filepath.Dir(path))
+	a.RemoveLeftovers(filepath.Dir(path))
 	return a.inParent("write", path, func(dir int, name string) error {
 		options := atomicfile.Options{Perm: 0o600, Unnamed: true, CreateOnly: true}
 		return atomicfile.WriteAt(dir, name, options, atomicfile.Bytes(data))
@@ -42,7 +42,7 @@ func (a *Access) WriteNew(path string, data []byte) error {
 
 // replace atomically replaces path with the entry that create makes under the name temp.
 func (a *Access) replace(path string, create func(dir int, temp string) error) error {
-	a.removeLeftovers(filepath.Dir(path))
+	a.RemoveLeftovers(filepath.Dir(path))
 	return a.inParent("write", path, func(dir int, name string) error {
 		return atomicfile.ReplaceAt(dir, name, func(temp string) error { return create(dir, temp) })
 	})
@@ -50,16 +50,16 @@ func (a *Access) replace(path string, create func(dir int, temp string) error) e
 
 // create atomically replaces path with a file that fill writes.
 func (a *Access) create(path string, perm uint32, fill func(*os.File) error) error {
-	a.removeLeftovers(filepath.Dir(path))
+	a.RemoveLeftovers(filepath.Dir(path))
 	return a.inParent("write", path, func(dir int, name string) error {
 		return atomicfile.WriteAt(dir, name, atomicfile.Options{Perm: fs.FileMode(perm), Unnamed: true}, fill)
 	})
 }
 
-// removeLeftovers removes the temporary files that a killed writer left in dir, so that repeating an interrupted apply
+// RemoveLeftovers removes the temporary files that a killed writer left in dir, so that repeating an interrupted apply
 // leaves no stray file in the project. Only an Access from Force does this, once for each folder: Plain writes to sbx's
 // own folders, and without a lock.
-func (a *Access) removeLeftovers(dir string) {
+func (a *Access) RemoveLeftovers(dir string) {
 	if a == nil || a.cleaned[dir] {
 		return
 	}
@@ -150,6 +150,15 @@ func (a *Access) Put(from, to string) error {
 
 // copySparse skips holes, so that a huge sparse file cannot fill the disk.
 func copySparse(to, from *os.File, size int64) error {
+	const small = 64 << 10
+	if size <= small {
+		data := make([]byte, size)
+		n, err := io.ReadFull(from, data)
+		if err == nil || err == io.EOF || err == io.ErrUnexpectedEOF {
+			_, err = to.Write(data[:n])
+		}
+		return err
+	}
 	for at := int64(0); at < size; {
 		start, err := from.Seek(at, unix.SEEK_DATA)
 		if errors.Is(err, unix.ENXIO) {
@@ -204,7 +213,12 @@ func (a *Access) Mkdir(path string) error {
 func Sync(paths []string) error {
 	const few = 100 // for more paths than this, sync each file system once instead
 	synced := map[uint64]bool{}
+	var lastDir string
 	for _, path := range paths {
+		if len(paths) > few && filepath.Dir(path) == lastDir {
+			continue
+		}
+		lastDir = filepath.Dir(path)
 		for _, each := range []string{path, filepath.Dir(path)} {
 			err := Plain.with("sync", each, unix.O_RDONLY|unix.O_NONBLOCK, 0, func(fd int) error {
 				var st unix.Stat_t
