@@ -40,6 +40,7 @@ func OpenLocks(a *safefs.Access, gitDir string) (*Locks, error) {
 	}
 	names, _ := OnDisk(a, gitDir).Below("refs") // Take reports a lock that stays
 	for _, name := range append(names, "HEAD.lock", "index.lock", packedRefs+".lock", TablesList+".lock") {
+		a.RemoveLeftovers(filepath.Dir(gitDir + "/" + name))
 		if !strings.HasSuffix(name, ".lock") {
 			continue
 		}

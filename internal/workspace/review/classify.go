@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sbx/internal/host/atomicfile"
 	"sbx/internal/host/symlink"
 	"sbx/internal/model/plan"
 	"sbx/internal/workspace/git"
@@ -145,7 +146,7 @@ func (h *Held) armed(dir string) bool {
 	access := h.layer.Access()
 	names := []string{"config", "config.worktree", "commondir"}
 	hooks, _ := access.Names(dir + "/hooks")
-	for _, hook := range hooks {
+	for _, hook := range slices.DeleteFunc(hooks, atomicfile.IsTemp) { // a killed apply can leave one
 		names = append(names, "hooks/"+hook)
 	}
 	runs := func(name string) bool {
