@@ -66,7 +66,7 @@ func (c *comparison) add(change Change, in folder) {
 		// A file that is older than the run, and yet another one, has come with its folder.
 		change.Conflict = in.swapped && !old.IsDir() && old.Inode != was.Inode && !old.ChangedSince(c.began)
 	case old.IsDir() && begun:
-	case (was.HasContent() || was.IsDir() && old.IsDir()) && was.IsAt(c.access, change.Held):
+	case was.Exists() && was.IsDir() == old.IsDir() && was.IsAt(c.access, change.Held):
 		return
 	default:
 		change.Conflict = true

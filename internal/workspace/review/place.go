@@ -44,9 +44,13 @@ func (h *Held) moveRules() {
 
 // mustBeInPlace fails if a change would go to another folder than the one that the run had.
 func (h *Held) mustBeInPlace() error {
+	hint := "move the folder back, or take the changes from `sbxctl diff %s`"
+	if h.overlay != nil {
+		hint = "if you moved the project, set `dir` in its policy to the new place; otherwise " + hint
+	}
 	refuse := func(format string, args ...any) error {
 		return fail.New(fail.NotFound, "cannot apply the changes of %s: "+format, append([]any{h.id}, args...)...).
-			WithHint("move the folder back, or take the changes from `sbxctl diff %s`", h.id)
+			WithHint(hint, h.id)
 	}
 	if h.movedTo != "" && len(h.Items) > 0 {
 		return refuse("they were made in %s, but the project is now in %s", text.Line(h.Dir()), text.Line(h.movedTo))

@@ -97,7 +97,12 @@ func (h *Held) isLost(common, commit string, keepers []string) bool {
 	if slices.Contains(keepers, commit) {
 		return false
 	}
-	_, count, err := git.NewCommits(h.overlay.ScratchDir(), []string{common + "/objects"}, commit, keepers, 0)
+	scratch, err := git.NewScratch(h.overlay.ScratchDir(), len(commit)/2, common+"/objects")
+	if err != nil {
+		return true
+	}
+	defer scratch.Close()
+	_, count, err := scratch.NewCommits(commit, keepers, 0)
 	return err != nil || count > 0
 }
 
