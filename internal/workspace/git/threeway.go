@@ -113,10 +113,11 @@ func (s *Scratch) MergeIndex(base, theirs string) (changed, clean bool, err erro
 		return false, false, ErrConflict
 	}
 	for path, entry := range was {
-		if now[path] == entry {
+		switch now[path] {
+		case entry:
 			delete(now, path)
-		} else if now[path] == "" {
-			now[path] = ""
+		case "":
+			now[path] = "" // a deletion needs a key too
 		}
 	}
 	ours, err := s.readStages("index", func(path []byte) bool {

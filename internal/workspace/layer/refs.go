@@ -52,7 +52,8 @@ func (o *Overlay) baseRefs(gitDir string) git.Refs {
 // baseUnknown reports whether baseRefs may be wrong about a ref.
 func (r *repository) baseUnknown(name string) bool {
 	changed := func(name string) bool { return r.access.Stat(r.gitDir + "/" + name).ChangedSince(r.began) }
-	return r.about[r.key(refsKey, r.gitDir)] == "" && (changed(name) || changed("packed-refs") || changed(git.TablesList))
+	return r.about[r.key(refsKey, r.gitDir)] == "" &&
+		(changed(name) || changed("packed-refs") || changed(git.TablesList))
 }
 
 // Refs returns the refs of a git folder as the sandbox saw them.

@@ -54,7 +54,8 @@ func copyAttributes(from string, to int) error {
 		size, err := unix.Getxattr(from, name, buffer)
 		if err == unix.EACCES {
 			return err // Force then tries again
-		} else if err == nil {
+		}
+		if err == nil {
 			err = unix.Fsetxattr(to, name, buffer[:size], 0)
 		}
 		if diskFailed(err) {

@@ -18,7 +18,8 @@ const (
 	agentWork = `sed -i 1iagent code; rm other; mkdir other; echo agent > other/file; git add -A; git commit -qm agent
 		git branch -qD old; git tag v1; git init -q nested; git -C nested commit -qm nested --allow-empty`
 	userWork   = `git commit -qm user --allow-empty; sed -i 4iuser code; git commit -qam user`
-	afterApply = `xargs < code; git log --format=%s | sort | cut -c-5 | xargs; git status -s; git -C nested log --format=%s
+	afterApply = `xargs < code; git log --format=%s | sort | cut -c-5 | xargs; git status -s
+		git -C nested log --format=%s
 		git for-each-ref --format='%(subject)' refs/sbx refs/tags; find . -name '.sbx-*'`
 	wanted = "agent 1 2 3 user 4 5 6 7 8 9\nMerge agent first user user\n?? nested/\nnested\nold\nagent"
 )
@@ -102,8 +103,8 @@ func TestALayerOfTheLastReleaseLosesNothingEither(t *testing.T) {
 			mv data old; mv spare data; touch data/later`).OK()
 		u.Sbxctl("apply", "demo").Exits(1).Has("1 conflict", "data/a")
 		u.Sbxctl("apply", "demo", "code", ".git").OK()
-		p.Outside(`for ref in @^1 @^2 mine; do git log -1 --format=%s $ref; done | xargs; git status -suno; cat data/a`).
-			Prints("user agent user\nmine")
+		p.Outside(`for ref in @^1 @^2 mine; do git log -1 --format=%s $ref; done | xargs
+			git status -suno; cat data/a`).Prints("user agent user\nmine")
 	})
 }
 

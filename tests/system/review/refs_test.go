@@ -35,7 +35,8 @@ func TestYourCommitDoesNotConflictWithStagedChanges(t *testing.T) {
 		p.Sh(`sed -i s/1/agent/ code; echo new > new; git add code new; git rm -q README; git branch topic`).OK()
 		p.Outside(`sed -i s/9/user/ code other; git commit -qam user; git tag v1; git gc -q`).OK()
 		u.Sbxctl("apply", "demo").OK().Lacks("still held")
-		p.Outside(`git log --format=%s | xargs; git status -s; git show :code | xargs; git branch --list topic; git tag`).
+		p.Outside(`git log --format=%s | xargs; git status -s; git show :code | xargs
+			git branch --list topic; git tag`).
 			Prints("user first\nD  README\nM  code\nA  new\nagent 2 3 4 5 6 7 8 user\n  topic\nv1")
 	})
 }
@@ -64,7 +65,8 @@ func TestOverwriteKeepsYourCommitsAndOtherRefs(t *testing.T) {
 			git pack-refs --all`).OK()
 		u.Sbxctl("apply", "demo").Exits(1).Has("refs/heads/main", "--branch")
 		u.Sbxctl("apply", "--branch", "try", "demo").OK()
-		u.Sbxctl("apply", "--overwrite", "demo").OK().Has("main no longer has your commits", "refs/sbx/backup/heads/main")
+		u.Sbxctl("apply", "--overwrite", "demo").OK().
+			Has("main no longer has your commits", "refs/sbx/backup/heads/main")
 		p.Outside(`git for-each-ref --format='%(subject)' | xargs; git status -s`).Prints("agent first agent user tag")
 	})
 }
