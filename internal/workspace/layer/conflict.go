@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -10,7 +11,7 @@ import (
 	"sbx/internal/workspace/snapshot"
 )
 
-// What the tables "seen" and "begun" hold for a path, other than the inode of a folder that is as the run found it.
+// What the tables hold for a path, other than the inode of a folder that is as the run found it.
 const (
 	noted = "1"
 	// swapped is a folder that has taken the place of the one that the run found.
@@ -39,12 +40,15 @@ func (c *comparison) isSwapped(path string, now, parent safefs.Entry) bool {
 	if was, covered := c.start(path); covered {
 		return !was.IsDir() || was.Inode != now.Inode
 	}
-	for _, known := range []string{c.about[c.key(begunKey, path)], c.seen[c.original(path)]} {
-		if known != "" && known != noted {
-			return known != inode(now)
+	known := cmp.Or(c.about[c.key(folderKey, path)], c.seen[c.original(path)], noted)
+	if known == noted {
+		known = inode(now)
+		if mayHaveMoved(now, parent, c.began) {
+			known = swapped
 		}
 	}
-	return mayHaveMoved(now, parent, c.began)
+	c.folders[path] = known
+	return known != inode(now)
 }
 
 // add lists a difference, unless only the host has changed. in is the folder that has it.

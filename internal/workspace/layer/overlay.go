@@ -17,6 +17,7 @@ const (
 	sourceKey   = "source:"   // by number, the host folder under an upper layer
 	settledKey  = "settled:"  // the stamp of an entry in the layer that is no longer, or not yet, a change
 	begunKey    = "begun:"    // a path that apply has started to write
+	folderKey   = "folder:"   // which folder the run found at a path outside the snapshot
 	identityKey = "identity:" // by number, which folder the source was
 	refsKey     = "refs:"     // the refs of a git folder at the start
 	noIndexKey  = "no-index:" // a git folder that had no index at the start
@@ -40,7 +41,7 @@ type Overlay struct {
 	// sources and gitDirs remember the results of Sources and GitDirs.
 	sources []string
 	gitDirs map[string][]string
-	// folders has what Begin is to note about each host folder that Changes has visited.
+	// folders has what Begin is to note about the folders that Changes has judged by their times.
 	folders map[string]string
 }
 

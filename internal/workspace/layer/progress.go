@@ -8,6 +8,9 @@ import (
 // Begin implements Layer. It notes whatever would look like the user's work if apply were killed. A file that is only
 // written needs no note, since it is then either as it was, or equal to the layer's.
 func (o *Overlay) Begin(changes []*Change) error {
+	for path, known := range o.folders { // what apply writes next to a folder makes it look moved
+		o.about[o.key(folderKey, path)] = known
+	}
 	for _, change := range changes {
 		if change.Ref != nil {
 			o.about[o.key(lockedKey, change.Ref.GitDir)] = "1"
@@ -30,11 +33,7 @@ func (o *Overlay) Begin(changes []*Change) error {
 
 func (o *Overlay) noteBegun(path string) {
 	for ; path != "/" && o.about[o.key(begunKey, path)] == ""; path = filepath.Dir(path) {
-		state, isFolder := o.folders[path]
-		if !isFolder {
-			state = noted
-		}
-		o.about[o.key(begunKey, path)] = state
+		o.about[o.key(begunKey, path)] = noted
 	}
 }
 

@@ -103,11 +103,6 @@ func (o *Overlay) compare() (*comparison, error) {
 
 // below compares what is in a folder.
 func (c *comparison) below(dir folder) error {
-	if dir.swapped {
-		c.folders[dir.path] = swapped
-	} else if dir.host.IsDir() {
-		c.folders[dir.path] = inode(dir.host)
-	}
 	names, err := c.access.Names(dir.upper)
 	if dir.opaque {
 		onHost, unreadable := c.access.Names(dir.path)
