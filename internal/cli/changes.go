@@ -110,10 +110,13 @@ func (a *app) printChanges(r record.Record, list changes.List) bool {
 		printRef(a.stdout, "ref", ref)
 	}
 	summary := list.Count().Summary
-	if summary == "" {
-		a.note("nothing changed during %s", r.ID)
-	} else {
+	switch {
+	case summary != "":
 		a.note("%s", summary)
+	case len(list.NotCovered) > 0:
+		a.note("nothing changed during %s, in what the snapshot covers", r.ID)
+	default:
+		a.note("nothing changed during %s", r.ID)
 	}
 	a.noteGaps(list.NotCovered)
 	return len(list.Files)+len(list.Refs) > 0

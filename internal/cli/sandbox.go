@@ -13,6 +13,7 @@ import (
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
 	"sbx/internal/proto/wire"
+	"sbx/internal/workspace/git"
 )
 
 // run is a record and the backend that it came from.
@@ -93,19 +94,23 @@ func (a *app) sandboxByID(id string) (backend.Backend, record.Record, bool) {
 
 // ofProject returns the runs of a project. It prefers the caller's own, since root sees everyone's.
 func (a *app) ofProject(all []run, arg string) ([]run, error) {
-	key := arg
+	key, top := arg, ""
 	if arg == "." || strings.Contains(arg, "/") {
 		located, err := a.locate(arg)
 		if err != nil {
 			return nil, err
 		}
 		key = located.Project.Key
+		if !located.Defined.Registered { // it may be a subfolder of a checkout that was started by its path
+			top = git.Top(located.Project.Dir)
+		}
 	}
 	own := func(r run) bool { return r.UID == uint32(os.Getuid()) }
 	for _, wanted := range []func(run) bool{
 		func(r run) bool { return r.ProjectKey == key && own(r) },
 		func(r run) bool { return r.Project == arg && own(r) },
 		func(r run) bool { return r.ProjectKey == key },
+		func(r run) bool { return top != "" && r.Dir == top && own(r) },
 	} {
 		found := slices.DeleteFunc(slices.Clone(all), func(r run) bool { return !wanted(r) })
 		if len(found) > 0 {

@@ -10,6 +10,7 @@ import (
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/changes"
 	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/safefs"
 )
 
 func init() { commands = append(commands, (*app).trashCommand) }
@@ -57,7 +58,14 @@ func (a *app) trash(project string) (trash changes.Trash, of record.Record, err 
 	if err != nil {
 		return trash, of, err
 	}
-	if of.ProjectKey, err = a.keyToForget(places, project); err != nil {
+	of.ProjectKey, err = a.keyToForget(places, project)
+	if err != nil || !safefs.Plain.Stat(string(layer.StoreOf(places, of.ProjectKey))).Exists() {
+		// A project that was started by its path is known by its runs.
+		if r, unknown := a.heldRun(places, project); unknown == nil {
+			return changes.OpenTrash(layer.StoreOf(places, r.ProjectKey), r.Dir), r, nil
+		}
+	}
+	if err != nil {
 		return trash, of, err
 	}
 	of.Project = of.ProjectKey

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -12,6 +13,7 @@ import (
 	"sbx/internal/model/record"
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/changes"
+	"sbx/internal/workspace/review"
 )
 
 func init() { commands = append(commands, (*app).undoCommand) }
@@ -56,7 +58,7 @@ func (a *app) undo(args []string, yes, overwrite bool) error {
 	defer run.Close()
 	named := make([]string, len(args)-1)
 	for i, arg := range args[1:] {
-		if named[i] = heldPath(run, arg); named[i] == "" {
+		if named[i] = cmp.Or(heldPath(run, arg), heldPath(run, run.GitPath(arg))); named[i] == "" {
 			return fail.New(fail.NotFound, "%s has no recorded change at %q", r.ID, arg).
 				WithHint("see `sbxctl changes %s`", r.ID)
 		}
@@ -67,7 +69,9 @@ func (a *app) undo(args []string, yes, overwrite bool) error {
 	}
 	a.printUndo(undo)
 	if undo.Empty() {
-		a.note("there is nothing to undo of %s", r.ID)
+		if undo.Conflicts() == 0 {
+			a.note("there is nothing to undo of %s", r.ID)
+		}
 		return a.reportKept(undo, r)
 	}
 	if len(named) == 0 {
@@ -78,12 +82,18 @@ func (a *app) undo(args []string, yes, overwrite bool) error {
 		return err
 	}
 	entry, err := undo.Do()
-	if err == nil {
+	if err == nil && undo.Conflicts() == 0 {
 		a.note("undone")
+	} else if err == nil {
+		a.note("undone, except for the conflicts")
 	}
 	a.noteTrash(r, entry)
 	if err != nil {
 		return err
+	}
+	if len(named) == 0 && review.Size(places, r) > 0 {
+		a.note("the run's changes to protected paths never reached your project, but later sandboxes still see them")
+		a.hint("`sbxctl diff %[1]s` shows them, `sbxctl discard %[1]s` discards them", r.ID)
 	}
 	return a.reportKept(undo, r)
 }
@@ -115,6 +125,13 @@ func (a *app) printUndo(undo *changes.Undo) {
 	if len(undo.Backups) > 0 {
 		a.note("the later commits stay in %s", text.Names(undo.Backups))
 	}
+	if len(undo.Users) > 0 {
+		a.note("leaving %s, which the sandbox could not write; name it to put it back too", text.Names(undo.Users))
+	}
+	if len(undo.Elsewhere) > 0 {
+		const format = "leaving %s, which another worktree has checked out; name it to put it back too"
+		a.note(format, text.Names(undo.Elsewhere))
+	}
 	a.noteGaps(undo.List.NotCovered)
 }
 
@@ -138,13 +155,21 @@ func (a *app) reportKept(undo *changes.Undo, r record.Record) error {
 		a.note(format, text.Names(undo.Unnamed))
 		a.hint("read `sbxctl changes --patch %[1]s`, then: sbxctl undo %[1]s -- %s", r.ID, text.Typed(undo.Unnamed[0]))
 	}
-	if err := conflictError(undo); err != nil || len(undo.Unnamed) == 0 {
+	if len(undo.OnlyCopies) > 0 {
+		const format = "kept %s: it was moved in from an ignored folder or from elsewhere, so this may be the only copy"
+		a.note(format, text.Names(undo.OnlyCopies))
+		a.hint("move it back yourself, or add --overwrite, which puts it in the trash")
+	}
+	if err := conflictError(undo); err != nil || len(undo.Unnamed)+len(undo.OnlyCopies) == 0 {
 		return err
 	}
 	return exitStatus(statusFailed)
 }
 
 func conflictError(undo *changes.Undo) error {
+	if len(undo.Lost) > 0 {
+		return fmt.Errorf("cannot restore %s: the stored version is missing", text.Names(undo.Lost))
+	}
 	if undo.Conflicts() == 0 {
 		return nil
 	}

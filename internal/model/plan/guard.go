@@ -39,7 +39,7 @@ type Found struct {
 	Roots []string
 	// Links are the symlinks that lead to hidden or protected paths.
 	Links []string
-	// Hidden are the hidden paths. Only a layer keeps this list.
+	// Hidden are the hidden paths. Only a layer and a run's snapshots keep this list.
 	Hidden []string `cbor:",omitempty"`
 	// GitDirs are the git folders that were seen.
 	GitDirs []string

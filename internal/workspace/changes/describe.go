@@ -21,17 +21,20 @@ const (
 )
 
 func isProtected(r *rules.Rules, c snapshot.Change) bool {
-	if c.GitDir != "" {
-		return git.Runs(c.InGit())
-	}
-	return r.Protected(c.Path).Root != ""
+	return c.GitDir != "" && git.Runs(c.InGit()) || r.Protected(c.Path).Root != ""
 }
 
 // listed returns the changes that are worth a line, those to protected paths first. A folder is left out if its
 // content says the same. Of git's own files there are only those that run programs, and the repository as a whole.
 func listed(r *rules.Rules, changes []snapshot.Change) []snapshot.Change {
-	filled := map[string]bool{}
+	filled, comesOrGoes, changed := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, c := range changes {
+		if c.InGit() == git.StashRef {
+			changed[c.Path] = true
+		}
+		if c.Path == c.GitDir {
+			comesOrGoes[c.Path] = !c.Before.Exists() || !c.After.Exists()
+		}
 		filled[filepath.Dir(c.Path)] = true
 	}
 	var protected, others []snapshot.Change
@@ -40,9 +43,11 @@ func listed(r *rules.Rules, changes []snapshot.Change) []snapshot.Change {
 		whole := !c.Before.Exists() || !c.After.Exists()
 		isFolder := c.Before.IsDir() || c.After.IsDir()
 		switch {
-		case name == "HEAD" && whole && filepath.Base(c.GitDir) == ".git":
+		case filepath.Base(c.GitDir) == ".git" && whole && (name == "" || name == "HEAD" && !comesOrGoes[c.GitDir]):
 			others = append(others, asRepository(c))
 		case isFolder && whole && filled[c.Path], !restorable(c.Before) || !restorable(c.After):
+		case name == "logs/"+git.StashRef && !changed[c.GitDir+"/"+git.StashRef]: // an older stash has gone
+			others = append(others, c)
 		case c.GitDir != "" && !c.Before.Exists() && !strings.HasPrefix(name, "hooks/"):
 		case isProtected(r, c):
 			protected = append(protected, c)

@@ -2,10 +2,8 @@ package changes
 
 import (
 	"io"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"sbx/internal/model/plan"
 	"sbx/internal/workspace/git"
@@ -16,7 +14,7 @@ import (
 // git's own files are put back like any others, which also repairs a repository that git can no longer read. But the
 // user goes on using git after a run, so there are exceptions:
 //
-//   - Objects are only added, since later commits may need any of them.
+//   - Sound objects are only added, since later commits may need any of them.
 //   - If the files that store refs have changed since, the refs are put back one by one instead.
 //   - The index is compared by what it stages, and logs and the like never conflict.
 //   - A repository that the run created goes as a whole, or not at all.
@@ -28,8 +26,8 @@ type repository struct {
 	// refs are the present ones. byRef says that the files that store them are left alone.
 	refs  git.Refs
 	byRef bool
-	// needsObjects is true if one of its refs is to be put back.
-	needsObjects bool
+	// movesRefs is true if one of its refs is to be put back.
+	movesRefs bool
 	// inUse says that something in it has changed since.
 	inUse bool
 	// refreshedIndex is put back only if something else in the repository is.
@@ -56,14 +54,6 @@ func (p *reversal) repository(gitDir string) *repository {
 	return p.repositories[gitDir]
 }
 
-var additive = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(objects/([0-9a-f]{2}(/[0-9a-f]{38,62})?|pack(/pack-[0-9a-f]+\.[a-z]+)?)|` +
-		`sharedindex\.[0-9a-f]+|lfs/objects(/.*)?)$`)
-})
-
-// isAdditive reports whether a path is named after its content, so that more of its kind do no harm.
-func isAdditive(c snapshot.Change) bool { return c.GitDir != "" && additive().MatchString(c.InGit()) }
-
 // isMinor reports whether one of git's files is only a record of what happened. The stash is a log, but holds work.
 func isMinor(name string) bool {
 	top, _, _ := strings.Cut(name, "/")
@@ -83,20 +73,47 @@ func (p *reversal) judgeRefs() {
 		checkedOut := c.Old == "" && repo.refs["HEAD"] == git.Symbolic+c.Name && !p.movesHead(c.GitDir) &&
 			repo.hasOtherBranch(c.Name)
 		switch {
+		case p.unsure && git.IsBackup(c.Name):
+			repo.byRef = true
+			continue
 		case !p.selects(refPath(c)) || s.now == c.Old:
 			continue
+		case s.now != "" && p.inOtherWorktree(c):
+			s.verdict = elsewhere
+			repo.byRef, repo.inUse = true, true
 		case s.now == c.New && !checkedOut || p.overwrite:
 			s.verdict = due
-			repo.needsObjects = true
+			repo.movesRefs, p.movesRefs = true, true
 		default:
 			s.verdict = conflict
 			repo.inUse = true
 		}
 		repo.byRef = repo.byRef || s.now != c.New || s.verdict == conflict
 	}
+	p.keepHeads()
 	for gitDir, repo := range p.repositories {
 		for name := range repo.refs {
 			repo.inUse = repo.inUse || repo.isNew && !p.overwrite && !changed[gitDir+"/"+name]
+		}
+	}
+}
+
+// keepHeads leaves the user on a branch on which they have since committed.
+func (p *reversal) keepHeads() {
+	kept := map[string]bool{}
+	for _, s := range p.refs {
+		if s.verdict == conflict {
+			kept[refPath(s.RefChange)] = true
+		}
+	}
+	for _, s := range p.refs {
+		if s.Name != "HEAD" || s.verdict != due {
+			continue
+		}
+		branch := git.CommonDir(p.access, s.GitDir) + "/" + strings.TrimPrefix(s.now, git.Symbolic)
+		if kept[branch] {
+			s.verdict = conflict
+			p.repository(s.GitDir).byRef = true
 		}
 	}
 }
@@ -123,9 +140,13 @@ func (p *reversal) gitLeaves(s *step) bool {
 	if s.GitDir == "" {
 		return false
 	}
+	branch, isLog := strings.CutPrefix(s.InGit(), "logs/")
+	if s.now.Exists() && (p.ofOtherWorktree(s.Change) || isLog && p.otherBranches[s.GitDir+"/"+branch]) {
+		return true
+	}
 	// A lock that was there at the start belonged to a command that has long ended.
 	return strings.HasSuffix(s.Path, ".lock") && s.Before.Exists() ||
-		isAdditive(s.Change) && !s.Before.Exists() && !p.repository(s.GitDir).isNew
+		isAdditive(s.Change) && !s.Before.Exists() && !p.repository(s.GitDir).isNew && !p.unsound[s.Path]
 }
 
 func (p *reversal) judgeGitFile(s *step) {
@@ -204,6 +225,9 @@ func (p *reversal) reconcileGit() {
 		}
 		return p.repository(gitDir).isNew && (!p.selects(gitDir) || slices.ContainsFunc(inUse, related))
 	}
+	needsObjects := p.movesRefs || slices.ContainsFunc(p.steps, func(s *step) bool {
+		return s.verdict == due && s.IsIndex()
+	})
 	for _, s := range p.steps {
 		if s.GitDir == "" || s.verdict == leave {
 			continue
@@ -211,7 +235,8 @@ func (p *reversal) reconcileGit() {
 		switch repo := p.repository(s.GitDir); {
 		case stays(s.GitDir) && s.InGit() == "HEAD":
 			s.verdict = conflict
-		case stays(s.GitDir), repo.byRef && !repo.isNew && git.StoresRefs(s.InGit()) && !isRefFolder(s):
+		case stays(s.GitDir), isSpare(s.Change) && !needsObjects,
+			repo.byRef && !repo.isNew && git.StoresRefs(s.InGit()) && !isRefFolder(s):
 			s.verdict = leave
 		case repo.refreshedIndex != nil && s.verdict == due:
 			repo.refreshedIndex.verdict = due
@@ -228,7 +253,8 @@ func (p *reversal) reconcileGit() {
 func (p *reversal) backups() map[string][]git.RefUpdate {
 	backups := map[string][]git.RefUpdate{}
 	for _, s := range p.refs {
-		if s.verdict == due && s.now != s.New && git.IsObjectName(s.now) && !p.repository(s.GitDir).isNew {
+		later := s.now != s.New || p.unsure
+		if s.verdict == due && later && git.IsObjectName(s.now) && !p.repository(s.GitDir).isNew {
 			common := git.CommonDir(p.access, s.GitDir)
 			backups[common] = append(backups[common], git.Backup(s.Name, s.now))
 		}

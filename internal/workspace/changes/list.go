@@ -106,8 +106,14 @@ func (l List) Count() *record.Changes {
 	case others > 0 || len(parts) == 0 && len(l.Refs) > 0:
 		parts = append(parts, text.Count(len(l.Refs), "ref")+" changed")
 	}
-	if len(l.NotCovered) > 0 && l.NotCovered[0].Changed {
-		parts = append(parts, fmt.Sprintf("%.100s changed but has no snapshot", text.Line(l.NotCovered[0].Path)))
+	var lost []string
+	for _, gap := range l.NotCovered {
+		if gap.Changed {
+			lost = append(lost, gap.Path)
+		}
+	}
+	if len(lost) > 0 {
+		parts = append(parts, fmt.Sprintf("changed or removed without a snapshot: %.200s", text.Names(lost)))
 	}
 	counted.Summary = strings.Join(parts, ", ")
 	return counted

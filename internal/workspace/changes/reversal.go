@@ -8,33 +8,9 @@ import (
 
 	"sbx/internal/host/atomicfile"
 	"sbx/internal/model/plan"
-	"sbx/internal/workspace/rules"
 	"sbx/internal/workspace/safefs"
 	"sbx/internal/workspace/snapshot"
 )
-
-// request asks to take back a delta: that of a run, or of an entry of the trash.
-type request struct {
-	store *snapshot.Store
-	rules *rules.Rules
-	delta snapshot.Delta
-	// reason is for the trash, and follows "cannot" in an error.
-	reason string
-	// named lists absolute paths. Without any, everything is taken back.
-	named     []string
-	overwrite bool
-	// guarded says that a protected file is written only if it is named.
-	guarded bool
-}
-
-func (r request) selects(path string) bool { return len(r.named) == 0 || plan.UnderAny(path, r.named) }
-
-func (r request) absolute(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(r.rules.Dir, path)
-}
 
 // verdict says what becomes of a change.
 type verdict int
@@ -45,7 +21,14 @@ const (
 	due
 	// conflict is for what has changed again since.
 	conflict
+	// unnamed is for a protected file that is guarded.
 	unnamed
+	// onlyCopy is for a file that was moved in from where no snapshot has it.
+	onlyCopy
+	// users is for a change that the sandbox cannot have made, and elsewhere for a ref of another worktree.
+	users
+	elsewhere
+	// lost is for a version that the store should have, but does not.
 	lost
 )
 
@@ -68,6 +51,8 @@ type reversal struct {
 	byPath       map[string]*step
 	refs         []*refStep
 	repositories map[string]*repository
+	// movesRefs is true if any ref is to be put back.
+	movesRefs bool
 }
 
 func newReversal(wanted request, access *safefs.Access) (*reversal, error) {
@@ -106,7 +91,7 @@ func (p *reversal) add(s *step) {
 func (p *reversal) wanted(c snapshot.Change) bool {
 	leadsTo := func(path string) bool { return plan.Under(path, c.Path) }
 	return p.selects(c.Path) || c.Before.IsDir() && !c.After.IsDir() && slices.ContainsFunc(p.named, leadsTo) ||
-		isAdditive(c) && p.repository(c.GitDir).needsObjects
+		isAdditive(c) && p.movesRefs
 }
 
 func (p *reversal) judge(s *step) {
@@ -118,8 +103,12 @@ func (p *reversal) judge(s *step) {
 	switch {
 	case s.Before.HasContent() && !p.store.Has(s.Before.File):
 		s.verdict = lost
+	case p.isUsers != nil && p.isUsers(s.Change) && !slices.Contains(p.named, s.Path):
+		s.verdict = users
 	case p.guarded && s.Before.HasContent() && isProtected(p.rules, s.Change) && !p.names(s.Change):
 		s.verdict = unnamed
+	case !s.overwrites && !p.overwrite && s.GitDir == "" && p.cameIn != nil && p.cameIn(s.Path):
+		s.verdict = onlyCopy
 	case !s.overwrites || p.halfDone(s) || p.overwrite && !s.now.Unknown():
 		s.verdict = due
 	default:
@@ -131,8 +120,8 @@ func (p *reversal) judge(s *step) {
 // names reports whether the user has named a protected file, or the protected folder that it is in.
 func (p *reversal) names(c snapshot.Change) bool {
 	root := c.Path
-	if c.GitDir == "" {
-		root = p.rules.Protected(c.Path).Root
+	if found := p.rules.Protected(c.Path).Root; found != "" {
+		root = found
 	}
 	return slices.ContainsFunc(p.named, func(path string) bool {
 		return plan.Under(c.Path, path) && plan.Under(path, root)

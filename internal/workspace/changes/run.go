@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 	"syscall"
 
 	"sbx/internal/host/paths"
@@ -26,6 +27,7 @@ type Run struct {
 	// Running is true while the sandbox is. Unfinished says that it has ended without a last snapshot.
 	Running, Unfinished bool
 
+	state layer.Store
 	store *snapshot.Store
 	hold  *os.File
 	run   *snapshot.Run
@@ -33,14 +35,15 @@ type Run struct {
 	end   snapshot.Snapshot
 	delta snapshot.Delta
 	// gaps lists those that are new or have changed.
-	gaps []snapshot.Gap
+	gaps         []snapshot.Gap
+	secretInodes func() map[uint64]bool
 }
 
 // Open compares the snapshots of a run that was not under --review. It must be closed.
 func Open(places paths.User, r record.Record) (*Run, error) {
 	state := layer.StoreOf(places, r.ProjectKey)
 	running := r.State == record.Running || monitor.Running(state, r.ID)
-	opened, err := open(snapshot.Open(string(state)), r.ID)
+	opened, err := open(state, r.ID)
 	if safefs.Missing(err) {
 		return nil, fail.New(fail.NotFound, "there is no snapshot of %s", r.ID).
 			WithHint("it ran without snapshots, or they have expired")
@@ -61,15 +64,16 @@ func Open(places paths.User, r record.Record) (*Run, error) {
 	return opened, nil
 }
 
-func open(store *snapshot.Store, id string) (r *Run, err error) {
-	r = &Run{store: store}
+func open(state layer.Store, id string) (r *Run, err error) {
+	store := snapshot.Open(string(state))
+	r = &Run{state: state, store: store}
 	if r.run, err = store.Run(id); err != nil {
 		return nil, err
 	}
 	if r.rules, err = rules.Decode(r.run.Rules); err != nil {
 		return nil, err
 	}
-	r.end = r.run.End
+	r.end, r.secretInodes = r.run.End, sync.OnceValue(r.findSecretInodes)
 	r.hold, err = store.Hold()
 	return r, err
 }
@@ -136,6 +140,9 @@ func (r *Run) WritePatch(w io.Writer, display patch.Display, only ...string) err
 
 func (r *Run) writeChange(p *patch.Writer, c snapshot.Change) {
 	p.Change(c.Path, c.Before.Stat(), c.After.Stat(), func() (old, next patch.Content, err error) {
+		if r.isSecret(c) {
+			return old, next, errors.New("it is hidden from the sandbox")
+		}
 		old, err = r.content(c.Before)
 		if err == nil && !r.run.End.Exists() {
 			next, err = patch.Read(safefs.Plain, c.Path, c.After.Stat())
@@ -144,6 +151,22 @@ func (r *Run) writeChange(p *patch.Writer, c snapshot.Change) {
 		}
 		return old, next, err
 	})
+}
+
+// isSecret reports whether a change is to a hidden file, under any name. A patch is easily saved in the project, or
+// given to the agent.
+func (r *Run) isSecret(c snapshot.Change) bool {
+	return plan.UnderAny(c.Path, r.rules.Found.Hidden) || c.After.HasContent() && r.secretInodes()[c.After.Inode]
+}
+
+func (r *Run) findSecretInodes() map[uint64]bool {
+	inodes := map[uint64]bool{}
+	for _, c := range r.delta.Changes {
+		if c.Before.HasContent() && plan.UnderAny(c.Path, r.rules.Found.Hidden) {
+			inodes[c.Before.Inode] = true
+		}
+	}
+	return inodes
 }
 
 func (r *Run) content(e snapshot.Entry) (patch.Content, error) {
@@ -159,25 +182,24 @@ func (r *Run) content(e snapshot.Entry) (patch.Content, error) {
 // Finish takes the last snapshot of a run, and removes old ones. It returns nil if the run has no changes to count.
 func Finish(p *plan.Plan) (counted *record.Changes, err error) {
 	state := layer.Store(p.Guard.Found.Store)
-	if !p.Snapshot || state == "" {
+	if state == "" {
 		return nil, nil
 	}
-	store := snapshot.Open(string(state))
-	if !p.Review {
-		if counted, err = finish(store, p.ID); err != nil {
+	if p.Snapshot && !p.Review {
+		if counted, err = finish(state, p.ID); err != nil {
 			err = fmt.Errorf("cannot record what the run has changed: %w", err)
 		}
 	}
-	return counted, errors.Join(err, store.ExpireIfDue(monitor.NeedsSnapshot(state)))
+	return counted, errors.Join(err, snapshot.Open(string(state)).ExpireIfDue(monitor.NeedsSnapshot(state)))
 }
 
-func finish(store *snapshot.Store, id string) (*record.Changes, error) {
-	r, err := open(store, id)
+func finish(state layer.Store, id string) (*record.Changes, error) {
+	r, err := open(state, id)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	if err := store.Finish(r.run); err != nil {
+	if err := r.store.Finish(r.run); err != nil {
 		return nil, err
 	}
 	r.end = r.run.End

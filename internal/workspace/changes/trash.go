@@ -18,6 +18,7 @@ import (
 
 // Trash is what undo, discard and apply have removed or replaced in one project.
 type Trash struct {
+	state layer.Store
 	store *snapshot.Store
 	rules *rules.Rules
 }
@@ -32,7 +33,7 @@ type TrashEntry struct {
 
 // OpenTrash returns the trash of the project in dir.
 func OpenTrash(state layer.Store, dir string) Trash {
-	return Trash{store: snapshot.Open(string(state)), rules: rules.New(dir, plan.Guard{})}
+	return Trash{state: state, store: snapshot.Open(string(state)), rules: rules.New(dir, plan.Guard{})}
 }
 
 // List returns the entries, newest first. After an error it still returns those that can be read.
@@ -89,12 +90,13 @@ func (t Trash) PlanRestore(id string, overwrite bool) (*Restore, error) {
 	}
 	held := len(trashed.Shown) > 0 || trashed.Taken != ""
 	for dir, was := range trashed.Folders {
-		if !held && snapshot.HasMoved(dir, was) && (!overwrite || !safefs.Plain.Stat(dir).IsDir()) {
+		if !held && snapshot.HasMoved(dir, was) && !overwrite {
 			return nil, movedError("restore "+id, dir)
 		}
 	}
 	undo, err := newUndo(request{
-		store: t.store, rules: t.rules, delta: trashed.Delta, reason: "restore " + id, overwrite: overwrite,
+		state: t.state, store: t.store, rules: t.rules, delta: trashed.Delta,
+		reason: "restore " + id, overwrite: overwrite,
 	})
 	return &Restore{Undo: undo, Held: held, trashed: trashed}, err
 }

@@ -3,6 +3,7 @@ package changes
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/text"
@@ -19,6 +20,12 @@ type Undo struct {
 	// Unnamed lists the protected paths that it leaves because they were not named. Their earlier versions may be
 	// another sandbox's.
 	Unnamed []string
+	// OnlyCopies lists the files that it leaves because they came from where no snapshot has them, and Lost those
+	// whose earlier versions are missing from the store.
+	OnlyCopies, Lost []string
+	// Users lists the hidden files that it leaves because only the user can have changed them, and Elsewhere the paths
+	// of the branches that it leaves because another worktree has them.
+	Users, Elsewhere []string
 	// Overwritten counts the later changes that it takes back too.
 	Overwritten int
 	// Backups lists the refs that it makes for the commits among those.
@@ -31,21 +38,20 @@ type Undo struct {
 // PlanUndo finds out how to put the absolute paths, or everything, back as they were at the start. It changes nothing.
 func (r *Run) PlanUndo(named []string, overwrite bool) (*Undo, error) {
 	id := r.run.ID
-	switch moved := r.run.Moved(); {
+	switch {
 	case r.Running:
 		return nil, fail.New(fail.Failed, "cannot undo %s while it runs", id).
 			WithHint("stop it first: sbxctl stop %s", id)
-	case len(moved) > 0 && (!overwrite || !safefs.Plain.Stat(moved[0]).IsDir()):
-		return nil, movedError("undo "+id, moved[0])
 	case r.Unfinished && !overwrite:
 		const format = "%s ended without a last snapshot, so its changes cannot be told from later ones"
 		return nil, fail.New(fail.Failed, format, id).
 			WithHint("`sbxctl undo --overwrite %s` takes back all changes since it began", id)
 	}
-	u, err := newUndo(request{
-		store: r.store, rules: r.rules, delta: r.delta, reason: "undo " + id,
-		named: named, overwrite: overwrite, guarded: r.run.Shared,
-	})
+	wanted, err := r.request(named, overwrite)
+	if err != nil {
+		return nil, err
+	}
+	u, err := newUndo(wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +73,7 @@ func (r *Run) PlanUndo(named []string, overwrite bool) (*Undo, error) {
 func movedError(action, dir string) error {
 	const format = "cannot %s: the folder that was at %s has been moved or removed"
 	return fail.New(fail.NotFound, format, action, text.Line(dir)).
-		WithHint("move it back; to restore the files into another folder at that path, add --overwrite")
+		WithHint("move it back, or add --overwrite to restore the files at that path anyway")
 }
 
 func newUndo(wanted request) (*Undo, error) {
@@ -91,7 +97,13 @@ func (u *Undo) describe() {
 		case unnamed:
 			u.Unnamed = append(u.Unnamed, rules.Rel(s.Path))
 		case lost:
+			u.Lost = append(u.Lost, rules.Rel(s.Path))
 			u.List.NotCovered = append(u.List.NotCovered, Gap{rules.Rel(s.Path), "missing from the store", true})
+		case users:
+			u.Users = append(u.Users, rules.Rel(s.Path))
+		case onlyCopy:
+			u.OnlyCopies = append(u.OnlyCopies, rules.Rel(s.Path))
+			u.List.NotCovered = append(u.List.NotCovered, Gap{rules.Rel(s.Path), "moved in from elsewhere", false})
 		case conflict:
 			conflicts[s.Path] = true
 			if s.GitDir != "" && !isProtected(rules, s.Change) {
@@ -106,7 +118,7 @@ func (u *Undo) describe() {
 			if s.overwrites && !s.now.IsDir() {
 				u.Overwritten++
 			}
-		case leave:
+		case leave, elsewhere:
 		}
 	}
 	for _, c := range listed(rules, changes) {
@@ -126,7 +138,9 @@ func (u *Undo) describe() {
 			ref.After = s.now
 			u.Overwritten++
 		}
-		if s.verdict != leave {
+		if s.verdict == elsewhere && strings.HasPrefix(s.Name, branchPrefix) {
+			u.Elsewhere = append(u.Elsewhere, rules.Rel(refPath(s.RefChange)))
+		} else if s.verdict == due || s.verdict == conflict {
 			u.List.Refs = append(u.List.Refs, ref)
 		}
 	}
@@ -166,12 +180,18 @@ func (u *Undo) Do() (trashEntry string, err error) {
 			WithHint("run the same command again")
 	}
 	if err == nil {
+		err = p.keepHidden()
+	}
+	if err == nil {
 		trashEntry, err = p.saveToTrash()
 	}
 	if err == nil {
 		err = p.write()
 	}
-	if err != nil {
+	if err == nil {
+		u.request.store.Finished(trashEntry)
+	}
+	if err != nil && fail.From(err).Hint == "" {
 		err = fail.New(fail.Failed, "cannot %s: %s", u.request.reason, text.Line(err.Error())).
 			WithHint("nothing is lost: fix that, then run the same command again to finish")
 	}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"sbx/internal/workspace/git"
+	"sbx/internal/workspace/monitor"
 	"sbx/internal/workspace/safefs"
 	"sbx/internal/workspace/snapshot"
 )
@@ -26,15 +27,18 @@ func (p *reversal) saveToTrash() (entry string, err error) {
 	}
 	defer trash.Close()
 	trash.In(p.rules.Dir)
+	trash.Resumable()
 	for _, s := range p.steps {
 		saved := snapshot.Change{Path: s.Path, Before: s.After, After: s.Before, GitDir: s.GitDir}
-		switch stored := !s.After.HasContent() || p.store.Has(s.After.File); {
-		case s.verdict == due && (!stored || !s.After.IsAt(p.access, s.Path)):
+		switch {
+		case s.verdict == due && isSpare(s.Change):
+			continue
+		case s.verdict == due && !p.isStored(s):
 			if saved.Before, err = p.store.Capture(p.access, s.Path); err != nil {
 				return "", err
 			}
 		case s.verdict == due:
-		case isAdditive(s.Change) && s.After.Exists() && stored:
+		case isAdditive(s.Change) && (s.After.IsDir() || p.store.Has(s.After.File)):
 			saved.After = saved.Before // it stays, but git may prune it once no ref leads to it
 		default:
 			continue
@@ -50,17 +54,33 @@ func (p *reversal) saveToTrash() (entry string, err error) {
 	return trash.ID, err
 }
 
+// isStored reports whether what is at a step's path is its After, and can be restored from the store.
+func (p *reversal) isStored(s *step) bool {
+	return s.After.IsAt(p.access, s.Path) && (!s.After.HasContent() || p.store.Check(s.After.File))
+}
+
+// keepHidden comes before any file is written.
+func (p *reversal) keepHidden() error {
+	restored := map[string]string{}
+	for _, s := range p.steps {
+		if s.verdict == due && s.Before.Stat().IsFile() && s.GitDir == "" {
+			restored[s.Path] = s.Before.Object
+		}
+	}
+	return monitor.KeepHidden(p.state, restored)
+}
+
 func (s *refStep) update() git.RefUpdate { return git.RefUpdate{Name: s.Name, Old: s.now, New: s.Old} }
 
-// write creates before it removes, and replaces packed refs after loose ones. So each ref has either its old or its
-// new value at every moment.
+// write creates before it removes, and replaces packed refs after loose ones. So at every moment each ref has either
+// its old or its new value, and its objects.
 func (p *reversal) write() error {
 	for gitDir, backups := range p.backups() {
 		if err := git.UpdateRefs(p.access, gitDir, backups); err != nil {
 			return fmt.Errorf("cannot back up the refs of %s: %w", p.rules.Rel(gitDir), err)
 		}
 	}
-	var first, last, removals []*step
+	var first, rest, last, removals []*step
 	var written []string
 	for _, s := range p.steps {
 		switch name := s.InGit(); {
@@ -68,15 +88,17 @@ func (p *reversal) write() error {
 			continue
 		case !s.Before.Exists():
 			removals = append(removals, s)
+		case s.Before.IsDir() || isAdditive(s.Change):
+			first = append(first, s)
 		case name == "packed-refs" || name == "reftable/tables.list":
 			last = append(last, s)
 		default:
-			first = append(first, s)
+			rest = append(rest, s)
 		}
 		written = append(written, s.Path)
 	}
 	slices.Reverse(removals)
-	for _, s := range slices.Concat(first, last, removals) {
+	for _, s := range slices.Concat(first, rest, last, removals) {
 		if err := p.writeOne(s); err != nil {
 			return err
 		}
@@ -164,7 +186,7 @@ func (p *reversal) create(path string, version snapshot.File) error {
 func (p *reversal) writeRefs() error {
 	for _, gitDir := range slices.Sorted(maps.Keys(p.repositories)) {
 		repo := p.repositories[gitDir]
-		if repo.isNew || !repo.needsObjects {
+		if repo.isNew || !repo.movesRefs {
 			continue
 		}
 		now, _ := git.ReadRefs(git.OnDisk(p.access, gitDir)) // UpdateRefs says what is wrong

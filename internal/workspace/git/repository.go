@@ -16,6 +16,14 @@ func IsGitDir(has func(name string) bool) bool {
 	return has("HEAD") && (has("objects") || has("commondir")) || has("worktrees") && has("objects") && has("refs")
 }
 
+var ownNames = strings.Fields(`HEAD COMMIT_EDITMSG branches commondir config config.worktree description gc.log gc.pid
+	hooks index info lfs logs modules objects packed-refs refs reftable shallow worktrees`)
+
+// OwnsName reports whether git keeps something under a name at the top of a bare repository.
+func OwnsName(name string) bool {
+	return slices.Contains(ownNames, name) || strings.HasSuffix(name, "_HEAD")
+}
+
 // In returns the argument to IsGitDir for a folder on the host.
 func In(a *safefs.Access, dir string) func(name string) bool {
 	return func(name string) bool { return a.Stat(dir + "/" + name).Exists() }

@@ -17,11 +17,12 @@ const historyFile = "history.v1"
 
 // Prefixes of the history's keys. A path follows each.
 const (
-	pathKey   = "path:"   // a pathHistory
-	secretKey = "secret:" // a secretRecord
-	followKey = "follow:" // the same, with the id of the run that follows the file before the path
-	ownKey    = "own:"    // the run that wrote a file with the name of a secret, and the file's stamp
-	keptKey   = "kept:"   // followed by an object that must never be pruned
+	pathKey    = "path:"    // a pathHistory
+	secretKey  = "secret:"  // a secretRecord
+	followKey  = "follow:"  // the same, with the id of the run that follows the file before the path
+	ownKey     = "own:"     // the run that wrote a file with the name of a secret, and the file's stamp
+	contentKey = "content:" // followed by the hash of a secret that no rule hides: its secretRecord
+	keptKey    = "kept:"    // followed by an object that must never be pruned
 )
 
 // maxVersions is how many of the user's versions of a path are remembered.

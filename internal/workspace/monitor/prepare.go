@@ -96,6 +96,7 @@ func Prepare(p *plan.Plan, places paths.User, options Options) (notes []string, 
 		err = files.finishPlan()
 	}
 	if err == nil && first != nil {
+		files.rules.Found.Hidden = sortedKeys(files.secrets.hidden)
 		err = first.save(files.rules, running+len(files.others()) > 0)
 	}
 	if err != nil {
@@ -188,6 +189,12 @@ func (p *project) finishPlan() error {
 	var err error
 	if p.plan.Review {
 		err = p.addLayer()
+	}
+	if len(p.secrets.also) > 0 && p.lock() {
+		for path, level := range p.secrets.also {
+			p.history.noteContent(p.access, path, level)
+		}
+		p.endBatch()
 	}
 	plan.SortMounts(p.plan.Mounts)
 	return err

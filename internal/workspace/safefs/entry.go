@@ -14,7 +14,9 @@ type Entry struct {
 	Mode, UID, GID      uint32
 	Device, Inode, Rdev uint64
 	// Linked is true if the file has another hard link, through which it could be written.
-	Linked       bool
+	Linked bool
+	// Sparse is true if it takes much less space than its size. Only Folder.Stat sets it.
+	Sparse       bool
 	Size         int64
 	Mtime, Ctime int64 // in nanoseconds
 }

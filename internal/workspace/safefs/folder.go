@@ -38,7 +38,9 @@ func (f Folder) Close() {
 func (f Folder) Stat(name string) (Entry, error) {
 	var st unix.Stat_t
 	err := retry(func() error { return unix.Fstatat(f.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) })
-	return entryFrom(&st), err
+	entry := entryFrom(&st)
+	entry.Sparse = st.Blocks*512 < st.Size/8
+	return entry, err
 }
 
 // Identify returns the identity of an entry.

@@ -109,6 +109,9 @@ func (c *comparison) compare(at Change) error {
 			continue
 		}
 		child.Path = at.Path + "/" + name
+		if at.GitDir == at.Path && !git.InGitDir(at.Path) && !git.OwnsName(name) {
+			child.GitDir = ""
+		}
 		if err := c.compare(child); err != nil {
 			return err
 		}
@@ -143,6 +146,8 @@ func (c *comparison) noteGap(at Change) bool {
 		return !before.IsDir() || !after.HasContent() // a file in the place of a folder can be removed
 	case before.Omitted == Partial && !after.IsDir():
 		c.gaps = append(c.gaps, Gap{at.Path, Partial, true})
+	case after.Omitted == Moved && before.listed():
+		c.gaps = append(c.gaps, Gap{at.Path, Moved, false}) // what was there before has gone
 	case after.opaque() && (!before.Exists() || before.IsDir() && !after.HasContent()):
 		c.gaps = append(c.gaps, Gap{at.Path, after.Omitted, before.Exists()})
 		return true
@@ -151,7 +156,7 @@ func (c *comparison) noteGap(at Change) bool {
 }
 
 // isRepository reports whether a folder's content is summarized as git's own files. A sandbox can make any folder look
-// like a repository, so a new one counts only under the name .git.
+// like a repository, so a new one counts only under the name .git. In one of another name, only git's own names count.
 func isRepository(at Change, old, now []Entry) bool {
 	in := func(entries []Entry) func(string) bool {
 		return func(name string) bool { return find(entries, name).Exists() }
@@ -159,7 +164,8 @@ func isRepository(at Change, old, now []Entry) bool {
 	if filepath.Base(at.Path) == ".git" {
 		return (at.Before.IsDir() || !at.Before.Exists()) && !at.After.HasContent()
 	}
-	return git.IsGitDir(in(old)) || at.GitDir != "" && git.IsGitDir(in(now))
+	was := find(old, "HEAD").HasContent() && find(old, "objects").IsDir() && find(old, "refs").IsDir()
+	return was || at.GitDir != "" && (git.IsGitDir(in(old)) || git.IsGitDir(in(now)))
 }
 
 func (c *comparison) compareRefs(at Change, below []Change) {
@@ -234,10 +240,10 @@ func (r recorded) Read(name string) ([]byte, error) {
 		return nil, err
 	case !e.Stat().IsFile():
 		return nil, &fs.PathError{Op: "read", Path: name, Err: syscall.ENOENT}
-	case e.Size > MaxFileSize:
+	case e.Object == "":
 		return nil, &fs.PathError{Op: "read", Path: name, Err: syscall.EFBIG}
-	case !r.store.Has(e.File):
-		return safefs.Plain.Read(r.path+"/"+name, MaxFileSize) // it comes from Peek
+	case r.store.peeked.Load() && !r.store.Has(e.File):
+		return safefs.Plain.Read(r.path+"/"+name, MaxFileSize)
 	}
 	return r.store.Read(e.File)
 }

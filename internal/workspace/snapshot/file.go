@@ -58,6 +58,9 @@ func describe(a *safefs.Access, path string, w io.Writer) (File, error) {
 	return File{entry.Kind() | entry.Perm(), size, hex.EncodeToString(hash.Sum(nil))}, err
 }
 
+// Hash returns the version that is at path, without storing it.
+func Hash(a *safefs.Access, path string) (File, error) { return describe(a, path, io.Discard) }
+
 // Is reports whether path holds exactly this version. A folder counts as nothing.
 func (f File) Is(a *safefs.Access, path string) bool {
 	entry := a.Stat(path)
@@ -67,6 +70,6 @@ func (f File) Is(a *safefs.Access, path string) bool {
 	if entry.Kind()|entry.Perm() != f.Mode || entry.IsFile() && entry.Size != f.Size {
 		return false
 	}
-	now, err := describe(a, path, io.Discard)
+	now, err := Hash(a, path)
 	return err == nil && now == f
 }

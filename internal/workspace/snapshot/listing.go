@@ -21,11 +21,14 @@ const (
 	Ignored
 	// Partial is an ignored folder of which the tracked files are recorded.
 	Partial
-	// Moved is a folder that was ignored under another name, or a writable folder that is no longer at its path.
+	// Moved is a folder that was ignored under another name, and Gone a writable folder that is no longer at its path.
 	Moved
+	Gone
 	TooLarge
 	// TooMuch is a file past the limit on what one run adds to the store. It can still be undone.
 	TooMuch
+	// Sparse is like TooMuch for a file that is mostly holes. It stays left out for as long as it does not change.
+	Sparse
 	TooDeep
 	Unreadable
 	OtherFileSystem
@@ -35,7 +38,8 @@ const (
 
 func (o Omission) String() string {
 	return map[Omission]string{
-		Ignored: "ignored", Partial: "ignored", Moved: "moved", TooLarge: "larger than " + text.Size(MaxFileSize),
+		Ignored: "ignored", Partial: "ignored", Moved: "an ignored folder that was moved", Gone: "moved or removed",
+		TooLarge: "larger than " + text.Size(MaxFileSize), Sparse: "sparse",
 		TooDeep: "too deep", Unreadable: "unreadable", OtherFileSystem: "another file system",
 	}[o]
 }
@@ -234,6 +238,18 @@ func (s *Store) List(in Snapshot, dir string) ([]Entry, error) {
 		return nil, err
 	}
 	return s.entries(folder)
+}
+
+// Walk calls visit for everything below a folder of a snapshot.
+func (s *Store) Walk(in Snapshot, dir string, visit func(path string, e Entry)) error {
+	entries, err := s.List(in, dir)
+	for _, e := range entries {
+		visit(dir+"/"+e.Name, e)
+		if err == nil && e.listed() {
+			err = s.Walk(Snapshot{Roots: map[string]Entry{dir + "/" + e.Name: e}}, dir+"/"+e.Name, visit)
+		}
+	}
+	return err
 }
 
 // recentEntries is entries for callers that ask about neighbouring paths in turn. The result must not be changed.

@@ -89,6 +89,19 @@ func (s *Store) Has(f File) bool {
 	return path != ""
 }
 
+// Check is like Has, but reads the object. It removes a damaged one, so that the content can be stored again.
+func (s *Store) Check(f File) bool {
+	err := s.Stream(f, func(content io.Reader) error {
+		_, err := io.Copy(io.Discard, content)
+		return err
+	})
+	if errors.Is(err, errDamaged) {
+		path, _ := s.locate(f.Object)
+		_ = unix.Unlink(path) // then the next check fails too
+	}
+	return err == nil
+}
+
 // put stores data, and returns its hash.
 func (s *Store) put(data []byte) (string, error) {
 	object := hashOf(data)

@@ -112,7 +112,10 @@ func (s *Store) Finish(r *Run) (err error) {
 
 // Peek returns the present state of a run's folders, without storing it. Only this Store can read its listings, and
 // the content of its files is in the project.
-func (s *Store) Peek(r *Run) (Snapshot, error) { return s.again(r, true) }
+func (s *Store) Peek(r *Run) (Snapshot, error) {
+	s.peeked.Store(true)
+	return s.again(r, true)
+}
 
 func (s *Store) again(r *Run, peek bool) (Snapshot, error) {
 	later := &scan{Store: s, scope: &scope{frozen: true}, latest: s.loadLatest(), peek: peek, limit: MaxWritten}
@@ -136,7 +139,7 @@ func (s *Store) again(r *Run, peek bool) (Snapshot, error) {
 		later.saveLatest(taken)
 	}
 	for _, root := range moved {
-		taken.Roots[root] = leftOut(r.Start.Roots[root], Moved)
+		taken.Roots[root] = leftOut(r.Start.Roots[root], Gone)
 	}
 	return taken, nil
 }

@@ -2,10 +2,6 @@ package snapshot
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -22,7 +18,7 @@ import (
 )
 
 const (
-	// MaxFileSize is the size of the largest file whose content is recorded. git's own files have no limit.
+	// MaxFileSize is the size of the largest file whose content is recorded. git's objects have no limit.
 	MaxFileSize = 100 << 20
 	// MaxWritten limits how much of what a run has written is read at its end. A sandbox can make sparse files at no
 	// cost, and must not be able to put off its end with them.
@@ -234,13 +230,27 @@ func (s *scan) child(at *place, name string, old Entry, into *Entry, others *syn
 	e := Describe(stat)
 	e.Name = name
 	switch {
-	case name == Keeper || atomicfile.IsTemp(name) || slices.Contains(at.skip, name):
+	case name == Keeper && isKeeper(at, stat) || slices.Contains(at.skip, name):
 		*into = Entry{Name: name, File: File{Mode: stat.Kind()}, Omitted: Skipped}
 	case !e.IsDir():
 		*into = s.file(*at, stat, e, old)
 	default:
 		s.spawn(at, stat, e, old, into, others)
 	}
+}
+
+// isKeeper reports whether the folder of that name has no more than sbx puts into it.
+func isKeeper(at *place, stat safefs.Entry) bool {
+	folder, err := at.Enter(Keeper, stat)
+	if err != nil {
+		return safefs.Missing(err) && stat.IsDir()
+	}
+	defer folder.Close()
+	names, err := folder.Names()
+	return err == nil && !slices.ContainsFunc(names, func(name string) bool {
+		inside, _ := folder.Stat(name) // it may have gone
+		return inside.IsDir() || name != ".gitignore" && !atomicfile.IsTemp(name)
+	})
 }
 
 func (s *scan) spawn(at *place, stat safefs.Entry, e, old Entry, into *Entry, others *sync.WaitGroup) {
@@ -276,64 +286,6 @@ func (s *scan) subfolder(parent place, stat safefs.Entry, e, old Entry) Entry {
 		e = leftOut(e, Partial)
 	}
 	return s.folder(parent, at, stat, e, old)
-}
-
-func (s *scan) file(at place, stat safefs.Entry, e, old Entry) Entry {
-	switch {
-	case !e.HasContent():
-		return e
-	case s.unchanged(stat, e, old):
-		return old
-	case e.Size > MaxFileSize && (!at.inGit || holdsLargeFiles(at.path)):
-		e.Omitted = TooLarge
-		return e
-	}
-	// What the run has left as it was must be read in any case, or it would count as changed.
-	if read := s.bytes.Add(e.Size); s.limit > 0 && read > s.limit && !e.sameStamp(old) {
-		s.bytes.Add(-e.Size)
-		e.Omitted = TooMuch
-		return e
-	}
-	s.stale.Store(true)
-	var err error
-	e.Object, e.Size, err = s.content(at, stat, e.Name)
-	if failure, isSource := errors.AsType[sourceError](err); isSource {
-		e.Object, e.Size = "", stat.Size
-		return unreadable(e, failure)
-	} else if err != nil {
-		s.fail(err)
-	}
-	return e
-}
-
-// holdsLargeFiles reports whether a path in a git folder belongs to Git LFS or git-annex.
-func holdsLargeFiles(dir string) bool {
-	return strings.Contains(dir, "/lfs/objects/") || strings.Contains(dir, "/annex/objects/")
-}
-
-func (s *scan) content(at place, stat safefs.Entry, name string) (object string, size int64, err error) {
-	if stat.IsLink() {
-		target, err := at.Readlink(name)
-		if err != nil {
-			return "", 0, sourceError{err}
-		}
-		if s.peek {
-			return hashOf([]byte(target)), int64(len(target)), nil
-		}
-		object, err = s.put([]byte(target))
-		return object, int64(len(target)), err
-	}
-	file, err := at.Open(name, stat)
-	if err != nil {
-		return "", 0, sourceError{err}
-	}
-	defer file.Close()
-	if !s.peek {
-		return s.putFile(file, stat.Size)
-	}
-	sum := sha256.New()
-	size, err = io.Copy(sum, source{io.LimitReader(file, stat.Size)})
-	return hex.EncodeToString(sum.Sum(nil)), size, err
 }
 
 func (s *scan) noteForeign(dir, name string, stat safefs.Entry) {

@@ -29,6 +29,8 @@ type Store struct {
 	added atomic.Int64
 	// cannotClone is set once the file system has refused a reflink.
 	cannotClone atomic.Bool
+	// peeked is set once a snapshot has been taken whose files are only in the project.
+	peeked atomic.Bool
 
 	mutex sync.RWMutex
 	// listings holds, by their hashes, the listings that are in memory.

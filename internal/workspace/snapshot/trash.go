@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -42,6 +41,8 @@ type Trash struct {
 	store *Store
 	entry Trashed
 	hold  *os.File
+	// resumable says that the entry may continue an earlier one, and be continued.
+	resumable bool
 	// gitDirs remembers the git folder that each folder is in.
 	gitDirs map[string]string
 }
@@ -73,7 +74,7 @@ func (t *Trash) Add(a *safefs.Access, path, next string) (err error) {
 		// A sandbox can make a sparse file that takes hours to read. Without its hash, it counts as changed since.
 		sparse := change.After.Size > MaxFileSize && safefs.Size(next) < change.After.Size/2
 		if change.After.HasContent() && !sparse {
-			change.After.File, err = describe(a, next, io.Discard)
+			change.After.File, err = Hash(a, next)
 		}
 	}
 	t.AddChange(change)
@@ -121,7 +122,15 @@ func (t *Trash) gitDirOf(a *safefs.Access, path string) string {
 }
 
 // Capture stores the one entry at path, whatever its size.
-func (s *Store) Capture(a *safefs.Access, path string) (e Entry, err error) {
+func (s *Store) Capture(a *safefs.Access, path string) (Entry, error) {
+	e, err := s.capture(a, path)
+	if err == nil && e.HasContent() && !s.Check(e.File) {
+		return s.capture(a, path)
+	}
+	return e, err
+}
+
+func (s *Store) capture(a *safefs.Access, path string) (e Entry, err error) {
 	stat := a.Stat(path)
 	e = Describe(stat)
 	switch {
@@ -148,6 +157,9 @@ func (t *Trash) Commit() error {
 		return nil
 	}
 	id := t.ID
+	if id == "" && t.resumable {
+		id = t.resume()
+	}
 	if id == "" {
 		var random [4]byte
 		_, _ = rand.Read(random[:]) // never fails
@@ -164,6 +176,9 @@ func (t *Trash) Commit() error {
 		}
 	}
 	err := saveRecord(record, t.entry)
+	if err == nil && t.resumable {
+		err = safefs.Plain.WriteBytes(t.store.unfinishedMarker(id), nil)
+	}
 	if err == nil {
 		err = safefs.Sync(written)
 	}

@@ -60,6 +60,8 @@ func TestUndoFinishesAfterAFullDiskOrAKill(t *testing.T) {
 			}
 		}
 		same(t, "undone after kills", state(t, p), start)
+		restore(u, failed).OK() // each try has added to the same entry
+		same(t, "restored after kills", state(t, p), end)
 	})
 }
 
@@ -95,11 +97,24 @@ func TestADamagedObjectIsNeverWrittenToTheProject(t *testing.T) {
 	p.Outside(`cat file`).Prints("agent")
 }
 
-func TestASandboxCannotPutOffItsEndWithSparseFiles(t *testing.T) {
+func TestASandboxCannotPutOffItsEndOrTheNextStartWithSparseFiles(t *testing.T) {
 	t.Parallel()
 	u := bed.NewUser(t)
 	p := repository(u, "", "")
-	p.Sh(`truncate -s 10T .git/objects/pack/huge; truncate -s 90M sparse{1..5000}; rm README`).OK().
-		Has("5001 files changed")
-	u.Sbxctl("undo", "--yes", "demo", "README").OK()
+	p.Sh(`truncate -s 10T .git/objects/pack/huge .git/x; truncate -s 90M {.,.git/refs/heads}/sparse{1..2000}
+		rm README`).OK().Has("changed")
+	id := runs.Show(u, "demo").ID
+	u.Sbxctl("changes", id).OK().Has("deleted   README", "(sparse)")
+	p.Start("true").OK()
+	u.Sbxctl("undo", "--yes", id, "README").OK()
+}
+
+func TestTheTrashDoesNotRelyOnADamagedObject(t *testing.T) {
+	t.Parallel()
+	u := bed.NewUser(t)
+	p := u.Project("demo", runs.Offline)
+	p.Sh(`echo original > file`).OK()
+	u.Sh(`grep -rl original "$1/objects" | xargs truncate -s 3`, store).OK()
+	restore(u, u.Sbxctl("undo", "--yes", "demo").OK()).OK()
+	p.Outside(`cat file`).Prints("original")
 }

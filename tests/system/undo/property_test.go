@@ -38,7 +38,9 @@ var (
 	// lastOperations leave little for others to work on.
 	lastOperations = []string{
 		"rm -rf ./* .[!.]*", "rm -rf .git", "rm -rf .git; git init; git add -A; git commit -m @N", "rm -rf .git/refs",
-		"rm -rf .git/objects", "echo junk > .git/HEAD", "echo junk > .git/packed-refs", "git init @A",
+		"rm -rf .git/objects", "echo junk > .git/HEAD",
+		"cd .git/objects; mkdir ee; : > ee/$(printf %038d @N); echo junk | tee pack/pack-0.{idx,pack}; cd -",
+		"echo junk > .git/packed-refs", "git init @A",
 		"chmod 555 @A", "chmod 0 @A", "mkfifo @A", "git worktree add w", "true", "true",
 	}
 )

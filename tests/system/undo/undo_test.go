@@ -24,8 +24,9 @@ func TestUndoShowsWhatItWillDoAndAsks(t *testing.T) {
 		terminal.WaitFor("status 1")
 		p.Outside(`ls`).Prints("README\njunk")
 
-		terminal.Type(`clear; sbxctl undo demo; echo "second" $?`)
-		terminal.WaitFor("[y/N] \n")
+		terminal.Type(`clear; echo again $?; sbxctl undo demo; echo second $?`)
+		terminal.WaitFor("again 0")
+		terminal.WaitFor("[y/N]")
 		terminal.Type("y")
 		terminal.WaitFor("second 0")
 		same(t, "undone", state(t, p), start)
@@ -145,5 +146,35 @@ func TestUndoNeverWritesToWhereTheProjectWas(t *testing.T) {
 		u.Sh(`mv src/demo moved; cp -a moved src/demo`).OK()
 		restore(u, undone).Exits(1).Has("move it back")
 		u.Sh(`cat {moved,src/demo}/README`).Prints("readme\nreadme")
+	})
+}
+
+func TestUndoBringsBackObjectsThatGitHasPrunedSince(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", "")
+		p.Outside(`git switch -qc side; echo side > README; git commit -qam side; git switch -q main
+			echo stashed > README; git stash -q`).OK()
+		start := state(t, p)
+		p.Sh(`git branch -D side; git stash drop`).OK()
+		p.Outside(`git reflog expire --expire=now HEAD; git gc -q --prune=now`).OK()
+		u.Sbxctl("undo", "--yes", "demo").OK()
+		same(t, "undone", state(t, p), start)
+	})
+}
+
+func TestUndoAfterAKilledSupervisorKeepsLaterCommits(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", "")
+		id := p.With("--write", u.Mkdir("out")).Detach("sleep", "600")
+		u.Sbxctl("exec", id, "rm", "README").OK()
+		u.Sh(`kill -9 "$(pgrep -u "$UID" -x sbx-supervisor)"; rmdir out`).OK()
+		bed.Eventually(t, "the end", func() bool { return len(runs.IDs(u)) == 0 })
+		p.Outside(`git switch -qc mine; git commit -q --allow-empty -m mine`).OK()
+		u.Sbxctl("undo", "--yes", id).Exits(1).Has("without a last snapshot")
+		u.Sbxctl("undo", "--yes", "--overwrite", id).OK().Has("refs/sbx/backup/heads/mine")
+		u.Sbxctl("undo", "--yes", "--overwrite", id).OK()
+		p.Outside(`cat README; git log --all --format=%s | sort | xargs`).Prints("readme\nfirst mine")
 	})
 }
