@@ -12,6 +12,7 @@ import (
 
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
 )
 
 // neutralize takes out of one of git's files whatever the sandbox has put there to make git run a program. It leaves
@@ -22,11 +23,11 @@ func (p *project) neutralize(c change, g guarded) {
 	base, _ := p.history.objects.Read(h.latest().File) // without it, every offending key is taken for new
 	clean, offends := p.offence(c.path, g, entry, h, string(base))
 	if !offends {
-		delete(h.Claims, p.plan.ID)
-		if entry.Exists() && !entry.IsDir() {
-			p.record(&h, c.path, g)
-		}
-		p.history.put(c.path, h)
+		p.accept(c.path, g, string(base), func(h *pathHistory) {
+			if entry.Exists() && !entry.IsDir() {
+				p.record(h, c.path, g)
+			}
+		})
 		return
 	}
 	if p.mustWait(c, g) {
@@ -54,13 +55,53 @@ func (p *project) neutralize(c change, g guarded) {
 		p.copies.NoteRun(p.plan.ID)
 		p.report.held[c.path] = h.Claims[p.plan.ID].Unsure
 	}
-	if err != nil {
-		p.supersede(&h, c.path, g)
-	} else {
-		p.recordSettled(&h, c.path, g)
+	p.accept(c.path, g, string(base), func(h *pathHistory) {
+		if err != nil {
+			p.supersede(h, c.path, g)
+		} else {
+			p.recordSettled(h, c.path, g)
+		}
+	})
+}
+
+// accept lets record make what is at a path the user's version, and drops the sandbox's claim. The sandbox may have
+// written the file since it was judged, so what has been recorded is judged again. If that offends, the history stays
+// as it was, and the write's own event or the end of the run deals with the file.
+func (p *project) accept(path string, g guarded, base string, record func(*pathHistory)) {
+	h := p.history.of(path)
+	before := h.latest().File
+	record(&h)
+	switch now := h.latest().File; {
+	case now.Exists() && now.Size == 0 && !before.Exists():
+		h = p.history.of(path) // it has only just been created, and must not come back empty
+	case p.phase == running && now != before && !p.isInertVersion(path, g, now, base):
+		return
 	}
 	delete(h.Claims, p.plan.ID)
-	p.history.put(c.path, h)
+	p.history.put(path, h)
+}
+
+// isInertVersion is like offence for a version in the store, which cannot change. In doubt, it says no.
+func (p *project) isInertVersion(path string, g guarded, v snapshot.File, base string) bool {
+	if v.Size == 0 || v.Is(p.access, path) && !p.access.Stat(path).ChangedSince(p.rules.Found.Began) {
+		return true
+	}
+	data, err := p.history.objects.Read(v)
+	if err != nil || !v.Stat().IsFile() {
+		return false
+	}
+	file := p.history.objects.Path(v)
+	switch {
+	case g.name == ".git":
+		gitDir := git.Pointer(safefs.Plain, file, "gitdir: ", filepath.Dir(path))
+		return p.rules.InRoots(gitDir) && git.IsLinked(gitDir)
+	case !git.Runs(g.name) || git.Inert(safefs.Plain, file, g.gitDir, g.name):
+		return true
+	case strings.HasPrefix(g.name, "hooks") || g.name == "commondir":
+		return false
+	}
+	clean, ok := git.Neutralize(g.gitDir, g.name, base, string(data))
+	return ok && clean == string(data)
 }
 
 // offence reports whether a file makes git run something that the user's version does not. If a part of it can

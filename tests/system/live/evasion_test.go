@@ -213,3 +213,16 @@ while True:
 		})
 	}
 }
+
+// The monitor checks one of git's files and then records it. A write in between must not pass for the user's version.
+func TestAFileThatKeepsChangingIsNotTakenForTheUsers(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
+		p := u.Project("demo", runs.Offline)
+		p.Outside(`git init -q`).OK()
+		p.Sh(`for i in {1..20}; do git init -q --template= r$i; done
+			perl -e '$end = time + 3; do { for (@ARGV) { open F, ">", "$_/.git/commondir"; syswrite F, "../x"; close F }
+				} while (time < $end)' . r*`).OK().Has("held back")
+		p.Outside(`find . -name commondir -size +0`).Prints("")
+	})
+}
