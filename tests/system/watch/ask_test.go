@@ -31,7 +31,10 @@ func TestQuestionsAreAnsweredInTheTerminal(t *testing.T) {
 				request.Wait().Prints("hello from " + step.host)
 			}
 		}
-		term.WaitFor("added it to the policy")
+		// answer may press its key once more, which clears the message that says so.
+		bed.Eventually(t, "the policy to be edited", func() bool {
+			return strings.Contains(u.Read(p.PolicyFile()), always)
+		})
 		fetch(t, u, id, run).Wait().OK()
 		if asked := questionsAsked(u, id); asked != 4 {
 			t.Errorf("%d questions were asked, want 4", asked)
