@@ -74,7 +74,7 @@ func (c *comparison) add(change Change, in folder) {
 		return
 	default:
 		change.Conflict = true
-		if !in.swapped && was.Stat().IsFile() && old.IsFile() && change.New.IsFile() {
+		if (!was.Exists() || !in.swapped && was.Stat().IsFile()) && old.IsFile() && change.New.IsFile() {
 			c.mergeable[path] = was.File
 		}
 	}

@@ -81,12 +81,24 @@ func (c *comparison) mergeFile(scratch *git.Scratch, change *Change, base snapsh
 	if errors.Join(baseErr, ourErr, theirErr) != nil {
 		return git.ErrConflict
 	}
-	merged, err := scratch.MergeText(was, ours, theirs)
-	if err != nil {
-		return err
+	merged := theirs
+	switch follows := c.wasWrittenAfterHost(change) && containsEdits(was, ours, theirs); {
+	case !base.Exists() && (!follows || change.Old.Perm() != change.New.Perm()):
+		return git.ErrConflict
+	case !follows:
+		var err error
+		if merged, err = scratch.MergeText(was, ours, theirs); err != nil {
+			return err
+		}
 	}
 	flipped := base.Stat().Perm() ^ change.New.Perm() // the sandbox decides the permissions that it has changed
 	return c.holdMerged(change, change.Old.Perm()&^flipped|change.New.Perm()&flipped, bytes.NewReader(merged))
+}
+
+// wasWrittenAfterHost reports whether the sandbox could see the host's present file when the layer got its own. That
+// alone proves nothing: the sandbox may have written what it had read before the user's edit.
+func (c *comparison) wasWrittenAfterHost(change *Change) bool {
+	return change.Old.Ctime <= c.access.Identify(change.Held).Birth
 }
 
 // ownConfig returns the layer's version of a git configuration, and the keys that the sandbox changed in it.

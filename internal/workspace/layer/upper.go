@@ -31,7 +31,7 @@ type comparison struct {
 	changes []Change
 	// uncovered has the indexes of the changes of which the snapshot says nothing.
 	uncovered []int
-	// mergeable has the start's version of each file that both sides have edited.
+	// mergeable has the start's version of each file that both sides have edited. It is zero if both have added it.
 	mergeable map[string]snapshot.File
 	// foreign marks the folders of git objects in which the layer could lead git elsewhere.
 	foreign map[string]bool
