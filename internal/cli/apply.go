@@ -12,7 +12,7 @@ import (
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
-	"sbx/internal/model/text"
+	"sbx/internal/workspace/changes"
 	"sbx/internal/workspace/review"
 )
 
@@ -68,7 +68,7 @@ func (a *app) apply(held *review.Held, r record.Record, args []string, overwrite
 	}
 	nothing := len(held.Items) == 0
 	done, err := held.Apply(named, overwrite)
-	defer a.noteTrash(r, done.Trash)
+	defer a.noteTakeBack(r, done)
 	for _, note := range done.Notes {
 		a.note("%s", note)
 	}
@@ -77,17 +77,24 @@ func (a *app) apply(held *review.Held, r record.Record, args []string, overwrite
 		return err
 	case nothing:
 		a.nothingHeld(r)
-	case done.Git:
-		a.note("applied the changes to %s, and those in git", text.Count(done.Files, "file"))
-	case done.Files > 0 || len(done.Protected) == 0:
-		a.note("applied the changes to %s", text.Count(done.Files, "file"))
+	case done.Any() || len(done.Protected) == 0:
+		a.note("applied %s", done.Changes())
 	}
-	if done.Left > 0 {
-		a.note("the changes to %s are still held", text.Count(done.Left, "file"))
+	if done.Left.Any() {
+		a.note("still held: %s", done.Left.Changes())
 	}
 	const stillHeld = "still held, because a protected path is applied only if you name it: %s"
 	a.noteProtected(stillHeld, held, r.ID, done.Protected)
 	return nil
+}
+
+// noteTakeBack prints the command that takes an apply back.
+func (a *app) noteTakeBack(r record.Record, done review.Applied) {
+	if done.OnlyAdded && done.Trash != "" {
+		a.hint("this takes it back: sbxctl trash restore %s %s", changes.ProjectArgument(r), done.Trash)
+		return
+	}
+	a.noteTrash(r, done.Trash)
 }
 
 func heldPaths(held *review.Held, r record.Record, args []string) ([]string, error) {

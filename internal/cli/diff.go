@@ -35,6 +35,10 @@ When the output is a pipe or a file, it is a patch for "git apply".`,
 					a.nothingHeld(r)
 					return nil
 				}
+				if warning, hint := held.MoveWarning(); warning != "" {
+					a.note("%s", warning)
+					a.hint("%s", hint)
+				}
 				if stat {
 					return held.WriteStat(a.stdout)
 				}

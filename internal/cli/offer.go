@@ -8,7 +8,6 @@ import (
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/record"
-	"sbx/internal/model/text"
 	"sbx/internal/proto/control"
 	"sbx/internal/workspace/review"
 )
@@ -51,11 +50,11 @@ func (a *app) offer(r record.Record, held []string) error {
 		return err
 	}
 	done, err := offer.Accept()
-	defer a.noteTrash(r, done.Trash)
+	defer a.noteTakeBack(r, done)
 	if err != nil {
 		return err
 	}
-	a.note("applied the changes to %s", text.Count(done.Files, "file"))
+	a.note("applied %s", done.Changes())
 	a.noteProtected("other changes are still held: %s", offer.Held, r.ID, done.Protected)
 	return nil
 }

@@ -47,6 +47,10 @@ type Totals struct {
 	Protected int  `json:"protected"`
 	Conflicts int  `json:"conflicts"`
 	Undone    int  `json:"undone"`
+	// ConflictPaths names a few of the held conflicts.
+	ConflictPaths string `json:"conflict_paths"`
+	// AllUndone is true if an undo has nothing left to take back, in git either.
+	AllUndone bool `json:"all_undone"`
 }
 
 // Target names one file's change in a request.

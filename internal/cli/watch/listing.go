@@ -126,11 +126,16 @@ func (b *Board) listHeld(l *listing) error {
 	l.Held.Any = len(held.Items) > 0
 	l.items = make(map[string]*review.Item, len(held.Items))
 	// These are the conflicts that stop an apply of everything. Some, such as in git's index, are not listed.
+	var conflicts []string
 	for i, item := range held.Items {
 		l.items[item.Path] = &held.Items[i]
 		if item.Conflict && item.Protected == "" {
-			l.Held.Conflicts++
+			conflicts = append(conflicts, item.Path)
 		}
+	}
+	l.Held.Conflicts, l.Held.ConflictPaths = len(conflicts), held.Names(conflicts)
+	if warning, hint := held.MoveWarning(); warning != "" {
+		l.Problems = append(l.Problems, warning+"\nhint: "+hint)
 	}
 	return nil
 }
@@ -153,6 +158,10 @@ func (b *Board) listWritten(l *listing) (err error) {
 				l.Written.Undone++
 			}
 		}
+	}
+	if l.Written.Any && l.Written.Undone == l.Written.Files {
+		undo, err := l.live.PlanUndo(nil, false) // it fails for a run that cannot be undone yet
+		l.Written.AllUndone = err == nil && undo.Empty() && undo.Conflicts()+len(undo.Elsewhere) == 0
 	}
 	return nil
 }

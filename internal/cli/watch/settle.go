@@ -54,10 +54,7 @@ func (b *Board) Apply(id string, request Request) (Outcome, error) {
 		if err != nil {
 			return "", applied.Trash, err
 		}
-		done = "Applied the changes to " + text.Count(applied.Files, "file")
-		if applied.Git {
-			done += ", and those in git"
-		}
+		done = "Applied " + applied.Changes()
 		if len(request.Key) == 0 && len(applied.Protected) > 0 {
 			done += ". Still held, because they are protected: " + held.Names(applied.Protected)
 		}

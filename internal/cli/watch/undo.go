@@ -3,6 +3,7 @@ package watch
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/text"
@@ -19,6 +20,10 @@ type UndoPlan struct {
 	Repositories string `json:"repositories"`
 	Unnamed      string `json:"unnamed"`
 	Uncovered    string `json:"uncovered"`
+	Users        string `json:"users"`
+	Elsewhere    string `json:"elsewhere"`
+	OnlyCopies   string `json:"only_copies"`
+	Backups      string `json:"backups"`
 	// Version is what to pass to Undo.
 	Version string `json:"version"`
 }
@@ -32,12 +37,15 @@ func (b *Board) PlanUndo(id string, request Request) (plan UndoPlan, err error) 
 	err = b.withUndo(r, request, func(undo *changes.Undo) error {
 		var uncovered []string
 		for _, gap := range undo.List.NotCovered {
-			uncovered = append(uncovered, gap.Path)
+			if !slices.Contains(undo.OnlyCopies, gap.Path) {
+				uncovered = append(uncovered, gap.Path)
+			}
 		}
 		plan = UndoPlan{
 			Empty: undo.Empty(), Overwritten: undo.Overwritten, Version: versionOf(undo),
 			Repositories: text.Names(undo.Repositories), Unnamed: text.Names(undo.Unnamed),
-			Uncovered: text.Names(uncovered),
+			Uncovered: text.Names(uncovered), Users: text.Names(undo.Users), Elsewhere: text.Names(undo.Elsewhere),
+			OnlyCopies: text.Names(undo.OnlyCopies), Backups: text.Names(undo.Backups),
 		}
 		plan.add(undo.List, r.Dir, false)
 		plan.Written.Conflicts = undo.Conflicts()
@@ -56,7 +64,7 @@ func (b *Board) Undo(id string, request Request) (Outcome, error) {
 					WithHint("try again, to see what undo would do now")
 			}
 			done = "Undone."
-			if kept := undo.Conflicts() + len(undo.Unnamed); kept > 0 {
+			if kept := undo.Conflicts() + len(undo.Unnamed) + len(undo.OnlyCopies); kept > 0 {
 				done = "Undone, except for " + text.Count(kept, "change") + "."
 			}
 			trash, err = undo.Do()

@@ -31,8 +31,7 @@ func (p *reversal) saveToTrash() (entry string, err error) {
 	for _, s := range p.steps {
 		saved := snapshot.Change{Path: s.Path, Before: s.After, After: s.Before, GitDir: s.GitDir}
 		switch {
-		case s.verdict == due && isSpare(s.Change):
-			continue
+		case s.verdict == due && isSpare(s.Change): // git may prune it again
 		case s.verdict == due && !p.isStored(s):
 			if saved.Before, err = p.store.Capture(p.access, s.Path); err != nil {
 				return "", err

@@ -19,17 +19,16 @@ import (
 
 // Applied is what Apply did.
 type Applied struct {
-	// Files counts the applied changes, excluding folders and git's own files. Git is true if any of git's own files
-	// were applied.
-	Files int
-	Git   bool
+	Tally
 	// Notes tell the user what was merged, overwritten or kept under another name. They are escaped.
 	Notes []string
 	// Trash is the entry of the trash that takes the apply back. It is set even if Apply fails after making it.
 	Trash string
+	// OnlyAdded is true if nothing was removed or replaced.
+	OnlyAdded bool
 	// Protected lists the protected paths that are still held. Left counts the other changes that are.
 	Protected []string
-	Left      int
+	Left      Tally
 }
 
 // OpenToApply is like Open. Until Close, nothing else of sbx writes to the project, so the changes stay true.
@@ -62,18 +61,19 @@ func (h *Held) Apply(named []string, overwrite bool) (done Applied, err error) {
 	}
 	chosen := h.choose(named)
 	var conflicts []*Item
+	done.OnlyAdded = len(chosen) > 0
 	for _, item := range chosen {
-		done.Git = done.Git || item.GitDir != ""
-		isFile := !item.New.IsDir() && (item.New.Exists() || !item.Old.IsDir())
-		if isFile && (item.GitDir == "" || item.Protected != "") {
-			done.Files++
-		}
+		done.add(item)
+		done.OnlyAdded = done.OnlyAdded && !item.Old.Exists()
 		if item.Conflict {
 			conflicts = append(conflicts, item)
 		}
 	}
 	if len(conflicts) > 0 && !overwrite {
 		return done, h.conflictError(conflicts)
+	}
+	if err := h.mustBeUnlocked(chosen); err != nil {
+		return done, err
 	}
 	if done.Trash, err = h.saveToTrash(chosen); err != nil {
 		return done, unfinished(h.id, err)
@@ -85,6 +85,7 @@ func (h *Held) Apply(named []string, overwrite bool) (done Applied, err error) {
 	if err := h.finishApply(chosen, &done, len(named) == 0 || done.Git); err != nil {
 		return done, unfinished(h.id, err)
 	}
+	snapshot.Open(string(h.store)).Finished(done.Trash)
 	return done, nil
 }
 
@@ -213,7 +214,7 @@ func (h *Held) finishApply(applied []*Item, done *Applied, withGit bool) error {
 			}
 		}
 	}
-	if h.overlay != nil && len(applied) == len(h.Items) {
+	if h.overlay != nil && len(applied) == h.listed {
 		h.Items = nil
 		return h.overlay.Discard()
 	}
@@ -225,9 +226,9 @@ func (h *Held) finishApply(applied []*Item, done *Applied, withGit bool) error {
 		return err
 	}
 	done.Protected = h.ProtectedPaths()
-	for _, item := range h.Items {
-		if item.Protected == "" && !item.New.IsDir() && !item.Old.IsDir() {
-			done.Left++
+	for i := range h.Items {
+		if item := &h.Items[i]; item.Protected == "" {
+			done.Left.add(item)
 		}
 	}
 	if h.overlay != nil && len(h.Items) == 0 {

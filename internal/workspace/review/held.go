@@ -41,6 +41,8 @@ type Held struct {
 	// isRead says that what is held has been locked, and Items filled in.
 	isRead    bool
 	armedDirs map[string]bool
+	// listed is how many changes are held. Items has fewer if it has been narrowed.
+	listed int
 	// secrets lists the hidden files that the layer has moved or replaced.
 	secrets []string
 	// frozen has an Offer's copy of each of its changes, by path.
@@ -200,7 +202,7 @@ func (h *Held) list() error {
 		_, changes = layer.Split(changes, discarded)
 		err = errors.Join(err, unreadable)
 	}
-	h.Items = make([]Item, len(changes))
+	h.Items, h.listed = make([]Item, len(changes)), len(changes)
 	h.armedDirs = map[string]bool{}
 	for i, change := range changes {
 		h.Items[i] = h.classify(change)

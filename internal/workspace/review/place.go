@@ -1,6 +1,7 @@
 package review
 
 import (
+	"fmt"
 	"slices"
 
 	"sbx/internal/model/fail"
@@ -44,25 +45,44 @@ func (h *Held) moveRules() {
 
 // mustBeInPlace fails if a change would go to another folder than the one that the run had.
 func (h *Held) mustBeInPlace() error {
-	hint := "move the folder back, or take the changes from `sbxctl diff %s`"
-	if h.overlay != nil {
-		hint = "if you moved the project, set `dir` in its policy to the new place; otherwise " + hint
+	move := h.describeMove()
+	if move == "" {
+		return nil
 	}
-	refuse := func(format string, args ...any) error {
-		return fail.New(fail.NotFound, "cannot apply the changes of %s: "+format, append([]any{h.id}, args...)...).
-			WithHint(hint, h.id)
+	return fail.New(fail.NotFound, "cannot apply the changes of %s: %s", h.id, move).
+		WithHint("%s, or take the changes from `sbxctl diff %s`", h.remedyForMove(), h.id)
+}
+
+// MoveWarning is for those who read the changes. It is empty unless the folder that the run had is gone.
+func (h *Held) MoveWarning() (warning, hint string) {
+	move := h.describeMove()
+	if move == "" {
+		return "", ""
 	}
+	return "files may wrongly show as new or as conflicts: " + move, h.remedyForMove()
+}
+
+func (h *Held) remedyForMove() string {
+	if h.overlay == nil {
+		return "move the folder back"
+	}
+	return "if you moved the project, set `dir` in its policy to the new place; otherwise move the folder back"
+}
+
+// describeMove returns "" if every change is for a folder that is still where the run had it.
+func (h *Held) describeMove() string {
 	if h.movedTo != "" && len(h.Items) > 0 {
-		return refuse("they were made in %s, but the project is now in %s", text.Line(h.Dir()), text.Line(h.movedTo))
+		const format = "the changes were made in %s, but the project is now in %s"
+		return fmt.Sprintf(format, text.Line(h.Dir()), text.Line(h.movedTo))
 	}
 	displaced := h.displaced()
 	switch i := slices.IndexFunc(displaced, h.Has); {
 	case i < 0:
-		return nil
+		return ""
 	case safefs.Plain.Stat(displaced[i]).Exists():
-		return refuse("%s is no longer the folder that the run had", text.Line(displaced[i]))
+		return text.Line(displaced[i]) + " is no longer the folder that the run had"
 	default:
-		return refuse("%s is no longer there", text.Line(displaced[i]))
+		return text.Line(displaced[i]) + " is no longer there"
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/model/fail"
+	"sbx/internal/model/text"
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/patch"
@@ -35,35 +37,65 @@ func changesOf(items []*Item) []*layer.Change {
 	return changes
 }
 
-// saveToTrash makes the entry that takes back the items. It makes none if they replace and remove nothing.
+// isNewObject reports whether the item adds content to a repository that the host has. A restore leaves that in place,
+// and git may then prune it.
+func (item *Item) isNewObject() bool {
+	name := item.inGit()
+	isObject := strings.HasPrefix(name, "objects/") || strings.HasPrefix(name, "lfs/objects/") ||
+		strings.HasPrefix(name, "sharedindex.")
+	return isObject && !item.Old.Exists() && safefs.Plain.Stat(item.GitDir).Exists()
+}
+
+// saveToTrash makes the entry that takes back the items, or adds them to that of an apply that was interrupted.
 func (h *Held) saveToTrash(items []*Item) (entry string, err error) {
-	if !slices.ContainsFunc(items, func(item *Item) bool { return item.Old.Exists() }) {
-		return "", nil
-	}
 	trash, err := snapshot.Open(string(h.store)).NewTrash("apply " + h.id)
 	if err != nil {
 		return "", err
 	}
 	defer trash.Close()
 	trash.In(h.Dir())
-	access := h.layer.Access()
+	trash.Resumable()
+	files := make([]*Item, 0, len(items))
 	for _, item := range items {
-		isNewObject := !item.Old.Exists() && strings.HasPrefix(item.inGit(), "objects/")
-		switch {
-		case item.Ref != nil:
+		if item.Ref != nil {
 			trash.AddRef(item.Ref.GitDir, item.Ref.RefUpdate)
-		case isNewObject && access.Stat(item.GitDir).Exists(): // later commits may need it
-		case item.New.Exists():
-			err = trash.Add(access, item.Path, h.source(item.Change))
-		default:
-			err = trash.Add(access, item.Path, "")
+		} else {
+			files = append(files, item)
 		}
-		if err != nil {
-			return "", fmt.Errorf("cannot put %s in the trash: %w", h.Rel(item.Path), err)
+	}
+	err = trash.AddAll(h.layer.Access(), len(files), func(i int) snapshot.Replacement {
+		item := files[i]
+		r := snapshot.Replacement{Path: item.Path, Adds: !item.Old.Exists(), Keep: item.isNewObject()}
+		if item.New.Exists() {
+			r.Next = h.source(item.Change)
 		}
+		return r
+	})
+	if err != nil {
+		return "", fmt.Errorf("cannot write to the trash: %w", err)
 	}
 	err = trash.Commit()
 	return trash.ID, err
+}
+
+// mustBeUnlocked fails if a lock of git would stop the items halfway.
+func (h *Held) mustBeUnlocked(items []*Item) error {
+	var locks []string
+	for _, item := range items {
+		if item.Ref != nil {
+			locks = append(locks, git.LockFiles(item.Ref.GitDir, item.Ref.RefUpdate)...)
+		} else if item.isIndex() && item.Old.Exists() {
+			locks = append(locks, item.Path+".lock")
+		}
+	}
+	for _, lock := range locks {
+		removes := func(item *Item) bool { return item.Path == lock && !item.New.Exists() }
+		if git.StaysLocked(h.layer.Access(), lock) && !slices.ContainsFunc(items, removes) {
+			return fail.New(fail.Failed, "nothing was applied: git has locked the repository").
+				WithHint("if no git command is running, remove %s; then run the same command again", text.Line(lock))
+		}
+	}
+	return nil
 }
 
 // write can be interrupted and run again, because each step is atomic and the layer's files are not changed.

@@ -42,7 +42,10 @@ func content(a *safefs.Access, path string, entry safefs.Entry) (io.ReadCloser, 
 
 // describe reads what is at path, and also writes it to w. Anything but a file or a symlink gives the zero File.
 func describe(a *safefs.Access, path string, w io.Writer) (File, error) {
-	entry := a.Stat(path)
+	return describeEntry(a, path, a.Stat(path), w)
+}
+
+func describeEntry(a *safefs.Access, path string, entry safefs.Entry, w io.Writer) (File, error) {
 	if !entry.IsFile() && !entry.IsLink() {
 		return File{}, nil
 	}

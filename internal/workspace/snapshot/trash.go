@@ -60,36 +60,13 @@ func (s *Store) NewTrash(reason string) (*Trash, error) {
 func (t *Trash) Close() { _ = t.hold.Close() }
 
 // Add saves the one entry at path, or its absence. next is the file that will take its place, or "".
-func (t *Trash) Add(a *safefs.Access, path, next string) (err error) {
-	change := Change{Path: path, GitDir: t.gitDirOf(a, path)}
-	if change.Before, err = t.store.Capture(a, path); err != nil {
-		return err
-	}
-	switch {
-	case next == "":
-	case change.IsIndex(): // git rewrites it, so it is compared by what it stages
-		change.After, err = t.store.Capture(a, next)
-	default:
-		change.After.File = Describe(a.Stat(next)).File
-		// A sandbox can make a sparse file that takes hours to read. Without its hash, it counts as changed since.
-		sparse := change.After.Size > MaxFileSize && safefs.Size(next) < change.After.Size/2
-		if change.After.HasContent() && !sparse {
-			change.After.File, err = Hash(a, next)
-		}
-	}
-	t.AddChange(change)
-	return err
+func (t *Trash) Add(a *safefs.Access, path, next string) error {
+	return t.AddAll(a, 1, func(int) Replacement { return Replacement{Path: path, Next: next} })
 }
 
 // AddChange is Add for a change whose Before is in the store.
 func (t *Trash) AddChange(change Change) {
-	// Without their stamps, the entries are always compared by content.
-	change.Before, change.After = Entry{File: change.Before.File}, Entry{File: change.After.File}
-	for _, side := range []*Entry{&change.Before, &change.After} {
-		if side.IsDir() {
-			side.Object = ""
-		}
-	}
+	change.Before, change.After = unstamped(change.Before), unstamped(change.After)
 	t.entry.Changes = append(t.entry.Changes, change)
 }
 
@@ -153,12 +130,12 @@ func (s *Store) capture(a *safefs.Access, path string) (e Entry, err error) {
 
 // Commit writes the entry and its objects to the disk, unless it is empty.
 func (t *Trash) Commit() error {
-	if len(t.entry.Changes)+len(t.entry.Refs) == 0 && t.entry.Taken == "" {
-		return nil
-	}
 	id := t.ID
 	if id == "" && t.resumable {
 		id = t.resume()
+	}
+	if len(t.entry.Changes)+len(t.entry.Refs) == 0 && t.entry.Taken == "" {
+		return nil
 	}
 	if id == "" {
 		var random [4]byte
@@ -175,7 +152,7 @@ func (t *Trash) Commit() error {
 			written = append(written, path)
 		}
 	}
-	err := saveRecord(record, t.entry)
+	err := saveEntry(record, t.entry)
 	if err == nil && t.resumable {
 		err = safefs.Plain.WriteBytes(t.store.unfinishedMarker(id), nil)
 	}

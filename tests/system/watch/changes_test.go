@@ -96,7 +96,7 @@ func TestAReviewIsReadAndSettledOnThePage(t *testing.T) {
 
 		b.click(`#held [data-do="apply"]`)
 		b.screenshot("apply")
-		b.agree("1 conflict")
+		b.agree("1 conflict: both")
 		b.outcome("nothing was applied")
 		b.click(b.card("both") + ` [data-do="apply"]`)
 		b.agree("Replace your version")

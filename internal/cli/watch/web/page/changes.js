@@ -106,12 +106,13 @@ function showWritten({ written, no_snapshot: noSnapshot, unfinished, problems })
     writtenCount = "This run has no snapshot.";
     writtenNote = "It was started without one, or that has expired, so what it wrote cannot be listed or undone.";
   } else if (!written.any) writtenNote = "";
+  else if (written.all_undone) writtenNote = "These changes have all been undone.";
   else if (sandbox.running) writtenNote += " You can undo them when it has ended.";
   else if (unfinished) writtenNote += " It ended without a last snapshot, so later changes are among them too.";
   if (written.undone) writtenCount += ` ${count(written.undone, "file")} undone since.`;
   fill(listing, { writtenCount, writtenNote });
   $("#written").hidden = sandbox.review || (!written.any && problems.length > 0);
-  $("#written .buttons").hidden = !written.any || sandbox.running;
+  $("#written .buttons").hidden = !written.any || written.all_undone || sandbox.running;
 }
 
 function showIndex({ files, matching, page_size: pageSize, held, written }) {

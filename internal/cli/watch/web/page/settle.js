@@ -19,7 +19,15 @@ export async function settle(what, target) {
   }
 }
 
-const unnamed = "Kept, since the earlier version of a protected file may be another sandbox's. Undo each by itself";
+// remarks has the words that come before each of a plan's lists.
+const remarks = {
+  backups: "The later commits stay in",
+  unnamed: "Kept, since the earlier version of a protected file may be another sandbox's. Undo each by itself",
+  users: "Left as it is, since the sandbox could not write it. Undo it by itself to put it back too",
+  elsewhere: "Left as it is, since another worktree has it checked out. Name it to sbxctl undo to put it back too",
+  only_copies: "Kept, since it was moved in from an ignored folder or from elsewhere, and may be the only copy",
+  uncovered: "Not covered by the snapshot, and left as it is",
+};
 
 const note = (text) => el("p", "dim", text);
 
@@ -41,7 +49,7 @@ async function apply({ sandbox, totals, file, patch }) {
   if (file) return {};
   const details = [note("That includes its commits and ignored files. Whatever is replaced goes to the trash.")];
   if (totals.protected) details.push(note("Protected paths stay held. Each has a button of its own."));
-  const conflicts = count(totals.conflicts, "conflict");
+  const conflicts = `${count(totals.conflicts, "conflict")}: ${totals.conflict_paths}`;
   const [overwrite, label] = checkbox(`Use the sandbox's side of ${conflicts}. Otherwise nothing is applied.`);
   if (totals.conflicts) details.push(label);
   const agreed = await ask(`Apply the changes of ${sandbox.project} (${sandbox.id})?`, "Apply them", ...details);
@@ -69,8 +77,9 @@ async function undo(target, overwrite = false) {
     details.push(el("p", "", text));
   }
   if (plan.overwritten) details.push(el("p", "", `This also undoes ${count(plan.overwritten, "later change")}.`));
-  if (plan.unnamed) details.push(note(`${unnamed}: ${plan.unnamed}`));
-  if (plan.uncovered) details.push(note(`Not covered by the snapshot, and left as it is: ${plan.uncovered}`));
+  for (const [list, remark] of Object.entries(remarks)) {
+    if (plan[list]) details.push(note(`${remark}: ${plan[list]}`));
+  }
   if (plan.written.conflicts && !overwrite) {
     const again = Object.assign(el("button", "", "Undo those too…"), { value: "overwrite" });
     const kept = `What has changed again since the run ended is kept: ${count(plan.written.conflicts, "conflict")}. `;
