@@ -50,7 +50,10 @@ type onDisk struct {
 func OnDisk(a *safefs.Access, gitDir string) Files { return onDisk{a, gitDir} }
 
 func (d onDisk) Read(name string) ([]byte, error) {
-	if entry := d.access.Stat(d.gitDir + "/" + name); !entry.IsFile() && !entry.Unknown() {
+	entry := d.access.Stat(d.gitDir + "/" + name)
+	// A sandbox can make many large files at no cost, and none of them is a ref.
+	broken := strings.HasPrefix(name, "refs/") && entry.Size > maxPointerSize
+	if broken || !entry.IsFile() && !entry.Unknown() {
 		return nil, fmt.Errorf("cannot read %s/%s: %w", d.gitDir, name, syscall.ENOENT)
 	}
 	return d.access.Read(d.gitDir+"/"+name, maxRefsSize)
