@@ -12,6 +12,7 @@ import (
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
+	"sbx/internal/model/text"
 	"sbx/internal/workspace/changes"
 	"sbx/internal/workspace/review"
 )
@@ -45,12 +46,7 @@ or removes goes to the trash first. If apply is interrupted, run it again.`,
 				if !asBranch {
 					return a.apply(held, r, args[1:], overwrite)
 				}
-				err := held.ApplyAsBranch(branch)
-				if err == nil {
-					a.note("the branch %s has the commits of %s", branch, r.ID)
-					a.hint("uncommitted changes are still held; `sbxctl discard %s` drops them", r.ID)
-				}
-				return err
+				return a.applyAsBranch(held, r, branch)
 			})
 		},
 	}
@@ -95,6 +91,27 @@ func (a *app) noteTakeBack(r record.Record, done review.Applied) {
 		return
 	}
 	a.noteTrash(r, done.Trash)
+}
+
+func (a *app) applyAsBranch(held *review.Held, r record.Record, branch string) error {
+	left, err := held.ApplyAsBranch(branch)
+	if err != nil {
+		return err
+	}
+	a.note("the branch %s has the commits that %s had checked out", branch, r.ID)
+	if len(left.Refs) > 0 {
+		a.note("its changes to other refs are still held: %s", held.Names(left.Refs))
+	}
+	if len(left.Files) > 0 {
+		a.note("its uncommitted changes are still held: %s", held.Names(left.Files))
+	}
+	if paths := slices.Concat(left.Refs, left.Files); len(paths) > 0 {
+		const hint = "`sbxctl diff %[1]s` shows them; name those that you want, as in `sbxctl apply %[1]s %[2]s`"
+		a.hint(hint, r.ID, text.Typed(held.Rel(paths[0])))
+	} else {
+		a.hint("it has no other changes, so you can remove its layer: sbxctl discard %s", r.ID)
+	}
+	return nil
 }
 
 func heldPaths(held *review.Held, r record.Record, args []string) ([]string, error) {

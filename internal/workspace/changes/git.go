@@ -39,7 +39,11 @@ type refStep struct {
 	snapshot.RefChange
 	verdict verdict
 	now     string
+	// stashes is the present list, if the change replaced it.
+	stashes git.Stashes
 }
+
+func (s *refStep) isBack() bool { return s.now == s.Old && s.stashes == s.OldStashes }
 
 func (p *reversal) repository(gitDir string) *repository {
 	if p.repositories[gitDir] == nil {
@@ -68,6 +72,9 @@ func (p *reversal) judgeRefs() {
 		changed[refPath(c)] = true
 		repo := p.repository(c.GitDir)
 		s := &refStep{RefChange: c, now: repo.refs[c.Name]}
+		if c.SetsStashes() {
+			s.stashes, _ = git.ReadStashes(git.OnDisk(p.access, c.GitDir), s.now) // then it has changed since
+		}
 		p.refs = append(p.refs, s)
 		// The user may have checked out a branch that the run created.
 		checkedOut := c.Old == "" && repo.refs["HEAD"] == git.Symbolic+c.Name && !p.movesHead(c.GitDir) &&
@@ -76,12 +83,12 @@ func (p *reversal) judgeRefs() {
 		case p.unsure && git.IsBackup(c.Name):
 			repo.byRef = true
 			continue
-		case !p.selects(refPath(c)) || s.now == c.Old:
+		case !p.selects(refPath(c)) || s.isBack():
 			continue
 		case s.now != "" && p.inOtherWorktree(c):
 			s.verdict = elsewhere
 			repo.byRef, repo.inUse = true, true
-		case s.now == c.New && !checkedOut || p.overwrite:
+		case s.now == c.New && !checkedOut && (s.stashes == c.NewStashes || s.stashes == c.OldStashes) || p.overwrite:
 			s.verdict = due
 			repo.movesRefs, p.movesRefs = true, true
 		default:

@@ -59,7 +59,7 @@ type Gap struct {
 }
 
 func (r Ref) String() string {
-	line := fmt.Sprintf("%s: %s -> %s", text.Line(r.Name), short(r.Before), short(r.After))
+	line := fmt.Sprintf("%s: %s -> %s", text.Line(r.Name), git.Short(r.Before), git.Short(r.After))
 	if r.Count > 0 {
 		line += " (" + text.Count(r.Count, "commit") + ")"
 	}
@@ -67,16 +67,6 @@ func (r Ref) String() string {
 		line += " in " + text.Line(r.Repository)
 	}
 	return line
-}
-
-func short(value string) string {
-	switch {
-	case value == "":
-		return "none"
-	case git.IsObjectName(value):
-		return value[:7]
-	}
-	return text.Line(fmt.Sprintf("%.100s", strings.TrimPrefix(value, git.Symbolic)))
 }
 
 func (g Gap) String() string { return fmt.Sprintf("%s (%s)", text.Line(g.Path), g.Reason) }

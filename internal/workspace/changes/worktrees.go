@@ -30,7 +30,7 @@ func (r *Run) otherWorktrees() (gitDirs, branches map[string]bool) {
 	}
 	own := git.Top(r.run.Dir)
 	for common := range commons {
-		for gitDir, top := range checkouts(common) {
+		for gitDir, top := range git.Checkouts(safefs.Plain, common) {
 			e, covered, _ := r.store.Lookup(r.end, top) // then it is not covered
 			if top == own || covered && e.Exists() && e.Omitted == 0 || !safefs.Plain.Stat(top+"/.git").Exists() {
 				continue
@@ -43,22 +43,6 @@ func (r *Run) otherWorktrees() (gitDirs, branches map[string]bool) {
 		}
 	}
 	return gitDirs, branches
-}
-
-// checkouts maps the git folder of each of a repository's worktrees to its top.
-func checkouts(common string) map[string]string {
-	tops := map[string]string{}
-	if filepath.Base(common) == ".git" {
-		tops[common] = filepath.Dir(common)
-	}
-	names, _ := safefs.Plain.Names(common + "/worktrees")
-	for _, name := range names {
-		gitDir := common + "/worktrees/" + name
-		if dotGit := git.Pointer(safefs.Plain, gitDir+"/gitdir", "", gitDir); dotGit != "" {
-			tops[gitDir] = filepath.Dir(dotGit)
-		}
-	}
-	return tops
 }
 
 // ofOtherWorktree reports whether one of git's files belongs to another worktree alone.

@@ -69,7 +69,9 @@ func (p *reversal) keepHidden() error {
 	return monitor.KeepHidden(p.state, restored)
 }
 
-func (s *refStep) update() git.RefUpdate { return git.RefUpdate{Name: s.Name, Old: s.now, New: s.Old} }
+func (s *refStep) update() git.RefUpdate {
+	return git.RefUpdate{Name: s.Name, Old: s.now, New: s.Old, OldStashes: s.stashes, NewStashes: s.OldStashes}
+}
 
 // write creates before it removes, and replaces packed refs after loose ones. So at every moment each ref has either
 // its old or its new value, and its objects.
@@ -191,7 +193,7 @@ func (p *reversal) writeRefs() error {
 		now, _ := git.ReadRefs(git.OnDisk(p.access, gitDir)) // UpdateRefs says what is wrong
 		var updates []git.RefUpdate
 		for _, s := range p.refs {
-			if s.GitDir == gitDir && s.verdict == due && now[s.Name] != s.Old {
+			if s.GitDir == gitDir && s.verdict == due && (now[s.Name] != s.Old || s.SetsStashes()) {
 				updates = append(updates, s.update())
 			}
 		}

@@ -36,12 +36,19 @@ func (t *table) addLog(u RefUpdate, about []byte) {
 	t.logs[string(key)] = slices.Concat(t.object(u.Old), t.object(u.New), about)
 }
 
-// logUpdates gives each ref that is set to an object a reflog entry.
-func (t *table) logUpdates(updates []RefUpdate) {
-	about := appendVarint(appendString(appendString(nil, "sbx"), ""), int(time.Now().Unix()))
-	about = appendString(append(about, 0, 0), "sbxctl\n")
+// ownLogEntry returns the author, time and message of a reflog entry that sbx makes.
+func ownLogEntry(seconds int64) []byte {
+	about := appendVarint(appendString(appendString(nil, "sbx"), ""), int(seconds))
+	return appendString(append(about, 0, 0), "sbxctl\n")
+}
+
+// logUpdates gives each ref that is set to an object a reflog entry. files has the older tables.
+func (t *table) logUpdates(files Files, updates []RefUpdate) {
+	about := ownLogEntry(time.Now().Unix())
 	for _, u := range updates {
-		if IsObjectName(u.New) {
+		if u.SetsStashes() {
+			t.logStashes(files, u.NewStashes)
+		} else if IsObjectName(u.New) {
 			t.addLog(u, about)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 
+	"sbx/internal/model/text"
 	"sbx/internal/workspace/safefs"
 )
 
@@ -31,6 +32,17 @@ func (r Refs) Resolve(name string) string {
 		name = next
 	}
 	return ""
+}
+
+// Short abbreviates the value of a ref for a message, and escapes it.
+func Short(value string) string {
+	switch {
+	case value == "":
+		return "none"
+	case IsObjectName(value):
+		return value[:7]
+	}
+	return text.Line(fmt.Sprintf("%.100s", strings.TrimPrefix(value, Symbolic)))
 }
 
 // Files reads one git folder: on disk, through a layer or in a snapshot. Names are relative to it.

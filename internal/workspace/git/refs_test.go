@@ -13,6 +13,8 @@ import (
 )
 
 // eachFormat runs a test in repositories with the commits "one" and "two" on main, and the annotated tag v1.
+func change(name, from, to string) RefUpdate { return RefUpdate{Name: name, Old: from, New: to} }
+
 func eachFormat(t *testing.T, test func(t *testing.T, dir string)) {
 	for _, format := range []string{"sha1 files", "sha256 files", "sha1 reftable", "sha256 reftable"} {
 		t.Run(format, func(t *testing.T) {
@@ -86,9 +88,9 @@ func TestGitSeesUpdatedRefs(t *testing.T) {
 		want := agreedRefs(t, dir)
 		one, two := want["refs/heads/a/b"], want["refs/heads/main"]
 		updates := append(manyRefs(one),
-			RefUpdate{"refs/heads/a", "", two}, RefUpdate{"refs/heads/a/b", one, ""},
-			RefUpdate{"refs/heads/main", two, one}, RefUpdate{"refs/tags/v1", want["refs/tags/v1"], ""},
-			RefUpdate{"HEAD", want["HEAD"], "ref: refs/heads/a"})
+			change("refs/heads/a", "", two), change("refs/heads/a/b", one, ""),
+			change("refs/heads/main", two, one), change("refs/tags/v1", want["refs/tags/v1"], ""),
+			change("HEAD", want["HEAD"], "ref: refs/heads/a"))
 		for _, u := range updates {
 			want.set(u.Name, u.New)
 		}
@@ -108,9 +110,10 @@ func TestARefusedUpdateChangesNoRef(t *testing.T) {
 		before := agreedRefs(t, dir)
 		tip := before.Resolve("HEAD")
 		for _, bad := range []RefUpdate{
-			{"refs/tags/v1", tip, ""}, {"refs/heads/main/x", "", tip}, {"refs/../config", "", tip}, {"refs/x", "", "x"},
+			change("refs/tags/v1", tip, ""), change("refs/heads/main/x", "", tip),
+			change("refs/../config", "", tip), change("refs/x", "", "x"),
 		} {
-			err := UpdateRefs(safefs.Plain, dir+"/.git", []RefUpdate{{"refs/heads/new", "", tip}, bad})
+			err := UpdateRefs(safefs.Plain, dir+"/.git", []RefUpdate{change("refs/heads/new", "", tip), bad})
 			if err == nil || !maps.Equal(agreedRefs(t, dir), before) {
 				t.Errorf("%v: %v", bad, err)
 			}
@@ -125,7 +128,7 @@ func TestOnlyALockOfSbxIsTakenOver(t *testing.T) {
 		if UsesReftable(OnDisk(safefs.Plain, dir+"/.git")) {
 			lock = dir + "/.git/" + TablesList + ".lock"
 		}
-		create := RefUpdate{"refs/heads/new", "", agreedRefs(t, dir).Resolve("HEAD")}
+		create := change("refs/heads/new", "", agreedRefs(t, dir).Resolve("HEAD"))
 		write(t, lock, "")
 		if err := UpdateRefs(safefs.Plain, dir+"/.git", []RefUpdate{create}); err == nil {
 			t.Fatal("git's lock was ignored")
@@ -154,9 +157,9 @@ func TestNewCommitsAreListedAndCounted(t *testing.T) {
 }
 
 func FuzzReftable(f *testing.F) {
-	updates := []RefUpdate{{"HEAD", "", "ref: refs/a"}, {StashRef, "", strings.Repeat("1", 40)}}
+	updates := []RefUpdate{change("HEAD", "", "ref: refs/a"), change(StashRef, "", strings.Repeat("1", 40))}
 	seed := &table{hashSize: 20, logs: map[string][]byte{}}
-	seed.logUpdates(updates)
+	seed.logUpdates(nil, updates)
 	data, _ := seed.encode(updates)
 	f.Add(data)
 	f.Fuzz(func(_ *testing.T, data []byte) {

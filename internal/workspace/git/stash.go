@@ -5,6 +5,7 @@ import (
 	"compress/zlib"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -13,23 +14,96 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-// StashRef is the newest stash. The list of all stashes is its reflog.
-const StashRef = "refs/stash"
+// StashRef is the newest stash. The list of all stashes is its reflog, which the files format keeps in StashLog.
+const (
+	StashRef = "refs/stash"
+	StashLog = "logs/" + StashRef
+)
 
-// Stash is one entry of that reflog, in a repository with reftables.
+// Stash is one entry of that reflog.
 type Stash struct {
 	ID string
-	// key is where the entry is stored. about is its author, time and message, as they are stored.
-	key   string
+	// about is its author, time and message, as the repository stores them.
 	about []byte
 }
 
-// ReadStashes lists the stashes in reftables, oldest first. It skips a table that it cannot read, and then complete
-// is false.
-func ReadStashes(files Files) (stashes []Stash, complete bool) {
+// Stashes is a list of stashes, oldest first, in a form that can be compared and saved.
+type Stashes string
+
+// JoinStashes is the reverse of List.
+func JoinStashes(list []Stash) Stashes {
+	var lines strings.Builder
+	for _, stash := range list {
+		fmt.Fprintf(&lines, "%s %x\n", stash.ID, stash.about)
+	}
+	return Stashes(lines.String())
+}
+
+// List returns the entries.
+func (s Stashes) List() (list []Stash) {
+	for line := range strings.Lines(string(s)) {
+		id, encoded, _ := strings.Cut(strings.TrimSpace(line), " ")
+		about, _ := hex.DecodeString(encoded) // JoinStashes wrote it
+		list = append(list, Stash{id, about})
+	}
+	return list
+}
+
+// Top returns the value of StashRef that goes with the list.
+func (s Stashes) Top() string {
+	if list := s.List(); len(list) > 0 {
+		return list[len(list)-1].ID
+	}
+	return ""
+}
+
+// Without lists the object names of the stashes that another list does not have.
+func (s Stashes) Without(other Stashes) (ids []string) {
+	known := map[string]bool{}
+	for _, stash := range other.List() {
+		known[stash.ID] = true
+	}
+	for _, stash := range s.List() {
+		if !known[stash.ID] {
+			ids = append(ids, stash.ID)
+		}
+	}
+	return ids
+}
+
+// ReadStashes lists the stashes. top is the value of StashRef, which counts as one if it has no reflog. It skips a
+// file that it cannot read, and then complete is false.
+func ReadStashes(files Files, top string) (stashes Stashes, complete bool) {
+	var list []Stash
+	about := []byte("sbx <> 1 +0000\tsbxctl")
+	if UsesReftable(files) {
+		var byKey map[string]Stash
+		byKey, complete = readStashTables(files)
+		for _, key := range slices.Backward(slices.Sorted(maps.Keys(byKey))) {
+			list = append(list, byKey[key])
+		}
+		about = ownLogEntry(1)
+	} else {
+		log, err := files.Read(StashLog)
+		complete = err == nil || safefs.Missing(err)
+		for line := range strings.Lines(string(log)) {
+			fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3)
+			if len(fields) == 3 && IsObjectName(fields[1]) && strings.Trim(fields[1], "0") != "" {
+				list = append(list, Stash{fields[1], []byte(fields[2])})
+			}
+		}
+	}
+	if len(list) == 0 && complete && IsObjectName(top) {
+		list = []Stash{{top, about}}
+	}
+	return JoinStashes(list), complete
+}
+
+// readStashTables returns the stashes in reftables by their keys, which sort the newest first.
+func readStashTables(files Files) (byKey map[string]Stash, complete bool) {
 	names, err := tableNames(files)
 	complete = err == nil
-	byKey := map[string]Stash{}
+	byKey = map[string]Stash{}
 	for _, name := range names {
 		data, err := files.Read(name)
 		if err == nil {
@@ -37,8 +111,7 @@ func ReadStashes(files Files) (stashes []Stash, complete bool) {
 		}
 		complete = complete && err == nil
 	}
-	newestLast := func(a, b Stash) int { return strings.Compare(b.key, a.key) }
-	return slices.SortedFunc(maps.Values(byKey), newestLast), complete
+	return byKey, complete
 }
 
 func readStashLogs(data []byte, byKey map[string]Stash) error {
@@ -89,32 +162,36 @@ func readLogRecords(c *cursor, hashSize uint64, byKey map[string]Stash) (ok bool
 		c.take(2)          // its zone
 		c.take(c.varint()) // the message
 		if strings.HasPrefix(key, StashRef+"\x00") && strings.Trim(id, "0") != "" {
-			byKey[key] = Stash{ID: id, key: key, about: bytes.Clone(about[:len(about)-len(c.data)])}
+			byKey[key] = Stash{ID: id, about: bytes.Clone(about[:len(about)-len(c.data)])}
 		}
 	}
 	return !c.overrun
 }
 
-// SetStashes is UpdateRefs for StashRef in reftables, and also replaces the list of stashes.
-func SetStashes(a *safefs.Access, gitDir string, update RefUpdate, stashes []Stash) error {
-	locks, err := OpenLocks(a, gitDir)
-	if err != nil {
+// logStashes replaces the list of stashes in the older tables.
+func (t *table) logStashes(files Files, stashes Stashes) {
+	old, _ := readStashTables(files) // addTable has read them
+	for key := range old {
+		t.logs[key] = nil
+	}
+	var previous string
+	for _, stash := range stashes.List() {
+		t.last++
+		t.addLog(RefUpdate{Name: StashRef, Old: previous, New: stash.ID}, stash.about)
+		previous = stash.ID
+	}
+}
+
+// writeStashLog replaces the list of stashes in the files format.
+func (w refWriter) writeStashLog(u RefUpdate) error {
+	var log []byte
+	previous := strings.Repeat("0", len(u.New))
+	for _, stash := range u.NewStashes.List() {
+		log = fmt.Appendf(log, "%s %s %s\n", previous, stash.ID, stash.about)
+		previous = stash.ID
+	}
+	if err := w.access.Mkdir(w.gitDir + "/logs/refs"); err != nil {
 		return err
 	}
-	defer locks.Close()
-	w := newRefWriter(locks)
-	return w.addTable([]RefUpdate{update}, func(t *table, _ []RefUpdate) {
-		old, _ := ReadStashes(w.files) // addTable has read the tables
-		for _, stash := range old {
-			t.logs[stash.key] = nil
-		}
-		for i, stash := range stashes {
-			var previous string
-			if i > 0 {
-				previous = stashes[i-1].ID
-				t.last++
-			}
-			t.addLog(RefUpdate{StashRef, previous, stash.ID}, stash.about)
-		}
-	})
+	return w.write(StashLog, log)
 }

@@ -53,6 +53,23 @@ func (s *Scratch) Reaches(tip, commit string) bool {
 	return err == nil
 }
 
+// MergeBase returns the newest commit that two others reach, or "".
+func (s *Scratch) MergeBase(a, b string) string {
+	if !IsObjectName(a) || !IsObjectName(b) {
+		return ""
+	}
+	base, _ := s.run("", "merge-base", a, b) // it fails if there is none
+	return strings.TrimSpace(base)
+}
+
+// ReadTree writes an index with the files of a commit, under a name in Dir.
+func (s *Scratch) ReadTree(commit, index string) error {
+	if _, err := s.run("", "read-tree", "--index-output="+s.Dir+"/"+index, commit); err != nil {
+		return s.conflictUnlessFull(err)
+	}
+	return nil
+}
+
 // MergeCommits makes a merge commit in the name of the committer of ours. It is dated a second after ours, so that the
 // same arguments always give the same commit.
 func (s *Scratch) MergeCommits(ours, theirs, message string) (string, error) {

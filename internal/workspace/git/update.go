@@ -15,7 +15,22 @@ import (
 )
 
 // RefUpdate changes one ref, and not the ref that it may name. An empty value means that the ref is absent.
-type RefUpdate struct{ Name, Old, New string }
+type RefUpdate struct {
+	Name, Old, New string
+	// OldStashes and NewStashes may be set for StashRef. The list can change while the ref stays the same.
+	OldStashes, NewStashes Stashes `cbor:",omitempty"`
+}
+
+// SetsStashes reports whether the update replaces the list of stashes.
+func (u RefUpdate) SetsStashes() bool { return u.OldStashes != "" || u.NewStashes != "" }
+
+// Objects lists the objects that the update puts to use.
+func (u RefUpdate) Objects() []string {
+	if !u.SetsStashes() && IsObjectName(u.New) {
+		return []string{u.New}
+	}
+	return u.NewStashes.Without(u.OldStashes)
+}
 
 // refWriter updates the refs of one git folder.
 type refWriter struct {
@@ -29,7 +44,7 @@ func newRefWriter(l *Locks) refWriter {
 }
 
 // UpdateRefs changes refs under git's own locks, and flushes them to disk. It fails if a ref is neither Old nor New.
-// It follows no symlink. In the files format it writes no reflog, but removes that of a deleted ref.
+// It follows no symlink. In the files format it writes no reflog but the stashes', and removes that of a deleted ref.
 //
 // After a kill, call it again, even if no update is left: it removes the locks that the killed call held.
 func UpdateRefs(a *safefs.Access, gitDir string, updates []RefUpdate) error {
@@ -48,7 +63,7 @@ func UpdateRefs(a *safefs.Access, gitDir string, updates []RefUpdate) error {
 		return nil
 	}
 	if UsesReftable(w.files) || UsesReftable(OnDisk(a, CommonDir(a, gitDir))) {
-		return w.addTable(updates, (*table).logUpdates)
+		return w.addTable(updates)
 	}
 	if updates, err = w.pending(updates); err != nil {
 		return err
@@ -68,9 +83,13 @@ func (w refWriter) pending(updates []RefUpdate) (left []RefUpdate, err error) {
 		return nil, err
 	}
 	for _, u := range updates {
-		if now := refs[u.Name]; now != u.Old && now != u.New {
+		var stashes Stashes
+		if u.SetsStashes() {
+			stashes, _ = ReadStashes(w.files, refs[u.Name]) // an incomplete list is neither of the two
+		}
+		if now := refs[u.Name]; now != u.Old && now != u.New || stashes != u.OldStashes && stashes != u.NewStashes {
 			return nil, fmt.Errorf("%s has just changed", u.Name)
-		} else if now != u.New {
+		} else if now != u.New || stashes != u.NewStashes {
 			left = append(left, u)
 		}
 		refs.set(u.Name, u.New)
@@ -124,6 +143,12 @@ func (w refWriter) writeLoose(updates []RefUpdate) (err error) {
 		if w.access.Stat(path).IsDir() {
 			err = w.access.RemoveAll(path) // pending has found no ref in it
 		}
+		if u.NewStashes != "" {
+			if err := w.writeStashLog(u); err != nil {
+				return err
+			}
+			written = append(written, w.gitDir+"/"+StashLog)
+		}
 		if u.New == "" {
 			err = errors.Join(err, w.access.Remove(path))
 			w.prune("logs/" + u.Name) // a reflog that stayed would be in the way of other refs' logs
@@ -172,7 +197,7 @@ func (w refWriter) unpack(deletions []RefUpdate) error {
 }
 
 // addTable puts the updates into a new reftable. git compacts the tables when it next writes one.
-func (w refWriter) addTable(updates []RefUpdate, addLogs func(*table, []RefUpdate)) error {
+func (w refWriter) addTable(updates []RefUpdate) error {
 	if err := w.Take(TablesList); err != nil {
 		return err
 	}
@@ -189,7 +214,7 @@ func (w refWriter) addTable(updates []RefUpdate, addLogs func(*table, []RefUpdat
 		return err
 	}
 	t := &table{hashSize: hashSize, first: index, last: index, logs: map[string][]byte{}}
-	addLogs(t, updates)
+	t.logUpdates(w.files, updates)
 	data, err := t.encode(updates)
 	if err != nil {
 		return err

@@ -50,6 +50,9 @@ func (o *Overlay) NoteRepository(gitDir string) {
 	}
 	if refs, err := git.ReadRefs(git.OnDisk(safefs.Plain, gitDir)); err == nil {
 		o.about[refsKey+gitDir] = encodeRefs(refs)
+		if stashes, complete := git.ReadStashes(git.OnDisk(safefs.Plain, gitDir), refs[git.StashRef]); complete {
+			o.about[stashesKey+gitDir] = strings.Join(stashIDs(stashes), " ") + "\n"
+		}
 	}
 	if !safefs.Plain.Stat(gitDir + "/index").Exists() {
 		o.about[noIndexKey+gitDir] = "1"
@@ -61,9 +64,10 @@ type repository struct {
 	*comparison
 	gitDir, objects string
 	hashSize        int
-	// index and stashLog are the changes to those files. refFiles are those to the files that store refs.
-	index, stashLog *Change
-	refFiles        []Change
+	// index is the change to that file, if it must be merged. sameIndex is one that stages what the start's did.
+	index, sameIndex *Change
+	// refFiles are the changes to the files that store refs.
+	refFiles []Change
 	// blocked lists the user's reflogs that are where the sandbox has a folder of them.
 	blocked []string
 	scratch *git.Scratch
@@ -114,11 +118,9 @@ func (r *repository) reconcile(change *Change) bool {
 		return r.reconcileIndex(change)
 	case strings.HasSuffix(name, ".lock"):
 		return false
-	case git.StoresRefs(name) && (git.InGitDir(r.gitDir) || r.about[r.key(refsKey, r.gitDir)] != ""):
+	case (git.StoresRefs(name) || name == git.StashLog) &&
+		(git.InGitDir(r.gitDir) || r.about[r.key(refsKey, r.gitDir)] != ""):
 		r.refFiles = append(r.refFiles, *change)
-		return false
-	case name == "logs/"+git.StashRef && change.Conflict:
-		r.stashLog = new(*change)
 		return false
 	case slices.Contains(incidental, top) || slices.Contains(incidental, name):
 		if change.Conflict && change.Old.IsFile() && change.New.IsDir() {
@@ -160,12 +162,7 @@ func (r *repository) openScratch() (err error) {
 	if r.scratch != nil {
 		return nil
 	}
-	objectDirs := []string{r.objects}
-	// What a merge makes goes into the project, so the layer must not lead git to objects from anywhere else.
-	if !r.foreign[r.objects] {
-		objectDirs = append(objectDirs, r.Upper(r.objects))
-	}
-	r.scratch, err = git.NewScratch(r.ScratchDir(), r.hashSize, objectDirs...)
+	r.scratch, err = git.NewScratch(r.ScratchDir(), r.hashSize, r.objectDirs(r.objects)...)
 	return err
 }
 

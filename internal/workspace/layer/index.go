@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 
@@ -17,7 +18,10 @@ func (r *repository) reconcileIndex(change *Change) bool {
 	host := git.Staged(r.access, change.Path, r.hashSize)
 	held := git.Staged(r.access, change.Held, r.hashSize)
 	switch {
-	case held != "" && (held == base || held == host):
+	case held != "" && held == host:
+		return false
+	case held != "" && held == base:
+		r.sameIndex = new(*change)
 		return false
 	case base != "" && host == base:
 		change.Conflict = false
@@ -30,11 +34,23 @@ func (r *repository) reconcileIndex(change *Change) bool {
 
 // mergeIndex stages the sandbox's changes on top of the host's.
 func (r *repository) mergeIndex() error {
-	if r.index == nil || r.wasMerged(r.index.Path) {
+	if r.index == nil && r.sameIndex == nil {
 		return nil
+	}
+	shared, err := r.sharedCommit()
+	if shared != "" {
+		r.index = cmp.Or(r.index, r.sameIndex)
+	}
+	if err != nil || r.index == nil || r.wasMerged(r.index.Path) {
+		return err
 	}
 	if err := r.copyIndexes(); err != nil {
 		return err
+	}
+	if shared != "" {
+		if err := r.scratch.ReadTree(shared, "base-index"); err != nil && !errors.Is(err, git.ErrConflict) {
+			return err
+		}
 	}
 	changed, clean, err := r.scratch.MergeIndex("base-index", "their-index")
 	if errors.Is(err, git.ErrConflict) {
@@ -52,6 +68,24 @@ func (r *repository) mergeIndex() error {
 	r.index.Conflict = !clean
 	r.changes = append(r.changes, *r.index)
 	return err
+}
+
+// sharedCommit returns the newest commit since the start of the run that both sides have, or "". The sandbox has then
+// built on the user's work, so that commit is a better base than the start's index.
+func (r *repository) sharedCommit() (string, error) {
+	heads := r.Heads(r.gitDir)
+	base := heads.Base.Commit
+	if heads.Host.Commit == base || heads.Held.Commit == base {
+		return "", nil
+	}
+	if err := r.openScratch(); err != nil {
+		return "", err
+	}
+	shared := r.scratch.MergeBase(heads.Host.Commit, heads.Held.Commit)
+	if shared == base || base != "" && !r.scratch.Reaches(shared, base) {
+		return "", nil
+	}
+	return shared, nil
 }
 
 // copyIndexes gives the scratch repository the three indexes, and the shared parts that split ones have next to them.

@@ -20,6 +20,7 @@ const (
 	folderKey   = "folder:"   // which folder the run found at a path outside the snapshot
 	identityKey = "identity:" // by number, which folder the source was
 	refsKey     = "refs:"     // the refs of a git folder at the start
+	stashesKey  = "stashes:"  // its stashes at the start
 	noIndexKey  = "no-index:" // a git folder that had no index at the start
 	resultKey   = "result:"   // the digest of a merged file that apply has started to write
 	lockedKey   = "locked:"   // a git folder in which apply has taken locks
@@ -43,6 +44,8 @@ type Overlay struct {
 	gitDirs map[string][]string
 	// folders has what Begin is to note about the folders that Changes has judged by their times.
 	folders map[string]string
+	// foreign marks the folders of git objects in which Changes has found that the layer could lead git elsewhere.
+	foreign map[string]bool
 }
 
 // NewOverlay returns a new layer. Nothing is written to disk before Add and Save.

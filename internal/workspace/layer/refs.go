@@ -20,9 +20,9 @@ type Ref struct {
 	GitDir string
 	// Held is the sandbox's value. It is not New if the change is a merge.
 	Held string
-	// Stashes is set for git.StashRef in reftables, where the list of stashes is no file of its own.
-	Stashes *[]git.Stash
 }
+
+func (r *Ref) changes() bool { return r.New != r.Old || r.SetsStashes() }
 
 // encodeRefs never returns "", which stands for refs that were not noted.
 func encodeRefs(refs git.Refs) string {
@@ -88,7 +88,7 @@ func (r *repository) mergeRefs() error {
 			return err
 		}
 		after[name] = ref.New
-		if ref.New != ref.Old {
+		if ref.changes() {
 			changes = append(changes, change)
 		}
 	}
@@ -100,21 +100,20 @@ func (r *repository) mergeRefs() error {
 // decideRef sets the value that a ref is to have, which is its old one if only the user has changed it.
 func (r *repository) decideRef(change *Change, base string) (err error) {
 	ref := change.Ref
-	if ref.New == ref.Old || r.about[r.key(settledKey, change.Path)] == refStamp(ref) || !r.plausible(ref) {
+	if r.about[r.key(settledKey, change.Path)] == refStamp(ref) || !r.plausible(ref) {
 		ref.New = ref.Old
 		return nil
 	}
 	unknown := r.baseUnknown(ref.Name)
 	switch {
-	case unknown && ref.New == "", !unknown && ref.New == base:
+	case ref.Name == git.StashRef:
+		r.mergeStashes(ref)
+	case ref.New == ref.Old, unknown && ref.New == "", !unknown && ref.New == base:
 		ref.New = ref.Old
 	case unknown && ref.Old != "":
 		err = r.mergeRef(change, "")
 	case ref.Old != base:
 		err = r.mergeRef(change, base)
-	}
-	if ref.Name == git.StashRef && ref.New != ref.Old {
-		r.listStashes(ref, unknown || ref.Old != base)
 	}
 	return err
 }
@@ -140,10 +139,10 @@ func (r *repository) addRefs(changes []Change, host git.Refs, clashes map[string
 		ref := change.Ref
 		if clashes[ref.Name] != "" && ref.Old == "" { // such as a/b from the sandbox, and a from the user
 			ref.Name = "refs/sbx/" + r.ID + strings.TrimPrefix(ref.Name, "refs")
-			ref.Old = host[ref.Name]
+			ref.Old, ref.OldStashes, ref.NewStashes = host[ref.Name], "", ""
 		}
 		change.Old, change.New = entry(ref.Old), entry(ref.New)
-		if ref.New != ref.Old {
+		if ref.changes() {
 			r.changes = append(r.changes, change)
 		}
 	}
@@ -154,11 +153,9 @@ func (r *repository) mergeRef(change *Change, base string) error {
 	ref := change.Ref
 	isBranch := strings.HasPrefix(ref.Name, "refs/heads/")
 	switch {
-	case strings.HasPrefix(ref.Name, "refs/remotes/"), ref.Name == git.StashRef && ref.New == "":
+	case strings.HasPrefix(ref.Name, "refs/remotes/"):
 		ref.New = ref.Old
 		return nil
-	case ref.Name == git.StashRef:
-		return r.mergeStashLog(ref)
 	case !git.IsObjectName(ref.Old) || !git.IsObjectName(ref.New) || !isBranch && ref.Name != "HEAD":
 		change.Conflict = true
 		return nil

@@ -33,8 +33,6 @@ type comparison struct {
 	uncovered []int
 	// mergeable has the start's version of each file that both sides have edited. It is zero if both have added it.
 	mergeable map[string]snapshot.File
-	// foreign marks the folders of git objects in which the layer could lead git elsewhere.
-	foreign map[string]bool
 }
 
 // folder is a pair of folders that are being compared.
@@ -78,10 +76,11 @@ func (o *Overlay) HasChanges() (bool, error) {
 func (o *Overlay) compare() (*comparison, error) {
 	c := &comparison{
 		Overlay: o, began: o.about.Int("began"), snapshots: snapshot.Open(string(o.store)),
-		mergeable: map[string]snapshot.File{}, foreign: map[string]bool{},
+		mergeable: map[string]snapshot.File{},
 	}
 	c.seen, _ = safefs.LoadTable(o.path("seen")) // without it, a file that the user deleted may come back
 	c.run, _ = c.snapshots.Run(o.ID)             // without it, file times tell what the user has changed
+	o.foreign = map[string]bool{}
 	o.folders, o.gitDirs, o.Notes = map[string]string{}, nil, nil
 	for i, source := range o.Sources() {
 		number := strconv.Itoa(i)

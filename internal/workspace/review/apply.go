@@ -69,10 +69,16 @@ func (h *Held) Apply(named []string, overwrite bool) (done Applied, err error) {
 			conflicts = append(conflicts, item)
 		}
 	}
+	if err := h.mustSuitCheckouts(chosen); err != nil {
+		return done, err
+	}
 	if len(conflicts) > 0 && !overwrite {
 		return done, h.conflictError(conflicts)
 	}
 	if err := h.mustBeUnlocked(chosen); err != nil {
+		return done, err
+	}
+	if err := h.completeObjects(chosen); err != nil {
 		return done, err
 	}
 	if done.Trash, err = h.saveToTrash(chosen); err != nil {
@@ -160,7 +166,7 @@ func (h *Held) conflictError(conflicts []*Item) error {
 	for _, item := range conflicts[:min(len(conflicts), most)] {
 		theirs := "the sandbox deleted it"
 		if item.Ref != nil && item.New.Exists() {
-			theirs = "the sandbox set it to " + short(item.Ref.New)
+			theirs = "the sandbox set it to " + git.Short(item.Ref.New)
 		} else if item.New.Exists() {
 			theirs = "the sandbox's version is " + item.Held
 		}

@@ -22,6 +22,8 @@ type heldRef struct {
 	changes.Ref
 	mark       string
 	unreadable bool
+	// dropped lists the user's stashes that the change removes.
+	dropped []string
 }
 
 // describeGit summarizes the changes to a repository.
@@ -34,7 +36,7 @@ func (h *Held) describeGit(gitDir string, items []Item) (lines []string) {
 		return []string{name + "the repository is deleted" + conflictMark(items...)}
 	}
 	for _, ref := range h.heldRefs(gitDir, items) {
-		line := fmt.Sprintf("%s%s: %s -> %s", name, text.Line(ref.Name), short(ref.Before), short(ref.After))
+		line := fmt.Sprintf("%s%s: %s -> %s", name, text.Line(ref.Name), git.Short(ref.Before), git.Short(ref.After))
 		lines = append(append(lines, line+ref.mark), ref.commitLines()...)
 	}
 	others := slices.DeleteFunc(slices.Clone(items), func(item Item) bool {
@@ -59,6 +61,7 @@ func (h *Held) heldRefs(gitDir string, items []Item) (refs []heldRef) {
 			Name: update.Name, Before: update.Old, After: update.New,
 			Repository: h.Rel(gitDir), Conflict: item.Conflict,
 		}}
+		ref.dropped = update.OldStashes.Without(update.NewStashes)
 		if strings.HasPrefix(update.Name, "refs/heads/") && branches < maxBranches {
 			branches++
 			var err error
@@ -88,16 +91,6 @@ func mark(item Item) string {
 	return conflictMark(item)
 }
 
-func short(value string) string {
-	switch {
-	case value == "":
-		return "none"
-	case git.IsObjectName(value):
-		return value[:7]
-	}
-	return text.Line(fmt.Sprintf("%.100s", strings.TrimPrefix(value, git.Symbolic)))
-}
-
 // newCommits lists the commits up to tip that no ref on the host reaches.
 func (h *Held) newCommits(gitDir, tip string) ([]git.Commit, int, error) {
 	common := git.CommonDir(h.layer.Access(), gitDir)
@@ -111,9 +104,12 @@ func (r heldRef) commitLines() (lines []string) {
 	if r.unreadable {
 		return []string{"  its commits cannot be read"}
 	}
+	for _, stash := range r.dropped {
+		lines = append(lines, "  drops your stash "+git.Short(stash))
+	}
 	for _, commit := range r.Commits {
 		subject := text.Line(fmt.Sprintf("%.100s", commit.Subject))
-		lines = append(lines, fmt.Sprintf("  %s %s", short(commit.ID), subject))
+		lines = append(lines, fmt.Sprintf("  %s %s", git.Short(commit.ID), subject))
 	}
 	if r.Count > len(r.Commits) {
 		lines = append(lines, fmt.Sprintf("  and %d more", r.Count-len(r.Commits)))

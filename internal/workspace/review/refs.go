@@ -28,11 +28,7 @@ func (h *Held) writeRefs(items []*Item, done *Applied) error {
 		err := h.backUp(gitDir, byGitDir[gitDir], done)
 		var updates []git.RefUpdate
 		for _, item := range byGitDir[gitDir] {
-			if item.Ref.Stashes == nil {
-				updates = append(updates, item.Ref.RefUpdate)
-			} else if err == nil {
-				err = git.SetStashes(access, gitDir, item.Ref.RefUpdate, *item.Ref.Stashes)
-			}
+			updates = append(updates, item.Ref.RefUpdate)
 		}
 		if err == nil {
 			err = git.UpdateRefs(access, gitDir, updates)
@@ -64,8 +60,13 @@ func (h *Held) backUp(gitDir string, items []*Item, done *Applied) error {
 	var notes []string
 	for _, item := range items {
 		ref := item.Ref
-		pushed := ref.Name == git.StashRef && ref.New != "" // its reflog has the older stashes
-		if !git.IsObjectName(ref.Old) || isRemote(ref.Name) || pushed {
+		for _, dropped := range ref.OldStashes.Without(ref.NewStashes) {
+			backup := git.Backup(ref.Name, dropped)
+			backups = append(backups, backup)
+			const note = "the sandbox dropped your stash %s; it is kept as %s"
+			notes = append(notes, fmt.Sprintf(note, git.Short(dropped), backup.Name))
+		}
+		if !git.IsObjectName(ref.Old) || isRemote(ref.Name) || ref.Name == git.StashRef {
 			continue
 		}
 		keepers := []string{ref.New}
@@ -78,7 +79,7 @@ func (h *Held) backUp(gitDir string, items []*Item, done *Applied) error {
 		backup := git.Backup(ref.Name, ref.Old)
 		backups = append(backups, backup)
 		const note = "%s no longer has your commits up to %s; they are kept as %s"
-		notes = append(notes, fmt.Sprintf(note, h.refName(item), short(ref.Old), text.Line(backup.Name)))
+		notes = append(notes, fmt.Sprintf(note, h.refName(item), git.Short(ref.Old), text.Line(backup.Name)))
 	}
 	if len(backups) == 0 {
 		return nil
@@ -119,7 +120,7 @@ func (h *Held) noteOnRef(item *Item) []string {
 	switch ref := item.Ref; {
 	case item.Merged:
 		const note = "%s had new commits on both sides, so it is now at the merge commit %s"
-		return []string{fmt.Sprintf(note, h.refName(item), short(ref.New))}
+		return []string{fmt.Sprintf(note, h.refName(item), git.Short(ref.New))}
 	case item.Path != ref.GitDir+"/"+ref.Name:
 		const note = "the sandbox's %s is kept as %s, because its name clashes with one of your refs"
 		return []string{fmt.Sprintf(note, h.refName(item), text.Line(ref.Name))}

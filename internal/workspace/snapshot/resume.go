@@ -66,7 +66,7 @@ func join(earlier, later Delta) (joined Delta, ok bool) {
 		case ref.Old != earlier.Refs[i].Old && ref.Old != earlier.Refs[i].New:
 			return Delta{}, false
 		default:
-			joined.Refs[i].New = ref.New
+			joined.Refs[i].New, joined.Refs[i].NewStashes = ref.New, ref.NewStashes
 		}
 	}
 	return joined, true

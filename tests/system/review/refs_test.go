@@ -96,3 +96,76 @@ func TestBothSidesKeepTheirStashes(t *testing.T) {
 		p.Outside(list).Prints("one user\n+user")
 	})
 }
+
+func TestDroppedStashesAreNamedKeptAndStayDropped(t *testing.T) {
+	t.Parallel()
+	eachRefFormat(t, func(_ *testing.T, u *bed.User, p *bed.Project) {
+		const stash = `for name; do echo $name > code; git stash push -qm $name; done`
+		const list = `git stash list --format=%gs | cut -d' ' -f3 | xargs`
+		p.Outside(stash, "one", "two").OK()
+		p.Sh(`git stash drop -q 1`).OK()
+		u.Sbxctl("diff", "demo").OK().Has("drops your stash")
+		applied := u.Sbxctl("apply", "demo").OK().Has("dropped your stash", "refs/sbx/backup/stash")
+		p.Outside(list + `; git for-each-ref --format='%(subject)' refs/sbx`).Prints("two\nOn main: one")
+		takeBack(u, applied)
+		p.Outside(list).Prints("two one")
+
+		p.Sh(stash, "agent").OK()
+		p.Outside(`git stash drop -q; `+stash, "user").OK()
+		applied = u.Sbxctl("apply", "demo").OK().Lacks("dropped")
+		p.Outside(list).Prints("agent user one")
+		takeBack(u, applied)
+		p.Outside(list).Prints("user one")
+	})
+}
+
+func TestNothingIsAppliedWithoutItsObjects(t *testing.T) {
+	t.Parallel()
+	eachRefFormat(t, func(_ *testing.T, u *bed.User, p *bed.Project) {
+		const branch = `git switch -qc tmp; echo $1 > $1; git add $1; git commit -qm $1; git switch -q main; git gc -q`
+		const prune = `git branch -qD tmp; git reflog expire --expire=now --all; git gc -q --prune=now`
+		const sound = `git fsck --no-dangling --no-reflogs; git log -2 --format=%s $1 | xargs`
+		p.Outside(branch, "merged").OK()
+		p.Sh(`git merge -q tmp; ` + agentCommits).OK()
+		p.Outside(prune).OK()
+		u.Sbxctl("apply", "demo").OK()
+		p.Outside(sound).Prints("agent merged")
+
+		p.Outside(branch, "staged").OK()
+		p.Sh(`git checkout -q tmp staged`).OK()
+		p.Outside(prune).OK()
+		u.Sbxctl("apply", "demo").OK()
+		p.Outside(`git show :staged; git commit -qm staged`).Prints("staged")
+
+		p.Sh(`git commit -qm again --allow-empty`).OK()
+		p.Outside(`git commit -q --amend -m amended; git branch tmp; ` + prune).OK()
+		u.Sbxctl("apply", "--branch", "got", "demo").OK()
+		p.Outside(sound, "got").Prints("again staged")
+		u.Sbxctl("discard", "demo").OK()
+
+		p.Outside(branch, "lost").OK()
+		p.With("--review", "--no-snapshot").Sh(`git merge -q tmp; git commit -qm last --allow-empty`).OK()
+		p.Outside(prune).OK()
+		refuses(u, p, "--branch", "none").Has("needs objects")
+		followHint(p, refuses(u, p).Has("needs objects"))
+		u.Sbxctl("apply", "demo").OK()
+		p.Outside(`git status -s`).Prints("?? lost")
+	})
+}
+
+func TestApplyAsBranchNamesWhatIsStillHeld(t *testing.T) {
+	t.Parallel()
+	eachRefFormat(t, func(_ *testing.T, u *bed.User, p *bed.Project) {
+		p.Sh(`git rm -q README; ln -s code link; git add link; ` + agentCommits).OK()
+		p.Outside(`git switch -qc mine; ` + userCommits).OK()
+		u.Sbxctl("apply", "--branch", "all", "demo").OK().Has("no other changes", "discard").Lacks("still held")
+		p.Outside(`git log -1 --format=%s all`).Prints("agent")
+		u.Sbxctl("discard", "demo").OK()
+
+		p.Sh(`git switch -qc f1; ` + agentCommits + `; git switch -qc f2 @~; ` + userCommits + `; echo > notes`).OK()
+		u.Sbxctl("apply", "--branch", "got", "demo").OK().
+			Has("refs are still held: .git/refs/heads/f1\n", "changes are still held: notes\n").Lacks("discard")
+		u.Sbxctl("apply", "demo", ".git/refs/heads/f1").OK()
+		p.Outside(`git log -1 --format=%s f1; git status -sb`).Prints("agent\n## mine")
+	})
+}
