@@ -108,7 +108,7 @@ func (r *Run) describeRefs(changes []snapshot.RefChange) []Ref {
 	branches := map[string][]*Ref{}
 	for i, c := range changes {
 		refs[i] = describeRef(r.rules, c)
-		if git.IsObjectName(c.New) && (c.Name == "HEAD" || strings.HasPrefix(c.Name, branchPrefix)) {
+		if git.IsObjectName(c.New) && (c.Name == "HEAD" || strings.HasPrefix(c.Name, git.BranchPrefix)) {
 			branches[c.GitDir] = append(branches[c.GitDir], &refs[i])
 		}
 	}

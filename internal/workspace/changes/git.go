@@ -128,7 +128,7 @@ func (p *reversal) keepHeads() {
 // hasOtherBranch is false in a repository whose first commit is being taken back.
 func (r *repository) hasOtherBranch(name string) bool {
 	for other := range r.refs {
-		if other != name && strings.HasPrefix(other, branchPrefix) {
+		if other != name && strings.HasPrefix(other, git.BranchPrefix) {
 			return true
 		}
 	}

@@ -11,8 +11,6 @@ import (
 	"sbx/internal/workspace/git"
 )
 
-const branchPrefix = "refs/heads/"
-
 // The values of File.Change.
 const (
 	Added    = "added"
@@ -82,7 +80,7 @@ func (l List) Count() *record.Changes {
 	named, others := 0, 0
 	for _, ref := range l.Refs {
 		counted.Commits += ref.Count
-		branch, isBranch := strings.CutPrefix(ref.Name, branchPrefix)
+		branch, isBranch := strings.CutPrefix(ref.Name, git.BranchPrefix)
 		if ref.Count > 0 && named < mostBranches {
 			named++
 			parts = append(parts, fmt.Sprintf("%s on %.60s", text.Count(ref.Count, "commit"), text.Line(branch)))

@@ -7,6 +7,7 @@ import (
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/text"
+	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
 	"sbx/internal/workspace/snapshot"
 )
@@ -138,7 +139,7 @@ func (u *Undo) describe() {
 			ref.After = s.now
 			u.Overwritten++
 		}
-		if s.verdict == elsewhere && strings.HasPrefix(s.Name, branchPrefix) {
+		if s.verdict == elsewhere && strings.HasPrefix(s.Name, git.BranchPrefix) {
 			u.Elsewhere = append(u.Elsewhere, rules.Rel(refPath(s.RefChange)))
 		} else if s.verdict == due || s.verdict == conflict {
 			u.List.Refs = append(u.List.Refs, ref)

@@ -154,7 +154,8 @@ func (h *Held) buildsOn(c checkout, heads layer.Heads) bool {
 		return false
 	}
 	defer scratch.Close()
-	return scratch.Reaches(heads.Held.Commit, heads.Host.Commit) && scratch.Reaches(heads.Host.Commit, heads.Base.Commit)
+	host := heads.Host.Commit
+	return scratch.Reaches(heads.Held.Commit, host) && scratch.Reaches(host, heads.Base.Commit)
 }
 
 func branchName(ref string) string { return text.Line(strings.TrimPrefix(ref, git.BranchPrefix)) }
