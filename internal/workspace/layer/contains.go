@@ -25,7 +25,7 @@ func containsEdits(base, earlier, later []byte) bool {
 	return min(first, second, whole) >= 0 && first+second == whole
 }
 
-// distance returns the least number of lines to remove and add that turns a into b, or -1 if that is too costly to find.
+// distance returns the least number of lines to remove and add that turns a into b, or -1 if that takes too long.
 // It is Myers's algorithm. Unlike a diff program, it must not settle for a number that is nearly the least.
 func distance(a, b [][]byte) int {
 	if len(a) == 0 || len(b) == 0 {

@@ -27,7 +27,7 @@ func TestOneRestoreTakesBackAnApplyThatWasInterrupted(t *testing.T) {
 	t.Parallel()
 	bed.Need(t, "strace")
 	eachRefFormat(t, func(t *testing.T, u *bed.User, p *bed.Project) {
-		p.Sh(`sed -i 1iagent code; rm other; mkdir new; seq 9 | split -l1 - new/; git add -A; git commit -qm agent`).OK()
+		p.Sh(`sed -i 1iagent code; rm other; mkdir new; touch new/{1..9}; git add -A; git commit -qm agent`).OK()
 		before := snapshot(t, p.Dir) + p.Outside(gitState).Out()
 		// The kill comes at the first new file, after the deletion.
 		const kill = `strace -o /dev/null -f -b execve -P "$1/new" -e "inject=renameat,linkat:signal=KILL:when=1" \
