@@ -108,7 +108,8 @@ func TestWhatIsNotCoveredIsNamed(t *testing.T) {
 			mkdir -p node_modules data logs src; echo old | tee {node_modules,data,logs,src}/file logs/tracked x.tmp
 			git add -f logs/tracked; truncate -s 101M big; echo KEY=s3cret > .env; echo .env > .git/info/exclude`)
 		p.Sh(`rm -r node_modules logs x.tmp; mv data moved; echo more >> big; echo src > .gitignore; rm src/file
-			mkdir -p src/node_modules; touch src/node_modules/x`).OK().Has("4 files changed", "without a snapshot: big, data,")
+			mkdir -p src/node_modules; touch src/node_modules/x`).OK().
+			Has("4 files changed", "without a snapshot: big, data,")
 		const gaps = "big (larger than 100M), data (ignored), logs (ignored), node_modules (ignored)"
 		u.Sbxctl("changes", "demo").OK().Has("src/file", "logs/tracked", "x.tmp", gaps, "moved (an ignored folder").
 			Lacks("logs/file", "moved/file")

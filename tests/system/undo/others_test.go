@@ -18,10 +18,10 @@ func TestUndoLeavesOtherWorktreesAlone(t *testing.T) {
 		id := p.Detach("sleep", "600")
 		const commit = `echo "$0" > README; git commit -qam "$0"`
 		u.Sbxctl("exec", id, "sh", "-ec", commit, "agent").OK()
-		main.Outside(`git worktree add -q ../new; for dir in demo b new; do (cd ../$dir; sh -ec "$1" $dir); done`, commit).
-			OK()
+		main.Outside(`git worktree add -q ../new
+			for dir in demo b new; do (cd ../$dir; sh -ec "$1" $dir); done`, commit).OK()
 		u.Sbxctl("stop", id).OK()
-		const all = `for dir in a demo b new; do git -C ../$dir log --format=%s -1; git -C ../$dir status -s; done | xargs`
+		const all = `for dir in a demo b new; do cd ../$dir; git log --format=%s -1; git status -s; done | xargs`
 		u.Sbxctl("undo", "--yes", id, ".git/refs/heads/a").OK()
 		main.Outside(all).Prints("first M README demo b new")
 		u.Sbxctl("undo", "--yes", "--overwrite", id).OK().Has("refs/heads/b", "another worktree")
