@@ -104,14 +104,9 @@ func ReadRefsOver(files Files, base Refs) (Refs, error) {
 	if UsesReftable(files) {
 		return readReftables(files, base)
 	}
-	packed, err := files.Read(packedRefs)
-	if err != nil && !safefs.Missing(err) {
+	refs, err := PackedRefs(files)
+	if err != nil {
 		return nil, err
-	}
-	refs := Refs{}
-	for line := range strings.Lines(string(packed)) {
-		object, name, _ := strings.Cut(strings.TrimSpace(line), " ")
-		refs.set(name, object)
 	}
 	loose, err := files.Below("refs")
 	if err != nil {
@@ -125,6 +120,20 @@ func ReadRefsOver(files Files, base Refs) (Refs, error) {
 			return nil, err
 		}
 		refs.set(name, strings.TrimSpace(string(data)))
+	}
+	return refs, nil
+}
+
+// PackedRefs reads only the file packed-refs.
+func PackedRefs(files Files) (Refs, error) {
+	packed, err := files.Read(packedRefs)
+	if err != nil && !safefs.Missing(err) {
+		return nil, err
+	}
+	refs := Refs{}
+	for line := range strings.Lines(string(packed)) {
+		object, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		refs.set(name, object)
 	}
 	return refs, nil
 }

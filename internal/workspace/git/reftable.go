@@ -30,7 +30,9 @@ const (
 const (
 	tableHeaderSize = 24 // version 2 adds the name of the hash
 	tableFooterSize = 44 // after a copy of the header
-	maxBlockSize    = 1<<24 - 1
+	// maxTables is far more than git keeps, since it merges them as it goes.
+	maxTables    = 1000
+	maxBlockSize = 1<<24 - 1
 )
 
 var errReftable = errors.New("not a git reftable")
@@ -41,7 +43,7 @@ func tableNames(files Files) (names []string, err error) {
 		return nil, err
 	}
 	for name := range strings.FieldsSeq(string(list)) {
-		if strings.Contains(name, "/") || name[0] == '.' {
+		if strings.Contains(name, "/") || name[0] == '.' || len(names) == maxTables {
 			return nil, fmt.Errorf("cannot read %s: %w", TablesList, errReftable)
 		}
 		names = append(names, "reftable/"+name)
@@ -49,7 +51,23 @@ func tableNames(files Files) (names []string, err error) {
 	return names, nil
 }
 
+// budgeted fails once the files that it has read add up to maxRefsSize.
+type budgeted struct {
+	Files
+	spent int
+}
+
+func (b *budgeted) Read(name string) ([]byte, error) {
+	if b.spent >= maxRefsSize {
+		return nil, errors.New("the reftables are too large")
+	}
+	data, err := b.Files.Read(name)
+	b.spent += len(data)
+	return data, err
+}
+
 func readReftables(files Files, base Refs) (Refs, error) {
+	files = &budgeted{Files: files}
 	names, err := tableNames(files)
 	if err != nil {
 		return nil, err

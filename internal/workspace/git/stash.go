@@ -101,6 +101,7 @@ func ReadStashes(files Files, top string) (stashes Stashes, complete bool) {
 
 // readStashTables returns the stashes in reftables by their keys, which sort the newest first.
 func readStashTables(files Files) (byKey map[string]Stash, complete bool) {
+	files = &budgeted{Files: files}
 	names, err := tableNames(files)
 	complete = err == nil
 	byKey = map[string]Stash{}

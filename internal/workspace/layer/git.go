@@ -37,6 +37,18 @@ func (o *Overlay) GitDirs(path string) []string {
 	return dirs
 }
 
+// Owners takes from the result of GitDirs those that lie among another's objects or refs. A sandbox could otherwise
+// make these pass for a repository of their own.
+func Owners(gitDirs []string) []string {
+	for i := len(gitDirs) - 1; i > 0; i-- {
+		top, _, _ := strings.Cut(gitDirs[i-1][len(gitDirs[i])+1:], "/")
+		if slices.Contains([]string{"objects", "refs", "reftable", "logs"}, top) {
+			return gitDirs[i:]
+		}
+	}
+	return gitDirs
+}
+
 // Survives reports whether the host has a repository there that the sandbox did not remove.
 func (o *Overlay) Survives(gitDir string) bool {
 	return o.access.Stat(gitDir+"/HEAD").Exists() && o.access.Stat(o.View(gitDir+"/HEAD")).Exists()
@@ -50,6 +62,7 @@ func (o *Overlay) NoteRepository(gitDir string) {
 	}
 	if refs, err := git.ReadRefs(git.OnDisk(safefs.Plain, gitDir)); err == nil {
 		o.about[refsKey+gitDir] = encodeRefs(refs)
+		o.about[looseKey+gitDir] = encodeRefs(shadowed(gitDir))
 		if stashes, complete := git.ReadStashes(git.OnDisk(safefs.Plain, gitDir), refs[git.StashRef]); complete {
 			o.about[stashesKey+gitDir] = strings.Join(stashIDs(stashes), " ") + "\n"
 		}
@@ -79,7 +92,7 @@ func (c *comparison) reconcileGit() (toMerge []*repository) {
 	repositories := map[string]*repository{}
 	kept := c.changes[:0]
 	for _, change := range c.changes {
-		if dirs := c.GitDirs(change.Path); len(dirs) > 0 {
+		if dirs := Owners(c.GitDirs(change.Path)); len(dirs) > 0 {
 			r, known := repositories[dirs[0]]
 			if !known && c.Survives(dirs[0]) {
 				r = &repository{comparison: c, gitDir: dirs[0], objects: git.CommonDir(c.access, dirs[0]) + "/objects"}
@@ -113,7 +126,7 @@ func (r *repository) reconcile(change *Change) bool {
 			r.foreign[r.objects] = true
 		}
 		derived := strings.HasPrefix(name, "objects/info") || strings.Contains(name, "multi-pack-index")
-		return !change.Old.Exists() && !derived
+		return !change.Old.Exists() && !derived && !change.New.IsPipe()
 	case name == "index":
 		return r.reconcileIndex(change)
 	case strings.HasSuffix(name, ".lock"):

@@ -20,6 +20,7 @@ const (
 	folderKey   = "folder:"   // which folder the run found at a path outside the snapshot
 	identityKey = "identity:" // by number, which folder the source was
 	refsKey     = "refs:"     // the refs of a git folder at the start
+	looseKey    = "loose:"    // its loose refs at the start, each with its value in packed-refs
 	stashesKey  = "stashes:"  // its stashes at the start
 	noIndexKey  = "no-index:" // a git folder that had no index at the start
 	resultKey   = "result:"   // the digest of a merged file that apply has started to write

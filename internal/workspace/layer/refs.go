@@ -58,7 +58,33 @@ func (r *repository) baseUnknown(name string) bool {
 
 // Refs returns the refs of a git folder as the sandbox saw them.
 func (o *Overlay) Refs(gitDir string) (git.Refs, error) {
-	return git.ReadRefsOver(gitView{o, gitDir}, o.baseRefs(gitDir))
+	base := o.baseRefs(gitDir)
+	refs, err := git.ReadRefsOver(gitView{o, gitDir}, base)
+	if err != nil {
+		return nil, err
+	}
+	// If the host has packed a loose ref since, the layer's packed-refs shows the value that the loose one had hidden.
+	for line := range strings.Lines(o.about[o.key(looseKey, gitDir)]) {
+		name, hidden, _ := strings.Cut(strings.TrimSpace(line), " ")
+		path := gitDir + "/" + name
+		if base[name] != "" && refs[name] == hidden && o.View(path) == path && !o.access.Stat(path).IsFile() {
+			refs[name] = base[name]
+		}
+	}
+	return refs, nil
+}
+
+// shadowed returns what packed-refs has for each loose ref, which may be nothing.
+func shadowed(gitDir string) git.Refs {
+	hidden, files := git.Refs{}, git.OnDisk(safefs.Plain, gitDir)
+	packed, _ := git.PackedRefs(files) // the caller has just read both
+	names, _ := files.Below("refs")
+	for _, name := range names {
+		if git.ValidRef(name) {
+			hidden[name] = packed[name]
+		}
+	}
+	return hidden
 }
 
 // mergeRefs adds a change for each ref that the sandbox has changed.

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"sbx/internal/workspace/git"
@@ -42,7 +43,7 @@ func (v gitView) Read(name string) ([]byte, error) {
 	if path == "" {
 		return nil, &fs.PathError{Op: "read", Path: name, Err: syscall.ENOENT}
 	}
-	return git.OnDisk(v.access, filepath.Dir(path)).Read(filepath.Base(path))
+	return git.OnDisk(v.access, strings.TrimSuffix(path, "/"+name)).Read(name)
 }
 
 // Below includes the names that the sandbox removed, which Read reports as missing.

@@ -78,6 +78,9 @@ func (h *Held) Apply(named []string, overwrite bool) (done Applied, err error) {
 	if err := h.mustBeUnlocked(chosen); err != nil {
 		return done, err
 	}
+	if err := h.mustBeSound(chosen); err != nil {
+		return done, err
+	}
 	if err := h.completeObjects(chosen); err != nil {
 		return done, err
 	}

@@ -31,7 +31,7 @@ func (h *Held) ApplyAsBranch(name string) (left Left, err error) {
 	held := h.overlay.Heads(gitDir).Held
 	head := held.Commit
 	host, err := git.ReadRefs(git.OnDisk(access, common))
-	if head == "" || err != nil || !h.rules.InRoots(common) {
+	if head == "" || err != nil || !h.rules.InRoots(common) || !h.overlay.Survives(common) {
 		return left, fail.New(fail.NotFound, "cannot find the commit that %s had checked out", h.id).
 			WithHint("--branch needs a repository that the host has")
 	}
@@ -47,14 +47,17 @@ func (h *Held) ApplyAsBranch(name string) (left Left, err error) {
 		return left, fail.New(fail.Failed, "git cannot have both %s and %s", ref, text.Line(other)).
 			WithHint("choose another name")
 	}
-	if err := h.complete(common, []string{head}); err != nil {
-		return left, err
-	}
 	var objects []*Item
 	for i, item := range h.Items {
-		if item.Protected == "" && strings.HasPrefix(item.Path, common+"/objects/") && item.New.Exists() {
+		if item.Protected == "" && strings.HasPrefix(item.Path, common+"/objects/") && !item.Old.Exists() {
 			objects = append(objects, &h.Items[i])
 		}
+	}
+	if err := h.mustBeSound(objects); err != nil {
+		return left, err
+	}
+	if err := h.complete(common, []string{head}); err != nil {
+		return left, err
 	}
 	if err = h.write(objects, &Applied{}); err == nil {
 		err = git.UpdateRefs(access, common, []git.RefUpdate{{Name: ref, New: head}})

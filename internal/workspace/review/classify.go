@@ -10,6 +10,7 @@ import (
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
 )
 
 func (h *Held) classify(change layer.Change) Item {
@@ -22,7 +23,7 @@ func (h *Held) classify(change layer.Change) Item {
 	if filepath.Base(change.Path) == ".git" && (change.New.IsDir() || change.Old.IsDir() && !change.New.Exists()) {
 		gitDirs = slices.Insert(gitDirs, 0, change.Path)
 	}
-	for _, dir := range gitDirs {
+	for _, dir := range layer.Owners(gitDirs) {
 		// A sandbox can make any folder look like a repository, so only real ones are summarized.
 		if item.GitDir == "" && (git.InGitDir(dir) || plan.UnderAny(dir, h.rules.Found.GitDirs)) {
 			item.GitDir = dir
@@ -49,12 +50,15 @@ func (h *Held) protection(change layer.Change, gitDirs []string) string {
 	if h.movesSecret(change) {
 		return change.Path
 	}
-	if last := len(gitDirs) - 1; last >= 0 && !change.New.Exists() && !h.overlay.Survives(gitDirs[last]) {
+	if last := len(gitDirs) - 1; last >= 0 && !h.overlay.Survives(gitDirs[last]) {
 		// A nested repository may go with its folder. The project's own is the user's history.
-		if slices.Contains(found.Roots, filepath.Dir(gitDirs[last])) || slices.Contains(found.Roots, gitDirs[last]) {
-			return gitDirs[last]
+		gitDir := gitDirs[last]
+		own := slices.Contains(found.Roots, filepath.Dir(gitDir)) || slices.Contains(found.Roots, gitDir)
+		if own && (!change.New.Exists() || h.layer.Access().Stat(gitDir+"/HEAD").Exists()) {
+			return gitDir
+		} else if !change.New.Exists() {
+			return ""
 		}
-		return ""
 	}
 	if slices.Contains(found.Links, change.Path) {
 		return change.Path
@@ -89,8 +93,24 @@ func (h *Held) movesSecret(change layer.Change) bool {
 		}
 	}
 	return slices.ContainsFunc(h.secrets, func(path string) bool {
-		return plan.Under(change.Path, path) || change.New.IsFile() && h.layer.Access().Same(path, change.Held)
+		return plan.Under(change.Path, path) || change.New.IsFile() && h.isCopyOf(path, h.overlay.Upper(change.Path))
 	})
+}
+
+// isCopyOf reports whether a file of the layer has what a hidden file has now, or had at the start.
+func (h *Held) isCopyOf(hidden, file string) bool {
+	if h.startVersions == nil {
+		h.startVersions = map[string]snapshot.File{}
+		store := snapshot.Open(string(h.store))
+		if run, err := store.Run(h.id); err == nil {
+			for _, path := range h.secrets {
+				entry, _, _ := store.Lookup(run.Start, path) // then only the present version counts
+				h.startVersions[path] = entry.File
+			}
+		}
+	}
+	was := h.startVersions[hidden]
+	return h.layer.Access().Same(hidden, file) || was.HasContent() && was.Is(h.layer.Access(), file)
 }
 
 func (h *Held) gitProtection(change layer.Change, gitDirs []string) string {
@@ -113,6 +133,8 @@ func (h *Held) gitProtection(change layer.Change, gitDirs []string) string {
 			if !h.validIndex(dir, change.Held) {
 				return change.Path
 			}
+		case name == "objects/info/alternates" && change.New.Exists(): // it lets git read any other repository
+			return change.Path
 		case change.New.IsLink() && !plan.Under(change.Path, dir+"/hooks"):
 			return change.Path
 		case plan.Under(change.Path, dir+"/hooks") && git.Runs(name):

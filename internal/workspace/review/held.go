@@ -15,6 +15,7 @@ import (
 	"sbx/internal/workspace/monitor"
 	"sbx/internal/workspace/rules"
 	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
 )
 
 // Held is the changes that await the user's decision after a run. Under --review that is the run's layer. Otherwise it
@@ -45,6 +46,8 @@ type Held struct {
 	listed int
 	// secrets lists the hidden files that the layer has moved or replaced.
 	secrets []string
+	// startVersions has what those held at the start.
+	startVersions map[string]snapshot.File
 	// frozen has an Offer's copy of each of its changes, by path.
 	frozen map[string]string
 	// writes is the lock that OpenToApply takes. movedTo is where the project is, if the changes cannot follow it.

@@ -17,7 +17,7 @@ func TestALayerCannotDamageYourObjects(t *testing.T) {
 		"alternates": {
 			`touch .git/objects/info/{HEAD,objects}; echo ~/other > .git/objects/info/alternates`, "nothing was",
 		},
-		"new alternates":  {`git init -q new; echo ~/other > new/.git/objects/info/alternates`, "still held"},
+		"new alternates":  {`git init -q new; echo ~/other > new/.git/objects/info/alternates`, "applied"},
 		"a forged pack":   {`echo junk | tee .git/objects/pack/pack-0.{idx,pack}`, "damaged or forged"},
 		"a forged object": {`mkdir -p .git/objects/00; echo junk > .git/objects/00/$(printf %038d 1)`, "forged"},
 		"a FIFO":          {`mkfifo .git/objects/pack/pack-0.idx`, ""},
