@@ -78,10 +78,10 @@ func TestOpenCodeStartsAndItsSettingsAreHeld(t *testing.T) {
 	}))
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := forAgent(u, "mkdir .opencode; echo notes > .opencode/notes; echo {} > opencode.json")
-		before := snapshot(t, p.Dir)
+		before := bed.Tree(t, p.Dir)
 		cmd := p.Command("opencode", "run", "-m", "anthropic/claude-sonnet-4-5")
 		cmd.Stdin = strings.NewReader("RUN: expr 6000 + 42 | tee .opencode/notes")
 		bed.Run(t, cmd).OK().Has("6042", "held", ".opencode/")
-		same(t, "the project changed", snapshot(t, p.Dir), before)
+		same(t, "the project changed", bed.Tree(t, p.Dir), before)
 	})
 }

@@ -41,14 +41,14 @@ func TestAFolderThatTookAnothersPlaceIsAConflict(t *testing.T) {
 	eachBase(t, setup, func(t *testing.T, u *bed.User, p *bed.Project) {
 		p.Sh(`sed -i 1s/1/agent/ top/data/a.csv`).OK()
 		p.Outside(`cd top; mv data old; mv other data; touch data/later`).OK()
-		before := snapshot(t, p.Dir)
+		before := bed.Tree(t, p.Dir)
 		u.Sbxctl("apply", "demo").Exits(1).Has("1 conflict", "top/data/a.csv")
-		same(t, "apply wrote something", snapshot(t, p.Dir), before)
+		same(t, "apply wrote something", bed.Tree(t, p.Dir), before)
 
 		applied := u.Sbxctl("apply", "--overwrite", "demo").OK().Has("overwrote top/data/a.csv")
 		p.Outside(`head -1 top/data/a.csv`).Prints("agent")
 		takeBack(u, applied)
-		same(t, "the trash lacks something", snapshot(t, p.Dir), before)
+		same(t, "the trash lacks something", bed.Tree(t, p.Dir), before)
 	})
 }
 
@@ -58,14 +58,14 @@ func TestAFolderMovedIntoARemovedOneIsAConflict(t *testing.T) {
 	eachBase(t, setup, func(t *testing.T, u *bed.User, p *bed.Project) {
 		p.Sh(`rm -r top/out`).OK()
 		p.Outside(`cd top; mv thesis out; touch out/thesis/later`).OK()
-		before := snapshot(t, p.Dir)
+		before := bed.Tree(t, p.Dir)
 		u.Sbxctl("apply", "demo").Exits(1).Has("top/out/thesis/part/one").Lacks("a.o")
-		same(t, "apply wrote something", snapshot(t, p.Dir), before)
+		same(t, "apply wrote something", bed.Tree(t, p.Dir), before)
 
 		applied := u.Sbxctl("apply", "--overwrite", "demo").OK().Has("removed top/out/thesis, which you had")
 		absent(t, u, p.Path("top/out"))
 		takeBack(u, applied)
-		same(t, "the trash lacks something", snapshot(t, p.Dir), before)
+		same(t, "the trash lacks something", bed.Tree(t, p.Dir), before)
 	})
 }
 
@@ -150,7 +150,7 @@ func TestApplyGoesWhereTheProjectWent(t *testing.T) {
 		u.Sbxctl("apply", id).OK().Has("still held", "src/moved/.envrc")
 		u.Sh(`cd src/moved; git log -1 --format=%s; xargs < code; ls -A | xargs`).
 			Prints("agent\nagent 2 3 4 5 6 7 8 user\n.git README code new")
-		same(t, "apply wrote to the old place", snapshot(t, p.Dir), snapshot(t, filepath.Dir(p.Dir)+"/copy"))
+		same(t, "apply wrote to the old place", bed.Tree(t, p.Dir), bed.Tree(t, filepath.Dir(p.Dir)+"/copy"))
 	})
 }
 

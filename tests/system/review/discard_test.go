@@ -35,7 +35,7 @@ func TestWhatIsDiscardedCanBeHeldAgain(t *testing.T) {
 			p := repository(u, name, "", "mkdir -p .vscode/d; echo old | tee .vscode/{a,b,d/c}").With(flags...)
 			p.Sh(plant + `plant .git/config; rm -r .vscode/{b,d}; ln -s a .vscode/link; mkdir -p .idea/new
 				echo agent | tee .envrc .vscode/a .idea/new/file .git/hooks/pre-push`).OK()
-			project := snapshot(t, p.Dir)
+			project := bed.Tree(t, p.Dir)
 			diff := u.Sbxctl("diff", name).OK().Has("fsmonitor", ".envrc", "pre-push", ".vscode/d/c", ".idea").Stdout
 
 			restore := discard(t, u, name)
@@ -45,7 +45,7 @@ func TestWhatIsDiscardedCanBeHeldAgain(t *testing.T) {
 			id := strings.Fields(u.Sh(`sbxctl trash list "$1" | grep -o 'discard [0-9a-f]*'`, name).Out())[1]
 			restore()
 			same(t, name+": another diff", u.Sbxctl("diff", id).OK().Stdout, diff)
-			same(t, name+": the project has changed", snapshot(t, p.Dir), project)
+			same(t, name+": the project has changed", bed.Tree(t, p.Dir), project)
 			runsNothing(p, ".git/config")
 			absent(t, u, p.Path(".git/hooks/pre-push"))
 			u.Sbxctl("apply", id, ".envrc", ".vscode").OK()

@@ -51,7 +51,7 @@ func TestAHiddenFileCannotBeReachedOrHarmed(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := repository(u, "demo", "", "mkdir -p a/b keys; echo code > a/b/code")
 		p.Outside(`echo KEY=s3cret | tee .env a/b/.env > keys/dev; ln -s keys/dev .env.dev`).OK()
-		before := snapshot(t, p.Dir)
+		before := bed.Tree(t, p.Dir)
 		for _, flags := range [][]string{nil, {"--review"}} {
 			p.With(flags...).Sh(`
 				for try in 'mv .env z' 'ln .env z' 'rm .env.dev' 'rm .env' 'rm keys/dev' 'rm a/b/.env' \
@@ -63,12 +63,12 @@ func TestAHiddenFileCannotBeReachedOrHarmed(t *testing.T) {
 				git rm -q --cached -f .env`).
 				Prints("5 " + placeholder).Lacks("s3cret")
 		}
-		same(t, "the project changed", snapshot(t, p.Dir), before)
+		same(t, "the project changed", bed.Tree(t, p.Dir), before)
 
 		// The folders above it can be renamed, and it stays hidden in this run and the next.
 		p.Sh(`mv a/b a/c; mv a z; cat z/c/.env`).Prints(placeholder)
 		p.Sh(`cat z/c/.env; mv z/c z/b; mv z a`).Prints(placeholder)
-		same(t, "the project changed", snapshot(t, p.Dir), before)
+		same(t, "the project changed", bed.Tree(t, p.Dir), before)
 
 		// Neither chmod 0 on its folder nor `git add -N` reveals the file to the next run.
 		p.Sh(`git add -N -f .env; chmod 0 a`).OK()

@@ -56,7 +56,7 @@ func TestApplyFinishesAfterTheStateFolderWasFull(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := repository(u, "demo", "", "seq 9 | tee code > other").With("--review")
 		bothSidesWork(p)
-		before := snapshot(t, p.Dir)
+		before := bed.Tree(t, p.Dir)
 		// Only the trash and the merges get a small disk, since a layer needs a real one.
 		for _, dir := range strings.Fields(u.Sh(`cd .local/state/sbx/projects/demo/review
 			for dir in layers/*/ snapshots.v1/; do case $dir in layers*) dir+=scratch;; *) dir+=trash;; esac
@@ -67,7 +67,7 @@ func TestApplyFinishesAfterTheStateFolderWasFull(t *testing.T) {
 			result := u.Sbxctl("apply", "--overwrite", "demo")
 			bed.Check(t, syscall.Unmount(dir, syscall.MNT_DETACH))
 			result.Exits(1).Has("no space left", "nothing is lost")
-			same(t, "apply wrote something", snapshot(t, p.Dir), before)
+			same(t, "apply wrote something", bed.Tree(t, p.Dir), before)
 		}
 		u.Sbxctl("apply", "demo").OK()
 		p.Outside(afterApply).Prints(wanted)

@@ -95,7 +95,7 @@ func TestDiffIsAPatchThatGitCanApply(t *testing.T) {
 			t.Errorf("the protected paths do not come first:\n%s", diff.Stdout)
 		}
 		patched.Outside(`git apply "$1"`, u.Write("patch", diff.Stdout)).OK()
-		same(t, "the patch gives another tree", snapshot(t, patched.Dir), snapshot(t, direct.Dir))
+		same(t, "the patch gives another tree", bed.Tree(t, patched.Dir), bed.Tree(t, direct.Dir))
 		u.Sbxctl("diff", "--stat", "demo").OK().Has("+1 -1", "(PROTECTED)", "files changed", "node_modules").
 			Lacks("left-pad", "\033")
 
@@ -145,10 +145,10 @@ func TestAConflictIsReportedBeforeAnythingIsWritten(t *testing.T) {
 		p.Outside(`mkdir dir; echo old | tee both clean removed deleted dir/file`).OK()
 		p.Sh(`echo agent | tee both clean removed added; rm -r deleted dir`).OK()
 		p.Outside(`echo user | tee both deleted added dir/new; rm removed`).OK()
-		before := snapshot(t, p.Dir)
+		before := bed.Tree(t, p.Dir)
 		u.Sbxctl("diff", "demo").OK().Has("CONFLICT: both").Lacks("CONFLICT: clean")
 		u.Sbxctl("apply", "demo").Exits(1).Has("5 conflicts", "both:", "removed:", "deleted:", "added:", "dir/new:")
-		same(t, "apply wrote something", snapshot(t, p.Dir), before)
+		same(t, "apply wrote something", bed.Tree(t, p.Dir), before)
 
 		u.Sbxctl("apply", "demo", "nothing").Exits(1).Has("holds no change")
 		p.Outside(`cd dir; sbxctl apply demo ../clean; cd ..; cat clean; echo later > clean`).Prints("agent")
@@ -214,6 +214,6 @@ func TestApplyFinishesAfterAFullDiskOrAKill(t *testing.T) {
 		_ = apply.Cmd.Process.Kill() // on a busy machine it may have finished
 		t.Log("the killed apply exited with", apply.Wait().Status)
 		u.Sbxctl("apply", "demo").OK()
-		same(t, "the tree is incomplete or has a stray file", snapshot(t, p.Dir), snapshot(t, direct.Dir))
+		same(t, "the tree is incomplete or has a stray file", bed.Tree(t, p.Dir), bed.Tree(t, direct.Dir))
 	})
 }

@@ -56,16 +56,16 @@ func TestAppliedEqualsDirectAndDiscardedEqualsUntouched(t *testing.T) {
 			direct := u.Project(fmt.Sprint("direct", seed), offline)
 			direct.Outside(setup + work).OK()
 			p.Outside(setup).OK()
-			before := snapshot(t, p.Dir)
+			before := bed.Tree(t, p.Dir)
 
 			p.Sh(work).OK()
 			u.Sbxctl("diff", p.Name).OK()
 			u.Sbxctl("discard", p.Name).OK()
-			same(t, "discarded: "+story, snapshot(t, p.Dir), before)
+			same(t, "discarded: "+story, bed.Tree(t, p.Dir), before)
 
 			p.Sh(work).OK()
 			u.Sbxctl("apply", p.Name).OK().Lacks("still held")
-			same(t, "applied: "+story, snapshot(t, p.Dir), snapshot(t, direct.Dir))
+			same(t, "applied: "+story, bed.Tree(t, p.Dir), bed.Tree(t, direct.Dir))
 		}
 		u.Sh(`find .local/state/sbx/projects/*/review/layers -mindepth 1`).Prints("")
 	})

@@ -5,12 +5,6 @@
 package review_test
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	"sbx/tests/bed"
@@ -44,34 +38,6 @@ func newest(p *bed.Project) string {
 // inside runs a script in a running sandbox.
 func inside(u *bed.User, id, script string) bed.Result {
 	return u.Sbxctl("exec", id, "bash", "-ec", script)
-}
-
-// snapshot describes every entry below dir, except those in a .git folder.
-func snapshot(t *testing.T, dir string) string {
-	t.Helper()
-	var out strings.Builder
-	bed.Check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		} else if entry.Name() == ".git" && entry.IsDir() {
-			return filepath.SkipDir
-		}
-		info, err := entry.Info()
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(&out, "%q %v", path[len(dir):], info.Mode())
-		if to, err := os.Readlink(path); err == nil {
-			fmt.Fprintf(&out, " -> %q", to)
-		} else if info.Mode().IsRegular() {
-			data, err := os.ReadFile(path)
-			bed.Check(t, err)
-			fmt.Fprintf(&out, " %.6x", sha256.Sum256(data))
-		}
-		out.WriteByte('\n')
-		return nil
-	}))
-	return out.String()
 }
 
 func same(t *testing.T, what, got, want string) {

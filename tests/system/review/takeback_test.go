@@ -28,7 +28,7 @@ func TestOneRestoreTakesBackAnApplyThatWasInterrupted(t *testing.T) {
 	bed.Need(t, "strace")
 	eachRefFormat(t, func(t *testing.T, u *bed.User, p *bed.Project) {
 		p.Sh(`sed -i 1iagent code; rm other; mkdir new; touch new/{1..9}; git add -A; git commit -qm agent`).OK()
-		before := snapshot(t, p.Dir) + p.Outside(gitState).Out()
+		before := bed.Tree(t, p.Dir) + p.Outside(gitState).Out()
 		// The kill comes at the first new file, after the deletion.
 		const kill = `strace -o /dev/null -f -b execve -P "$1/new" -e "inject=renameat,linkat:signal=KILL:when=1" \
 			sbxctl apply demo; exit $?`
@@ -37,7 +37,7 @@ func TestOneRestoreTakesBackAnApplyThatWasInterrupted(t *testing.T) {
 		}
 		absent(t, u, p.Path("other"))
 		takeBack(u, u.Sbxctl("apply", "demo").OK())
-		same(t, "a part of the apply is left", snapshot(t, p.Dir)+p.Outside(gitState).Out(), before)
+		same(t, "a part of the apply is left", bed.Tree(t, p.Dir)+p.Outside(gitState).Out(), before)
 	})
 }
 
@@ -60,10 +60,10 @@ func TestAnApplyThatOnlyAddsCanBeTakenBack(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := repository(u, "demo", "", "").With("--review")
-		before := snapshot(t, p.Dir)
+		before := bed.Tree(t, p.Dir)
 		p.Sh(`mkdir -p new/empty; seq 50 | split -l1 - new/; ln -s new link; echo x > closed; chmod 0 closed`).OK()
 		takeBack(u, u.Sbxctl("apply", "demo").OK().Lacks("removed or replaced"))
-		same(t, "a part of the apply is left", snapshot(t, p.Dir), before)
+		same(t, "a part of the apply is left", bed.Tree(t, p.Dir), before)
 	})
 }
 

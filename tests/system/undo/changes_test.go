@@ -93,11 +93,11 @@ func TestThePatchOfARunAppliesBothWays(t *testing.T) {
 		p.Sh(`sed -i s/15/fifteen/ edited; mv moved 'new name é'; rm kind; ln -s edited kind; chmod +x script
 			rm -r dir; echo file > dir; seq 999 | gzip -n > binary; printf 'b\r\n' >> dos; printf 'no end' > open
 			touch empty; git add -A; git commit -qm all`).OK()
-		start := files(t, u.Path("copy"))
+		start := bed.Tree(t, u.Path("copy"))
 		u.Sh(`cd copy; sbxctl changes --patch demo | git apply`).OK()
-		same(t, "the patch gives another tree", files(t, u.Path("copy")), files(t, p.Dir))
+		same(t, "the patch gives another tree", bed.Tree(t, u.Path("copy")), bed.Tree(t, p.Dir))
 		u.Sh(`cd copy; sbxctl changes --patch demo | git apply -R`).OK()
-		same(t, "the reversed patch gives another tree", files(t, u.Path("copy")), start)
+		same(t, "the reversed patch gives another tree", bed.Tree(t, u.Path("copy")), start)
 	})
 }
 

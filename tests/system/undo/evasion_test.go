@@ -14,12 +14,12 @@ func TestNoNameTakesAChangeOffTheList(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", runs.Offline)
 		p.Sh(`mkdir objects refs src; touch HEAD`).OK()
-		start := files(t, p.Dir)
+		start := bed.Tree(t, p.Dir)
 		p.Sh(`mkdir src/{.sbx-keep,.git}; touch Makefile src/{.sbx-keep/a,.sbx-being-written-b,.git/c}`).OK().
 			Has("4 files changed")
 		u.Sbxctl("changes", "demo").OK().Has("Makefile", ".sbx-keep/a", "written-b", "src/.git")
 		u.Sbxctl("undo", "--yes", "demo").OK()
-		same(t, "undone", files(t, p.Dir), start)
+		same(t, "undone", bed.Tree(t, p.Dir), start)
 		p.Outside(`ls -A src`).Prints("")
 	})
 }

@@ -70,7 +70,7 @@ func TestASnapshotSurvivesKillsAndLostObjects(t *testing.T) {
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", runs.Offline)
 		p.Outside(`for i in {1..2000}; do echo $i > $i; done; head -c 20M /dev/urandom > big`).OK()
-		start := files(t, p.Dir)
+		start := bed.Tree(t, p.Dir)
 		for _, objects := range []string{"1", "500"} {
 			client := bed.Begin(t, p.Command("true"))
 			u.Sh(`until (($(find "$1" -type f 2> /dev/null | wc -l) >= $2)); do :; done`, store, objects).OK()
@@ -82,7 +82,7 @@ func TestASnapshotSurvivesKillsAndLostObjects(t *testing.T) {
 		u.Sh(`find "$1/objects" -type f -exec truncate -s 0 {} +`, store).OK()
 		p.Sh(`rm ./*`).OK()
 		u.Sbxctl("undo", "--yes", "demo").OK()
-		same(t, "undone", files(t, p.Dir), start)
+		same(t, "undone", bed.Tree(t, p.Dir), start)
 	})
 }
 

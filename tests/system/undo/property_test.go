@@ -87,7 +87,7 @@ func tryScript(t *testing.T, u *bed.User, seed uint64) {
 	p.Outside(setup).OK()
 	start := state(t, p)
 	p.Sh(work).OK()
-	end, endFiles := state(t, p), files(t, p.Dir)
+	end, endFiles := state(t, p), bed.Tree(t, p.Dir)
 
 	undone := u.Sbxctl("undo", "--yes", p.Name)
 	same(t, fmt.Sprintf("undone: %s\n%s", story, undone), state(t, p), start)
@@ -102,7 +102,7 @@ func tryScript(t *testing.T, u *bed.User, seed uint64) {
 	p.Outside(`git status > /dev/null; git prune`).OK()
 	restored := restore(u, undone)
 	story = fmt.Sprintf("restored: %s\n%s", story, restored)
-	same(t, story, files(t, p.Dir), endFiles)
+	same(t, story, bed.Tree(t, p.Dir), endFiles)
 	// git's objects are never removed, so a repository that the run broke may be less broken.
 	if strings.Contains(end, "fsck: 0") {
 		same(t, story, state(t, p), end)

@@ -4,11 +4,7 @@
 package undo_test
 
 import (
-	"crypto/sha256"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -43,40 +39,12 @@ func refFormats(u *bed.User) []string {
 	return []string{"files"}
 }
 
-// files describes every entry below dir, except those in a .git folder.
-func files(t *testing.T, dir string) string {
-	t.Helper()
-	var out strings.Builder
-	bed.Check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		} else if entry.Name() == ".git" && entry.IsDir() {
-			return filepath.SkipDir
-		}
-		info, err := entry.Info()
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(&out, "%q %v", path[len(dir):], info.Mode())
-		if to, err := os.Readlink(path); err == nil {
-			fmt.Fprintf(&out, " -> %q", to)
-		} else if info.Mode().IsRegular() {
-			data, err := os.ReadFile(path)
-			bed.Check(t, err)
-			fmt.Fprintf(&out, " %.6x", sha256.Sum256(data))
-		}
-		out.WriteByte('\n')
-		return nil
-	}))
-	return out.String()
-}
-
 // state describes a project's files, and what git has: refs, index, stash and any complaint of fsck.
 func state(t *testing.T, p *bed.Project) string {
 	t.Helper()
 	const git = `set +e; exec 2>&1; git symbolic-ref -q HEAD; git rev-parse -q --verify HEAD; git for-each-ref
 		git ls-files -s; git stash list; git fsck --no-dangling --no-progress; echo "fsck: $?"`
-	return files(t, p.Dir) + p.Outside(git).Stdout
+	return bed.Tree(t, p.Dir) + p.Outside(git).Stdout
 }
 
 func same(t *testing.T, what, got, want string) {
