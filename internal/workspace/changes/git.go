@@ -78,7 +78,7 @@ func (p *reversal) judgeRefs() {
 		p.refs = append(p.refs, s)
 		// The user may have checked out a branch that the run created.
 		checkedOut := c.Old == "" && repo.refs["HEAD"] == git.Symbolic+c.Name && !p.movesHead(c.GitDir) &&
-			repo.hasOtherBranch(c.Name)
+			repo.hasOtherBranch(c.Name) && p.mayHaveSwitched(c.GitDir)
 		switch {
 		case p.unsure && git.IsBackup(c.Name):
 			repo.byRef = true
@@ -135,6 +135,12 @@ func (r *repository) hasOtherBranch(name string) bool {
 	return false
 }
 
+// mayHaveSwitched reports whether HEAD may have been written since the delta.
+func (p *reversal) mayHaveSwitched(gitDir string) bool {
+	written := func(name string) bool { return p.access.Stat(gitDir + "/" + name).ChangedSince(p.ended) }
+	return written("HEAD") || written(git.TablesList)
+}
+
 // movesHead reports whether HEAD is to be put back.
 func (p *reversal) movesHead(gitDir string) bool {
 	return slices.ContainsFunc(p.refs, func(s *refStep) bool {
@@ -149,6 +155,9 @@ func (p *reversal) gitLeaves(s *step) bool {
 	}
 	branch, isLog := strings.CutPrefix(s.InGit(), "logs/")
 	if s.now.Exists() && (p.ofOtherWorktree(s.Change) || isLog && p.otherBranches[s.GitDir+"/"+branch]) {
+		return true
+	}
+	if isSpare(s.Change) && s.now.Exists() {
 		return true
 	}
 	// A lock that was there at the start belonged to a command that has long ended.

@@ -24,7 +24,7 @@ func isAdditive(c snapshot.Change) bool { return c.GitDir != "" && additive().Ma
 // may prune them once no ref leads to them, and are written only together with a ref or an index.
 func isSpare(c snapshot.Change) bool { return isAdditive(c) && c.Before.Same(c.After) }
 
-// withSpareObjects returns the run's delta, and the objects of its start that have gone since its end.
+// withSpareObjects returns the run's delta, with the objects that it left alone in each repository that it changed.
 func (r *Run) withSpareObjects() (delta snapshot.Delta, err error) {
 	known, gitDirs := map[string]bool{}, map[string]bool{}
 	for _, c := range r.delta.Changes {
@@ -38,7 +38,7 @@ func (r *Run) withSpareObjects() (delta snapshot.Delta, err error) {
 		common := git.CommonDir(safefs.Plain, gitDir)
 		err = r.store.Walk(r.run.Start, common+"/objects", func(path string, e snapshot.Entry) {
 			c := snapshot.Change{Path: path, Before: e, After: e, GitDir: common}
-			if !known[path] && e.HasContent() && isAdditive(c) && !safefs.Plain.Stat(path).Exists() {
+			if !known[path] && e.HasContent() && isAdditive(c) {
 				known[path] = true
 				delta.Changes = append(delta.Changes, c)
 			}

@@ -19,6 +19,8 @@ type request struct {
 	store *snapshot.Store
 	rules *rules.Rules
 	delta snapshot.Delta
+	// ended is about when the delta was made, in nanoseconds.
+	ended int64
 	// reason is for the trash, and follows "cannot" in an error.
 	reason string
 	// named lists absolute paths. Without any, everything is taken back.
@@ -50,7 +52,7 @@ func (r request) absolute(path string) string {
 func (r *Run) request(named []string, overwrite bool) (wanted request, err error) {
 	wanted = request{
 		state: r.state, store: r.store, rules: r.rules, reason: "undo " + r.run.ID, named: named, overwrite: overwrite,
-		guarded: r.run.Shared, unsure: r.Unfinished, cameIn: r.cameIn(), isUsers: r.isUsers,
+		ended: r.end.Began, guarded: r.run.Shared, unsure: r.Unfinished, cameIn: r.cameIn(), isUsers: r.isUsers,
 	}
 	wanted.otherGitDirs, wanted.otherBranches = r.otherWorktrees()
 	for _, root := range r.run.Moved() {

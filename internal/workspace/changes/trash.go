@@ -95,7 +95,7 @@ func (t Trash) PlanRestore(id string, overwrite bool) (*Restore, error) {
 		}
 	}
 	undo, err := newUndo(request{
-		state: t.state, store: t.store, rules: t.rules, delta: trashed.Delta,
+		state: t.state, store: t.store, rules: t.rules, delta: trashed.Delta, ended: trashed.Time,
 		reason: "restore " + id, overwrite: overwrite,
 	})
 	return &Restore{Undo: undo, Held: held, trashed: trashed}, err

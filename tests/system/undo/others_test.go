@@ -42,6 +42,32 @@ func TestUndoLeavesTheUserOnABranchThatTheyHaveCommittedOn(t *testing.T) {
 	})
 }
 
+func TestUndoKeepsANewBranchThatTheUserHasCheckedOut(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
+		p := repository(u, "", "")
+		p.Sh(`git branch feature`).OK()
+		p.Outside(`git switch -q feature`).OK()
+		u.Sbxctl("undo", "--yes", "demo").Exits(1).Has("keep      refs/heads/feature")
+		p.Outside(`git log --format=%s; git switch -q main`).Prints("first")
+		u.Sbxctl("undo", "--yes", "demo").OK()
+		p.Outside(`git branch`).Prints("* main")
+	})
+}
+
+func TestTheTrashHasOldCommitsThatTheRunFoundAgain(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
+		p := repository(u, "", "")
+		dangling := p.Outside(`git commit-tree -m old HEAD^{tree}`).OK().Out()
+		p.Sh(`git branch found "$1"`, dangling).OK()
+		undone := u.Sbxctl("undo", "--yes", "demo").OK()
+		p.Outside(`git prune; git cat-file -e "$1"`, dangling).Fails()
+		restore(u, undone).OK()
+		p.Outside(`git log --format=%s found`).Prints("old")
+	})
+}
+
 func TestUndoLeavesTheUsersEditOfAHiddenFile(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
