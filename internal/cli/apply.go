@@ -87,7 +87,7 @@ func (a *app) apply(held *review.Held, r record.Record, args []string, overwrite
 // noteTakeBack prints the command that takes an apply back.
 func (a *app) noteTakeBack(r record.Record, done review.Applied) {
 	if done.OnlyAdded && done.Trash != "" {
-		a.hint("this takes it back: sbxctl trash restore %s %s", changes.ProjectArgument(r), done.Trash)
+		a.hint("this takes it back: %s", changes.RestoreCommand(r, done.Trash))
 		return
 	}
 	a.noteTrash(r, done.Trash)

@@ -47,14 +47,6 @@ Ignored folders and very large files have no snapshot, and are named at the end.
 	return cmd
 }
 
-// ownRun resolves SANDBOX to one of the caller's runs.
-func (a *app) ownRun(arg string) (places paths.User, r record.Record, err error) {
-	if places, err = a.places(); err == nil {
-		r, err = a.heldRun(places, arg)
-	}
-	return places, r, err
-}
-
 func (a *app) changes(places paths.User, r record.Record, asJSON, asPatch bool) error {
 	run, err := changes.Open(places, r)
 	if err != nil {

@@ -1,10 +1,7 @@
 package cli
 
 import (
-	"os"
-
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"sbx/internal/model/record"
 	"sbx/internal/workspace/patch"
@@ -51,7 +48,7 @@ When the output is a pipe or a file, it is a patch for "git apply".`,
 }
 
 func (a *app) display() patch.Display {
-	if file, ok := a.stdout.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !isTerminal(a.stdout) {
 		return patch.Display{Exact: true}
 	}
 	return patch.Display{Paint: func(style, line string) string { return paint(a.stdout, style, line) }}

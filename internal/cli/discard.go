@@ -68,11 +68,7 @@ func (a *app) discard(held *review.Held, r record.Record, args []string) error {
 
 // refuseAmbiguousDiscard fails if SANDBOX is a project whose newest run is only one of several with a layer.
 func (a *app) refuseAmbiguousDiscard(arg string) error {
-	places, err := a.places()
-	if err != nil {
-		return err
-	}
-	r, err := a.heldRun(places, arg)
+	places, r, err := a.ownRun(arg)
 	if err != nil {
 		return err
 	}

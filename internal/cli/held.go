@@ -83,11 +83,7 @@ type heldOpener func(paths.User, record.Record) (*review.Held, error)
 
 // onHeld opens the held changes of SANDBOX, calls do, and closes them.
 func (a *app) onHeld(arg string, open heldOpener, do func(*review.Held, record.Record) error) error {
-	places, err := a.places()
-	if err != nil {
-		return err
-	}
-	r, err := a.heldRun(places, arg)
+	places, r, err := a.ownRun(arg)
 	if err != nil {
 		return err
 	}
@@ -106,6 +102,14 @@ func (a *app) onHeld(arg string, open heldOpener, do func(*review.Held, record.R
 		return err
 	}
 	return held.Close()
+}
+
+// ownRun resolves SANDBOX to one of the caller's runs.
+func (a *app) ownRun(arg string) (places paths.User, r record.Record, err error) {
+	if places, err = a.places(); err == nil {
+		r, err = a.heldRun(places, arg)
+	}
+	return places, r, err
 }
 
 // heldRun resolves SANDBOX, including a run whose record has been pruned but whose review layer remains.

@@ -133,6 +133,6 @@ func (a *app) restore(project, entry string, overwrite bool) error {
 func (a *app) noteTrash(r record.Record, entry string) {
 	if entry != "" {
 		a.note("what was removed or replaced is in the trash for 30 days")
-		a.hint("this brings it back: sbxctl trash restore %s %s", changes.ProjectArgument(r), entry)
+		a.hint("this brings it back: %s", changes.RestoreCommand(r, entry))
 	}
 }

@@ -97,7 +97,7 @@ func (b *Board) settle(id string, act func(run) (done, trash string, err error))
 	if trash == "" {
 		return outcome, err
 	}
-	outcome.Restore = fmt.Sprintf("sbxctl trash restore %s %s", changes.ProjectArgument(r.Record), trash)
+	outcome.Restore = changes.RestoreCommand(r.Record, trash)
 	if err != nil {
 		err = fmt.Errorf("%w\n  to take back what it has done so far: %s", err, outcome.Restore)
 	}

@@ -27,10 +27,10 @@ func isProtected(r *rules.Rules, c snapshot.Change) bool {
 // listed returns the changes that are worth a line, those to protected paths first. A folder is left out if its
 // content says the same. Of git's own files there are only those that run programs, and the repository as a whole.
 func listed(r *rules.Rules, changes []snapshot.Change) []snapshot.Change {
-	filled, comesOrGoes, changed := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	filled, comesOrGoes, stashMoved := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, c := range changes {
 		if c.InGit() == git.StashRef {
-			changed[c.Path] = true
+			stashMoved[c.GitDir] = true
 		}
 		if c.Path == c.GitDir {
 			comesOrGoes[c.Path] = !c.Before.Exists() || !c.After.Exists()
@@ -46,7 +46,7 @@ func listed(r *rules.Rules, changes []snapshot.Change) []snapshot.Change {
 		case filepath.Base(c.GitDir) == ".git" && whole && (name == "" || name == "HEAD" && !comesOrGoes[c.GitDir]):
 			others = append(others, asRepository(c))
 		case isFolder && whole && filled[c.Path], !restorable(c.Before) || !restorable(c.After):
-		case name == "logs/"+git.StashRef && !changed[c.GitDir+"/"+git.StashRef]: // an older stash has gone
+		case name == git.StashLog && !stashMoved[c.GitDir]: // an older stash has gone
 			others = append(others, c)
 		case c.GitDir != "" && !c.Before.Exists() && !strings.HasPrefix(name, "hooks/"):
 		case isProtected(r, c):

@@ -63,7 +63,7 @@ func isMinor(name string) bool {
 	top, _, _ := strings.Cut(name, "/")
 	minor := []string{"logs", "COMMIT_EDITMSG", "ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "gc.log", "gc.pid"}
 	derived := top == "objects" || name == "info/refs"
-	return derived || slices.Contains(minor, top) && name != "logs/refs/stash"
+	return derived || slices.Contains(minor, top) && name != git.StashLog
 }
 
 func (p *reversal) judgeRefs() {

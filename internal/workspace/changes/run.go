@@ -112,13 +112,10 @@ func (r *Run) changed() List {
 	return list
 }
 
-// WritePatch writes the changes at or below the absolute paths, or all of them.
-func (r *Run) WritePatch(w io.Writer, display patch.Display, only ...string) error {
+// WritePatch writes the changes, those to protected paths first.
+func (r *Run) WritePatch(w io.Writer, display patch.Display) error {
 	p := patch.NewWriter(w, display, r.run.Dir)
 	for _, c := range listed(r.rules, r.delta.Changes) {
-		if len(only) > 0 && !plan.UnderAny(c.Path, only) {
-			continue
-		}
 		if isProtected(r.rules, c) {
 			p.Comment("PROTECTED: %s: your tools run it automatically", text.Line(r.rules.Rel(c.Path)))
 		}
@@ -127,13 +124,11 @@ func (r *Run) WritePatch(w io.Writer, display patch.Display, only ...string) err
 			return err
 		}
 	}
-	if len(only) == 0 {
-		for _, ref := range r.describeRefs(r.delta.Refs) {
-			p.Comment("git: %s", ref)
-		}
-		for _, gap := range describeGaps(r.rules, r.gaps) {
-			p.Comment("not covered: %s", gap)
-		}
+	for _, ref := range r.describeRefs(r.delta.Refs) {
+		p.Comment("git: %s", ref)
+	}
+	for _, gap := range describeGaps(r.rules, r.gaps) {
+		p.Comment("not covered: %s", gap)
 	}
 	return p.Flush()
 }

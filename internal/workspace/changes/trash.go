@@ -111,6 +111,11 @@ func (r *Restore) Do() (trashEntry string, err error) {
 	return r.Undo.Do()
 }
 
+// RestoreCommand returns the command that restores an entry of the trash of a run's project.
+func RestoreCommand(r record.Record, entry string) string {
+	return "sbxctl trash restore " + ProjectArgument(r) + " " + entry
+}
+
 // ProjectArgument returns how to name a run's project in a command.
 func ProjectArgument(r record.Record) string {
 	if r.Project == r.ProjectKey {

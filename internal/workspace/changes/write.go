@@ -91,7 +91,7 @@ func (p *reversal) write() error {
 			removals = append(removals, s)
 		case s.Before.IsDir() || isAdditive(s.Change):
 			first = append(first, s)
-		case name == "packed-refs" || name == "reftable/tables.list":
+		case name == "packed-refs" || name == git.TablesList:
 			last = append(last, s)
 		default:
 			rest = append(rest, s)
@@ -117,8 +117,7 @@ func (p *reversal) writeOne(s *step) error {
 	}
 	s.verdict = leave
 	now := p.access.Stat(s.Path)
-	// The ctime changes when another hard link to the file is removed.
-	if now.Ctime, now.Linked = s.now.Ctime, s.now.Linked; now.Exists() && !now.IsDir() && now != s.now {
+	if now.Exists() && !now.IsDir() && !now.Untouched(s.now) {
 		return fmt.Errorf("%s has just changed", p.rules.Rel(s.Path))
 	}
 	switch {

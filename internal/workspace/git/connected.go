@@ -36,12 +36,11 @@ func IsPartial(a *safefs.Access, objects string) bool {
 
 // NewlyStaged lists the objects that the index at path names, and the one at old does not.
 func NewlyStaged(a *safefs.Access, old, path string, hashSize int) (objects []string) {
-	const gitlink = 0o160000
 	known := map[string]bool{}
 	// An index that cannot be read names nothing.
 	_ = ReadIndex(a, old, hashSize, func(e IndexEntry) { known[string(e.Object)] = true })
 	_ = ReadIndex(a, path, hashSize, func(e IndexEntry) {
-		if !known[string(e.Object)] && !e.Intent && e.Mode != gitlink {
+		if !known[string(e.Object)] && !e.Intent && e.Mode != ModeGitlink {
 			objects = append(objects, hex.EncodeToString(e.Object))
 		}
 	})

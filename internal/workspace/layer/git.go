@@ -37,8 +37,8 @@ func (o *Overlay) GitDirs(path string) []string {
 	return dirs
 }
 
-// Owners takes from the result of GitDirs those that lie among another's objects or refs. A sandbox could otherwise
-// make these pass for a repository of their own.
+// Owners returns the result of GitDirs without the folders that lie among another repository's objects or refs. A
+// sandbox could otherwise make such a folder pass for a repository, and so escape the checks of the real one.
 func Owners(gitDirs []string) []string {
 	for i := len(gitDirs) - 1; i > 0; i-- {
 		top, _, _ := strings.Cut(gitDirs[i-1][len(gitDirs[i])+1:], "/")

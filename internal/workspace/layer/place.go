@@ -38,7 +38,7 @@ func (o *Overlay) Follow(dir string) (followed bool, err error) {
 	return false, nil
 }
 
-// Current returns where a path from the time of the run is now. The layer's tables have only the former.
+// Current returns where a path from the time of the run is now. The layer's tables keep the old paths.
 func (o *Overlay) Current(path string) string { return rebase(path, o.about["dir"], o.about[movedKey]) }
 
 func (o *Overlay) original(path string) string {

@@ -177,7 +177,7 @@ func (r *repository) addRefs(changes []Change, host git.Refs, clashes map[string
 // mergeRef decides about a ref that both sides have changed. base is "" if the ref is new, or its start is not known.
 func (r *repository) mergeRef(change *Change, base string) error {
 	ref := change.Ref
-	isBranch := strings.HasPrefix(ref.Name, "refs/heads/")
+	isBranch := strings.HasPrefix(ref.Name, git.BranchPrefix)
 	switch {
 	case strings.HasPrefix(ref.Name, "refs/remotes/"):
 		ref.New = ref.Old
@@ -200,7 +200,7 @@ func (r *repository) mergeRef(change *Change, base string) error {
 	case base != "" && (!reaches(ref.Old, base) || !reaches(ref.New, base)):
 		change.Conflict = true // a merge would bring back the commits that one side has rewritten
 	default:
-		message := fmt.Sprintf("Merge sandbox %s into %s", r.ID, strings.TrimPrefix(ref.Name, "refs/heads/"))
+		message := fmt.Sprintf("Merge sandbox %s into %s", r.ID, strings.TrimPrefix(ref.Name, git.BranchPrefix))
 		merge, err := r.scratch.MergeCommits(ref.Old, ref.New, message)
 		if err == nil {
 			ref.New, change.Merged = merge, true

@@ -62,7 +62,7 @@ func (h *Held) heldRefs(gitDir string, items []Item) (refs []heldRef) {
 			Repository: h.Rel(gitDir), Conflict: item.Conflict,
 		}}
 		ref.dropped = update.OldStashes.Without(update.NewStashes)
-		if strings.HasPrefix(update.Name, "refs/heads/") && branches < maxBranches {
+		if strings.HasPrefix(update.Name, git.BranchPrefix) && branches < maxBranches {
 			branches++
 			var err error
 			ref.Commits, ref.Count, err = h.newCommits(gitDir, tip)

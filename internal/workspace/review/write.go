@@ -192,7 +192,7 @@ func (h *Held) writeOne(access *safefs.Access, item *Item) error {
 		}
 	}
 	now := access.Stat(item.Path)
-	if now.Exists() && !now.IsDir() && !sameFile(now, item.Old) {
+	if now.Exists() && !now.IsDir() && !now.Untouched(item.Old) {
 		return fmt.Errorf("%s has just changed on the host", h.Rel(item.Path))
 	}
 	if !item.New.Exists() {
@@ -214,10 +214,4 @@ func (h *Held) writeOne(access *safefs.Access, item *Item) error {
 		return err
 	}
 	return access.Put(held, item.Path)
-}
-
-// sameFile ignores the fields that change when another hard link to the file is replaced.
-func sameFile(a, b safefs.Entry) bool {
-	a.Ctime, a.Linked = b.Ctime, b.Linked
-	return a == b
 }

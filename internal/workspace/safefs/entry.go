@@ -93,6 +93,13 @@ func (e Entry) Perm() uint32 {
 // read it, and so its ctime.
 func (e Entry) Unreadable() bool { return e.IsFile() && e.Mode&unix.S_IRUSR == 0 }
 
+// Untouched reports whether an entry is as it was. It ignores the fields that change when another hard link to the file
+// is replaced or removed.
+func (e Entry) Untouched(was Entry) bool {
+	e.Ctime, e.Linked = was.Ctime, was.Linked
+	return e == was
+}
+
 // Stamp returns a string that changes whenever the entry does. A folder's stamp does not cover its content.
 func (e Entry) Stamp() string {
 	stamp := strconv.AppendUint(make([]byte, 0, 64), uint64(e.Mode), 8)
