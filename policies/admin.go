@@ -18,11 +18,13 @@ import (
 // Admin is the administrator's policy. It is immutable once loaded.
 type Admin struct {
 	definitions map[definitionKey]*definition
-	defaults    []Settings
+	defaults    []defaultsBlock
 	ceilings    []ceiling.Ceiling
 	proxy       Text
 	noProxy     []Text
 	digest      string
+	// groups holds every group that a block names.
+	groups []Text
 }
 
 // LoadAdmin reads the administrator's files. A missing dir is an empty policy, but a dangling symlink is an error.
@@ -72,6 +74,7 @@ func newAdmin(files []*file) (*Admin, []Problem) {
 		admin.defaults = append(admin.defaults, f.defaults...)
 		admin.ceilings = append(admin.ceilings, f.ceilings...)
 		admin.noProxy = append(admin.noProxy, f.noProxy...)
+		admin.groups = append(admin.groups, f.namedGroups()...)
 		override(&admin.proxy, f.proxy)
 		_, _ = fmt.Fprintf(sum, "%d\n%s", len(f.source), f.source)
 	}

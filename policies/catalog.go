@@ -17,7 +17,7 @@ type Caller struct {
 	// Cwd is what a path on the command line is relative to.
 	Cwd    string
 	Getenv func(string) string
-	// Subject is called only if there is a ceiling.
+	// Subject is called only if there is a ceiling, or a block for some users only.
 	Subject func() (Subject, error)
 }
 
@@ -28,6 +28,8 @@ type Catalog struct {
 	files  []*file
 	// ceilings selects the ceilings that apply to the caller.
 	ceilings func() (ceiling.Set, error)
+	// adminDefaults selects the administrator's defaults that do.
+	adminDefaults func() ([]defaultsBlock, error)
 }
 
 // Load reads the user's files. A broken file is not an error until something that it defines is needed.
@@ -44,6 +46,7 @@ func Load(admin *Admin, caller Caller) (*Catalog, error) {
 // NewCatalog returns a catalog without the user's own files.
 func NewCatalog(admin *Admin, caller Caller) *Catalog {
 	c := &Catalog{admin: admin, caller: caller}
+	c.adminDefaults = sync.OnceValues(c.selectDefaults)
 	c.ceilings = sync.OnceValues(func() (ceiling.Set, error) {
 		if len(admin.ceilings) == 0 {
 			return ceiling.Set{}, nil
@@ -125,7 +128,10 @@ func (c *Catalog) names(blocks ...string) (names []string) {
 // SecretBlocks returns the blocks for a secret in all defaults, presets and agents, as they are written, and if
 // projects is true also those in projects.
 func (c *Catalog) SecretBlocks(name string, projects bool) (blocks []Secret) {
-	all := c.defaults()
+	var all []Settings
+	for _, block := range c.defaults() {
+		all = append(all, block.Settings)
+	}
 	for _, def := range c.all(blockPreset, blockAgent, blockProject) {
 		if projects || def.block != blockProject {
 			all = append(all, def.settings)

@@ -132,7 +132,11 @@ func TestAPresetKeepsThePartThatACeilingAllows(t *testing.T) {
 func TestCeilingsChooseByUserAndGroup(t *testing.T) {
 	for who, applies := range map[string]bool{
 		``: true, `users = []`: true, `users = ["dev"]`: true, `users = ["61234"]`: true, `groups = ["500"]`: true,
-		`users = ["root"]`: false, `groups = ["root", "no-such-group"]`: false,
+		`users = ["root"]`: false, `groups = ["root"]`: false,
+		`except_users = ["root"]`: true, `except_users = ["dev"]`: false, `except_users = ["61234"]`: false,
+		"users = [\"dev\"]\nexcept_users = [\"dev\"]": false,
+		// Only the process has the group 500, and it has no name.
+		`except_groups = ["500"]`: true, `except_groups = ["no-such-group"]`: true, `groups = ["no-such-group"]`: true,
 	} {
 		m := newMachine(t)
 		m.admin = "ceiling \"c\" {\n" + who + "\nnetwork { allow = [] }\n}"
@@ -144,6 +148,10 @@ func TestCeilingsChooseByUserAndGroup(t *testing.T) {
 	m.admin = "ceiling \"c\" {\ngroups = [\"root\"]\nnetwork { allow = [] }\n}"
 	dropped := Subject{Name: "root", Home: "/root", UID: 0, Groups: []uint32{500}}
 	wantError(t, m.loadAdmin().CheckHosts(dropped, []string{"a.example"}), fail.Denied)
+	m.admin = "ceiling \"c\" {\nexcept_groups = [\"root\"]\nnetwork { allow = [] }\n}"
+	check(t, m.loadAdmin().CheckHosts(dropped, []string{"a.example"}))
+	m.admin = "ceiling \"c\" {\ngroups = [\"no-such-group\"]\nnetwork { allow = [] }\n}"
+	check(t, m.loadAdmin().CheckHosts(Subject{Name: "root", Home: "/root", Groups: []uint32{0}}, []string{"a.example"}))
 }
 
 func (m *machine) plan() *plan.Plan {

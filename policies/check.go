@@ -23,7 +23,7 @@ func (c *Catalog) Check() []Problem {
 		all = append(all, def)
 	}
 	all = append(all, own...)
-	unknown := unknownUses(&document{definitions: all, defaults: c.defaults()}, all)
+	unknown := unknownUses(&document{definitions: all, defaults: slices.Concat(c.admin.defaults, c.defaults())}, all)
 	problems := slices.Concat(c.fileProblems(), duplicates(own), unknown)
 	for _, def := range own {
 		_, err := c.project(def)
@@ -58,6 +58,21 @@ func (c *Catalog) CheckFiles(paths []string) []Problem {
 		problems = append(problems, duplicates(definitions)...)
 	}
 	return InOrder(problems)
+}
+
+// AdminOf returns the administrator's policy that these files would make if they were installed together. Like
+// CheckFiles, it leaves out those that are a user's or a repository's. It does not report their errors.
+func (c *Catalog) AdminOf(paths []string) *Admin {
+	paths = lastOfEach(paths, filepath.Clean)
+	slices.SortStableFunc(paths, func(a, b string) int { return strings.Compare(filepath.Base(a), filepath.Base(b)) })
+	var files []*file
+	for _, path := range paths {
+		if c.roleOf(path) == roleAdmin {
+			files = append(files, readFile(path, roleAdmin))
+		}
+	}
+	admin, _ := newAdmin(files)
+	return admin
 }
 
 func (c *Catalog) roleOf(path string) role {

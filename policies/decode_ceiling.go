@@ -12,9 +12,7 @@ func (d decoder) ceiling(n node) ceiling.Ceiling {
 	path := stringOf(parseCeilingPath)
 	pattern := stringOf(parseCeilingPattern)
 	host := stringOf(ParseHost)
-	c.Name = d.namedBlock(n, parseText, fields{
-		"users":      plainText().list(d, &c.Users),
-		"groups":     plainText().list(d, &c.Groups),
+	c.Name = d.namedBlock(n, parseText, d.withAudience(&c.Audience, fields{
 		"message":    plainText().one(d, &c.Message),
 		"enforce":    boolean().one(d, &enforce),
 		"backends":   decodeBound(d, oneOf("a backend", plan.BackendSystemd, plan.BackendRootless), &c.Backends),
@@ -37,7 +35,7 @@ func (d decoder) ceiling(n node) ceiling.Ceiling {
 		"env":     block(fields{"pass": decodeBound(d, stringOf(parseVariablePattern), &c.Pass)}),
 		"secrets": block(fields{"as": decodeBound(d, delivery(), &c.Deliveries)}),
 		"limits":  func(n node) { d.limits(n, &c.Limits) },
-	})
+	}))
 	c.ReportOnly = enforce.IsSet() && !enforce.Value
 	return c
 }

@@ -1,6 +1,7 @@
 package policies
 
 import (
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -8,9 +9,16 @@ import (
 
 	"sbx/internal/model/plan"
 	"sbx/internal/model/setting"
+	"sbx/policies/ceiling"
 )
 
 const blockDefaults = "defaults"
+
+// defaultsBlock is a defaults block. Only the administrator's can have an audience.
+type defaultsBlock struct {
+	Settings
+	audience ceiling.Audience
+}
 
 var builtinSource = Source{Origin: plan.Origin{File: "built in"}, Layer: LayerBuiltin}
 
@@ -20,12 +28,12 @@ func (m *merger) addDefaults() []Text {
 	m.policy.Snapshot = setting.New(true, builtinSource)
 	doc := builtin(builtinDefaults)
 	m.problems = append(m.problems, doc.problems...)
-	for _, settings := range doc.defaults {
-		m.checker.AlwaysPassed = append(m.checker.AlwaysPassed, settings.Env.Pass...)
-		m.add(settings)
+	for _, block := range doc.defaults {
+		m.checker.AlwaysPassed = append(m.checker.AlwaysPassed, block.Env.Pass...)
+		m.add(block.Settings)
 	}
-	for _, settings := range m.catalog.defaults() {
-		m.add(settings)
+	for _, block := range m.catalog.defaults() {
+		m.add(block.Settings)
 	}
 	for _, f := range m.catalog.files {
 		if len(f.problems) > 0 && f.mayHoldDefaults() {
@@ -36,9 +44,32 @@ func (m *merger) addDefaults() []Text {
 	return slices.Clone(m.policy.Use)
 }
 
-// defaults returns the administrator's blocks, and then those in the user's files that are not broken.
-func (c *Catalog) defaults() []Settings {
-	all := slices.Clone(c.admin.defaults)
+// selectDefaults returns the administrator's blocks that are for the caller.
+func (c *Catalog) selectDefaults() (selected []defaultsBlock, err error) {
+	if !slices.ContainsFunc(c.admin.defaults, func(b defaultsBlock) bool { return !b.audience.IsEveryone() }) {
+		return c.admin.defaults, nil
+	}
+	who, err := c.caller.Subject()
+	if err != nil {
+		return nil, err
+	}
+	member := ceiling.NewMember(who)
+	for _, block := range c.admin.defaults {
+		applies, err := block.audience.Binds(member)
+		if err != nil {
+			return nil, fmt.Errorf("cannot tell which of the administrator's defaults apply: %w", err)
+		}
+		if applies {
+			selected = append(selected, block)
+		}
+	}
+	return selected, nil
+}
+
+// defaults returns the administrator's blocks for the caller, and then those in the user's files that are not broken.
+func (c *Catalog) defaults() []defaultsBlock {
+	selected, _ := c.adminDefaults() // newMerger reports an error, so nothing starts without them
+	all := slices.Clone(selected)
 	for _, f := range c.files {
 		if len(f.problems) == 0 {
 			all = append(all, f.defaults...)

@@ -73,3 +73,22 @@ func TestCheckFindsAnUnknownPresetInYourDefaults(t *testing.T) {
 		t.Errorf("got %v", problems)
 	}
 }
+
+func TestTheAdministratorsDefaultsChooseByUserAndGroup(t *testing.T) {
+	for who, applies := range map[string]bool{
+		``: true, `users = ["dev"]`: true, `groups = ["500"]`: true, `except_users = ["root"]`: true,
+		`users = ["root"]`: false, `groups = ["root"]`: false, `except_users = ["dev"]`: false,
+	} {
+		m := newMachine(t)
+		m.admin = "defaults {\n" + who + "\nnested = true\n}"
+		m.demo("")
+		if got := m.merged(Run{}).Nested.Value; got != applies {
+			t.Errorf("with %s: nested = %v", who, got)
+		}
+	}
+	m := newMachine(t)
+	m.policy("mine", `defaults { users = ["dev"] }`)
+	m.demo("")
+	_, err := m.merge(Run{})
+	wantError(t, err, fail.InvalidPolicy, `"users" is unknown here`)
+}

@@ -28,7 +28,7 @@ const (
 // document is a decoded file.
 type document struct {
 	definitions []*definition
-	defaults    []Settings
+	defaults    []defaultsBlock
 	ceilings    []ceiling.Ceiling
 	proxy       Text
 	noProxy     []Text
@@ -65,23 +65,27 @@ func decode(nodes []node, r *report, role role) *document {
 	case roleRepo:
 		known = fields{blockProject: func(n node) { doc.repository(decoder{r, LayerRepo}, n) }}
 	case roleUser:
-		doc.addDefaultsField(decoder{r, LayerDefaults}, known)
+		doc.addDefaultsField(decoder{r, LayerDefaults}, known, false)
 	}
 	decoder{report: r}.each(nodes, known)
 	doc.problems = r.problems
 	return doc
 }
 
-func (doc *document) addDefaultsField(d decoder, known fields) {
+func (doc *document) addDefaultsField(d decoder, known fields, withAudience bool) {
 	known[blockDefaults] = func(n node) {
-		var settings Settings
-		d.block(n, d.settingsFields(&settings))
-		doc.defaults = append(doc.defaults, settings)
+		var block defaultsBlock
+		inside := d.settingsFields(&block.Settings)
+		if withAudience {
+			inside = d.withAudience(&block.audience, inside)
+		}
+		d.block(n, inside)
+		doc.defaults = append(doc.defaults, block)
 	}
 }
 
 func (doc *document) addAdminFields(d decoder, known fields) {
-	doc.addDefaultsField(d, known)
+	doc.addDefaultsField(d, known, true)
 	known["ceiling"] = func(n node) {
 		doc.ceilings = append(doc.ceilings, decoder{d.report, setting.LayerCeiling}.ceiling(n))
 	}

@@ -55,6 +55,9 @@ func (c *Catalog) newMerger(project Project) (*merger, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, err := c.adminDefaults(); err != nil {
+		return nil, err
+	}
 	return newMerger(c, project, ceilings), nil
 }
 

@@ -24,26 +24,45 @@ func (a *app) checkCommand() *cobra.Command {
 		Short: "Show every error in the policy",
 		Long: `Show every error in the whole policy, in the part that one project uses, or in the given files.
 
-The files do not have to be installed, and are not checked against this host. No daemon is needed.`,
+The files do not have to be installed, and only their groups are checked against this host. No daemon is needed.
+For an administrator's files it also prints their digest, to compare with that of sbxctl status.`,
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 			names, _ := byPosition(a.completeProjects)(cmd, args, typed)
 			return names, cobra.ShellCompDirectiveDefault
 		},
 		RunE: func(_ *cobra.Command, args []string) error {
-			var warnings []policies.Problem
-			problems, err := a.check(args, &warnings)
+			var v verdict
+			problems, err := a.check(args, &v)
 			if err != nil {
 				return err
 			}
-			return a.printProblems(problems, policies.InOrder(warnings), asJSON)
+			v.OK = len(problems) == 0
+			v.Errors = append([]policies.Problem{}, problems...)
+			v.Warnings = append([]policies.Problem{}, policies.InOrder(v.Warnings)...)
+			return a.printVerdict(v, asJSON)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-// check returns the errors, and adds to the warnings.
-func (a *app) check(args []string, warnings *[]policies.Problem) ([]policies.Problem, error) {
+// verdict is the result of check.
+type verdict struct {
+	OK       bool               `json:"ok"`
+	Errors   []policies.Problem `json:"errors"`
+	Warnings []policies.Problem `json:"warnings"`
+	// AdminDigest is empty if none of the administrator's files was checked.
+	AdminDigest string `json:"admin_digest"`
+}
+
+func (v *verdict) addAdmin(admin *policies.Admin) {
+	v.AdminDigest = admin.Digest()
+	v.Warnings = append(v.Warnings, admin.UnknownGroups()...)
+}
+
+// check returns the errors, and adds the rest to the verdict.
+func (a *app) check(args []string, v *verdict) ([]policies.Problem, error) {
+	warnings := &v.Warnings
 	admin, adminErr := policies.LoadAdmin(paths.AdminPolicy)
 	if adminErr != nil {
 		admin = &policies.Admin{}
@@ -54,6 +73,7 @@ func (a *app) check(args []string, warnings *[]policies.Problem) ([]policies.Pro
 		if err != nil { // a CI job may have no home
 			catalog = policies.NewCatalog(admin, policies.Caller{})
 		}
+		v.addAdmin(catalog.AdminOf(args))
 		return catalog.CheckFiles(args), nil
 	case err != nil:
 		return nil, err
@@ -68,6 +88,7 @@ func (a *app) check(args []string, warnings *[]policies.Problem) ([]policies.Pro
 		}
 		return a.checkProject(catalog, project, warnings), nil
 	}
+	v.addAdmin(admin)
 	*warnings = append(*warnings, misplacedFiles(catalog.Places())...)
 	problems := catalog.Check()
 	for _, project := range catalog.Projects() {
@@ -129,28 +150,26 @@ func (a *app) checkProject(
 	return policies.ProblemsOf(err, project.Origin)
 }
 
-func (a *app) printProblems(problems, warnings []policies.Problem, asJSON bool) error {
+func (a *app) printVerdict(v verdict, asJSON bool) error {
 	if !asJSON {
-		for _, warning := range warnings {
+		for _, warning := range v.Warnings {
 			warning.Message = "warning: " + warning.Message
 			fmt.Fprintln(a.stderr, warning)
 		}
 	}
 	switch {
 	case asJSON:
-		verdict := struct {
-			OK       bool               `json:"ok"`
-			Errors   []policies.Problem `json:"errors"`
-			Warnings []policies.Problem `json:"warnings"`
-		}{len(problems) == 0, append([]policies.Problem{}, problems...), append([]policies.Problem{}, warnings...)}
-		if err := a.printJSON(verdict); err != nil || verdict.OK {
+		if err := a.printJSON(v); err != nil || v.OK {
 			return err
 		}
-	case len(problems) == 0:
+	case v.OK:
 		fmt.Fprintln(a.stdout, "ok")
+		if v.AdminDigest != "" {
+			fmt.Fprintln(a.stdout, "administrator's policy:", v.AdminDigest)
+		}
 		return nil
 	default:
-		for _, problem := range problems {
+		for _, problem := range v.Errors {
 			fmt.Fprintln(a.stderr, problem)
 		}
 	}

@@ -13,10 +13,10 @@ import (
 
 // Ceiling is a ceiling block. Select prepares it for checking.
 type Ceiling struct {
-	Name          string
-	Origin        plan.Origin
-	Users, Groups []setting.Text
-	Message       setting.Text
+	Name     string
+	Origin   plan.Origin
+	Audience Audience
+	Message  setting.Text
 	// ReportOnly is set by enforce = false.
 	ReportOnly bool
 

@@ -1,14 +1,10 @@
 package ceiling
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"sync"
 
-	"sbx/internal/host/account"
 	"sbx/internal/host/paths"
 	"sbx/internal/model/setting"
 )
@@ -22,10 +18,10 @@ type Subject struct {
 
 // Select returns the ceilings that apply to the subject, with their paths expanded.
 func Select(all []Ceiling, who Subject) (Set, error) {
-	loginGroups := sync.OnceValues(who.loginGroups)
+	member := NewMember(who)
 	var set Set
 	for _, c := range all {
-		applies, err := c.appliesTo(who, loginGroups)
+		applies, err := c.Audience.Binds(member)
 		if err != nil {
 			return Set{}, fmt.Errorf("cannot tell whether the ceiling %q applies: %w", c.Name, err)
 		}
@@ -38,53 +34,6 @@ func Select(all []Ceiling, who Subject) (Set, error) {
 		set.ceilings = append(set.ceilings, prepare(c, who))
 	}
 	return set, nil
-}
-
-// appliesTo considers the account's groups as well as the process's. Otherwise a session that predates a group
-// membership, or a process that has dropped the group, would escape the ceiling.
-func (c *Ceiling) appliesTo(who Subject, loginGroups func() ([]uint32, error)) (bool, error) {
-	users := setting.Values(c.Users)
-	uid := strconv.FormatUint(uint64(who.UID), 10)
-	if len(users)+len(c.Groups) == 0 || slices.Contains(users, who.Name) || slices.Contains(users, uid) {
-		return true, nil
-	}
-	gids, err := groupIDs(setting.Values(c.Groups))
-	if err != nil || len(gids) == 0 {
-		return false, err
-	}
-	listed := func(gid uint32) bool { return slices.Contains(gids, gid) }
-	if slices.ContainsFunc(who.Groups, listed) {
-		return true, nil
-	}
-	groups, err := loginGroups()
-	return slices.ContainsFunc(groups, listed), err
-}
-
-func groupIDs(groups []string) (gids []uint32, err error) {
-	var names []string
-	for _, group := range groups {
-		if gid, err := strconv.ParseUint(group, 10, 32); err == nil {
-			gids = append(gids, uint32(gid))
-		} else {
-			names = append(names, group)
-		}
-	}
-	found, err := account.Groups(names...)
-	for _, group := range found {
-		gids = append(gids, group.GID)
-	}
-	return gids, err
-}
-
-func (who Subject) loginGroups() ([]uint32, error) {
-	user, err := account.ByID(who.UID)
-	if errors.Is(err, account.ErrUnknown) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return user.Groups()
 }
 
 // prepare returns a copy of the ceiling with the subject's home in its paths, and with its host rules indexed.

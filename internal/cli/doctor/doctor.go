@@ -50,6 +50,7 @@ func Run(
 	ctx context.Context, backends []backend.Backend, ceilings probe.Ceilings, wantsContainers bool,
 ) (*Report, error) {
 	report := &Report{Backend: backends[0].Name(), Checks: append(services(ctx, backends[0]), checkAppArmor())}
+	report.Checks = append(report.Checks, checkGroups(ceilings)...)
 	for i, b := range backends {
 		checks, err := examine(ctx, b, ceilings)
 		if err != nil {
@@ -80,6 +81,16 @@ func outcome(name, detail string, err error, backendName, fallback string) Check
 		hint = cmp.Or(hint, failure.Hint)
 	}
 	return Check{Name: name, Result: Gap, Detail: failure.Cause, Hint: cmp.Or(hint, fallback)}
+}
+
+// checkGroups returns a gap for each group in the administrator's policy that this machine does not know.
+func checkGroups(ceilings probe.Ceilings) (checks []Check) {
+	const hint = "an administrator must correct the name or create the group; " +
+		"for a directory service that may be down, use the group's number"
+	for _, warning := range ceilings.Admin.UnknownGroups() {
+		checks = append(checks, Check{Name: "groups", Result: Gap, Detail: warning.String(), Hint: hint})
+	}
+	return checks
 }
 
 // services checks systemd, sbxd and polkit. b is the default backend.
