@@ -67,6 +67,7 @@ run, and 125 if sbx refused or failed.`,
 	backendFlag(cmd, &f.backend)
 	flags.BoolVar(&f.Detach, "detach", false, "run in the background, and print the sandbox's id")
 	flags.BoolVar(&f.Review, "review", false, "hold every change until you apply it")
+	flags.StringVar(&f.Resume, "resume", "", "continue in the layer of `SANDBOX`, an ended run with --review")
 	flags.BoolVar(&f.NoSnapshot, "no-snapshot", false, "do not record the project first; the run cannot be undone")
 	flags.BoolVar(&f.Containers, "containers", false, "give the sandbox its own Docker engine for this run")
 	flags.BoolVar(&f.learn, "learn", false, "record what the command is denied, and propose lines of policy")
@@ -125,6 +126,9 @@ func (a *app) plan(
 	r.Publish, r.HostPorts = wanted.Publish, wanted.HostPorts
 	r.Detach, r.Review, r.Ask = wanted.Detach, wanted.Review, wanted.Ask
 	r.NoSnapshot, r.Containers = wanted.NoSnapshot, wanted.Containers
+	if err := a.resume(&r, wanted.Resume); err != nil {
+		return nil, err
+	}
 	return planner.Build(r)
 }
 

@@ -46,6 +46,8 @@ type Request struct {
 	HostPorts                  []uint16
 	NoSnapshot, Containers     bool
 	Detach, Review, Ask        bool
+	// Resume names the layer in which a run under Review continues.
+	Resume string
 	// DryRun creates nothing on the host.
 	DryRun bool
 	// OverBus is true for a D-Bus Start, which has neither the caller's environment nor their standard error.
@@ -216,6 +218,7 @@ func (b *builder) finish() error {
 		return err
 	}
 	options := monitor.Options{DryRun: b.req.DryRun, Progress: b.req.Progress, Backend: b.req.Backend}
+	options.Resume, options.OverBus = b.req.Resume, b.req.OverBus
 	notes, err := monitor.Prepare(b.plan, b.req.Places, options)
 	if err != nil {
 		return err

@@ -46,6 +46,8 @@ type Found struct {
 	Hidden []string `cbor:",omitempty"`
 	// GitDirs are the git folders that were seen.
 	GitDirs []string
+	// Resumes names the layer of an earlier run, if this one continues in it.
+	Resumes string `cbor:",omitempty"`
 	// Held and Absent are protected paths. Only version 0.1.1 set them, and its layers still have them.
 	Held, Absent []string `cbor:",omitempty"`
 }

@@ -58,7 +58,8 @@ type PlanRequest struct {
 	HostPorts               []uint16
 	Detach, Review, Ask     bool
 	NoSnapshot              bool
-	Containers              bool `cbor:",omitempty"`
+	Containers              bool   `cbor:",omitempty"`
+	Resume                  string `cbor:",omitempty"`
 }
 
 // PlannerReply answers a PlannerJob. After an AllowRequest that succeeded, it is empty.

@@ -58,6 +58,10 @@ type Options struct {
 	Progress snapshot.Progress
 	// Backend is empty if it is not known.
 	Backend string
+	// Resume names the layer in which a run under --review continues.
+	Resume string
+	// OverBus says that this process exits before the sandbox starts.
+	OverBus bool
 }
 
 // Prepare takes the run's first snapshot, adds the mounts that hide secrets and hold back changes to its plan, and
