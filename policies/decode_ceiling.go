@@ -31,6 +31,8 @@ func (d decoder) ceiling(n node) ceiling.Ceiling {
 			"deny":         host.list(d, &c.DenyHosts),
 			"host_ports":   decodeBound(d, port(), &c.HostPorts),
 			"host_sockets": decodeBound(d, path, &c.HostSockets),
+			"http":         func(n node) { c.HTTP = append(c.HTTP, d.http(n).Rule()) },
+			"git":          func(n node) { c.Git = append(c.Git, d.git(n).Rule()) },
 		}),
 		"env":     block(fields{"pass": decodeBound(d, stringOf(parseVariablePattern), &c.Pass)}),
 		"secrets": block(fields{"as": decodeBound(d, delivery(), &c.Deliveries)}),

@@ -38,7 +38,7 @@ func unknownNameHint(name string, known []string) string {
 		if slices.Contains(known, "filesystem") {
 			return "; it belongs in a filesystem block"
 		}
-	case "mode", "allow", "deny", "quiet", "publish", "host_ports", "host_sockets", "http", "pool":
+	case "mode", "allow", "deny", "quiet", "publish", "host_ports", "host_sockets", "http", "git", "pool":
 		if slices.Contains(known, "network") {
 			return "; it belongs in a network block"
 		}

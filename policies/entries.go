@@ -25,6 +25,9 @@ func (s *Settings) Entries() []Entry {
 			for _, rule := range s.Network.HTTP {
 				all = append(all, rule.entry())
 			}
+			for _, rule := range s.Network.Git {
+				all = append(all, rule.entry())
+			}
 			all = setting.AppendEntries(all, "network.publish", s.Network.Publish...)
 			all = setting.AppendEntries(all, "network.host_ports", s.Network.HostPorts...)
 		case &s.Env.Pass:
@@ -45,21 +48,20 @@ func (h HTTP) entry() Entry {
 	return Entry{Setting: "network.http", Value: h.describe(), Source: h.Source}
 }
 
-func (h HTTP) describe() string {
-	description := h.Host
-	if len(h.Methods) > 0 {
-		description += " " + strings.Join(h.Methods, ",")
-	}
-	for _, path := range h.Paths {
-		description += fmt.Sprintf(" %q", path)
-	}
-	return description
+func (h HTTP) describe() string { return h.Rule().String() }
+
+// Rule returns the block as a plan has it.
+func (h HTTP) Rule() plan.HTTPRule {
+	return plan.HTTPRule{Rule: plan.Rule{Host: h.Host, Origin: h.Origin}, Methods: h.Methods, Paths: h.Paths}
 }
 
 func (s Secret) describe() string {
 	description := s.Name + " as " + string(s.As)
 	if s.As == plan.AsInject {
 		description += fmt.Sprintf(" into %q for %s", s.Header+": "+s.Prefix+"...", strings.Join(s.Hosts, ", "))
+	}
+	if s.Exclusive {
+		description += ", exclusive"
 	}
 	if s.From != nil {
 		description += ", from " + s.From.describe()

@@ -129,6 +129,8 @@ func (m *merger) combineSecrets(blocks []Secret) (combined []Secret) {
 			continue
 		case block.onlyFrom && known:
 			block = m.withFromOf(earlier, block)
+		case earlier.Exclusive && (block.Layer == LayerPreset || block.Layer == LayerAgent):
+			continue
 		case block.From != nil || earlier.From == nil || !block.Layer.Optional():
 		case earlier.onlyFrom:
 			block.From, block.onlyFrom = earlier.From, true
@@ -168,7 +170,7 @@ func (m *merger) repositorySecrets(blocks []Secret) (kept []Secret) {
 				"add it to `use` in your own policy"
 			message := fmt.Sprintf(format, block.Name, block.From, RepoFile)
 			m.problems = append(m.problems, Problem{block.From.Origin, message})
-		} else if m.secrets[block.Name].From == nil {
+		} else if earlier := m.secrets[block.Name]; earlier.From == nil && !earlier.Exclusive {
 			kept = append(kept, block)
 		}
 	}

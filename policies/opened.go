@@ -5,10 +5,13 @@ import (
 	"sbx/policies/ceiling"
 )
 
-// HostsThatPresetsOpen lists the hosts of every preset's http blocks and injected secrets, whether or not it is used.
+// HostsThatPresetsOpen lists the hosts of every preset's http, git and secret blocks, whether or not it is used.
 func (c *Catalog) HostsThatPresetsOpen() (hosts []string) {
 	for _, def := range c.all(blockPreset) {
 		for _, rule := range def.settings.Network.HTTP {
+			hosts = append(hosts, rule.Host)
+		}
+		for _, rule := range def.settings.Network.Git {
 			hosts = append(hosts, rule.Host)
 		}
 		for _, secret := range def.settings.Secrets {
@@ -17,6 +20,9 @@ func (c *Catalog) HostsThatPresetsOpen() (hosts []string) {
 	}
 	return hosts
 }
+
+// HostsThatCeilingsOpen lists the hosts of the ceilings' http and git blocks.
+func (p *Policy) HostsThatCeilingsOpen() []string { return p.ceilings.GuardedHosts() }
 
 // PermitsSecret reports whether the ceilings allow a secret to be injected for all of its hosts.
 func (p *Policy) PermitsSecret(secret Secret) bool {

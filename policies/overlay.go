@@ -12,6 +12,7 @@ func (s *Settings) overlay(later Settings) {
 	s.Network.Publish = append(s.Network.Publish, later.Network.Publish...)
 	s.Network.HostPorts = append(s.Network.HostPorts, later.Network.HostPorts...)
 	s.Network.HTTP = append(s.Network.HTTP, later.Network.HTTP...)
+	s.Network.Git = append(s.Network.Git, later.Network.Git...)
 	s.Env.Set = append(s.Env.Set, later.Env.Set...)
 	s.Secrets = append(s.Secrets, later.Secrets...)
 	if later.Containers.Value && !s.Nested.Value {
@@ -61,6 +62,7 @@ func (s *Settings) deduplicate() {
 	s.Network.Publish = lastOfEach(s.Network.Publish, valueOf)
 	s.Network.HostPorts = lastOfEach(s.Network.HostPorts, valueOf)
 	s.Network.HTTP = lastOfEach(s.Network.HTTP, HTTP.describe)
+	s.Network.Git = effectiveGit(s.Network.Git)
 	s.Env.Set = lastOfEach(s.Env.Set, func(v Variable) string { return v.Name })
 	s.Secrets = lastOfEach(s.Secrets, func(s Secret) string { return s.Name })
 }

@@ -86,6 +86,7 @@ type Network struct {
 	HostPorts   []Value[uint16]       `json:"host_ports"`
 	HostSockets []Text                `json:"host_sockets"`
 	HTTP        []HTTP                `json:"http"`
+	Git         []Git                 `json:"git"`
 	// Pool is an IPv4 prefix, in the form of netip.Prefix.String.
 	Pool Text `json:"pool"`
 }
@@ -119,6 +120,8 @@ type Secret struct {
 	Hosts  []string      `json:"hosts"`
 	Header string        `json:"header"`
 	Prefix string        `json:"prefix"`
+	// Exclusive refuses requests to Hosts that carry another credential.
+	Exclusive bool `json:"exclusive,omitempty"`
 	// From is nil if the value is a stored one.
 	From *From `json:"from,omitempty"`
 	Source

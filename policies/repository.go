@@ -117,6 +117,8 @@ func (s Settings) split(current *Settings) (narrower, wider Settings) {
 	moveInside(&wider.Filesystem.Protect, &narrower.Filesystem.Protect)
 	narrower.Network.Deny = s.Network.Deny
 	narrower.Network.Quiet = s.Network.Quiet
+	narrower.Network.Git = s.Network.Git
+	wider.Network.Git = nil
 	wider.Network.Deny = nil
 	wider.Network.Quiet = nil
 	modes := []plan.Mode{plan.ModeNone, plan.ModeAllowlist, plan.ModeHost}

@@ -50,6 +50,7 @@ func (d decoder) network(n node, network *Network) {
 		"host_sockets": stringOf(parseSocket).list(d, &network.HostSockets),
 		"pool":         stringOf(parsePool).one(d, &network.Pool),
 		"http":         func(n node) { network.HTTP = append(network.HTTP, d.http(n)) },
+		"git":          func(n node) { network.Git = append(network.Git, d.git(n)) },
 	})
 }
 
@@ -103,19 +104,22 @@ func (d decoder) secret(n node, secrets *[]Secret) {
 		as             Value[plan.Delivery]
 		hosts          []Text
 		header, prefix Text
+		exclusive      Value[bool]
 		from           *From
 	)
 	problemsBefore := len(d.problems)
 	known := fields{
-		"as":     delivery().one(d, &as),
-		"hosts":  stringOf(parseNamedHost).list(d, &hosts),
-		"header": stringOf(parseHeader).one(d, &header),
-		"prefix": stringOf(parsePrefix).one(d, &prefix),
+		"as":        delivery().one(d, &as),
+		"hosts":     stringOf(parseNamedHost).list(d, &hosts),
+		"header":    stringOf(parseHeader).one(d, &header),
+		"prefix":    stringOf(parsePrefix).one(d, &prefix),
+		"exclusive": boolean().one(d, &exclusive),
 	}
 	d.addFromFields(&from, known)
 	name := d.namedBlock(n, parseVariable, known)
 	secret := Secret{Name: name, As: cmp.Or(as.Value, plan.AsEnv), Hosts: Values(hosts), Source: d.source(n)}
-	if as.Value == plan.AsInject || len(hosts) > 0 || header.IsSet() || prefix.IsSet() {
+	if as.Value == plan.AsInject || len(hosts) > 0 || header.IsSet() || prefix.IsSet() || exclusive.Value {
+		secret.Exclusive = exclusive.Value
 		secret.As = plan.AsInject
 		secret.Header = cmp.Or(header.Value, "Authorization")
 		secret.Prefix = prefix.Value
@@ -128,7 +132,7 @@ func (d decoder) secret(n node, secrets *[]Secret) {
 	switch {
 	case len(d.problems) > problemsBefore: // more messages would only repeat those
 	case as.IsSet() && as.Value != secret.As:
-		d.add(as.Origin.Line, `hosts, header and prefix are for as = "inject", not %q`, as.Value)
+		d.add(as.Origin.Line, `hosts, header, prefix and exclusive are for as = "inject", not %q`, as.Value)
 	case secret.As == plan.AsInject && len(hosts) == 0:
 		d.add(n.line, "the injected secret %s needs hosts", name)
 	case len(*secrets) == plan.MaxSecrets:

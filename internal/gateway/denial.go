@@ -40,7 +40,9 @@ func (s *session) deny(kind string, t verdict.Target, v verdict.Verdict) {
 		s.client.SendFinal(forbidden(t, v).bytes())
 	case stream.TLS:
 		s.client.SendFinal([]byte(tlsAccessDenied))
-	case stream.SSH, stream.Other:
+	case stream.SSH:
+		s.client.SendFinal(sshDisconnect("sbx: the sandbox's network policy denied this connection (" + v.Rule + ")"))
+	case stream.Other:
 		s.client.Abort()
 	}
 }

@@ -111,6 +111,10 @@ func (e *exchange) modifyResponse(response *http.Response) error {
 		// Pass on the server's close. Also, net/http cannot reuse a full-duplex connection whose body is unread.
 		response.Header.Set("Connection", "close")
 	}
+	// Any cookie may be a credential, so a client of an exclusive secret's host must have none to send back.
+	if len(e.server.rules.current().Exclusive(e.server.target)) > 0 {
+		response.Header.Del("Set-Cookie")
+	}
 	// Flush after every write. An empty response is not flushed, because gRPC needs it to be a single frame.
 	if response.ContentLength != 0 {
 		e.proxy.FlushInterval = -1

@@ -108,6 +108,9 @@ func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	t, v := h.checkRequest(r)
+	if v.Allowed() {
+		v = h.checkCredentials(r, v)
+	}
 	if !v.Allowed() {
 		h.denyRequest(w, r, t, v)
 		return

@@ -2,8 +2,10 @@ package gateway
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,11 +35,13 @@ func (s *session) checkRequest(r *http.Request) (verdict.Target, verdict.Verdict
 	if !isWebSocket(r.Header) {
 		r.Header.Del("Upgrade")
 	}
-	if policy.HasHTTPRules(s.target) {
+	if policy.HasHTTPRules(s.target) || policy.Guarded(s.target) {
 		removeOverrides(r.Header)
+	}
+	if policy.HasHTTPRules(s.target) {
 		v = policy.Request(s.target, r.Method, pathOf(r))
 	}
-	return s.target, v
+	return s.target, policy.CeilingsRequest(s.target, r.Method, pathOf(r), v)
 }
 
 func (s *session) checkHostHeader(header string) (verdict.Target, verdict.Verdict) {
@@ -56,15 +60,25 @@ func isWebSocket(header http.Header) bool {
 	return len(upgrades) == 1 && strings.EqualFold(upgrades[0], "websocket")
 }
 
-// removeOverrides removes the headers with which web frameworks let a client replace the method, path or host.
-func removeOverrides(header http.Header) {
-	for name := range header {
-		switch strings.ReplaceAll(strings.ToLower(name), "_", "-") {
-		case "x-http-method-override", "x-http-method", "x-method-override",
-			"x-original-url", "x-rewrite-url", "x-forwarded-host":
-			delete(header, name)
-		}
+// isOverride is true for the headers with which web frameworks let a client replace the method, path or host.
+func isOverride(name string) bool {
+	switch strings.ReplaceAll(strings.ToLower(name), "_", "-") {
+	case "x-http-method-override", "x-http-method", "x-method-override",
+		"x-original-url", "x-rewrite-url", "x-forwarded-host":
+		return true
 	}
+	return false
+}
+
+func removeOverrides(header http.Header) {
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return isOverride(name) })
+}
+
+// changesMeaning is true for the headers that could turn a request that was checked into another.
+func changesMeaning(name string) bool {
+	name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
+	framing := []string{"forwarded", "host", "connection", "upgrade", "transfer-encoding"}
+	return isOverride(name) || strings.HasPrefix(name, "content-") || slices.Contains(framing, name)
 }
 
 func pathOf(r *http.Request) string { return cmp.Or(r.URL.EscapedPath(), "/") }

@@ -53,12 +53,7 @@ func (g *gateway) findRoute(ctx context.Context, t verdict.Target) (route, error
 	r := route{target: t, addrs: []netip.Addr{t.Addr}}
 	proxied := policy.Proxied(t)
 	if t.Name != "" {
-		if proxied {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, proxiedLookupTimeout)
-			defer cancel()
-		}
-		found, err := g.resolver.Resolve(ctx, t.Name)
+		found, err := g.resolveRoute(ctx, t.Name, proxied)
 		if err != nil && !proxied {
 			return r, err
 		}
@@ -79,6 +74,15 @@ func (g *gateway) findRoute(ctx context.Context, t verdict.Target) (route, error
 	var err error
 	r.proxy, err = upstream.ParseProxy(policy.Rules.Bounds.Proxy)
 	return r, err
+}
+
+func (g *gateway) resolveRoute(ctx context.Context, name string, proxied bool) ([]netip.Addr, error) {
+	if proxied {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, proxiedLookupTimeout)
+		defer cancel()
+	}
+	return g.resolver.Resolve(ctx, name)
 }
 
 // checkAddresses sets r.addrs to the addresses that pass. It returns the error of one that does not.

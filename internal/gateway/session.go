@@ -33,7 +33,7 @@ type session struct {
 	initial verdict.Verdict
 	// asked is true if that verdict came from a question to the user. It then holds until a rule denies the target.
 	asked bool
-	// inspected is true if the target has a key or http rules. Only HTTP may then pass, and TLS is opened.
+	// inspected is true if the target has a key, or rules for requests. Only HTTP may then pass, and TLS is opened.
 	inspected bool
 	// server is nil until connect succeeds.
 	server *serverConn
@@ -61,12 +61,15 @@ func (g *gateway) serveTarget(client *stream.Conn, t verdict.Target) {
 		s.asked = true
 		s.initial = g.questions.ask(t, s.initial)
 	}
+	if s.initial.Allowed() && t.Name == "" {
+		s.initial = g.checkLiteral(t, s.initial)
+	}
 	if !s.initial.Allowed() {
 		s.deny(kindTCP, t, s.initial)
 		return
 	}
 	policy := g.rules.current()
-	s.inspected = policy.HasHTTPRules(t) || g.keys.under(policy).Has(t)
+	s.inspected = policy.HasHTTPRules(t) || policy.Guarded(t) || g.keys.under(policy).Has(t)
 	untrack := g.conns.add(client, s.recheck)
 	defer untrack()
 	if s.inspected || s.isWebPort() {
@@ -88,6 +91,8 @@ func (s *session) currentVerdict(policy *verdict.Policy) verdict.Verdict {
 		v.Decision = record.Deny
 	case v.Allowed() && !s.inspected && policy.HasHTTPRules(s.target):
 		return verdict.Deny("connected before the host had http rules")
+	case v.Allowed() && !s.inspected && policy.Guarded(s.target):
+		return verdict.Deny("connected before the host had rules for its requests")
 	case v.Allowed() && !s.inspected && s.keys.under(policy).Has(s.target):
 		return verdict.Deny("connected before the host had a key")
 	}
@@ -114,6 +119,8 @@ func (s *session) serveWeb() {
 		s.servePlainHTTP()
 	case protocol == stream.TLS:
 		s.serveTLS()
+	case protocol == stream.SSH && s.rules.current().Guarded(s.target):
+		s.deny(kindTCP, s.target, s.rules.current().Unread(s.target, s.initial))
 	case protocol == stream.HTTP || s.target.Port != portHTTPS:
 		s.servePlainHTTP()
 	case protocol == stream.SSH && !s.inspected:
@@ -138,7 +145,7 @@ func (s *session) serveAnyProtocol() {
 	case stream.HTTP:
 		s.servePlainHTTP()
 	case stream.SSH, stream.Other:
-		stream.Relay(s.client, s.server.Conn)
+		s.passThrough(kindTCP)
 	}
 }
 
@@ -148,8 +155,8 @@ func (s *session) serveTLS() {
 	case !v.Allowed():
 		s.deny(kindTLS, claimed, v)
 	case s.inspected && !s.canCertify():
-		s.deny(kindTLS, s.target, verdict.Deny("has http rules that need a restart of the sandbox"))
-	case s.inspected:
+		s.deny(kindTLS, s.target, verdict.Deny("has rules that need a restart of the sandbox"))
+	case s.inspected, s.rules.current().OnTrial(s.target) && s.canCertify():
 		s.serveOpenedTLS()
 	default:
 		s.passThrough(kindTLS)
@@ -189,12 +196,18 @@ func (s *session) checkClaimedHost(host string) (verdict.Target, verdict.Verdict
 
 // passThrough relays the connection without reading any more of it.
 func (s *session) passThrough(kind string) {
-	if s.server == nil {
-		if err := s.connect(); err != nil {
-			s.fail(kind, err)
-			return
-		}
-		s.record(kind, s.target, s.initial, nil)
+	logged := s.server != nil
+	if err := s.connect(); err != nil {
+		s.fail(kind, err)
+		return
+	}
+	v := s.initial
+	// A report-only ceiling would refuse other protocols, but it would open TLS.
+	if reported := s.rules.current().Unread(s.target, v); reported.Allowed() && kind != kindTLS {
+		v = reported
+	}
+	if !logged || v != s.initial {
+		s.record(kind, s.target, v, nil)
 	}
 	s.client.SetReadTimeout(0)
 	stream.Relay(s.client, s.server.Conn)

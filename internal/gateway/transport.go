@@ -60,7 +60,15 @@ func (t *transport) keys() inject.Keys {
 		return nil
 	}
 	s := t.session
-	return s.keys.under(s.rules.current()).For(s.target)
+	policy := s.rules.current()
+	keys := s.keys.under(policy).For(s.target)
+	if policy.Guarded(s.target) { // a key is added after the checks, and the user chooses its header and value
+		keys = keys.NotIn(changesMeaning)
+	}
+	if exclusive := policy.Exclusive(s.target); len(exclusive) > 0 {
+		return keys.Among(exclusive)
+	}
+	return keys
 }
 
 func (t *transport) scheme() string {

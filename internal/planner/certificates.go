@@ -74,7 +74,10 @@ func (b *builder) interceptedHosts() []string {
 	for _, rule := range b.plan.Network.HTTP {
 		hosts = append(hosts, rule.Host)
 	}
-	return hosts
+	for _, rule := range b.plan.Network.Git {
+		hosts = append(hosts, rule.Host)
+	}
+	return append(hosts, b.policy.HostsThatCeilingsOpen()...)
 }
 
 // extendBundle appends a certificate to the system's CA bundles, and returns the path of one. It returns "" if the

@@ -17,6 +17,9 @@ func (b *builder) configureNetwork() error {
 		Mode: from.Mode.Value, Origin: from.Mode.Origin, Ask: b.req.Ask, HostSockets: []plan.HostSocket{},
 	}
 	b.planRules()
+	if err := b.checkGitRules(); err != nil {
+		return err
+	}
 	if err := b.choosePool(); err != nil {
 		return err
 	}
@@ -41,9 +44,27 @@ func (b *builder) planRules() {
 	network.HostPorts = policies.Values(from.HostPorts)
 	network.HTTP = []plan.HTTPRule{}
 	for _, h := range from.HTTP {
-		rule := plan.HTTPRule{Rule: plan.Rule{Host: h.Host, Origin: h.Origin}, Methods: h.Methods, Paths: h.Paths}
-		network.HTTP = append(network.HTTP, rule)
+		network.HTTP = append(network.HTTP, h.Rule())
 	}
+	network.Git = nil
+	for _, g := range from.Git {
+		network.Git = append(network.Git, g.Rule())
+	}
+}
+
+// checkGitRules refuses mode host beside a git block, which only a gateway can enforce.
+func (b *builder) checkGitRules() error {
+	at := slices.IndexFunc(b.policy.Network.Git, policies.Git.Restricts)
+	if b.plan.Network.Mode != plan.ModeHost || at < 0 {
+		return nil
+	}
+	block := b.policy.Network.Git[at]
+	const format = `pushes to %s cannot be limited in network mode "host", which has no gateway`
+	hint := `use mode = "allowlist", or remove the git block`
+	if block.Layer == policies.LayerDefaults {
+		hint = fmt.Sprintf(`use mode = "allowlist", or write git %q { push = ["**"] } in the project`, block.Host)
+	}
+	return refusal(block.Origin, format, block.Host).WithHint("%s", hint)
 }
 
 func (b *builder) relaySockets(paths []policies.Text) error {

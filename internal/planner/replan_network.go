@@ -21,7 +21,7 @@ func (b *builder) liveNetwork(now, wanted *policies.Policy) {
 	network.Allow = slices.DeleteFunc(slices.Clone(to.Allow), func(host policies.Text) bool {
 		return isLinkLocal(host.Value) && !slices.Contains(had, host.Value)
 	})
-	network.Deny, network.Quiet, network.HTTP = to.Deny, to.Quiet, to.HTTP
+	network.Deny, network.Quiet, network.HTTP, network.Git = to.Deny, to.Quiet, to.HTTP, to.Git
 	if to.Mode.Value == plan.ModeNone { // the mode needs a restart, but the hosts can go at once
 		network.Allow, network.HTTP = nil, nil
 	}
@@ -126,13 +126,18 @@ func (b *builder) amendSecrets(had []policies.Secret) error {
 	return nil
 }
 
-// uncertified lists the http blocks for hosts that the sandbox's programs would not accept a certificate for.
+// uncertified lists the http and git blocks for whose hosts the sandbox's programs would accept no certificate.
 // The blocks are in force, so the gateway refuses TLS to those hosts.
 func (b *builder) uncertified() (list []Pending) {
 	var blocks policies.Settings
 	for _, block := range b.policy.Network.HTTP {
 		if b.plan.Network.Mode == plan.ModeAllowlist && !b.plan.Authority.Certifies(block.Host) {
 			blocks.Network.HTTP = append(blocks.Network.HTTP, block)
+		}
+	}
+	for _, block := range b.policy.Network.Git {
+		if b.plan.Network.Mode == plan.ModeAllowlist && !b.plan.Authority.Certifies(block.Host) {
+			blocks.Network.Git = append(blocks.Network.Git, block)
 		}
 	}
 	for _, entry := range blocks.Entries() {

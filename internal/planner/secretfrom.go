@@ -24,6 +24,9 @@ func (b *builder) deliverFrom(secret policies.Secret) error {
 			WithHint("%s", fail.From(err).Hint)
 	}
 	b.note("left out the secret %s, because it cannot be read from %s: %v", secret.Name, secret.From, err)
+	if secret.Exclusive && b.plan.Network.Mode == plan.ModeAllowlist { // other credentials are still refused
+		b.plan.Network.Awaited = append(b.plan.Network.Awaited, b.planSecret(secret))
+	}
 	return nil
 }
 

@@ -62,6 +62,7 @@ func (b *builder) planSecret(from policies.Secret) plan.Secret {
 		secret.Hosts = from.Hosts
 		secret.Header = from.Header
 		secret.Prefix = from.Prefix
+		secret.Exclusive = from.Exclusive
 		secret.Placeholder = Placeholder(b.Project.Key, secret.Name, secret.Hosts)
 	}
 	return secret

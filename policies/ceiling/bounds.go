@@ -19,13 +19,15 @@ func (s Set) NetworkBounds() (bounds []plan.NetworkBound) {
 			Deny:         setting.Rules(c.DenyHosts),
 			PortsLimited: c.HostPorts.IsSet(),
 			HostPorts:    setting.Values(c.HostPorts.Values),
+			HTTP:         c.HTTP,
+			Git:          c.Git,
 		}
 		// A sandbox that is already running loses its allowlist when a ceiling stops allowing that mode.
 		if c.checkMode(plan.ModeAllowlist) != nil {
 			bound.Limited = true
 			bound.Allow = nil
 		}
-		if bound.Limited || bound.PortsLimited || len(bound.Deny) > 0 {
+		if bound.Limited || bound.PortsLimited || len(bound.Deny)+len(bound.Guarded()) > 0 {
 			bounds = append(bounds, bound)
 		}
 	}

@@ -30,6 +30,8 @@ type Ceiling struct {
 	DenyHosts           []setting.Text
 	HostPorts           Bound[uint16]
 	HostSockets         Bound[string]
+	HTTP                []plan.HTTPRule
+	Git                 []plan.GitRule
 	Pass                Bound[string]
 	Deliveries          Bound[plan.Delivery]
 	Limits              setting.Limits

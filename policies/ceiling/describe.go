@@ -35,6 +35,7 @@ func (c *Ceiling) entries() []setting.Entry {
 	all = appendBound(all, "network.modes", c.Modes)
 	all = appendBound(all, "network.allow", c.Allow)
 	all = setting.AppendEntries(all, "network.deny", c.DenyHosts...)
+	all = append(all, c.requestEntries()...)
 	all = appendBound(all, "network.host_ports", c.HostPorts)
 	all = appendBound(all, "network.host_sockets", c.HostSockets)
 	all = appendBound(all, "env.pass", c.Pass)

@@ -104,7 +104,8 @@ func (c *Ceiling) checkSecretHost(host string) *violation {
 
 func (c *Ceiling) checkMode(mode plan.Mode) *violation {
 	const hint = `use mode = "allowlist" and name the hosts you need`
-	restrictsNetwork := c.Allow.IsSet() || len(c.DenyHosts) > 0 || c.HostPorts.IsSet() || c.HostSockets.IsSet()
+	restrictsNetwork := c.Allow.IsSet() || c.HostPorts.IsSet() || c.HostSockets.IsSet() ||
+		len(c.DenyHosts)+len(c.HTTP)+len(c.Git) > 0
 	switch {
 	case mode == plan.ModeNone || c.Modes.contains(mode):
 		return nil

@@ -66,7 +66,7 @@ func (s Store) chargeRules(id string, rules plan.Rules) error {
 }
 
 func (s Store) writeRules(id string, rules plan.Rules) error {
-	data, err := wire.Marshal(rules)
+	data, err := wire.Marshal(rules.ForAnyRelease())
 	if err != nil {
 		return err
 	}

@@ -53,6 +53,11 @@ func (ks Keys) For(t verdict.Target) Keys {
 	return ks.filter(func(k key) bool { return t.Port != 80 && slices.ContainsFunc(k.hosts, t.AllowedBy) })
 }
 
+// NotIn leaves out the keys whose header matches.
+func (ks Keys) NotIn(header func(name string) bool) Keys {
+	return ks.filter(func(k key) bool { return !header(k.Header) })
+}
+
 func (ks Keys) filter(keep func(key) bool) Keys {
 	var kept Keys
 	for _, k := range ks {

@@ -12,7 +12,7 @@ import (
 func (p *Policy) Connect(t Target) Verdict {
 	v, denied := p.denial(t)
 	if !denied {
-		v = p.underCeilings(t, p.permission(t))
+		v = p.withoutSSH(t, p.underCeilings(t, p.permission(t)))
 	}
 	return p.applyQuiet(t, v)
 }
@@ -89,7 +89,7 @@ func (p *Policy) Claim(t, claimed Target) Verdict {
 	if p.HasHTTPRules(claimed) {
 		return Deny("has http rules, but was requested on a connection to " + t.String())
 	}
-	return Allow("an allowed address")
+	return p.ByAddress(claimed, Allow("an allowed address"))
 }
 
 // applyQuiet marks the denial of a quiet host, so that the user gets no suggestion or question about it.

@@ -18,6 +18,9 @@ type Policy struct {
 	allow, deny, quiet, noProxy list
 	http                        []httpRule
 	ceilings                    []ceiling
+	git                         []gitSet
+	exclusive                   []exclusiveSecret
+	guards                      []guard
 	// denyAll, if it is not empty, is the reason why nothing is allowed.
 	denyAll string
 }
@@ -37,6 +40,7 @@ type httpRule struct {
 type ceiling struct {
 	plan.NetworkBound
 	allow, deny list
+	http        []httpRule
 }
 
 // DenyAll returns a policy that allows nothing, for the reason given.
@@ -47,11 +51,19 @@ func Compile(rules plan.Rules) (*Policy, error) {
 	var c compiler
 	network := rules.Network
 	p := &Policy{Rules: rules, allow: c.list(network.Allow), deny: c.list(network.Deny), quiet: c.list(network.Quiet)}
-	for _, r := range network.HTTP {
-		p.http = append(p.http, httpRule{c.rule(r.Rule), r.Methods, r.Paths})
-	}
+	p.http = c.http(network.HTTP)
+	p.compileGit(&c, network.Git, ceiling{})
+	p.compileExclusive(&c)
 	for _, b := range rules.Bounds.Network {
-		p.ceilings = append(p.ceilings, ceiling{b, c.list(b.Allow), c.list(b.Deny)})
+		if b.ForOlder {
+			continue
+		}
+		by := ceiling{b, c.list(b.Allow), c.list(b.Deny), c.http(b.HTTP)}
+		p.ceilings = append(p.ceilings, by)
+		p.compileGit(&c, b.Git, by)
+		for _, r := range by.http {
+			p.guards = append(p.guards, guard{r.rule, "http", by})
+		}
 	}
 	for _, host := range rules.Bounds.NoProxy {
 		p.noProxy = append(p.noProxy, c.rule(plan.Rule{Host: host}))
@@ -84,6 +96,13 @@ func (c *compiler) list(rules []plan.Rule) list {
 	compiled := make(list, len(rules))
 	for i, r := range rules {
 		compiled[i] = c.rule(r)
+	}
+	return compiled
+}
+
+func (c *compiler) http(rules []plan.HTTPRule) (compiled []httpRule) {
+	for _, r := range rules {
+		compiled = append(compiled, httpRule{c.rule(r.Rule), r.Methods, r.Paths})
 	}
 	return compiled
 }

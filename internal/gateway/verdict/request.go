@@ -36,6 +36,18 @@ func (p *Policy) Request(t Target, method, path string) Verdict {
 	return p.applyQuiet(t, denial)
 }
 
+// CeilingsRequest returns v if the request matches an http rule of each ceiling that has any for the target.
+func (p *Policy) CeilingsRequest(t Target, method, path string, v Verdict) Verdict {
+	applies := func(r httpRule) bool { return t.DeniedBy(r.Rule) }
+	allows := func(r httpRule) bool { return applies(r) && r.allowsMethod(method) && r.allowsPath(path) }
+	for _, c := range p.ceilings {
+		if at := slices.IndexFunc(c.http, applies); at >= 0 && !slices.ContainsFunc(c.http, allows) {
+			v = guard{c.http[at].rule, "http", c}.refuse(v, "method or path not allowed by")
+		}
+	}
+	return v
+}
+
 func (r httpRule) allowsMethod(method string) bool {
 	matches := func(allowed string) bool { return strings.ToUpper(allowed) == method }
 	return len(r.methods) == 0 || slices.ContainsFunc(r.methods, matches)

@@ -87,6 +87,7 @@ func (p *Plan) fixed() Plan {
 	f.Guard.Reveal = nil
 	f.Guard.Outside.Hide, f.Guard.Outside.Reveal, f.Guard.Outside.Protect = nil, nil, nil
 	f.Network.Allow, f.Network.Deny, f.Network.Quiet, f.Network.HTTP = nil, nil, nil, nil
+	f.Network.Git = nil
 	f.Network.Publish, f.Network.PublishAs, f.Network.HostPorts, f.Network.HostSockets = nil, nil, nil, nil
 	return f
 }
@@ -139,13 +140,19 @@ func (p *Plan) items() (items []string) {
 	}
 	host := func(r Rule) string { return r.Host }
 	request := func(r HTTPRule) string { return fmt.Sprint(r.Host, " ", r.Methods, " ", r.Paths) }
+	secret := func(s Secret) string {
+		if s.Exclusive {
+			s.Name += ", exclusive,"
+		}
+		return s.Name + " for " + strings.Join(s.Hosts, ", ")
+	}
 	n := p.Network
 	return slices.Concat(items,
 		named("reveal", slices.Concat(p.Guard.Reveal, p.Guard.Outside.Reveal), plain),
 		named("allow", n.Allow, host), named("deny", n.Deny, host), named("quiet", n.Quiet, host),
-		named("http", n.HTTP, request),
+		named("http", n.HTTP, request), named("git", n.Git, GitRule.String),
 		named("publish", n.Publications(), func(p Publication) string { return p.Ports.String() }),
-		named("secret", p.Injected(), func(s Secret) string { return s.Name + " for " + strings.Join(s.Hosts, ", ") }),
+		named("secret", p.Injected(), secret),
 		named("host-port", n.HostPorts, plain),
 		named("host-socket", n.HostSockets, func(s HostSocket) string { return s.Source }),
 	)

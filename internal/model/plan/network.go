@@ -23,6 +23,7 @@ type Network struct {
 	Deny        []Rule       `json:"deny"`
 	Quiet       []Rule       `json:"quiet"`
 	HTTP        []HTTPRule   `json:"http"`
+	Git         []GitRule    `json:"git,omitempty"`
 	Publish     []uint16     `json:"publish"`
 	HostPorts   []uint16     `json:"host_ports"`
 	HostSockets []HostSocket `json:"host_sockets"`
@@ -68,6 +69,11 @@ type NetworkBound struct {
 	// PortsLimited says that on the host itself only HostPorts may be reached, under any name or address.
 	PortsLimited bool
 	HostPorts    []uint16
+	// HTTP and Git restrict the requests to their hosts, and allow nothing.
+	HTTP []HTTPRule `cbor:",omitempty"`
+	Git  []GitRule  `cbor:",omitempty"`
+	// ForOlder marks the bound that Rules.ForAnyRelease adds.
+	ForOlder bool `cbor:",omitempty"`
 	// ReportOnly logs what the bound would refuse, but allows it.
 	ReportOnly bool
 }

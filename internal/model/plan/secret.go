@@ -40,6 +40,8 @@ type Secret struct {
 	Prefix      string   `json:"prefix,omitempty"`
 	Placeholder string   `json:"placeholder,omitempty"`
 	Origin      Origin   `json:"origin"`
+	// Exclusive refuses a request to Hosts, on any port, that carries another credential.
+	Exclusive bool `json:"exclusive,omitempty"`
 	// Read says that the policy names a source for the value, so that no stored value is used.
 	Read bool `cbor:"read,omitempty" json:"-"`
 	// Given is a value that the planner has read for this start. It must not be written anywhere unencrypted.

@@ -160,6 +160,7 @@ func (n *Network) validate() error {
 		poolErr,
 		checkEach("hosts", slices.Concat(n.Allow, n.Deny, n.Quiet), MaxRules, checkRule),
 		checkEach("http rules", n.HTTP, MaxRules, func(r HTTPRule) error { return checkHost(r.Host) }),
+		checkEach("git rules", n.Git, MaxRules, func(r GitRule) error { return checkHost(r.Host) }),
 		checkEach("published ports", n.Publish, MaxRelays, checkPort),
 		checkEach("published ports", n.PublishAs, MaxRelays, checkPublication),
 		checkEach("secrets", n.Awaited, MaxSecrets, Secret.validateAwaited),

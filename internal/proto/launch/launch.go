@@ -71,6 +71,7 @@ func NewSandbox(p *plan.Plan, who privilege.Identity) Sandbox {
 	}
 	trimmed.Bounds = plan.Bounds{Deny: p.Bounds.Deny}
 	trimmed.Network.Allow, trimmed.Network.Deny, trimmed.Network.Quiet, trimmed.Network.HTTP = nil, nil, nil, nil
+	trimmed.Network.Git = nil
 	return Sandbox{Plan: &trimmed, Identity: who, Routes: p.Network.AllowedRanges(), Secrets: map[string][]byte{}}
 }
 

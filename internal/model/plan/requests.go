@@ -1,0 +1,73 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// GitRule bounds the pushes to a host. It does not allow the host.
+type GitRule struct {
+	Rule
+	// Push has patterns for repositories. If it is empty, nothing may be pushed.
+	Push []string `json:"push"`
+	// Branches has patterns for branches, or for whole refs if they start with "refs/". If it is empty, any ref will do.
+	Branches []string `json:"branches"`
+	// Set groups the rules: a push must match one rule of each set that names its host.
+	Set string `json:"set"`
+}
+
+func (r GitRule) String() string {
+	description := fmt.Sprintf("%s push %q", r.Host, r.Push)
+	if len(r.Branches) > 0 {
+		description += fmt.Sprintf(" branches %q", r.Branches)
+	}
+	return description
+}
+
+// String is part of a policy's digest, so its form must not change.
+func (r HTTPRule) String() string {
+	description := r.Host
+	if len(r.Methods) > 0 {
+		description += " " + strings.Join(r.Methods, ",")
+	}
+	for _, path := range r.Paths {
+		description += fmt.Sprintf(" %q", path)
+	}
+	return description
+}
+
+// Guarded returns the hosts of the bound's http and git rules.
+func (b NetworkBound) Guarded() (hosts []Rule) {
+	for _, r := range b.HTTP {
+		hosts = append(hosts, r.Rule)
+	}
+	for _, r := range b.Git {
+		hosts = append(hosts, r.Rule)
+	}
+	return hosts
+}
+
+// ForAnyRelease returns the rules as they are written. A gateway that has kept running through an upgrade may not know
+// git rules, a ceiling's http rules or exclusive secrets. It would ignore them, so one more bound denies it their hosts.
+func (r Rules) ForAnyRelease() Rules {
+	bounds := slices.DeleteFunc(slices.Clone(r.Bounds.Network), func(b NetworkBound) bool { return b.ForOlder })
+	hosts := NetworkBound{Git: r.Network.Git}.Guarded()
+	for _, b := range bounds {
+		if !b.ReportOnly {
+			hosts = append(hosts, b.Guarded()...)
+		}
+	}
+	for _, key := range r.Keys {
+		for _, host := range key.Hosts {
+			if key.Exclusive && !key.Unlisted {
+				hosts = append(hosts, Rule{host, key.Origin})
+			}
+		}
+	}
+	if len(hosts) > 0 {
+		bounds = append(bounds, NetworkBound{Name: "restart the sandbox for the new rules", Deny: hosts, ForOlder: true})
+	}
+	r.Bounds.Network = bounds
+	return r
+}
