@@ -23,13 +23,14 @@ var introspection string
 type api struct {
 	*middleware
 	*sandboxes
+	bus *busapi.Conn
 }
 
-func export(bus *dbus.Conn, a *api) error {
+func (a *api) export() error {
 	for name, methods := range map[string]map[string]any{
 		busapi.Name: {
 			"Start": a.busStart, "Stop": a.busStop, "List": a.busList, "Get": a.busGet,
-			"Allow": a.busAllow, "Questions": a.busQuestions, "Answer": a.busAnswer,
+			"Allow": a.busAllow, "Questions": a.busQuestions, "Answer": a.busAnswer, "Changes": a.busChanges,
 		},
 		busapi.Private: {
 			"StartPlan": a.busStartPlan, "Records": a.busRecords, "Record": a.busRecord, "Log": a.busLog,
@@ -40,7 +41,7 @@ func export(bus *dbus.Conn, a *api) error {
 			"Introspect": func() (string, *dbus.Error) { return introspection, nil },
 		},
 	} {
-		if err := bus.ExportMethodTable(methods, busapi.Path, name); err != nil {
+		if err := a.bus.ExportMethodTable(methods, busapi.Path, name); err != nil {
 			return err
 		}
 	}
@@ -90,10 +91,19 @@ func authorizedStart(c *caller, project *string, start func(account.User) error)
 	return err
 }
 
-func (a *api) busStart(sender dbus.Sender, project string, command []string, options fields) (string, *dbus.Error) {
-	var id string
-	reply := a.public(sender, func(c *caller) error {
+func (a *api) busStart(
+	sender dbus.Sender, message dbus.Message, project string, command []string, options fields,
+) (id string, reply *dbus.Error) {
+	received, release, err := a.bus.Descriptors(&message)
+	defer release()
+	reply = a.public(sender, func(c *caller) error {
 		return authorizedStart(c, &project, func(user account.User) error {
+			if err == nil {
+				c.streams, err = takeStreams(options, received)
+			}
+			if err != nil {
+				return err
+			}
 			request, err := parseOptions(project, command, options)
 			if err != nil {
 				return err

@@ -35,6 +35,8 @@ type caller struct {
 	askPolkit func(action string, interactive bool) (bool, error)
 	// hasLeft reports whether its connection to the bus is known to be closed.
 	hasLeft func() bool
+	// streams holds the descriptors that it has sent for a job. sbxd only passes them on.
+	streams []int
 
 	// turns is a semaphore that all of the user's calls share. hasTurn says that this call holds it.
 	turns   chan struct{}

@@ -51,7 +51,7 @@ func Run() error {
 	}
 }
 
-func serve(bus *dbus.Conn) (*sandboxes, error) {
+func serve(bus *busapi.Conn) (*sandboxes, error) {
 	program, err := paths.Program("sbx-setup")
 	if err != nil {
 		return nil, err
@@ -66,11 +66,12 @@ func serve(bus *dbus.Conn) (*sandboxes, error) {
 		programs: filepath.Dir(program),
 		systemd:  systemd{bus.Object(systemdName, systemdPath)},
 		vault:    &vault{store: files},
-		signals:  newSignaller(bus),
+		signals:  newSignaller(bus.Conn),
 		running:  map[string]*sandbox{},
 	}
 	all.store.Charge = all.charge
-	if err := export(bus, &api{middleware: newMiddleware(bus), sandboxes: all}); err != nil {
+	methods := &api{middleware: newMiddleware(bus.Conn), sandboxes: all, bus: bus}
+	if err := methods.export(); err != nil {
 		return nil, err
 	}
 	all.removePlannerDirs()

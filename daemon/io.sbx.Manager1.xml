@@ -18,6 +18,10 @@
       <arg name="id" type="s" direction="in"/>
       <arg name="sandbox" type="a{sv}" direction="out"/>
     </method>
+    <method name="Changes">
+      <arg name="id" type="s" direction="in"/>
+      <arg name="json" type="s" direction="out"/>
+    </method>
     <method name="Allow">
       <arg name="id" type="s" direction="in"/>
       <arg name="hosts" type="as" direction="in"/>

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"fmt"
 	"math"
 	"reflect"
 	"strconv"
@@ -19,6 +20,7 @@ func parseOptions(project string, command []string, options fields) (busapi.Plan
 		"read": &r.Read, "write": &r.Write, "allow": &r.Allow, "env": &r.Env,
 		"publish": (*portMaps)(&r.Publish), "host_port": &r.HostPorts, "no_snapshot": &r.NoSnapshot,
 		"containers": &r.Containers, "review": &r.Review, "ask": &r.Ask, "resume": &r.Resume,
+		"use": &r.Use, "timeout": (*duration)(&r.Timeout),
 		"quiet": &ignored, "learn": &learn, "detach": &r.Detach, "backend": &chosen,
 	}
 	for name, value := range options {
@@ -54,6 +56,9 @@ func assign(target, value any) (want string) {
 	case *portMaps:
 		want = "an array of ports, or of strings of the form [HOSTPORT:]PORT"
 		*to, ok = toPortMaps(value)
+	case *duration:
+		want = "a string such as 90m, or a number of seconds"
+		*to, ok = toDuration(value)
 	case *[]uint16:
 		want = "an array of ports"
 		*to, ok = ports(value)
@@ -81,6 +86,17 @@ func ports(value any) (list []uint16, ok bool) {
 		}
 	}
 	return list, true
+}
+
+// duration holds the argument of --timeout, which the planner parses.
+type duration string
+
+func toDuration(value any) (duration, bool) {
+	if number := reflect.ValueOf(value); number.CanInt() || number.CanUint() {
+		return duration(fmt.Sprint(value, "s")), true
+	}
+	text, ok := value.(string)
+	return duration(text), ok && text != ""
 }
 
 // portMaps holds the arguments of --publish, which the planner parses.

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"encoding/base64"
 
 	"github.com/godbus/dbus/v5"
@@ -16,13 +17,16 @@ import (
 // This file has the methods of busapi.Private. Anyone can call them, so they trust their arguments no more than
 // the public ones do.
 
-func (a *api) busStartPlan(sender dbus.Sender, packed string) *dbus.Error {
+func (a *api) busStartPlan(sender dbus.Sender, message dbus.Message, packed string) *dbus.Error {
+	received, release, err := a.bus.Descriptors(&message)
+	defer release()
 	var p plan.Plan
 	return a.private(sender, func(c *caller) error {
 		return authorizedStart(c, &p.Project.Name, func(user account.User) error {
-			if err := decodePlan(packed, &p); err != nil {
+			if err := cmp.Or(decodePlan(packed, &p), err); err != nil {
 				return err
 			}
+			c.streams = received
 			return a.start(c, user, &p)
 		})
 	})

@@ -134,7 +134,7 @@ func (all *sandboxes) launch(c *caller, s *sandbox, p *plan.Plan, who privilege.
 			start.Credentials[secret.Name] = host.Credential(p, i).Name
 		}
 	}
-	return start.Send(supervisor, files)
+	return start.Send(supervisor, files, c.streams)
 }
 
 // copyCredentials copies the encrypted secrets to where the units load them from, so that a gateway can be

@@ -77,6 +77,7 @@ func (m *merger) addLayers(repo *Repository, run Run) {
 	if def := m.policy.Project.definition; def != nil {
 		own = def.settings
 	}
+	own.Use = slices.Concat(own.Use, run.uses())
 	uses := m.addDefaults()
 	agent := m.agentOf(run.Command)
 	if repo.Trusted && len(repo.settings.Use) > 0 {

@@ -24,9 +24,18 @@ type Run struct {
 	HostPorts  []uint16
 	NoSnapshot bool
 	Containers bool
+	// Use names presets, which apply after the project's own.
+	Use []string `cbor:",omitempty"`
 }
 
 func flagSource(flag string) Source { return Source{Origin: plan.Origin{File: flag}, Layer: LayerFlag} }
+
+func (r Run) uses() (uses []Text) {
+	for _, name := range r.Use {
+		uses = append(uses, setting.New(name, flagSource("--use")))
+	}
+	return uses
+}
 
 func (m *merger) addFlags(run Run) {
 	path := func(arg string) (string, error) {

@@ -149,6 +149,6 @@ func (d decoder) limits(n node, limits *Limits) {
 		"memory":  literal[uint64]{kindString, parseMemory}.one(d, &limits.Memory),
 		"cpus":    literal[float64]{kindNumber, parseCPUs}.one(d, &limits.CPUs),
 		"tasks":   literal[uint64]{kindNumber, parseTasks}.one(d, &limits.Tasks),
-		"runtime": literal[time.Duration]{kindString, parseRuntime}.one(d, &limits.Runtime),
+		"runtime": literal[time.Duration]{kindString, ParseRuntime}.one(d, &limits.Runtime),
 	})
 }

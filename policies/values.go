@@ -101,8 +101,8 @@ func parseMemory(s string) (uint64, error) {
 	return uint64(bytes), nil
 }
 
-// parseRuntime reads Go's durations, after an optional number of days.
-func parseRuntime(s string) (time.Duration, error) {
+// ParseRuntime reads Go's durations, after an optional number of days.
+func ParseRuntime(s string) (time.Duration, error) {
 	invalid := fmt.Errorf(`%.40q is not a duration: write 1s or more, such as "90m", "8h" or "2d12h"`, s)
 	s = strings.ReplaceAll(s, " ", "")
 	var days time.Duration

@@ -2,6 +2,8 @@
 package backend
 
 import (
+	"os"
+
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
 	"sbx/internal/proto/wire"
@@ -20,7 +22,8 @@ type Backend interface {
 
 	// Start returns once the sandbox has been built and checked. Unless the plan
 	// says Detach, the sandbox then waits a few seconds for its client.
-	Start(p *plan.Plan) error
+	// A detached command that is given the three standard streams gets pipes to them in place of a terminal.
+	Start(p *plan.Plan, streams ...*os.File) error
 	// Dial connects to the control socket of a running sandbox.
 	Dial(id string) (*wire.Conn, error)
 	// Stop returns once the sandbox has ended.

@@ -40,7 +40,7 @@ func (a *app) reportExit(exit *control.Exit, limits plan.Limits) {
 	case exit.Reason == control.ReasonRuntime:
 		limit := of(limits.Runtime.String(), limits.Runtime > 0)
 		a.note("the sandbox was stopped: it reached its runtime limit%s", limit)
-		a.hint("raise `runtime` in the policy's `limits`")
+		a.hint("raise --timeout, or `runtime` in the policy's `limits`")
 	case exit.Reason == control.ReasonStopped, exit.Reason == control.ReasonKilled:
 		a.note("the sandbox was %s", exit.Reason)
 	}

@@ -11,7 +11,7 @@ import (
 var groups = []struct{ title, commands string }{
 	{"Run an agent:", "start init import secret allow answer"},
 	{"See and take back its changes:", "changes undo diff apply discard trash"},
-	{"Work with sandboxes:", "list attach exec cp stop watch log show"},
+	{"Work with sandboxes:", "list attach exec cp wait stop watch log show"},
 	{"Manage projects and policy:", "projects explain reload check trust forget"},
 	{"Check this machine:", "doctor verify apparmor"},
 	{"In a sandbox, besides explain and log --denied:", "request"},

@@ -3,13 +3,16 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"sbx/internal/host/attributes"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
 	"sbx/internal/proto/busapi"
 	"sbx/internal/proto/handoff"
 	"sbx/internal/proto/wire"
@@ -29,10 +32,33 @@ func (a *app) plannerCommand() *cobra.Command {
 		if err := sbxd.Receive(&job); err != nil {
 			return err
 		}
+		if job.Changes != nil {
+			list, err := a.changesForBus(*job.Changes)
+			return sbxd.Send(busapi.PlannerReply{Changes: list, Failure: fail.From(err)})
+		}
 		p, err := a.doPlannerJob(job)
 		return sbxd.Send(busapi.PlannerReply{Plan: p, Failure: fail.From(err)})
 	}
 	return &cobra.Command{Use: handoff.PlannerCommand, Hidden: true, Args: cobra.NoArgs, RunE: serve}
+}
+
+func (a *app) changesForBus(r record.Record) (string, error) {
+	const limit = plan.MaxSize - 1<<10 // what sbxd reads of a reply
+	var list strings.Builder
+	a.stdout, a.stderr = &list, io.Discard
+	places, err := a.places()
+	switch {
+	case err != nil:
+	case r.Review:
+		err = a.heldChanges(r, true, false)
+	default:
+		err = a.changes(places, r, true, false)
+	}
+	if list.Len() > limit {
+		return "", fail.New(fail.Failed, "the list of changes is over the limit of %d MiB", plan.MaxSize>>20).
+			WithHint("`sbxctl changes --json %s` has no limit", r.ID)
+	}
+	return list.String(), err
 }
 
 func (a *app) doPlannerJob(job busapi.PlannerJob) (*plan.Plan, error) {

@@ -27,6 +27,7 @@ func init() { commands = append(commands, (*app).startCommand) }
 
 type startFlags struct {
 	busapi.PlanRequest
+	jobFlags
 	backend      string
 	learn, quiet bool
 	hostPorts    []uint
@@ -43,14 +44,17 @@ PROJECT is a name, or a path if it is . or contains a slash. Everything after it
 command.
 
 The exit status is the command's: 128+N after signal N, 127 if it is not found, 126 if it cannot
-run, and 125 if sbx refused or failed.`,
+run, and 125 if sbx refused or failed. After a time limit it is never 0, but 124 instead.`,
 		Example: `  sbxctl start myproject claude
   sbxctl start --allow pypi.org . pip download requests`,
 		Args:                  cobra.MinimumNArgs(1),
 		Annotations:           map[string]string{runsCommand: ""},
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     byPosition(a.completeProjects, a.completeAgents),
-		RunE: func(_ *cobra.Command, args []string) (err error) {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if err := f.checkJobFlags(cmd.Flags()); err != nil {
+				return err
+			}
 			f.Project = args[0]
 			f.Command = dropDashes(args[1:])
 			if err := checkPortMaps(f.Publish); err != nil {
@@ -79,6 +83,7 @@ run, and 125 if sbx refused or failed.`,
 	flags.StringSliceVar(&f.Publish, "publish", nil, "open `[HOSTPORT:]PORT` to the host; HOSTPORT 0 picks a free one")
 	flags.UintSliceVar(&f.hostPorts, "host-port", nil, "forward the sandbox's localhost:`PORT` to the host")
 	flags.StringArrayVar(&f.Env, "env", nil, "pass or set a variable: `NAME[=VALUE]`")
+	f.addJobFlags(flags)
 	// Keep "(default [])" out of the help text.
 	flags.Lookup("host-port").DefValue = ""
 	return cmd
@@ -121,7 +126,7 @@ func (a *app) plan(
 	r.Progress = progress
 	r.OverBus = overBus
 	r.Read, r.Write = wanted.Read, wanted.Write
-	r.Allow = wanted.Allow
+	r.Allow, r.Use = wanted.Allow, wanted.Use
 	r.SetEnv = wanted.Env
 	r.Publish, r.HostPorts = wanted.Publish, wanted.HostPorts
 	r.Detach, r.Review, r.Ask = wanted.Detach, wanted.Review, wanted.Ask
@@ -129,7 +134,7 @@ func (a *app) plan(
 	if err := a.resume(&r, wanted.Resume); err != nil {
 		return nil, err
 	}
-	return planner.Build(r)
+	return planWithTimeout(r, wanted.Timeout)
 }
 
 func (a *app) start(f startFlags) error {
@@ -181,7 +186,7 @@ func (a *app) launch(f startFlags, b backend.Backend) (result *planner.Result, l
 			return nil, nil, err
 		}
 	}
-	if err := b.Start(result.Plan); err != nil {
+	if err := f.startJob(b, result); err != nil {
 		return nil, nil, fmt.Errorf("cannot start %s: %w", f.Project, doctor.WithHint(err, b.Name()))
 	}
 	return result, learner, nil

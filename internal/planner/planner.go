@@ -48,6 +48,8 @@ type Request struct {
 	Detach, Review, Ask        bool
 	// Resume names the layer in which a run under Review continues.
 	Resume string
+	// Use names presets for one run.
+	Use []string
 	// DryRun creates nothing on the host.
 	DryRun bool
 	// OverBus is true for a D-Bus Start, which has neither the caller's environment nor their standard error.
@@ -62,6 +64,8 @@ type Result struct {
 	Policy *policies.Policy
 	// Notes are for standard error, unless the user asked for quiet.
 	Notes []string
+
+	host *host
 }
 
 // builder is the state of one Build.
@@ -111,7 +115,7 @@ func build(req Request, adminDir string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Result{Plan: b.plan, Policy: b.policy, Notes: b.notes}, nil
+	return &Result{Plan: b.plan, Policy: b.policy, Notes: b.notes, host: b.host}, nil
 }
 
 // start finds the project and merges its policy.
@@ -250,7 +254,7 @@ func (b *builder) note(format string, args ...any) {
 
 func (r *Request) run() policies.Run {
 	run := policies.Run{
-		Backend: r.Backend, Read: r.Read, Write: r.Write, Allow: r.Allow, Env: r.SetEnv,
+		Backend: r.Backend, Read: r.Read, Write: r.Write, Allow: r.Allow, Env: r.SetEnv, Use: r.Use,
 		Publish: r.Publish, HostPorts: r.HostPorts, NoSnapshot: r.NoSnapshot, Containers: r.Containers,
 	}
 	if len(r.Command) > 0 {

@@ -17,21 +17,23 @@ type window struct {
 	size   *control.Terminal
 }
 
-func (s *sandbox) runDetached() {
-	run := &control.Run{
-		Main:       true,
-		Terminal:   &control.Terminal{Rows: 24, Columns: 80},
-		OnTerminal: [3]bool{true, true, true},
+// runDetached runs the command on the pipes or, without any, on a terminal of its own.
+func (s *sandbox) runDetached(pipes []*os.File) {
+	run := &control.Run{Main: true}
+	if len(pipes) == 0 {
+		run.Terminal, run.OnTerminal = &control.Terminal{Rows: 24, Columns: 80}, [3]bool{true, true, true}
 	}
 	if inherited := s.plan.Command.Attributes; inherited != nil {
 		inherited.IgnoredSignals = 0 // Ctrl-C must work on its own terminal, even if a background job started it
 	}
-	p, err := s.start(run, nil, nil)
+	p, err := s.start(run, pipes, nil)
 	if err != nil {
 		s.abort(launch.StatusRefused, fail.From(err))
 		return
 	}
-	s.console = newConsole(p.terminal.master)
+	if p.terminal != nil {
+		s.console = newConsole(p.terminal.master)
+	}
 	if !p.gone {
 		_ = s.supervisor.Send(launch.Report{Running: true})
 	}
@@ -47,6 +49,10 @@ func (s *sandbox) serveAttach(client *wire.Conn, size *control.Terminal) error {
 	var stop func()
 	err = s.onMain(func() error {
 		defer theirs.Close()
+		if s.console == nil && s.plan.Detach {
+			return fail.New(fail.Failed, "this sandbox has no terminal: its output goes to a file or a program").
+				WithHint("`sbxctl exec %s bash` opens one", s.plan.ID)
+		}
 		if s.console == nil {
 			return fail.New(fail.Failed, "this sandbox has its own terminal: it was not started with --detach").
 				WithHint("`sbxctl exec %s bash` opens another", s.plan.ID)

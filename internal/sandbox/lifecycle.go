@@ -109,9 +109,14 @@ func (s *sandbox) after(delay time.Duration, work func()) {
 // requestEnd has the main thread run end, and kills every process after the grace period even if it has not.
 // That thread waits for each command that it starts, and the sandbox can stop such a command to keep it waiting.
 func (s *sandbox) requestEnd(grace time.Duration, end func()) {
-	if s.plan.Containers && grace != abortGrace {
+	if s.plan.Containers {
 		grace += plan.EngineGrace
 	}
+	s.enforceEnd(grace, end)
+}
+
+// enforceEnd is requestEnd with no time for the containers.
+func (s *sandbox) enforceEnd(grace time.Duration, end func()) {
 	time.AfterFunc(grace, func() { _ = unix.Kill(-1, unix.SIGKILL) })
 	s.work <- end
 }
@@ -125,11 +130,11 @@ func (s *sandbox) followSupervisor() {
 		}
 		switch {
 		case next.Run:
-			s.work <- s.begin
+			s.work <- func() { s.begin(files) }
 		case next.Stop:
 			s.requestEnd(stopGrace, func() { s.end(control.ReasonStopped, unix.SIGTERM, stopGrace) })
 		case next.Abort != nil:
-			s.requestEnd(abortGrace, func() { s.abort(launch.StatusKilled, next.Abort) })
+			s.enforceEnd(abortGrace, func() { s.abort(launch.StatusKilled, next.Abort) })
 		case next.Flagged != "":
 			s.work <- func() { s.tellFlagged(next.Flagged) }
 		case next.Covered != "":
@@ -144,7 +149,9 @@ func (s *sandbox) followSupervisor() {
 	}
 }
 
-func (s *sandbox) begin() {
+// begin lets commands run. A job comes with the pipes for its standard streams.
+func (s *sandbox) begin(pipes []*os.File) {
+	defer wire.CloseAll(pipes)
 	close(s.allowed)
 	if s.exit != nil {
 		return
@@ -158,7 +165,7 @@ func (s *sandbox) begin() {
 		go s.awaitEngineClient()
 	}
 	if s.plan.Detach {
-		s.runDetached()
+		s.runDetached(pipes)
 		return
 	}
 	s.after(clientTimeout, func() {
@@ -179,6 +186,7 @@ func (s *sandbox) end(reason string, first unix.Signal, grace time.Duration) {
 	if s.exit == nil {
 		s.exit = &control.Exit{Status: launch.StatusRefused, Reason: reason}
 	}
+	_ = s.supervisor.Send(launch.Report{Ending: true})
 	if first == unix.SIGKILL {
 		_ = unix.Kill(-1, unix.SIGKILL)
 	} else {
@@ -231,6 +239,9 @@ func (s *sandbox) changed(p *process, status unix.WaitStatus) {
 		s.killAfterEngine()
 	default:
 		s.exit.Status = code
+		if code == 0 && s.exit.Reason == control.ReasonRuntime {
+			s.exit.Status = launch.StatusTimedOut
+		}
 		s.engine.stop()
 	}
 }

@@ -66,6 +66,9 @@ func (s *sandbox) handle(client *wire.Conn) error {
 		})
 		_, _ = io.Copy(io.Discard, client)
 		return nil
+	case request.Wait:
+		_, _ = io.Copy(io.Discard, client)
+		return nil
 	case request.Ring:
 		return s.ring()
 	case request.Gateway:

@@ -23,7 +23,7 @@ func (s *supervisor) start(credentials map[string][]byte, stop <-chan os.Signal)
 
 	var start launch.Start
 	files, err := s.backend.ReceiveFiles(&start)
-	if err != nil || len(files) != 3 {
+	if err != nil || (len(files) != 3 && len(files) != 3+launch.Streams) {
 		return fmt.Errorf("cannot read the start message: %w", err)
 	}
 	listener := files[0]
@@ -32,6 +32,9 @@ func (s *supervisor) start(credentials map[string][]byte, stop <-chan os.Signal)
 	s.audit, s.updates = start.Audit, files[2]
 	if helperErr != nil {
 		return helperErr
+	}
+	if s.streams, err = relayStreams(files[3:]); err != nil {
+		return err
 	}
 	if err := ownCgroup().checkLimits(s.plan.Limits); err != nil {
 		return err

@@ -46,6 +46,7 @@ type supervisor struct {
 	gateway  gateway
 	monitor  *monitor.Monitor
 	root     *rootfs.Root
+	streams  *streams
 	// updates is the listener on which the backend changes the sandbox's files.
 	updates *os.File
 	// mounts is the last change's Has, or 0 if there has been none.
@@ -79,27 +80,27 @@ func (s *supervisor) run(stop <-chan os.Signal) *control.Exit {
 	if s.plan.Limits.Tasks > 0 {
 		threads.Reserve(spareThreads)
 	}
-	s.instruct(launch.Instruction{Run: true})
+	_ = s.init.Send(launch.Instruction{Run: true}, s.streams.theirs...) // if PID 1 has died, reports says so
+	wire.CloseAll(s.streams.theirs)
 	if !s.plan.Detach {
 		s.announce()
 	}
-	reports := s.reports()
-	for {
-		select {
-		case <-stop:
+	go func() {
+		for range stop {
 			s.instruct(launch.Instruction{Stop: true})
-		case report := <-reports:
-			switch {
-			case report.Ended != nil:
-				return report.Ended
-			case report.Running:
-				s.announce()
-			case report.CatchUp != 0:
-				go func() {
-					s.monitor.Sync()
-					s.instruct(launch.Instruction{CaughtUp: report.CatchUp})
-				}()
-			}
+		}
+	}()
+	for reports := s.reports(); ; {
+		switch report := <-reports; {
+		case report.Ended != nil:
+			return report.Ended
+		case report.Running:
+			s.announce()
+		case report.CatchUp != 0:
+			go func() {
+				s.monitor.Sync()
+				s.instruct(launch.Instruction{CaughtUp: report.CatchUp})
+			}()
 		}
 	}
 }
@@ -111,14 +112,17 @@ func (s *supervisor) reports() <-chan launch.Report {
 		for {
 			var report launch.Report
 			if s.init.Receive(&report) != nil {
-				s.init.wait() // only then is every process inside gone
-				report.Ended = &control.Exit{Status: launch.StatusKilled, Reason: control.ReasonKilled}
+				break
+			}
+			if report.Ending {
+				s.streams.hurry()
+				continue
 			}
 			reports <- report
-			if report.Ended != nil {
-				return
-			}
 		}
+		s.streams.hurry()
+		s.init.wait() // only then is every process inside gone
+		reports <- launch.Report{Ended: &control.Exit{Status: launch.StatusKilled, Reason: control.ReasonKilled}}
 	}()
 	return reports
 }
@@ -150,6 +154,7 @@ func (s *supervisor) announce() {
 func (s *supervisor) finish(exit *control.Exit) {
 	notes, held := s.monitor.Finish()
 	exit.Notes = append(exit.Notes, notes...)
+	s.streams.finish(exit)
 	s.countChanges(exit)
 	s.flags.end()
 	exit.Held = held[:min(len(held), maxHeld)]

@@ -49,7 +49,7 @@ func TestWhatNeedsRootIsRefusedBeforeAnythingIsCreated(t *testing.T) {
 	b := newBackend(t)
 	filtered := offline()
 	filtered.Network = plan.Network{Mode: plan.ModeHost, Deny: []plan.Rule{{Host: "10.0.0.0/8"}}}
-	failure := fail.From(b.launch(filtered, record.Record{}))
+	failure := fail.From(b.launch(filtered, record.Record{}, nil))
 	if failure == nil || failure.Code != fail.NoAddressFilter {
 		t.Errorf("a denied range in mode host gives %+v", failure)
 	}

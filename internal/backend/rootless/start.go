@@ -19,14 +19,14 @@ import (
 
 // Start checks the plan against the ceilings, as sbxd would, and runs it. The plan is this process's own, and
 // the planner has validated it.
-func (b *Backend) Start(p *plan.Plan) error {
+func (b *Backend) Start(p *plan.Plan, streams ...*os.File) error {
 	admin, who, err := b.ceilings()
 	r := record.Record{User: who.Name, UID: b.uid, Backend: backend.Rootless}
 	if err == nil {
 		r, err = admission.Admit(p, admin, who, r)
 	}
 	if err == nil {
-		err = b.launch(p, r)
+		err = b.launch(p, r, streams)
 	}
 	if err != nil {
 		store.AuditRefusal(audit.Refused, store.Describe(p, r), err.Error())
@@ -36,7 +36,7 @@ func (b *Backend) Start(p *plan.Plan) error {
 	return nil
 }
 
-func (b *Backend) launch(p *plan.Plan, r record.Record) error {
+func (b *Backend) launch(p *plan.Plan, r record.Record, streams []*os.File) error {
 	if p.NeedsAddressFilter() {
 		return fail.AddressFilterMissing()
 	}
@@ -61,7 +61,7 @@ func (b *Backend) launch(p *plan.Plan, r record.Record) error {
 		err = b.store.BeginRules(p)
 	}
 	if err == nil {
-		err = start.Send(supervisor, files)
+		err = start.Send(supervisor, files, wire.Descriptors(streams))
 	}
 	if err != nil {
 		b.store.Abandon(b.uid, p.ID)

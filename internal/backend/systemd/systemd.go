@@ -19,7 +19,7 @@ import (
 // Client connects at its first call, and again if the connection has gone.
 type Client struct {
 	mutex sync.Mutex
-	conn  *dbus.Conn
+	conn  *busapi.Conn
 }
 
 var _ backend.Backend = (*Client)(nil)
@@ -34,7 +34,7 @@ func Installed() bool {
 	return err == nil && booted == nil
 }
 
-func (c *Client) connect() (*dbus.Conn, error) {
+func (c *Client) connect() (*busapi.Conn, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.conn == nil || !c.conn.Connected() {
@@ -77,20 +77,26 @@ func decoded[T any](c *Client, method string, args ...any) (result T, err error)
 func (c *Client) Name() string { return backend.Systemd }
 
 // Start hands the plan to sbxd.
-func (c *Client) Start(p *plan.Plan) error { return c.sendPlan(".StartPlan", p) }
+func (c *Client) Start(p *plan.Plan, streams ...*os.File) error {
+	return c.sendPlan("StartPlan", p, streams)
+}
 
 // Update hands a running sandbox's new plan to sbxd.
-func (c *Client) Update(p *plan.Plan) error { return c.sendPlan(".UpdatePlan", p) }
+func (c *Client) Update(p *plan.Plan) error { return c.sendPlan("UpdatePlan", p, nil) }
 
 // Plan returns a running sandbox's current plan.
 func (c *Client) Plan(id string) (*plan.Plan, error) { return decoded[*plan.Plan](c, ".Plan", id) }
 
-func (c *Client) sendPlan(method string, p *plan.Plan) error {
+func (c *Client) sendPlan(method string, p *plan.Plan, files []*os.File) error {
 	data, err := wire.Marshal(p)
 	if err != nil {
 		return err
 	}
-	return c.call(busapi.Private+method, []any{busapi.Pack(data)})
+	conn, err := c.connect()
+	if err != nil {
+		return err
+	}
+	return busapi.FromBus(conn.CallWith(method, busapi.Pack(data), wire.Descriptors(files)))
 }
 
 // Dial needs no daemon.

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/host/pump"
 	"sbx/internal/proto/control"
 	"sbx/internal/proto/wire"
 )
@@ -51,20 +52,15 @@ func sameFile(a, b *os.File) bool {
 	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
-// newPipe creates a pipe. The sandbox's end is blocking, as programs expect, and ours is not.
 func (s *session) newPipe(theirEnd int) (ours, theirs *os.File, err error) {
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
-		return nil, nil, os.NewSyscallError("pipe", err)
+	if ours, theirs, err = pump.Pipe(theirEnd); err == nil {
+		s.theirs = append(s.theirs, theirs)
 	}
-	_ = unix.SetNonblock(ends[1-theirEnd], true)
-	theirs = os.NewFile(uintptr(ends[theirEnd]), "pipe")
-	s.theirs = append(s.theirs, theirs)
-	return os.NewFile(uintptr(ends[1-theirEnd]), "pipe"), theirs, nil
+	return ours, theirs, err
 }
 
 func (s *session) feed(from *os.File) (*os.File, error) {
-	ours, theirs, err := s.newPipe(0)
+	ours, theirs, err := s.newPipe(pump.ReadEnd)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +106,7 @@ func (s *session) feedFile(from, ours, theirs *os.File) error {
 }
 
 func (s *session) collect(to *os.File) (*os.File, error) {
-	ours, theirs, err := s.newPipe(1)
+	ours, theirs, err := s.newPipe(pump.WriteEnd)
 	if err != nil {
 		return nil, err
 	}
@@ -119,54 +115,11 @@ func (s *session) collect(to *os.File) (*os.File, error) {
 		sink = io.Discard
 	}
 	// After a failed write the pipe is closed, so that the command stops writing.
-	s.finishers = append(s.finishers, pump(ours, sink, func(err error) {
+	s.finishers = append(s.finishers, pump.Start(ours, sink, func(err error) {
 		ours.Close()
 		if err != nil && !errors.Is(err, unix.EPIPE) {
 			s.outputErr.Store(&err)
 		}
 	}))
 	return theirs, nil
-}
-
-// pump copies in the background until finish is called, which delivers what has been written so far.
-// It does not wait for end of file, since a background process may keep the pipe open.
-func pump(from *os.File, to io.Writer, stopped func(writeErr error)) (finish func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		buffer := make([]byte, 64<<10)
-		for {
-			n, err := from.Read(buffer)
-			if errors.Is(err, os.ErrDeadlineExceeded) {
-				stopped(drain(wire.Descriptor(from), to, buffer))
-				return
-			} else if err != nil {
-				stopped(nil)
-				return
-			}
-			if _, err := to.Write(buffer[:n]); err != nil {
-				stopped(err)
-				return
-			}
-		}
-	}()
-	return func() {
-		_ = from.SetReadDeadline(time.Now())
-		<-done
-	}
-}
-
-func drain(fd int, to io.Writer, buffer []byte) error {
-	const limit = 2 << 20 // more than a pipe holds
-	for total := 0; total < limit; {
-		n, _ := unix.Read(fd, buffer)
-		if n <= 0 {
-			break
-		}
-		if _, err := to.Write(buffer[:n]); err != nil {
-			return err
-		}
-		total += n
-	}
-	return nil
 }

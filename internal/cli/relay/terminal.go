@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sbx/internal/host/pump"
 	"sbx/internal/proto/control"
 	"sbx/internal/proto/wire"
 )
@@ -110,7 +111,7 @@ func (t *terminal) start(inner *os.File, resized func()) <-chan struct{} {
 	t.resized = resized
 	left := make(chan struct{}, 2)
 	t.updateMode()
-	t.finish = pump(t.inner, &t.display, func(err error) {
+	t.finish = pump.Start(t.inner, &t.display, func(err error) {
 		if err != nil {
 			left <- struct{}{}
 		}

@@ -14,6 +14,7 @@ import (
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
 	"sbx/internal/model/text"
 	"sbx/internal/proto/wire"
 )
@@ -39,6 +40,8 @@ type PlannerJob struct {
 	Plan   *PlanRequest
 	Allow  *AllowRequest
 	Answer *AnswerRequest
+	// Changes asks for what `sbxctl changes --json` prints for this run.
+	Changes *record.Record `cbor:",omitempty"`
 	// Caller bounds the programs that a policy makes the planner run.
 	Caller *plan.CallerLimits `cbor:",omitempty"`
 }
@@ -54,6 +57,8 @@ type PlanRequest struct {
 	Project                 string
 	Command                 []string
 	Read, Write, Allow, Env []string
+	Use                     []string `cbor:",omitempty"`
+	Timeout                 string   `cbor:",omitempty"`
 	Publish                 []string
 	HostPorts               []uint16
 	Detach, Review, Ask     bool
@@ -65,6 +70,7 @@ type PlanRequest struct {
 // PlannerReply answers a PlannerJob. After an AllowRequest that succeeded, it is empty.
 type PlannerReply struct {
 	Plan    *plan.Plan
+	Changes string `cbor:",omitempty"`
 	Failure *fail.Error
 }
 
@@ -81,14 +87,20 @@ func Decode(packed string, v any) error {
 	return wire.Unmarshal(data, v)
 }
 
-// Connect opens the system bus as a plain stream, so that the bus never passes
-// descriptors on it: godbus would leak any that a stranger sent.
-func Connect() (*dbus.Conn, error) {
+// Conn is a connection to the system bus on which no stranger can make godbus fail or leak.
+type Conn struct {
+	*dbus.Conn
+	socket *busSocket
+}
+
+// Connect opens the system bus.
+func Connect() (*Conn, error) {
 	stream, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the system bus: %w", err)
 	}
-	conn, err := dbus.NewConn(newMessageFilter(stream))
+	passing := &busSocket{UnixConn: stream, control: wire.RightsBuffer()}
+	conn, err := dbus.NewConn(&messageFilter{ReadWriteCloser: passing, each: passing.sort})
 	if err == nil {
 		err = conn.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Geteuid()))})
 	}
@@ -99,7 +111,7 @@ func Connect() (*dbus.Conn, error) {
 		stream.Close()
 		return nil, fmt.Errorf("cannot reach the system bus: %w", err)
 	}
-	return conn, nil
+	return &Conn{conn, passing}, nil
 }
 
 // ToBus turns an error into one of the daemon's D-Bus errors, with the hint on a line of its own.

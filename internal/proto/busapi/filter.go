@@ -1,7 +1,6 @@
 package busapi
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/binary"
 	"io"
@@ -14,21 +13,34 @@ const (
 	fixedHeader = 16
 	// signatureField opens the field that holds the body's signature, after a byte for its length.
 	signatureField = "\x08\x01g\x00"
+	// begin is the client's last line of the authentication.
+	begin = "BEGIN\r\n"
 )
 
 // messageFilter drops the calls and signals that godbus cannot decode. The bus forwards such messages from
 // any user, for example a dict with boolean keys, and godbus would close the connection.
+//
+// It never reads beyond the end of a message, so that descriptors cannot be taken for those of another.
 type messageFilter struct {
-	io.WriteCloser
-	bus     *bufio.Reader
+	io.ReadWriteCloser
+	// each is shown every message, as soon as it has been read.
+	each    func(message []byte)
 	pending []byte
+	// began says that the authentication is over.
+	began bool
 }
 
-func newMessageFilter(stream io.ReadWriteCloser) *messageFilter {
-	return &messageFilter{WriteCloser: stream, bus: bufio.NewReader(stream)}
+func (s *messageFilter) Write(p []byte) (int, error) {
+	if string(p) == begin {
+		s.began = true
+	}
+	return s.ReadWriteCloser.Write(p)
 }
 
 func (s *messageFilter) Read(p []byte) (n int, err error) {
+	if !s.began {
+		return s.ReadWriteCloser.Read(p)
+	}
 	for len(s.pending) == 0 {
 		if s.pending, err = s.next(); err != nil {
 			return 0, err
@@ -39,33 +51,24 @@ func (s *messageFilter) Read(p []byte) (n int, err error) {
 	return n, nil
 }
 
-// next returns a message, nothing for one that is dropped, or a line of the authentication.
+// next returns a message, or nothing for one that is dropped. It trusts the lengths, which the bus has checked.
 func (s *messageFilter) next() ([]byte, error) {
-	first, err := s.bus.Peek(1)
-	switch {
-	case err != nil:
+	fixed := make([]byte, fixedHeader)
+	if _, err := io.ReadFull(s.ReadWriteCloser, fixed); err != nil {
 		return nil, err
-	case first[0] == 'l':
-		return s.message(binary.LittleEndian)
-	case first[0] == 'B':
-		return s.message(binary.BigEndian)
 	}
-	return s.bus.ReadBytes('\n')
-}
-
-// message trusts the lengths, which the bus has checked.
-func (s *messageFilter) message(order binary.ByteOrder) ([]byte, error) {
-	fixed, err := s.bus.Peek(fixedHeader)
-	if err != nil {
-		return nil, err
+	var order binary.ByteOrder = binary.LittleEndian
+	if fixed[0] == 'B' {
+		order = binary.BigEndian
 	}
 	header := (fixedHeader + int(order.Uint32(fixed[12:])) + 7) &^ 7
 	message := make([]byte, header+int(order.Uint32(fixed[4:])))
-	if _, err := io.ReadFull(s.bus, message); err != nil {
+	if _, err := io.ReadFull(s.ReadWriteCloser, message[copy(message, fixed):]); err != nil {
 		return nil, err
 	}
+	s.each(message)
 	unsolicited := dbus.Type(message[1]) == dbus.TypeMethodCall || dbus.Type(message[1]) == dbus.TypeSignal
-	if unsolicited && !isPlain(message[:header]) && !decodes(message) {
+	if unsolicited && !isPlain(message[:header]) && decode(message) == nil {
 		return nil, nil
 	}
 	return message, nil
@@ -82,8 +85,11 @@ func isPlain(header []byte) bool {
 	return true
 }
 
-func decodes(message []byte) (ok bool) {
+// decode returns nil if godbus cannot decode the message.
+func decode(message []byte) *dbus.Message {
 	defer func() { _ = recover() }() // godbus does not recover the panics of package reflect
-	_, err := dbus.DecodeMessage(bytes.NewReader(message))
-	return err == nil
+	if decoded, err := dbus.DecodeMessage(bytes.NewReader(message)); err == nil {
+		return decoded
+	}
+	return nil
 }

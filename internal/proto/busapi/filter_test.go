@@ -35,13 +35,13 @@ func TestOnlyWhatCannotBeDecodedIsDropped(t *testing.T) {
 		for _, value := range []any{dict, dbus.MakeVariant(dict)} {
 			good := encodeCall(t, order, value)
 			bad := bytes.Replace(good, []byte("a{us}"), []byte("a{bs}"), 1)
-			if decodes(bad) {
+			if decode(bad) != nil {
 				t.Fatal("godbus takes boolean keys now, so this test needs another message")
 			}
-			greeting, plain := []byte("OK 1234\r\n"), encodeCall(t, order, "id", make([]byte, 10000))
-			stream := recorded{Reader: bytes.NewReader(slices.Concat(greeting, bad, good, bad, plain))}
-			got, err := io.ReadAll(newMessageFilter(stream))
-			if want := slices.Concat(greeting, good, plain); err != nil || !bytes.Equal(got, want) {
+			plain := encodeCall(t, order, "id", make([]byte, 10000))
+			stream := recorded{Reader: bytes.NewReader(slices.Concat(bad, good, bad, plain))}
+			got, err := io.ReadAll(&messageFilter{ReadWriteCloser: stream, each: func([]byte) {}, began: true})
+			if want := slices.Concat(good, plain); err != nil || !bytes.Equal(got, want) {
 				t.Errorf("%v, %T: got %d bytes and %v, want %d", order, value, len(got), err, len(want))
 			}
 		}

@@ -19,6 +19,8 @@ type Request struct {
 	Put string `cbor:",omitempty"`
 	// Stop ends the sandbox. The answer is Exit.
 	Stop bool `cbor:",omitempty"`
+	// Wait has no answer. The connection closes when the sandbox has ended.
+	Wait bool `cbor:",omitempty"`
 	// Gateway asks for Sockets, and for the Ports and Secrets that an earlier gateway had. The gateway answers that
 	// event and each later one with Synced, and exits when the connection closes.
 	Gateway bool `cbor:",omitempty"`
@@ -113,7 +115,7 @@ const (
 	ReasonMemory  = "memory"
 	ReasonRuntime = "runtime"
 	ReasonKilled  = "killed" // PID 1 or the supervisor was killed, or the host went down
-	ReasonFailed  = "failed" // its command did not start, or its boundary could not be kept
+	ReasonFailed  = "failed" // its command did not start, its boundary could not be kept, or output was lost
 )
 
 // Update is what a client tells PID 1 after its Request.

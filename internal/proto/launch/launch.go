@@ -16,14 +16,19 @@ import (
 	"sbx/internal/proto/wire"
 )
 
-// StatusRefused and StatusKilled are the exit statuses of a sandbox whose command gave none.
+// Streams is the number of standard streams.
+const Streams = 3
+
+// The exit statuses of a sandbox whose command gave none, or gave 0 after the time limit.
 const (
-	StatusRefused = 125
-	StatusKilled  = 137
+	StatusTimedOut = 124
+	StatusRefused  = 125
+	StatusKilled   = 137
 )
 
 // Start is the backend's only message to the supervisor. It comes with three files: the control socket's listener,
-// the locked record and the listener for updates. The supervisor answers with one Result.
+// the locked record and the listener for updates. For a job, the caller's standard streams follow. The supervisor
+// answers with one Result.
 //
 // If an Update NeedsSources, it comes with a socket to the process that opens them. Its
 // answer is a Result too. Sandboxes keep running through an upgrade, so the names of its fields must not change.
@@ -97,8 +102,8 @@ type Result struct {
 
 // Send sends the start message and waits for the result. It closes the files, so that only the supervisor
 // holds the lock on the record.
-func (s *Start) Send(supervisor *wire.Conn, files []*os.File) error {
-	sendErr := supervisor.Send(s, files...)
+func (s *Start) Send(supervisor *wire.Conn, files []*os.File, streams []int) error {
+	sendErr := supervisor.SendDescriptors(s, append(wire.Descriptors(files), streams...)...)
 	wire.CloseAll(files)
 	if sendErr != nil {
 		_ = supervisor.CloseWrite() // or it would wait for the message
@@ -130,6 +135,8 @@ type Report struct {
 	CatchUp uint64 `cbor:",omitempty"`
 	// Ended says that every process inside, except PID 1, is gone.
 	Ended *control.Exit `cbor:",omitempty"`
+	// Ending says that the sandbox must end, as after a stop or at its time limit. It can come after Ended.
+	Ending bool `cbor:",omitempty"`
 }
 
 // Ready says that the sandbox has been built and checked, and that PID 1 has no capability left.
@@ -201,7 +208,7 @@ type Cover struct {
 
 // Instruction goes from the supervisor to PID 1. One field is set.
 type Instruction struct {
-	// Run lets commands run.
+	// Run lets commands run. For a job it comes with the pipes for its standard streams.
 	Run  bool `cbor:",omitempty"`
 	Stop bool `cbor:",omitempty"`
 	// Abort kills every process at once, because the boundary cannot be kept.

@@ -24,7 +24,7 @@ func TestAStartReportsWhyTheOtherEndExited(t *testing.T) {
 			t.Fatal(err)
 		}
 		setup.Close()
-		got := fail.From(new(Start).Send(backend, nil))
+		got := fail.From(new(Start).Send(backend, nil, nil))
 		if got == nil || (said != nil && *got != *said) || (said == nil && got.Code != fail.InitDied) {
 			t.Errorf("after %+v, the start gives %+v", said, got)
 		}

@@ -82,12 +82,17 @@ func Pair() (*Conn, *os.File, error) {
 
 // Send writes one message, with copies of the files. The caller keeps the files.
 func (c *Conn) Send(message any, files ...*os.File) error {
+	defer runtime.KeepAlive(files)
+	return c.SendDescriptors(message, Descriptors(files)...)
+}
+
+// Descriptors returns the Descriptor of each file.
+func Descriptors(files []*os.File) []int {
 	fds := make([]int, len(files))
 	for i, file := range files {
 		fds[i] = Descriptor(file)
 	}
-	defer runtime.KeepAlive(files)
-	return c.SendDescriptors(message, fds...)
+	return fds
 }
 
 // SendDescriptors is Send for bare descriptors.
@@ -139,14 +144,17 @@ func (c *Conn) ReceiveAtMost(message any, limit int) error {
 // ReceiveFiles reads one message. The caller must close the files that came with it.
 func (c *Conn) ReceiveFiles(message any) ([]*os.File, error) {
 	var header [4]byte
-	control := make([]byte, unix.CmsgSpace(4*maxFiles))
+	control := RightsBuffer()
 	n, controlSize, _, _, err := c.ReadMsgUnix(header[:], control)
 	if errors.Is(err, io.EOF) || (err == nil && n == 0) {
 		return nil, io.EOF
 	} else if err != nil {
 		return nil, err
 	}
-	files := parseRights(control[:controlSize])
+	var files []*os.File
+	for _, fd := range ParseRights(control[:controlSize]) {
+		files = append(files, os.NewFile(uintptr(fd), "received"))
+	}
 	if err := c.readRest(header, n, message, MaxSize); err != nil {
 		CloseAll(files)
 		return nil, err
@@ -173,16 +181,17 @@ func (c *Conn) readRest(header [4]byte, have int, message any, limit int) error 
 // ErrTooLarge is the error for a message that is too large to send or to receive.
 var ErrTooLarge = errors.New("the message is over the size limit")
 
-func parseRights(control []byte) []*os.File {
-	var files []*os.File
+// RightsBuffer has room for all the descriptors that one read can bring.
+func RightsBuffer() []byte { return make([]byte, unix.CmsgSpace(4*maxFiles)) }
+
+// ParseRights returns the descriptors that a read has left in a RightsBuffer.
+func ParseRights(control []byte) (all []int) {
 	messages, _ := unix.ParseSocketControlMessage(control)
 	for _, message := range messages {
 		fds, _ := unix.ParseUnixRights(&message)
-		for _, fd := range fds {
-			files = append(files, os.NewFile(uintptr(fd), "received"))
-		}
+		all = append(all, fds...)
 	}
-	return files
+	return all
 }
 
 // CloseAll closes the files.
