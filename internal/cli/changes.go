@@ -112,6 +112,9 @@ func (a *app) printChanges(r record.Record, list changes.List) bool {
 	default:
 		a.note("nothing changed during %s", r.ID)
 	}
+	if len(list.Elsewhere) > 0 {
+		a.note("not counted, since it may be the work of another worktree: %s", text.Names(list.Elsewhere))
+	}
 	a.noteGaps(list.NotCovered)
 	return len(list.Files)+len(list.Refs) > 0 || slices.ContainsFunc(list.NotCovered, changes.Gap.CanBeRemoved)
 }

@@ -167,7 +167,7 @@ func (a *app) printUndo(undo *changes.Undo) {
 		a.note("leaving %s, which the sandbox could not write; name it to put it back too", text.Names(undo.Users))
 	}
 	if len(undo.Elsewhere) > 0 {
-		const format = "leaving %s, which another worktree has checked out; name it to put it back too"
+		const format = "leaving %s, which may be the work of another worktree; name it to put it back too"
 		a.note(format, text.Names(undo.Elsewhere))
 	}
 	a.noteGaps(undo.List.NotCovered)

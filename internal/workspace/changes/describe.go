@@ -122,9 +122,10 @@ func (r *Run) describeRefs(changes []snapshot.RefChange) []Ref {
 // countCommits does without what it cannot read. The refs are listed all the same.
 func (r *Run) countCommits(gitDir string, branches []*Ref, deadline time.Time) {
 	common := git.CommonDir(safefs.Plain, gitDir)
-	before, _ := r.store.Refs(r.run.Start, common)
-	after, _ := r.store.Refs(r.end, gitDir)
+	before, _ := git.ReadRefs(r.store.GitFiles(r.run.Start, common))
+	after, _ := git.ReadRefs(r.store.GitFiles(r.end, gitDir))
 	known := slices.Collect(maps.Values(before))
+	known = append(known, r.others.commits[common]...)
 	for name, value := range after {
 		// The run did not make the commits of a repository that it cloned.
 		if strings.HasPrefix(name, "refs/remotes/") && len(before) == 0 {

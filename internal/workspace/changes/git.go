@@ -85,7 +85,7 @@ func (p *reversal) judgeRefs() {
 			continue
 		case !p.selects(refPath(c)) || s.isBack():
 			continue
-		case s.now != "" && p.inOtherWorktree(c):
+		case s.now != "" && p.otherBranches[refPath(c)] && !slices.Contains(p.named, refPath(c)):
 			s.verdict = elsewhere
 			repo.byRef, repo.inUse = true, true
 		case s.now == c.New && !checkedOut && (s.stashes == c.NewStashes || s.stashes == c.OldStashes) || p.overwrite:
@@ -154,7 +154,7 @@ func (p *reversal) gitLeaves(s *step) bool {
 		return false
 	}
 	branch, isLog := strings.CutPrefix(s.InGit(), "logs/")
-	if s.now.Exists() && (p.ofOtherWorktree(s.Change) || isLog && p.otherBranches[s.GitDir+"/"+branch]) {
+	if s.now.Exists() && isLog && p.otherBranches[s.GitDir+"/"+branch] {
 		return true
 	}
 	if isSpare(s.Change) && s.now.Exists() {

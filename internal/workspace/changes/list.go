@@ -25,6 +25,8 @@ type List struct {
 	Files      []File `json:"files"`
 	Refs       []Ref  `json:"refs"`
 	NotCovered []Gap  `json:"not_covered"`
+	// Elsewhere lists the paths of refs and of git's files that changed, but cannot be traced to the run's worktree.
+	Elsewhere []string `json:"elsewhere,omitempty"`
 }
 
 // File is the change to a file, a symlink or an empty folder.

@@ -24,16 +24,19 @@ func isAdditive(c snapshot.Change) bool { return c.GitDir != "" && additive().Ma
 // may prune them once no ref leads to them, and are written only together with a ref or an index.
 func isSpare(c snapshot.Change) bool { return isAdditive(c) && c.Before.Same(c.After) }
 
-// withSpareObjects returns the run's delta, with the objects that it left alone in each repository that it changed.
-func (r *Run) withSpareObjects() (delta snapshot.Delta, err error) {
+// withSpareObjects adds to a delta the objects that the run left alone in each repository that it changed.
+func (r *Run) withSpareObjects(own snapshot.Delta) (delta snapshot.Delta, err error) {
 	known, gitDirs := map[string]bool{}, map[string]bool{}
-	for _, c := range r.delta.Changes {
+	for _, c := range own.Changes {
 		known[c.Path] = true
 		if c.IsIndex() || c.GitDir != "" && git.StoresRefs(c.InGit()) {
 			gitDirs[c.GitDir] = true
 		}
 	}
-	delta = snapshot.Delta{Changes: slices.Clone(r.delta.Changes), Refs: r.delta.Refs}
+	for _, ref := range own.Refs {
+		gitDirs[ref.GitDir] = true
+	}
+	delta = snapshot.Delta{Changes: slices.Clone(own.Changes), Refs: own.Refs}
 	for gitDir := range gitDirs {
 		common := git.CommonDir(safefs.Plain, gitDir)
 		err = r.store.Walk(r.run.Start, common+"/objects", func(path string, e snapshot.Entry) {

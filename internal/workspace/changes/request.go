@@ -42,8 +42,8 @@ type request struct {
 	oldGaps, gaps []snapshot.Gap
 	// filled lists the paths below which an After is the present state, and not that at the end.
 	filled []string
-	// otherGitDirs and otherBranches hold the paths of what belongs to other worktrees.
-	otherGitDirs, otherBranches map[string]bool
+	// otherBranches holds the paths of the branches that other worktrees have checked out now.
+	otherBranches map[string]bool
 }
 
 func (r request) selects(path string) bool { return len(r.named) == 0 || plan.UnderAny(path, r.named) }
@@ -65,7 +65,7 @@ func (r *Run) request(named []string, overwrite bool) (wanted request, err error
 		state: r.state, store: r.store, rules: r.rules, reason: "undo " + r.run.ID, named: named, overwrite: overwrite,
 		ended: r.end.Began, guarded: r.run.Shared, unsure: r.Unfinished, cameIn: r.cameIn(), isUsers: r.isUsers,
 	}
-	wanted.otherGitDirs, wanted.otherBranches = r.otherWorktrees()
+	wanted.otherBranches = r.otherBranches()
 	for _, root := range r.run.Moved() {
 		concerned := func(c snapshot.Change) bool { return plan.Under(c.Path, root) && wanted.selects(c.Path) }
 		if !overwrite && slices.ContainsFunc(r.delta.Changes, concerned) {
@@ -74,7 +74,7 @@ func (r *Run) request(named []string, overwrite bool) (wanted request, err error
 	}
 	wanted.hiding, wanted.gaps, wanted.filled = r.rules, r.gaps, r.filled
 	if wanted.oldGaps, err = r.store.Gaps(r.run.Start); err == nil {
-		wanted.delta, err = r.withSpareObjects()
+		wanted.delta, err = r.withSpareObjects(r.withNamed(named))
 	}
 	if err == nil {
 		wanted.unsound, err = r.unsoundObjects(wanted)

@@ -34,7 +34,11 @@ type Run struct {
 	run   *snapshot.Run
 	rules *rules.Rules
 	end   snapshot.Snapshot
-	delta snapshot.Delta
+	// delta has the run's own changes, and others those that other worktrees may have made.
+	delta  snapshot.Delta
+	others others
+	// commons lists the repositories in which either has changed something.
+	commons []string
 	// gaps lists those that are new or have changed.
 	gaps         []snapshot.Gap
 	secretInodes func() map[uint64]bool
@@ -85,6 +89,9 @@ func open(state layer.Store, id string) (r *Run, err error) {
 
 func (r *Run) compare() (err error) {
 	r.delta, r.gaps, err = r.store.Compare(r.run.Start, r.end)
+	if err == nil {
+		r.setOthersApart()
+	}
 	return err
 }
 
@@ -96,14 +103,16 @@ func (r *Run) Dir() string { return r.run.Dir }
 
 // Has reports whether anything has changed at or below a path.
 func (r *Run) Has(path string) bool {
-	return slices.ContainsFunc(r.delta.Changes, func(c snapshot.Change) bool { return plan.Under(c.Path, path) }) ||
+	delta := r.withNamed([]string{path})
+	return slices.ContainsFunc(delta.Changes, func(c snapshot.Change) bool { return plan.Under(c.Path, path) }) ||
 		slices.ContainsFunc(r.gaps, func(g snapshot.Gap) bool { return plan.Under(g.Path, path) }) ||
-		slices.ContainsFunc(r.delta.Refs, func(c snapshot.RefChange) bool { return plan.Under(refPath(c), path) })
+		slices.ContainsFunc(delta.Refs, func(c snapshot.RefChange) bool { return plan.Under(refPath(c), path) })
 }
 
 // List describes the changes, and all that the snapshots do not cover.
 func (r *Run) List() (List, error) {
 	list := r.changed()
+	list.Elsewhere = r.elsewhere(nil)
 	gaps, err := r.store.Gaps(r.run.Start)
 	list.NotCovered = describeGaps(r.rules, append(slices.Clone(r.gaps), gaps...))
 	return list, err

@@ -28,7 +28,7 @@ type Undo struct {
 	// whose earlier versions are missing from the store.
 	OnlyCopies, Lost []string
 	// Users lists the hidden files that it leaves because only the user can have changed them, and Elsewhere the paths
-	// of the branches that it leaves because another worktree has them.
+	// of what it leaves in git because it may be another worktree's.
 	Users, Elsewhere []string
 	// OutOfReach lists the containers' files that it leaves because it was not planned in an owners.Job, and Whole
 	// their folders that it leaves because it could take back only a part.
@@ -65,6 +65,7 @@ func (r *Run) PlanUndo(named []string, overwrite bool) (*Undo, error) {
 	if err != nil {
 		return nil, err
 	}
+	u.Elsewhere = append(u.Elsewhere, r.elsewhere(named)...)
 	all, err := r.List()
 	for i, ref := range u.List.Refs {
 		same := func(other Ref) bool { return other.Name == ref.Name && other.Repository == ref.Repository }

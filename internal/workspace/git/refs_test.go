@@ -164,6 +164,6 @@ func FuzzReftable(f *testing.F) {
 	f.Add(data)
 	f.Fuzz(func(_ *testing.T, data []byte) {
 		_ = readTable(data, Refs{})
-		_ = readStashLogs(data, map[string]Stash{})
+		_ = readLogBlocks(data, "", map[string]Stash{})
 	})
 }

@@ -1,17 +1,9 @@
 package git
 
 import (
-	"bytes"
-	"compress/zlib"
-	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"io"
-	"maps"
-	"slices"
 	"strings"
-
-	"sbx/internal/workspace/safefs"
 )
 
 // StashRef is the newest stash. The list of all stashes is its reflog, which the files format keeps in StashLog.
@@ -21,11 +13,7 @@ const (
 )
 
 // Stash is one entry of that reflog.
-type Stash struct {
-	ID string
-	// about is its author, time and message, as the repository stores them.
-	about []byte
-}
+type Stash = LogEntry
 
 // Stashes is a list of stashes, oldest first, in a form that can be compared and saved.
 type Stashes string
@@ -44,7 +32,7 @@ func (s Stashes) List() (list []Stash) {
 	for line := range strings.Lines(string(s)) {
 		id, encoded, _ := strings.Cut(strings.TrimSpace(line), " ")
 		about, _ := hex.DecodeString(encoded) // JoinStashes wrote it
-		list = append(list, Stash{id, about})
+		list = append(list, Stash{ID: id, about: about})
 	}
 	return list
 }
@@ -74,104 +62,20 @@ func (s Stashes) Without(other Stashes) (ids []string) {
 // ReadStashes lists the stashes. top is the value of StashRef, which counts as one if it has no reflog. It skips a
 // file that it cannot read, and then complete is false.
 func ReadStashes(files Files, top string) (stashes Stashes, complete bool) {
-	var list []Stash
+	list, complete := ReadLog(files, StashRef)
 	about := []byte("sbx <> 1 +0000\tsbxctl")
 	if UsesReftable(files) {
-		var byKey map[string]Stash
-		byKey, complete = readStashTables(files)
-		for _, key := range slices.Backward(slices.Sorted(maps.Keys(byKey))) {
-			list = append(list, byKey[key])
-		}
 		about = ownLogEntry(1)
-	} else {
-		log, err := files.Read(StashLog)
-		complete = err == nil || safefs.Missing(err)
-		for line := range strings.Lines(string(log)) {
-			fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3)
-			if len(fields) == 3 && IsObjectName(fields[1]) && strings.Trim(fields[1], "0") != "" {
-				list = append(list, Stash{fields[1], []byte(fields[2])})
-			}
-		}
 	}
 	if len(list) == 0 && complete && IsObjectName(top) {
-		list = []Stash{{top, about}}
+		list = []Stash{{ID: top, about: about}}
 	}
 	return JoinStashes(list), complete
 }
 
-// readStashTables returns the stashes in reftables by their keys, which sort the newest first.
-func readStashTables(files Files) (byKey map[string]Stash, complete bool) {
-	files = &budgeted{Files: files}
-	names, err := tableNames(files)
-	complete = err == nil
-	byKey = map[string]Stash{}
-	for _, name := range names {
-		data, err := files.Read(name)
-		if err == nil {
-			err = readStashLogs(data, byKey)
-		}
-		complete = complete && err == nil
-	}
-	return byKey, complete
-}
-
-func readStashLogs(data []byte, byKey map[string]Stash) error {
-	header, hashSize, err := tableHeader(data)
-	if err != nil {
-		return err
-	}
-	// A position of 0 means that there are no logs, or that they come first and their length includes the header.
-	position, included := binary.BigEndian.Uint64(data[len(data)-20:]), 4
-	if position == 0 {
-		position, included = uint64(len(header)), 4+len(header)
-	}
-	rest := data[min(position, uint64(len(data))):]
-	for budget := maxRefsSize; len(rest) > 4 && rest[0] == 'g'; included = 4 {
-		size := int(binary.BigEndian.Uint32(rest)&maxBlockSize) - included
-		deflated := bytes.NewReader(rest[4:])
-		inflater, err := zlib.NewReader(deflated)
-		if budget -= size; err != nil || size < 2 || budget < 0 {
-			return errReftable
-		}
-		block, err := io.ReadAll(io.LimitReader(inflater, int64(size)+1))
-		if err != nil || len(block) != size {
-			return errReftable
-		}
-		restarts := size - 2 - 3*int(binary.BigEndian.Uint16(block[size-2:]))
-		if restarts < 0 || !readLogRecords(&cursor{data: block[:restarts]}, uint64(hashSize), byKey) {
-			return errReftable
-		}
-		rest = bytes.TrimLeft(rest[len(rest)-deflated.Len():], "\x00")
-	}
-	return nil
-}
-
-func readLogRecords(c *cursor, hashSize uint64, byKey map[string]Stash) (ok bool) {
-	var key string
-	for len(c.data) > 0 {
-		kind := c.nextKey(&key)
-		if kind == recordDeleted {
-			delete(byKey, key)
-			continue
-		}
-		c.take(hashSize) // the old value
-		id := hex.EncodeToString(c.take(hashSize))
-		about := c.data
-		c.take(c.varint()) // the name
-		c.take(c.varint()) // the address
-		c.varint()         // the time
-		c.take(2)          // its zone
-		c.take(c.varint()) // the message
-		if strings.HasPrefix(key, StashRef+"\x00") && strings.Trim(id, "0") != "" {
-			byKey[key] = Stash{ID: id, about: bytes.Clone(about[:len(about)-len(c.data)])}
-		}
-	}
-	return !c.overrun
-}
-
 // logStashes replaces the list of stashes in the older tables.
 func (t *table) logStashes(files Files, stashes Stashes) {
-	old, _ := readStashTables(files) // addTable has read them
+	old, _ := readLogTables(files, StashRef+"\x00") // addTable has read them
 	for key := range old {
 		t.logs[key] = nil
 	}

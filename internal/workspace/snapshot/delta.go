@@ -216,13 +216,10 @@ func (s *Store) Gaps(in Snapshot) (gaps []Gap, err error) {
 	return gaps, err
 }
 
-// Refs returns the refs that a repository had in a snapshot.
-func (s *Store) Refs(in Snapshot, gitDir string) (git.Refs, error) {
-	folder, _, err := s.Lookup(in, gitDir)
-	if err != nil {
-		return nil, err
-	}
-	return git.ReadRefs(recorded{s, folder, gitDir})
+// GitFiles reads a git folder as a snapshot has it. One that cannot be looked up has no files.
+func (s *Store) GitFiles(in Snapshot, gitDir string) git.Files {
+	folder, _, _ := s.Lookup(in, gitDir)
+	return recorded{s, folder, gitDir}
 }
 
 // recorded is a git folder in a snapshot.

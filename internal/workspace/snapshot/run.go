@@ -47,6 +47,19 @@ func (s *Store) Run(id string) (*Run, error) {
 	return &r, nil
 }
 
+// Overlaps reports whether a run in another directory was going at some time between a run's start and a later time.
+func (s *Store) Overlaps(r *Run, until int64) bool {
+	ids, _ := safefs.Plain.Names(s.path("runs"))
+	return slices.ContainsFunc(ids, func(id string) bool {
+		if !r.Shared && safefs.Plain.Stat(s.path("runs", id)).Mtime < r.Start.Began {
+			return false
+		}
+		other, err := s.Run(id)
+		return err == nil && other.Dir != r.Dir && other.Start.Began < until &&
+			(!other.End.Exists() || other.End.Began > r.Start.Began)
+	})
+}
+
 // Save writes a run's record.
 func (s *Store) Save(r *Run) error {
 	err := saveRecord(s.path("runs", r.ID), r)

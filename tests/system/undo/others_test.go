@@ -3,6 +3,10 @@
 package undo_test
 
 import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
 	"testing"
 
 	"sbx/tests/bed"
@@ -29,6 +33,79 @@ func TestUndoLeavesOtherWorktreesAlone(t *testing.T) {
 		u.Sbxctl("undo", "--yes", id, ".git/refs/heads/b").OK()
 		main.Outside(`git log --format=%s -1 b`).Prints("first")
 	})
+}
+
+// Two runs go at once, in the main checkout and in the worktree a, while the host works in three more.
+func TestRunsThatShareARepositoryOwnOnlyWhatTheyDid(t *testing.T) {
+	t.Parallel()
+	formats := map[string]string{"files": "files", "reftable": "reftable"}
+	bed.EachVariant(t, formats, func(t *testing.T, u *bed.User, format string) {
+		if !slices.Contains(refFormats(u), format) {
+			t.Skip("this git has no reftables")
+		}
+		configureGit(u)
+		main, a := u.Project("demo", runs.Offline), u.Project("a", runs.Offline)
+		main.Outside(`GIT_DEFAULT_REF_FORMAT=$1 git init -q; echo readme > README; git add .; git commit -qm first
+			git branch old; git branch moved; git worktree add -q ../a; git worktree add -q ../b
+			cd ../a; echo mine > README; git stash -qm mine`, format).OK()
+		const commit = `echo "$0" > "$0"; git add .; git commit -qm "$0"`
+		inMain, inA := main.Detach("sleep", "600"), a.Detach("sleep", "600")
+		u.Sbxctl("exec", inMain, "sh", "-ec", commit, "main").OK()
+		main.Outside(`git worktree add -q ../gone; git worktree add -q ../taken
+			for dir in b gone taken; do (cd ../$dir; sh -ec "$1" $dir); done
+			git worktree remove ../gone; git worktree remove ../taken
+			cd ../b; git branch -qD old; git branch -f moved; git branch new; git tag v1; git config branch.b.remote .
+			echo b > README; git stash -qm others`, commit).OK()
+		u.Sbxctl("exec", inA, "sh", "-ec", `git stash drop -q 'stash@{1}'; echo a > README; git stash -qm agents
+			`+commit+`; git switch -q taken; `+commit+`; git switch -qc topic`, "a").OK()
+		main.Outside(`git gc -q`).OK()
+		u.Sbxctl("stop", inMain).OK()
+		u.Sbxctl("stop", inA).OK()
+		main.Outside(`cd ../b; echo later > README; git stash -qm later`).OK()
+
+		for id, want := range map[string]string{inMain: "1 commit: [main]", inA: "2 commit: [HEAD a stash taken topic]"} {
+			var list struct{ Refs []struct{ Name string } }
+			var shown struct{ Changes struct{ Commits int } }
+			u.Sbxctl("changes", "--json", id).OK().JSON(&list)
+			u.Sbxctl("show", "--json", id).OK().JSON(&shown)
+			var names []string
+			for _, ref := range list.Refs {
+				names = append(names, path.Base(ref.Name))
+			}
+			slices.Sort(names)
+			same(t, "the run's changes", fmt.Sprint(shown.Changes.Commits, " commit: ", names), want)
+		}
+		u.Sbxctl("changes", inMain).OK().Has("not counted", ".git/config").Lacks("PROTECTED")
+
+		const all = `{ git for-each-ref --format='%(refname:short)=%(subject)' refs/heads refs/tags
+			git stash list --format=%s | cut -d' ' -f3; git config branch.b.remote; git fsck --no-dangling
+			for dir in demo a b; do git -C ../$dir status -sb --no-ahead-behind | cut -d. -f1; done; } | xargs`
+		const others = "b=b gone=gone main=%s moved=b new=b taken=%s v1=b later %s . ## main ## %s ## b"
+		before := main.Outside(all).OK().Out()
+		undone := u.Sbxctl("undo", "--yes", inA).OK()
+		main.Outside(all).Prints("a=first " + fmt.Sprintf(others, "main", "taken", "others mine", "a"))
+		u.Sbxctl("undo", "--yes", inMain).OK()
+		main.Outside(all).Prints("a=first " + fmt.Sprintf(others, "first", "taken", "others mine", "a"))
+		restore(u, undone).OK()
+		main.Outside(all).Prints(strings.Replace(before, "main=main", "main=first", 1))
+		u.Sbxctl("undo", "--yes", inMain, ".git/refs/heads/old").OK()
+		main.Outside(`git log --format=%s old`).Prints("first")
+	})
+}
+
+func TestUndoSeesWhetherAnotherWorktreeWasInUse(t *testing.T) {
+	t.Parallel()
+	u := bed.NewUser(t)
+	p := repository(u, "", "")
+	id := p.Detach("sleep", "600")
+	p.Outside(`git worktree add -q ../gone; git -C ../gone commit -q --allow-empty -m gone
+		git worktree remove ../gone`).OK()
+	u.Sbxctl("stop", id).OK()
+	u.Sbxctl("undo", "--yes", id).OK().Has("nothing to undo")
+	p.Outside(`git worktree add -q ../idle`).OK()
+	p.Sh(`git branch -qD gone; git tag v1`).OK().Has("2 refs changed")
+	u.Sbxctl("undo", "--yes", "demo").OK()
+	p.Outside(`git tag; git log --format=%s -1 gone`).Prints("gone")
 }
 
 func TestUndoLeavesTheUserOnABranchThatTheyHaveCommittedOn(t *testing.T) {
