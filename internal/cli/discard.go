@@ -73,7 +73,7 @@ func (a *app) refuseAmbiguousDiscard(arg string) error {
 		return err
 	}
 	waiting := review.Layers(places, r.ProjectKey)
-	if !namesProject(arg, r) || len(waiting) < 2 || !slices.Contains(waiting, r.ID) {
+	if !namesProject(arg, r) || len(waiting) < 2 || !slices.Contains(waiting, review.LayerOf(places, r)) {
 		return nil
 	}
 	const format = "nothing was discarded: %d runs of %s have held changes%s"

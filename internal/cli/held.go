@@ -87,7 +87,7 @@ func (a *app) onHeld(arg string, open heldOpener, do func(*review.Held, record.R
 	if err != nil {
 		return err
 	}
-	if namesProject(arg, r) || !slices.Contains(review.Pending(places, r.ProjectKey), r.ID) {
+	if namesProject(arg, r) || !slices.Contains(review.Pending(places, r.ProjectKey), review.LayerOf(places, r)) {
 		defer a.noteOtherRuns(places, r)
 	}
 	held, err := open(places, r)
@@ -149,7 +149,8 @@ func (a *app) noteOtherRuns(places paths.User, r record.Record) {
 	if !r.Review { // all such runs share the private copies
 		others = review.Layers(places, r.ProjectKey)
 	}
-	others = slices.DeleteFunc(others, func(id string) bool { return id == r.ID })
+	own := review.LayerOf(places, r)
+	others = slices.DeleteFunc(others, func(id string) bool { return id == own })
 	if len(others) > 0 {
 		a.note("other runs of %s have held changes: %s", text.Line(r.Project), text.Names(others))
 		a.hint("name one by its id, for example: sbxctl diff %s", others[0])

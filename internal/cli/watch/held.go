@@ -7,6 +7,7 @@ import (
 
 	"sbx/internal/host/paths"
 	"sbx/internal/model/record"
+	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/review"
 	"sbx/internal/workspace/safefs"
 )
@@ -34,8 +35,11 @@ func (b *Board) findHeld(now time.Time) heldRuns {
 		// A project's runs share the copies of its protected paths, so one run is enough to reach them.
 		unreached := ""
 		for _, id := range review.Pending(b.places, key) {
-			held.ids[id] = true
-			if recorded[id] {
+			runs := layer.StoreOf(b.places, key).RunsIn(id)
+			for _, run := range runs {
+				held.ids[run] = true
+			}
+			if slices.ContainsFunc(runs, func(run string) bool { return recorded[run] }) {
 				continue
 			}
 			if i := slices.IndexFunc(layers, func(r record.Record) bool { return r.ID == id }); i >= 0 {

@@ -11,6 +11,7 @@ import (
 	"sbx/internal/model/record"
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/monitor"
 	"sbx/internal/workspace/rules"
 	"sbx/internal/workspace/safefs"
 	"sbx/internal/workspace/snapshot"
@@ -109,12 +110,42 @@ func (t Trash) PlanRestore(id string, overwrite bool) (*Restore, error) {
 
 // Do is like Undo.Do.
 func (r *Restore) Do() (trashEntry string, err error) {
+	overlay, err := r.lockLayer()
+	if err != nil {
+		return "", err
+	} else if overlay != nil {
+		defer overlay.Close()
+	}
 	if r.trashed.Taken != "" {
 		if err := r.request.store.Return(r.trashed); err != nil {
 			return "", fmt.Errorf("cannot %s: %w", r.request.reason, err)
 		}
 	}
 	return r.Undo.Do()
+}
+
+// lockLayer keeps runs out of the layer that discarded changes are to go back to, if there is one.
+func (r *Restore) lockLayer() (*layer.Overlay, error) {
+	state := r.request.state
+	for _, name := range state.Overlays() {
+		inLayer := func(c snapshot.Change) bool { return plan.Under(c.Path, state.LayerDir(name)) }
+		if !slices.ContainsFunc(r.trashed.Changes, inLayer) {
+			continue
+		}
+		overlay, err := layer.OpenOverlay(state, name)
+		if err != nil { // then no run can start in it
+			continue
+		}
+		if err = overlay.LockSoon(); err == nil {
+			err = monitor.MustBeUnused(state, overlay, "restore the changes of "+name)
+		}
+		if err != nil {
+			_ = overlay.Close()
+			return nil, err
+		}
+		return overlay, nil
+	}
+	return nil, nil
 }
 
 // RestoreCommand returns the command that restores an entry of the trash of a run's project.

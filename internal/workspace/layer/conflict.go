@@ -20,10 +20,11 @@ const (
 
 // start returns what the host had at a path when the run began. It is not covered where there is no snapshot.
 func (c *comparison) start(path string) (e snapshot.Entry, covered bool) {
-	if c.run == nil {
+	run := c.runs[c.baselineOf(path).run]
+	if run == nil {
 		return e, false
 	}
-	e, covered, err := c.snapshots.Lookup(c.run.Start, c.original(path))
+	e, covered, err := c.snapshots.Lookup(run.Start, rebase(path, c.Dir(), run.Dir))
 	return e, covered && err == nil
 }
 
@@ -43,7 +44,7 @@ func (c *comparison) isSwapped(path string, now, parent safefs.Entry) bool {
 	known := cmp.Or(c.about[c.key(folderKey, path)], c.seen[c.original(path)], noted)
 	if known == noted {
 		known = inode(now)
-		if mayHaveMoved(now, parent, c.began) {
+		if mayHaveMoved(now, parent, c.baselineOf(path).began) {
 			known = swapped
 		}
 	}
@@ -68,7 +69,8 @@ func (c *comparison) add(change Change, in folder) {
 		change.Conflict = was.Exists() && !begun
 	case was.IsAt(c.access, path):
 		// A file that is older than the run, and yet another one, has come with its folder.
-		change.Conflict = in.swapped && !old.IsDir() && old.Inode != was.Inode && !old.ChangedSince(c.began)
+		change.Conflict = in.swapped && !old.IsDir() && old.Inode != was.Inode &&
+			!old.ChangedSince(c.baselineOf(path).began)
 	case old.IsDir() && begun:
 	case was.Exists() && was.IsDir() == old.IsDir() && was.IsAt(c.access, change.Held):
 		return
@@ -82,11 +84,11 @@ func (c *comparison) add(change Change, in folder) {
 }
 
 func (c *comparison) changedByStamps(change Change, in folder, begun bool) bool {
-	switch old := change.Old; {
+	switch old, began := change.Old, c.baselineOf(change.Path).began; {
 	case old.IsDir():
-		return !begun && (in.swapped || old.MovedSince(c.began) || c.isSwapped(change.Path, old, in.host))
+		return !begun && (in.swapped || old.MovedSince(began) || c.isSwapped(change.Path, old, in.host))
 	case old.Exists():
-		return in.swapped || old.ChangedSince(c.began) || old.Unknown()
+		return in.swapped || old.ChangedSince(began) || old.Unknown()
 	}
 	return c.seen[c.original(change.Path)] != "" && !begun
 }
@@ -122,7 +124,8 @@ func (c *comparison) nearestFolderChanged(dir string, known map[string]bool) boo
 	changed, isKnown := known[dir]
 	if !isKnown {
 		entry := c.access.Stat(dir)
-		changed = entry.ChangedSince(c.began) || !entry.Exists() && c.nearestFolderChanged(filepath.Dir(dir), known)
+		changed = entry.ChangedSince(c.baselineOf(dir).began) ||
+			!entry.Exists() && c.nearestFolderChanged(filepath.Dir(dir), known)
 		known[dir] = changed
 	}
 	return changed

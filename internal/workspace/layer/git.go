@@ -58,17 +58,17 @@ func (o *Overlay) Survives(gitDir string) bool {
 // change to it is held as a whole. Without the refs, file times tell which of them the host has changed.
 func (o *Overlay) NoteRepository(gitDir string) {
 	if config, err := git.ReadConfig(safefs.Plain, gitDir+"/config"); err == nil {
-		o.about[baseKey+gitDir+"/config"] = config.Text
+		o.about[o.key(baseKey, gitDir+"/config")] = config.Text
 	}
 	if refs, err := git.ReadRefs(git.OnDisk(safefs.Plain, gitDir)); err == nil {
-		o.about[refsKey+gitDir] = encodeRefs(refs)
-		o.about[looseKey+gitDir] = encodeRefs(shadowed(gitDir))
+		o.about[o.key(refsKey, gitDir)] = encodeRefs(refs)
+		o.about[o.key(looseKey, gitDir)] = encodeRefs(shadowed(gitDir))
 		if stashes, complete := git.ReadStashes(git.OnDisk(safefs.Plain, gitDir), refs[git.StashRef]); complete {
-			o.about[stashesKey+gitDir] = strings.Join(stashIDs(stashes), " ") + "\n"
+			o.about[o.key(stashesKey, gitDir)] = strings.Join(stashIDs(stashes), " ") + "\n"
 		}
 	}
 	if !safefs.Plain.Stat(gitDir + "/index").Exists() {
-		o.about[noIndexKey+gitDir] = "1"
+		o.about[o.key(noIndexKey, gitDir)] = "1"
 	}
 }
 

@@ -46,10 +46,7 @@ func (o *Overlay) HostRefs(gitDir string) git.Refs {
 // than the layer's view to tell where the sandbox was.
 func (o *Overlay) Heads(gitDir string) Heads {
 	base, host := o.checkoutRefs(gitDir, o.baseRefs), o.HostRefs(gitDir)
-	view := o.checkoutRefs(gitDir, func(dir string) git.Refs {
-		refs, _ := o.Refs(dir) // damaged refs are not applied
-		return refs
-	})
+	view := o.checkoutRefs(gitDir, o.viewRefs)
 	heads := Heads{Base: HeadOf(base), Held: HeadOf(view), Host: HeadOf(host)}
 	common := git.CommonDir(o.access, gitDir)
 	moved := func(branch string) bool {

@@ -37,9 +37,9 @@ func (o *Overlay) digest(path string) string {
 }
 
 // wasMerged reports whether the host's file is what an apply wrote before it was killed.
-func (c *comparison) wasMerged(path string) bool {
-	digest := c.about[c.key(resultKey, path)]
-	return digest != "" && digest == c.digest(path)
+func (o *Overlay) wasMerged(path string) bool {
+	digest := o.about[o.key(resultKey, path)]
+	return digest != "" && digest == o.digest(path)
 }
 
 // mergeFiles resolves the conflicts in which both sides have edited one file, where git would.

@@ -48,8 +48,10 @@ func (o *Overlay) Complete(common string, objects []string) error {
 	if !scratch.Lacks(wanted) {
 		return nil
 	}
-	if err := o.extractPruned(common+"/objects", scratch.Dir+"/objects"); err != nil {
-		return err
+	for _, id := range o.store.RunsIn(o.ID) {
+		if err := o.extractPruned(id, common+"/objects", scratch.Dir+"/objects"); err != nil {
+			return err
+		}
 	}
 	if scratch.Lacks(wanted) {
 		return ErrIncomplete
@@ -70,15 +72,16 @@ func (o *Overlay) Complete(common string, objects []string) error {
 	return safefs.Sync([]string{to + ".pack", to + ".idx"})
 }
 
-// extractPruned copies the files that a folder of objects had at the start of the run, and has no longer.
-func (o *Overlay) extractPruned(objects, to string) (err error) {
+// extractPruned copies the files that a folder of objects had at the start of a run, and has no longer.
+func (o *Overlay) extractPruned(id, objects, to string) (err error) {
 	store := snapshot.Open(string(o.store))
-	run, _ := store.Run(o.ID)
+	run, _ := store.Run(id)
 	if run == nil {
 		return nil
 	}
-	unreadable := store.Walk(run.Start, o.original(objects), func(path string, e snapshot.Entry) {
-		name := strings.TrimPrefix(path, o.original(objects)+"/")
+	then := rebase(objects, o.Dir(), run.Dir)
+	unreadable := store.Walk(run.Start, then, func(path string, e snapshot.Entry) {
+		name := strings.TrimPrefix(path, then+"/")
 		gone := git.StoresObjects(name) && !o.access.Stat(objects+"/"+name).Exists()
 		if err != nil || !gone || !e.Stat().IsFile() || e.Object == "" || !store.Has(e.File) {
 			return

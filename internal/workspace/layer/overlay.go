@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	"sbx/internal/model/plan"
@@ -25,19 +26,23 @@ const (
 	noIndexKey  = "no-index:" // a git folder that had no index at the start
 	resultKey   = "result:"   // the digest of a merged file that apply has started to write
 	lockedKey   = "locked:"   // a git folder in which apply has taken locks
+	fromKey     = "from:"     // the baseline of a folder that an earlier run has written to
+	belowKey    = "below:"    // that of any other entry, and of all below it
+	latestKey   = "latest"    // that of the rest, if the layer has been resumed
 	movedKey    = "moved"     // where the project is, if not in "dir"
 )
 
-// Overlay is the layer of one run under --review. Its folder has the table
+// Overlay is the layer of a run under --review, and of those that resume it. Its folder has the table
 // "about", and for each writable folder a numbered one with upper and work.
 type Overlay struct {
+	// ID is that of the first run.
 	ID string
 	// Notes says what Changes had to leave out.
 	Notes []string
 
 	store  Store
 	access *safefs.Access
-	// about is written at the start, and then only by apply.
+	// about is written at the start of each run, and by apply.
 	about safefs.Table
 	lock  *os.File
 	// sources and gitDirs remember the results of Sources and GitDirs.
@@ -56,9 +61,9 @@ func NewOverlay(store Store, p *plan.Plan) *Overlay {
 	return &Overlay{ID: p.ID, store: store, about: about, access: safefs.Force()}
 }
 
-// OpenOverlay reads a layer. If the sandbox has none, the error satisfies safefs.Missing.
+// OpenOverlay reads the layer of a run. If the sandbox has none, the error satisfies safefs.Missing.
 func OpenOverlay(store Store, id string) (*Overlay, error) {
-	o := &Overlay{ID: id, store: store, access: safefs.Force()}
+	o := &Overlay{ID: store.LayerOf(id), store: store, access: safefs.Force()}
 	if err := o.copyIfMissing(spareTable, "about"); err != nil {
 		return nil, err
 	}
@@ -83,6 +88,9 @@ func (o *Overlay) path(names ...string) string {
 // Began is when the run started.
 func (o *Overlay) Began() time.Time { return time.Unix(0, o.about.Int("began")) }
 
+// Dir is the project's directory, where that is now.
+func (o *Overlay) Dir() string { return o.Current(o.about["dir"]) }
+
 // About returns the "project", its "dir", the "command", or what Describe was told.
 func (o *Overlay) About(what string) string { return o.about[what] }
 
@@ -99,23 +107,26 @@ func (o *Overlay) Sources() []string {
 
 // Add turns a Write mount into one that writes to the layer. A single file gets a copy.
 func (o *Overlay) Add(m plan.Mount, dryRun bool) (plan.Mount, error) {
-	number := strconv.Itoa(len(o.Sources()))
 	source := m.Source
 	entry := safefs.Plain.Stat(source)
+	number, known, err := o.numberFor(source, !entry.IsDir())
+	if err != nil {
+		return m, err
+	}
 	upper := o.path(number, "upper")
 	if entry.IsDir() {
-		o.about[sourceKey+number] = source
+		o.about[sourceKey+number] = o.original(source)
 		m.Kind = plan.Overlay
 		m.Layer = o.path(number)
 	} else {
-		o.about[sourceKey+number] = filepath.Dir(source)
+		o.about[sourceKey+number] = o.original(filepath.Dir(source))
 		o.about["file:"+number] = "1"
 		m.Source = join(upper, filepath.Base(source))
 	}
-	if dryRun {
+	if dryRun || known {
 		return m, nil
 	}
-	o.about[identityKey+number] = identity(o.about[sourceKey+number])
+	o.about[identityKey+number] = identity(o.Current(o.about[sourceKey+number]))
 	if err := safefs.MkdirPrivate(upper); err != nil {
 		return m, err
 	}
@@ -123,8 +134,8 @@ func (o *Overlay) Add(m plan.Mount, dryRun bool) (plan.Mount, error) {
 		work := o.path(number, "work")
 		return m, errors.Join(safefs.MkdirPrivate(work), safefs.Plain.Chmod(upper, entry.Perm()|0o700))
 	}
-	err := errors.Join(safefs.Plain.Put(source, m.Source), safefs.Plain.SetMtime(m.Source, entry.Mtime))
-	o.about[settledKey+source] = safefs.Plain.Stat(m.Source).Stamp()
+	err = errors.Join(safefs.Plain.Put(source, m.Source), safefs.Plain.SetMtime(m.Source, entry.Mtime))
+	o.about[o.key(settledKey, source)] = safefs.Plain.Stat(m.Source).Stamp()
 	return m, err
 }
 
@@ -132,8 +143,25 @@ func (o *Overlay) Add(m plan.Mount, dryRun bool) (plan.Mount, error) {
 func (o *Overlay) Save() error { return o.about.Save(o.path("about")) }
 
 // Lock keeps other processes from applying or discarding the layer until Close.
-func (o *Overlay) Lock() (err error) {
-	o.lock, err = safefs.Lock(o.path())
+func (o *Overlay) Lock() error { return o.lockWith(safefs.Lock) }
+
+// ErrLocked means that LockSoon has given up.
+var ErrLocked = errors.New("another sbxctl command is using its layer")
+
+// LockSoon is like Lock, but does not wait for long.
+func (o *Overlay) LockSoon() error {
+	const tries, pause = 100, 50 * time.Millisecond
+	for range tries {
+		if err := o.lockWith(safefs.TryLock); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+	return ErrLocked
+}
+
+func (o *Overlay) lockWith(lock func(path string) (*os.File, error)) (err error) {
+	o.lock, err = lock(o.path())
 	if err == nil {
 		o.sources = nil
 		o.about, err = safefs.LoadTable(o.path("about"))

@@ -29,7 +29,7 @@ func (o *Overlay) Displaced() (sources []string) {
 // Follow puts the layer over dir, if that is the project's own folder under a new name.
 func (o *Overlay) Follow(dir string) (followed bool, err error) {
 	for i, source := range o.Sources() {
-		if source == o.Current(o.about["dir"]) && o.about[identityKey+strconv.Itoa(i)] == identity(dir) {
+		if source == o.Dir() && o.about[identityKey+strconv.Itoa(i)] == identity(dir) {
 			o.about[movedKey] = dir
 			o.sources = nil
 			return true, o.Save()
@@ -40,6 +40,11 @@ func (o *Overlay) Follow(dir string) (followed bool, err error) {
 
 // Current returns where a path from the time of the run is now. The layer's tables keep the old paths.
 func (o *Overlay) Current(path string) string { return rebase(path, o.about["dir"], o.about[movedKey]) }
+
+// Since is Current for the paths of a run that had the project at dir.
+func (o *Overlay) Since(dir string) func(path string) string {
+	return func(path string) string { return rebase(path, dir, o.Dir()) }
+}
 
 func (o *Overlay) original(path string) string {
 	return rebase(path, o.about[movedKey], o.about["dir"])

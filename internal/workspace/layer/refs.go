@@ -51,7 +51,8 @@ func (o *Overlay) baseRefs(gitDir string) git.Refs {
 
 // baseUnknown reports whether baseRefs may be wrong about a ref.
 func (r *repository) baseUnknown(name string) bool {
-	changed := func(name string) bool { return r.access.Stat(r.gitDir + "/" + name).ChangedSince(r.began) }
+	began := r.about.Int("began")
+	changed := func(name string) bool { return r.access.Stat(r.gitDir + "/" + name).ChangedSince(began) }
 	return r.about[r.key(refsKey, r.gitDir)] == "" &&
 		(changed(name) || changed("packed-refs") || changed(git.TablesList))
 }
@@ -72,6 +73,12 @@ func (o *Overlay) Refs(gitDir string) (git.Refs, error) {
 		}
 	}
 	return refs, nil
+}
+
+// viewRefs is Refs for a caller to whom damaged refs are none, since they are not applied.
+func (o *Overlay) viewRefs(gitDir string) git.Refs {
+	refs, _ := o.Refs(gitDir)
+	return refs
 }
 
 // shadowed returns what packed-refs has for each loose ref, which may be nothing.

@@ -3,6 +3,7 @@ package layer
 import (
 	"errors"
 	"io"
+	"path/filepath"
 	"strconv"
 
 	"sbx/internal/workspace/safefs"
@@ -27,15 +28,16 @@ func (o *Overlay) survey(dir, upper string, seen safefs.Table) {
 	entries, _ := safefs.Plain.List(upper)
 	for _, entry := range entries {
 		path := join(dir, entry.Name())
-		if seen[path] == "" {
+		key := o.original(path)
+		if seen[key] == "" {
 			switch host := safefs.Plain.Stat(path); {
-			case host.IsDir() && !mayHaveMoved(host, safefs.Plain.Stat(dir), o.about.Int("began")):
-				seen[path] = inode(host)
+			case host.IsDir() && !mayHaveMoved(host, safefs.Plain.Stat(dir), o.baselineOf(path).began):
+				seen[key] = inode(host)
 			case host.Exists():
-				seen[path] = noted
+				seen[key] = noted
 			}
 		}
-		if seen[path] != "" && entry.IsDir() {
+		if seen[key] != "" && entry.IsDir() {
 			o.survey(path, join(upper, entry.Name()), seen)
 		}
 	}
@@ -50,6 +52,6 @@ func (o *Overlay) KeepBase(path string, content io.ReadSeeker) error {
 		return nil
 	}
 	_, err := content.Seek(0, io.SeekStart)
-	err = errors.Join(err, safefs.Plain.Mkdir(o.path("base", path, "..")))
+	err = errors.Join(err, safefs.Plain.Mkdir(filepath.Dir(o.base(path))))
 	return errors.Join(err, safefs.Plain.Write(o.base(path), 0o600, content))
 }

@@ -22,10 +22,9 @@ const (
 // comparison compares an upper layer with the host as it is now, and as it was at the start of the run.
 type comparison struct {
 	*Overlay
-	began     int64
 	snapshots *snapshot.Store
-	// run is nil if the run has no snapshot.
-	run *snapshot.Run
+	// runs has the snapshots of the layer's runs, by their ids. One that has none is nil.
+	runs map[string]*snapshot.Run
 	// seen has the paths of the layer that the host had at some time during the run.
 	seen    safefs.Table
 	changes []Change
@@ -75,11 +74,13 @@ func (o *Overlay) HasChanges() (bool, error) {
 
 func (o *Overlay) compare() (*comparison, error) {
 	c := &comparison{
-		Overlay: o, began: o.about.Int("began"), snapshots: snapshot.Open(string(o.store)),
+		Overlay: o, runs: map[string]*snapshot.Run{}, snapshots: snapshot.Open(string(o.store)),
 		mergeable: map[string]snapshot.File{},
 	}
 	c.seen, _ = safefs.LoadTable(o.path("seen")) // without it, a file that the user deleted may come back
-	c.run, _ = c.snapshots.Run(o.ID)             // without it, file times tell what the user has changed
+	for _, id := range o.store.RunsIn(o.ID) {
+		c.runs[id], _ = c.snapshots.Run(id) // without it, file times tell what the user has changed
+	}
 	o.foreign = map[string]bool{}
 	o.folders, o.gitDirs, o.Notes = map[string]string{}, nil, nil
 	for i, source := range o.Sources() {
@@ -139,10 +140,14 @@ func (c *comparison) visit(in folder, name string) error {
 	next := folder{path: path, upper: upper, host: old, opaque: true}
 	next.swapped = in.swapped || old.IsDir() && c.isSwapped(path, old, in.host)
 	if held.IsDir() && !in.opaque {
-		value, _ := c.access.Attribute(upper, opaqueAttribute)
-		next.opaque = value == "y"
+		next.opaque = c.isOpaque(upper)
 	}
 	return c.below(next)
+}
+
+func (o *Overlay) isOpaque(upper string) bool {
+	value, _ := o.access.Attribute(upper, opaqueAttribute)
+	return value == "y"
 }
 
 func isWhiteout(entry safefs.Entry) bool { return entry.Kind() == unix.S_IFCHR && entry.Rdev == 0 }

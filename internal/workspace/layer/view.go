@@ -24,8 +24,7 @@ func (o *Overlay) View(path string) string {
 	}
 	for dir := filepath.Dir(path); o.Upper(dir) != ""; dir = filepath.Dir(dir) {
 		entry := o.access.Stat(o.Upper(dir))
-		value, _ := o.access.Attribute(o.Upper(dir), opaqueAttribute)
-		if entry.Exists() && !entry.IsDir() || value == "y" {
+		if entry.Exists() && !entry.IsDir() || o.isOpaque(o.Upper(dir)) {
 			return ""
 		}
 	}

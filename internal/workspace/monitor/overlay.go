@@ -14,11 +14,29 @@ import (
 )
 
 // addLayer sends every write that would reach the host to a new layer.
-func (p *project) addLayer() error {
+func (p *project) addLayer(backend string) error {
 	if err := p.checkStore(); err != nil {
 		return err
 	}
 	overlay := layer.NewOverlay(p.store, p.plan)
+	if err := p.mountLayer(overlay); err != nil {
+		return errors.Join(err, p.drop(overlay))
+	}
+	if p.phase == dryRun {
+		return nil
+	}
+	for _, gitDir := range p.rules.Found.GitDirs {
+		overlay.NoteRepository(gitDir)
+	}
+	p.rules.Found.Hidden = sortedKeys(p.secrets.hidden)
+	overlay.Describe(RulesKey, p.rules.Encode())
+	overlay.Describe(backendKey, backend)
+	dropUnused(p.store, time.Now().Add(-layer.StartTimeout))
+	return overlay.Save()
+}
+
+// mountLayer turns the plan's writable mounts into those of a layer.
+func (p *project) mountLayer(overlay *layer.Overlay) error {
 	for i, m := range p.plan.Mounts {
 		if !reachesHost(m, p.store) {
 			continue
@@ -33,19 +51,10 @@ func (p *project) addLayer() error {
 			p.plan.Mounts[i], err = overlay.Add(m, p.phase == dryRun)
 		}
 		if err != nil {
-			return errors.Join(fmt.Errorf("cannot put a layer over %s: %w", m.Source, err), p.drop(overlay))
+			return fmt.Errorf("cannot put a layer over %s: %w", m.Source, err)
 		}
 	}
-	if p.phase == dryRun {
-		return nil
-	}
-	for _, gitDir := range p.rules.Found.GitDirs {
-		overlay.NoteRepository(gitDir)
-	}
-	p.rules.Found.Hidden = sortedKeys(p.secrets.hidden)
-	overlay.Describe(RulesKey, p.rules.Encode())
-	dropUnused(p.store, time.Now().Add(-layer.StartTimeout))
-	return overlay.Save()
+	return nil
 }
 
 func (p *project) drop(overlay *layer.Overlay) error {
@@ -81,7 +90,8 @@ func (p *project) checkStore() error {
 func dropUnused(store layer.Store, before time.Time) {
 	for _, id := range store.Overlays() {
 		dir := store.LayerDir(id)
-		if !safefs.Plain.Stat(dir).ChangedSince(before.UnixNano()) && !store.HoldsFiles(id) && !Running(store, id) {
+		isOld := !safefs.Plain.Stat(dir).ChangedSince(before.UnixNano())
+		if isOld && !store.HoldsFiles(id) && RunningIn(store, id) == "" {
 			_ = safefs.Plain.RemoveAll(dir) // the next start tries again
 		}
 	}

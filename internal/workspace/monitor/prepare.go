@@ -85,6 +85,13 @@ func Prepare(p *plan.Plan, places paths.User, options Options) (notes []string, 
 		}
 		notes, running = Recover(store)
 	}
+	var resumed *layer.Overlay
+	if options.Resume != "" && !options.DryRun {
+		if resumed, err = openToResume(store, options.Resume, p.Project.Dir, options.Backend); err != nil {
+			return nil, err
+		}
+		defer resumed.Close()
+	}
 	var first *firstSnapshot
 	if p.Snapshot && !options.DryRun {
 		if first, err = takeFirstSnapshot(p, places, options.Progress); err != nil {
@@ -94,10 +101,11 @@ func Prepare(p *plan.Plan, places paths.User, options Options) (notes []string, 
 	}
 	p.Guard.Writable = append(p.Guard.Writable, string(store))
 	p.Guard.Found = plan.Found{Store: string(store), Began: safefs.Now(), Roots: rootsOf(p, store)}
+	p.Guard.Found.Resumes = options.Resume
 	files := newProject(p, rules.New(p.Project.Dir, p.Guard), phase, planned{p})
 	defer files.closeTrackers()
 	if err = files.start(); err == nil {
-		err = files.finishPlan()
+		err = files.finishPlan(resumed, options)
 	}
 	if err == nil && first != nil {
 		files.rules.Found.Hidden = sortedKeys(files.secrets.hidden)
@@ -178,7 +186,7 @@ func (p *project) start() error {
 	return p.fatal
 }
 
-func (p *project) finishPlan() error {
+func (p *project) finishPlan(resumed *layer.Overlay, options Options) error {
 	// Drop the policy's mounts from inside a hidden folder, which would otherwise lie on top of the mask.
 	p.plan.Mounts = slices.DeleteFunc(p.plan.Mounts, func(m plan.Mount) bool {
 		shows := m.Kind == plan.Copy && m.Source != "" || m.Source == m.Target
@@ -195,8 +203,10 @@ func (p *project) finishPlan() error {
 	})
 	p.plan.Guard.Found = *found
 	var err error
-	if p.plan.Review {
-		err = p.addLayer()
+	if resumed != nil {
+		err = p.resumeLayer(resumed, options)
+	} else if p.plan.Review {
+		err = p.addLayer(options.Backend)
 	}
 	if len(p.secrets.also) > 0 && p.lock() {
 		for path, level := range p.secrets.also {

@@ -51,6 +51,10 @@ func beginRun(p *project) (*run, error) {
 	if err := r.saveMarker(); err != nil {
 		return nil, err
 	}
+	if err := r.redeem(); err != nil {
+		r.release()
+		return nil, err
+	}
 	return r, nil
 }
 
@@ -250,6 +254,9 @@ func (r *run) finishLayer() {
 		return
 	}
 	defer overlay.Close()
+	if overlay.LatestRun() != r.plan.ID { // this one was killed, and has been resumed since
+		return
+	}
 	r.report.problem(r.surveyLayer(overlay))
 	changed, err := overlay.HasChanges()
 	if !changed {

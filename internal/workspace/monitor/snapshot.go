@@ -76,6 +76,6 @@ func (f *firstSnapshot) failure(err error) error {
 // NeedsSnapshot returns the test for whether a run's snapshots must be kept: it is running, or has a layer to merge.
 func NeedsSnapshot(state layer.Store) func(id string) bool {
 	return func(id string) bool {
-		return Running(state, id) || safefs.Plain.Stat(state.Path("layers", id)).Exists()
+		return Running(state, id) || safefs.Plain.Stat(state.LayerDir(state.LayerOf(id))).Exists()
 	}
 }

@@ -100,17 +100,21 @@ func (h *Held) movesSecret(change layer.Change) bool {
 // isCopyOf reports whether a file of the layer has what a hidden file has now, or had at the start.
 func (h *Held) isCopyOf(hidden, file string) bool {
 	if h.startVersions == nil {
-		h.startVersions = map[string]snapshot.File{}
+		h.startVersions = map[string][]snapshot.File{}
 		store := snapshot.Open(string(h.store))
-		if run, err := store.Run(h.id); err == nil {
+		for _, id := range h.store.RunsIn(h.layerID) {
+			run, err := store.Run(id)
+			if err != nil {
+				continue
+			}
 			for _, path := range h.secrets {
 				entry, _, _ := store.Lookup(run.Start, path) // then only the present version counts
-				h.startVersions[path] = entry.File
+				h.startVersions[path] = append(h.startVersions[path], entry.File)
 			}
 		}
 	}
-	was := h.startVersions[hidden]
-	return h.layer.Access().Same(hidden, file) || was.HasContent() && was.Is(h.layer.Access(), file)
+	matches := func(was snapshot.File) bool { return was.HasContent() && was.Is(h.layer.Access(), file) }
+	return h.layer.Access().Same(hidden, file) || slices.ContainsFunc(h.startVersions[hidden], matches)
 }
 
 func (h *Held) gitProtection(change layer.Change, gitDirs []string) string {

@@ -25,15 +25,15 @@ type Discarded struct {
 // Discard moves held changes to the trash: those at or below the named absolute paths or, if none is named, all of
 // them. Only the latter works on damaged state.
 func (h *Held) Discard(named []string) (done Discarded, err error) {
-	if err := h.mustHaveEnded("discard"); err != nil || !h.inCopies && !h.hasLayer {
-		return done, err
-	}
 	if h.inCopies {
 		_ = safefs.Plain.Chmod(h.store.CopiesDir(), 0o700) // it may not exist yet
 	}
 	var unreadable error
 	if !h.isRead {
 		unreadable = h.read()
+	}
+	if err := h.mustHaveEnded("discard"); err != nil || !h.inCopies && !h.hasLayer {
+		return done, err
 	}
 	if unreadable != nil && len(named) > 0 {
 		return done, unreadable
@@ -84,7 +84,7 @@ func (h *Held) discardLayer(trash *snapshot.Trash, named []string, gone []layer.
 		if h.overlay != nil {
 			h.overlay.Access().Close() // restores permissions while their paths still exist
 		}
-		err := h.store.TrashLayer(trash, h.id)
+		err := h.store.TrashLayer(trash, h.layerID)
 		if trash.ID == "" {
 			return Discarded{}, err
 		}

@@ -26,11 +26,12 @@ type Held struct {
 	// Notes come from the final scans of runs whose supervisor was killed.
 	Notes []string
 
-	id      string
-	store   layer.Store
-	rules   *rules.Rules
-	layer   layer.Layer
-	overlay *layer.Overlay // nil except for a run under --review
+	// id is that of the run which the user has named, and layerID that of the first one in the same layer.
+	id, layerID string
+	store       layer.Store
+	rules       *rules.Rules
+	layer       layer.Layer
+	overlay     *layer.Overlay // nil except for a run under --review
 	// running is true if this sandbox is running, and inUse if any sandbox of the project is.
 	running, inUse bool
 	// inCopies says that the layer is the project's copies, which are locked once they are opened.
@@ -46,8 +47,8 @@ type Held struct {
 	listed int
 	// secrets lists the hidden files that the layer has moved or replaced.
 	secrets []string
-	// startVersions has what those held at the start.
-	startVersions map[string]snapshot.File
+	// startVersions has what those held at the start of each run.
+	startVersions map[string][]snapshot.File
 	// frozen has an Offer's copy of each of its changes, by path.
 	frozen map[string]string
 	// writes is the lock that OpenToApply takes. movedTo is where the project is, if the changes cannot follow it.
@@ -96,11 +97,13 @@ func OpenUnread(places paths.User, r record.Record) (h *Held, err error) {
 		h.inCopies = true
 		return h, nil
 	}
-	overlay, err := layer.OpenOverlay(h.store, r.ID)
+	h.layerID = h.store.LayerOf(r.ID)
+	h.running = h.running || monitor.RunningIn(h.store, h.layerID) != ""
+	overlay, err := layer.OpenOverlay(h.store, h.layerID)
 	switch {
 	case err == nil:
 		h.layer, h.overlay, h.hasLayer = overlay, overlay, true
-	case !safefs.Missing(err) || h.store.HoldsFiles(r.ID):
+	case !safefs.Missing(err) || h.store.HoldsFiles(h.layerID):
 		h.unopened, h.hasLayer = err, true
 	}
 	return h, nil
@@ -146,7 +149,7 @@ func (h *Held) lockAndList() (err error) {
 		return h.unopened
 	}
 	err = h.overlay.Lock()
-	if !safefs.Plain.Stat(h.store.LayerDir(h.id)).Exists() { // another command has applied or discarded it
+	if !safefs.Plain.Stat(h.store.LayerDir(h.layerID)).Exists() { // another command has applied or discarded it
 		err = h.Close()
 		h.layer, h.overlay, h.hasLayer = nil, nil, false
 		return err
@@ -192,7 +195,7 @@ func (h *Held) damageError(err error) error {
 		return fail.New(fail.Failed, "cannot compare the changes of %s: %s", h.id, text.Line(err.Error())).
 			WithHint("nothing is lost: free some space, then run the same command again")
 	}
-	dir := h.store.LayerDir(h.id)
+	dir := h.store.LayerDir(h.layerID)
 	if h.inCopies {
 		dir = h.store.CopiesDir()
 	}
@@ -218,9 +221,14 @@ func (h *Held) list() error {
 
 // mustHaveEnded fails while a layer is in use, because overlayfs does not support changes underneath it.
 func (h *Held) mustHaveEnded(verb string) error {
+	action := verb + " the changes of " + h.id
+	if h.overlay != nil {
+		if err := monitor.MustBeUnused(h.store, h.overlay, action); err != nil {
+			return err
+		}
+	}
 	if !h.hasLayer || !h.running {
 		return nil
 	}
-	return fail.New(fail.Failed, "cannot %s the changes of %s while it runs", verb, h.id).
-		WithHint("stop it first: sbxctl stop %s", h.id)
+	return fail.New(fail.Failed, "cannot %s while it runs", action).WithHint("stop it first: sbxctl stop %s", h.id)
 }

@@ -31,16 +31,10 @@ func (h *Held) Follow(dir string) error {
 
 // moveRules makes the rules of a layer fit the place to which it has followed its project.
 func (h *Held) moveRules() {
-	if h.overlay.Current(h.Dir()) == h.Dir() {
+	if h.overlay.Dir() == h.Dir() {
 		return
 	}
-	h.rules = h.rules.Moved(h.overlay.Current)
-	found := &h.rules.Found
-	for _, paths := range [][]string{found.Links, found.Hidden, found.GitDirs} {
-		for i, path := range paths {
-			paths[i] = h.overlay.Current(path)
-		}
-	}
+	h.rules = h.rules.Moved(h.overlay.Since(h.Dir()))
 }
 
 // mustBeInPlace fails if a change would go to another folder than the one that the run had.

@@ -17,8 +17,8 @@ import (
 func Size(places paths.User, r record.Record) (size int64) {
 	store := layer.StoreOf(places, r.ProjectKey)
 	if r.Review {
-		if store.HoldsFiles(r.ID) {
-			return max(safefs.Size(store.LayerDir(r.ID)), 1)
+		if name := store.LayerOf(r.ID); store.HoldsFiles(name) {
+			return max(safefs.Size(store.LayerDir(name)), 1)
 		}
 		return 0
 	}
@@ -48,12 +48,17 @@ func Layers(places paths.User, key string) (ids []string) {
 	return slices.DeleteFunc(store.Overlays(), func(id string) bool { return !store.HoldsFiles(id) })
 }
 
+// LayerOf returns the id by which Layers lists the layer of a run.
+func LayerOf(places paths.User, r record.Record) string {
+	return layer.StoreOf(places, r.ProjectKey).LayerOf(r.ID)
+}
+
 // Records returns a substitute record for each finished run that has a layer, oldest first. A layer can outlive its
 // run's real record.
 func Records(places paths.User) (records []record.Record) {
 	keys, _ := safefs.Plain.Names(paths.Real(places.Project("")))
 	for _, key := range keys {
-		running := func(r record.Record) bool { return monitor.Running(layer.StoreOf(places, key), r.ID) }
+		running := func(r record.Record) bool { return monitor.RunningIn(layer.StoreOf(places, key), r.ID) != "" }
 		records = append(records, slices.DeleteFunc(LayerRecords(places, key), running)...)
 	}
 	slices.SortFunc(records, byStart)
@@ -78,7 +83,7 @@ func recordOf(store layer.Store, key, id string) record.Record {
 		r.Project, r.Started = key, time.Unix(0, safefs.Plain.Stat(store.LayerDir(id)).Mtime)
 		return r
 	}
-	r.Project, r.Dir, r.Command = overlay.About("project"), overlay.About("dir"), overlay.About("command")
+	r.Project, r.Dir, r.Command = overlay.About("project"), overlay.Dir(), overlay.About("command")
 	r.Started = overlay.Began()
 	return r
 }

@@ -78,9 +78,12 @@ func (r *Rules) compile() {
 // Moved returns the rules for folders that have been renamed. move gives the new path for an old one.
 func (r *Rules) Moved(move func(path string) string) *Rules {
 	moved := New(move(r.Dir), r.Guard)
-	moved.Found.Roots = nil
-	for _, root := range r.Found.Roots {
-		moved.Found.Roots = append(moved.Found.Roots, move(root))
+	found := &moved.Found
+	for _, paths := range []*[]string{&found.Roots, &found.Links, &found.Hidden, &found.GitDirs} {
+		*paths = slices.Clone(*paths)
+		for i, path := range *paths {
+			(*paths)[i] = move(path)
+		}
 	}
 	for _, p := range r.Derived {
 		p.Base = move(p.Base)
