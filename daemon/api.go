@@ -8,7 +8,6 @@ import (
 	"sbx/internal/backend"
 	"sbx/internal/backend/store"
 	"sbx/internal/host/account"
-	"sbx/internal/host/audit"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/record"
 	"sbx/internal/model/text"
@@ -36,6 +35,7 @@ func (a *api) export() error {
 			"StartPlan": a.busStartPlan, "Records": a.busRecords, "Record": a.busRecord, "Log": a.busLog,
 			"SetSecret": a.busSetSecret, "RemoveSecret": a.busRemoveSecret, "Secrets": a.busSecrets,
 			"RenewSecret": a.busRenewSecret, "Forget": a.busForget, "Plan": a.busPlan, "UpdatePlan": a.busUpdatePlan,
+			"Status": a.busStatus, "Verified": a.busVerified,
 		},
 		"org.freedesktop.DBus.Introspectable": {
 			"Introspect": func() (string, *dbus.Error) { return introspection, nil },
@@ -86,7 +86,7 @@ func authorizedStart(c *caller, project *string, start func(account.User) error)
 		}
 		name := text.Line((*project)[:min(len(*project), 255)])
 		refused := record.Record{Project: name, User: user.Name, UID: c.uid, Backend: backend.Systemd}
-		store.AuditRefusal(audit.Refused, refused, err.Error())
+		store.AuditRefusal(refused, err.Error())
 	}
 	return err
 }

@@ -18,8 +18,8 @@ type gatewayInput struct {
 }
 
 // writeGateway writes the files of the sandbox's gateway.
-func (all *sandboxes) writeGateway(p *plan.Plan, who privilege.Identity, host unitgen.Host) error {
-	config := all.store.GatewayConfig(p)
+func (all *sandboxes) writeGateway(p *plan.Plan, user string, who privilege.Identity, host unitgen.Host) error {
+	config := all.store.GatewayConfig(p, user)
 	for i, secret := range p.Secrets {
 		if secret.As == plan.AsInject {
 			config.Keys = append(config.Keys, plan.Key{Secret: secret, Credential: host.Credential(p, i).Name})

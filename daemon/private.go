@@ -110,5 +110,5 @@ func (a *api) busSecrets(sender dbus.Sender, key string) (own, defaults []string
 }
 
 func (a *api) busForget(sender dbus.Sender, key string) *dbus.Error {
-	return a.private(sender, func(c *caller) error { return a.store.Forget(c.uid, key) })
+	return a.private(sender, func(c *caller) error { return a.store.Forget(c.uid, key, plan.BackendSystemd) })
 }

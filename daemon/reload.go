@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sbx/internal/backend/store"
+	"sbx/internal/host/audit"
 	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
@@ -26,6 +27,7 @@ func (all *sandboxes) reload() error {
 	defer all.reloading.Unlock()
 	admin, err := policies.LoadAdmin(paths.AdminPolicy)
 	if err != nil {
+		audit.Reload("", err)
 		return fmt.Errorf("running sandboxes keep their rules: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), reloadTimeout)
@@ -42,7 +44,9 @@ func (all *sandboxes) reload() error {
 		})
 	}
 	group.Wait()
-	return errors.Join(failures...)
+	err = errors.Join(failures...)
+	audit.Reload(admin.Digest(), err)
+	return err
 }
 
 // beginReload returns the sandboxes that a reload must update. The others will apply it in joinReloads.

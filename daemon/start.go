@@ -103,7 +103,7 @@ func (all *sandboxes) launch(c *caller, s *sandbox, p *plan.Plan, who privilege.
 	if err := all.writeSetup(p, who, host, writable); err != nil {
 		return fmt.Errorf("cannot write the sandbox's files: %w", err)
 	}
-	if err := all.writeGateway(p, who, host); err != nil {
+	if err := all.writeGateway(p, s.record.User, who, host); err != nil {
 		return fmt.Errorf("cannot write the gateway's files: %w", err)
 	}
 	if err := all.joinReloads(s); err != nil {

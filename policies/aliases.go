@@ -17,6 +17,7 @@ type (
 	Limits       = setting.Limits
 	Subject      = ceiling.Subject
 	Excess       = ceiling.Excess
+	Refusal      = ceiling.Refusal
 	Ceiling      = ceiling.Description
 )
 
@@ -30,6 +31,9 @@ const (
 	LayerProject  = setting.LayerProject
 	LayerFlag     = setting.LayerFlag
 )
+
+// LayerCeiling marks a value that a ceiling has filled in.
+const LayerCeiling = setting.LayerCeiling
 
 // Values returns the values of a list without their sources.
 func Values[T any](list []Value[T]) []T { return setting.Values(list) }

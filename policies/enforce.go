@@ -21,7 +21,7 @@ func ThisProcess(user account.User) (Subject, error) {
 
 // Enforce checks an untrusted plan, which must have passed Validate, against the subject's ceilings, as
 // ceiling.Set.Enforce describes. It always overwrites the plan's Bounds.
-func (a *Admin) Enforce(p *plan.Plan, who Subject, backend string) (wouldRefuse []string, err error) {
+func (a *Admin) Enforce(p *plan.Plan, who Subject, backend string) (trial []plan.Prediction, err error) {
 	ceilings, err := ceiling.Select(a.ceilings, who)
 	if err != nil {
 		return nil, err

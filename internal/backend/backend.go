@@ -56,4 +56,8 @@ type Backend interface {
 
 	// Forget removes a project's secrets and records. It refuses while the project runs.
 	Forget(key string) error
+
+	// Verified logs the result of `sbxctl verify`, and keeps it for Status.
+	Verified(v record.Verification) error
+	Status() (record.Status, error)
 }

@@ -61,6 +61,8 @@ type explanation struct {
 	// Mounts is empty if the start would be refused.
 	Mounts []plan.Mount `json:"mounts"`
 	Notes  []string     `json:"notes"`
+	// Trial is what the ceilings with enforce = false would do.
+	Trial []plan.Prediction `json:"trial"`
 	// Sandbox is set for a running sandbox.
 	Sandbox *explainedSandbox `json:"sandbox,omitempty"`
 }
@@ -87,6 +89,7 @@ func (a *app) explain(flags explainFlags, arg string, agent []string) error {
 	case refused == nil:
 		e.Secrets = result.Policy.Secrets // a provider's base URL changes their hosts
 		e.Mounts = result.Plan.Mounts
+		e.Trial = append([]plan.Prediction{}, result.Plan.Trial...)
 		e.Notes = append(e.Notes, result.Notes...)
 	case flags.unit || flags.bwrap:
 		return refused
@@ -121,6 +124,7 @@ func newExplanation(catalog *policies.Catalog, policy *policies.Policy) (*explan
 		DefaultHide:    rules.DefaultHide,
 		DefaultProtect: rules.DefaultProtect,
 		Mounts:         []plan.Mount{},
+		Trial:          policy.Predictions(),
 		Notes:          append([]string{}, cautions(policy)...),
 	}, err
 }

@@ -61,7 +61,7 @@ func (a *app) printExplanation(e *explanation, asJSON bool) error {
 	}
 	return errors.Join(err,
 		a.printSection("Left out, since it is above a ceiling", excessRows(e.LeftOut)),
-		a.printSection("Would be refused, if its ceiling were enforced", excessRows(e.WouldRefuse)),
+		a.printSection("If its ceiling were enforced", trialRows(e.Trial)),
 		a.printSection("Not applied, since "+policies.RepoFile+" is not trusted", entryRows(e.Untrusted)),
 		a.printSection("Notes", notes),
 	)
@@ -142,6 +142,14 @@ func excessRows(excesses []policies.Excess) (rows [][]string) {
 	for _, e := range excesses {
 		origin := fmt.Sprintf("%s; ceiling %q, %s", e.Origin, e.Ceiling, e.Limit)
 		rows = append(rows, []string{e.Setting, e.Value, origin})
+	}
+	return rows
+}
+
+func trialRows(trial []plan.Prediction) (rows [][]string) {
+	for _, p := range trial {
+		why := fmt.Sprintf("%s; ceiling %q, %s %s", p.Effect, p.Ceiling, p.RuleOrigin, p.Rule)
+		rows = append(rows, []string{p.Setting, p.Value, why})
 	}
 	return rows
 }

@@ -13,7 +13,7 @@ var groups = []struct{ title, commands string }{
 	{"See and take back its changes:", "changes undo diff apply discard trash"},
 	{"Work with sandboxes:", "list attach exec cp wait stop watch log show"},
 	{"Manage projects and policy:", "projects explain reload check trust forget"},
-	{"Check this machine:", "doctor verify apparmor"},
+	{"Check this machine:", "status doctor verify apparmor"},
 	{"In a sandbox, besides explain and log --denied:", "request"},
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -148,10 +149,30 @@ func state(r record.Record) string {
 		return "damaged"
 	case r.ExitStatus != nil:
 		return fmt.Sprintf("%s (%d)", r.State, *r.ExitStatus)
-	case r.Outdated:
-		return r.State + " (policy out of date)"
 	}
-	return r.State
+	var marks []string
+	if r.Outdated {
+		marks = append(marks, "policy out of date")
+	}
+	if r.State == record.Running && olderRelease(r.Release, Version) {
+		marks = append(marks, "older release")
+	}
+	if len(marks) == 0 {
+		return r.State
+	}
+	return r.State + " (" + strings.Join(marks, ", ") + ")"
+}
+
+// olderRelease compares the numbers in two versions. Records have no release up to 0.1.1.
+func olderRelease(release, than string) bool {
+	numbers := func(version string) (list []int) {
+		for digits := range strings.FieldsFuncSeq(version, func(c rune) bool { return !unicode.IsDigit(c) }) {
+			n, _ := strconv.Atoi(digits)
+			list = append(list, n)
+		}
+		return list
+	}
+	return release == "" || slices.Compare(numbers(release), numbers(than)) < 0
 }
 
 func size(bytes uint64) string {

@@ -12,7 +12,6 @@ import (
 	"sbx/internal/cli/doctor"
 	"sbx/internal/cli/relay"
 	"sbx/internal/host/attributes"
-	"sbx/internal/host/audit"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
@@ -199,7 +198,7 @@ func (a *app) auditRefusal(project string, b backend.Backend, err error) {
 	}
 	user, _ := a.user()
 	refused := record.Record{Project: project, User: user.Name, UID: user.UID, Backend: b.Name()}
-	store.AuditRefusal(audit.Refused, refused, err.Error())
+	store.AuditRefusal(refused, err.Error())
 }
 
 func (a *app) reportDetached(b backend.Backend, p *plan.Plan) error {

@@ -8,6 +8,7 @@ import (
 
 	"sbx/internal/cli/doctor"
 	"sbx/internal/cli/verify"
+	"sbx/internal/model/record"
 	"sbx/internal/model/text"
 	"sbx/internal/planner"
 )
@@ -71,6 +72,13 @@ func (a *app) verify(project, backendName string) (*verify.Report, error) {
 	report, err := verify.Run(ctx, b, ceilings, request, planned.Plan)
 	if err != nil {
 		return nil, doctor.WithHint(err, b.Name())
+	}
+	result := record.Verification{
+		OK: report.OK, Passed: report.Passed, Failed: report.Failed, Skipped: report.Skipped,
+		Project: report.Project, Sandbox: report.Sandbox,
+	}
+	if err := b.Verified(result); err != nil {
+		a.note("`sbxctl status` will not show this result: %v", err)
 	}
 	for _, note := range report.Notes {
 		a.note("%s", note)

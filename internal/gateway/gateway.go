@@ -235,7 +235,7 @@ func (g *gateway) runPeriodicTasks(conn *wire.Conn, done <-chan struct{}) {
 
 // decision builds the log entry for a verdict. A non-nil err says why an allowed connection failed.
 func decision(kind, host string, port uint16, v verdict.Verdict, err error) logbook.Decision {
-	d := logbook.Decision{WouldRefuse: v.WouldRefuse, Entry: record.Entry{
+	d := logbook.Decision{WouldRefuse: v.WouldRefuse.Ceiling, Objection: v.WouldRefuse, Entry: record.Entry{
 		Kind: kind, Host: host, Port: port,
 		Decision: v.Decision, Rule: v.Rule, Origin: v.Origin, Suggest: v.Suggest, Quiet: v.Quiet,
 	}}

@@ -46,7 +46,7 @@ func Main() error {
 	if err != nil {
 		return fmt.Errorf("cannot use the log: %w", err)
 	}
-	fields := audit.Fields{"PROJECT": config.Project, "UID": strconv.Itoa(os.Getuid())}
+	fields := audit.Fields{"PROJECT": config.Project, "USER": config.User, "UID": strconv.Itoa(os.Getuid())}
 	book := logbook.New(os.Stdout, logFile.Size(), config.ID, fields)
 	defer book.Flush()
 	g, err := newGateway(config, plan.RulesFile, book)

@@ -12,6 +12,7 @@ import (
 	"sbx/internal/gateway/stream"
 	"sbx/internal/gateway/upstream"
 	"sbx/internal/gateway/verdict"
+	"sbx/internal/model/plan"
 )
 
 // proxiedLookupTimeout is short, because a host behind a proxy often cannot resolve external names at all.
@@ -36,7 +37,7 @@ type route struct {
 	// proxy is nil for a direct connection.
 	proxy *upstream.Proxy
 	// wouldRefuse names a report-only ceiling that objects to an address.
-	wouldRefuse string
+	wouldRefuse plan.Objection
 }
 
 // forwardProxy returns the proxy if it is sent each request in full, or nil if it is asked for a tunnel

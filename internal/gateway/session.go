@@ -10,6 +10,7 @@ import (
 	"sbx/internal/gateway/logbook"
 	"sbx/internal/gateway/stream"
 	"sbx/internal/gateway/verdict"
+	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
 )
 
@@ -39,7 +40,7 @@ type session struct {
 	server *serverConn
 	// wouldRefuse names a report-only ceiling that objects to the server's address.
 	// It is atomic because HTTP/2 requests are logged while connect runs.
-	wouldRefuse atomic.Pointer[string]
+	wouldRefuse atomic.Pointer[plan.Objection]
 }
 
 // serveOutbound serves a connection whose local address is the one that the program dialled.

@@ -43,7 +43,7 @@ func loadCatalog(req Request, adminDir string) (*Located, error) {
 		return req.getenv(name)
 	}
 	caller := policies.Caller{Places: req.Places, Cwd: req.Cwd, Getenv: getenv, Subject: req.subject}
-	l.Catalog, err = policies.Load(admin, caller)
+	l.Catalog, err = policies.Load(admin.Enforcing(req.enforcing), caller)
 	return l, err
 }
 

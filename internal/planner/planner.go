@@ -56,6 +56,9 @@ type Request struct {
 	OverBus bool
 	// Progress, if set, is told how a slow snapshot is getting on.
 	Progress snapshot.Progress
+
+	// enforcing names a ceiling whose enforce = false is ignored.
+	enforcing string
 }
 
 // Result is a plan, and what to tell the user about it.
@@ -108,6 +111,14 @@ type builder struct {
 func Build(req Request) (*Result, error) { return build(req, paths.AdminPolicy) }
 
 func build(req Request, adminDir string) (*Result, error) {
+	result, err := buildOnce(req, adminDir)
+	if err == nil {
+		predictStart(req, adminDir, result)
+	}
+	return result, err
+}
+
+func buildOnce(req Request, adminDir string) (*Result, error) {
 	b, err := start(req, adminDir)
 	if err == nil {
 		err = run(b.steps()...)

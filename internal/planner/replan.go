@@ -42,6 +42,14 @@ func Replan(req Request, running *plan.Plan, change Amendment) (*Replanned, erro
 }
 
 func replan(req Request, adminDir string, running *plan.Plan, change Amendment) (*Replanned, error) {
+	next, err := replanOnce(req, adminDir, running, change)
+	if err == nil {
+		predictChange(req, adminDir, running, change, &next.Result)
+	}
+	return next, err
+}
+
+func replanOnce(req Request, adminDir string, running *plan.Plan, change Amendment) (*Replanned, error) {
 	run, err := RunOf(running)
 	if err != nil {
 		return nil, err

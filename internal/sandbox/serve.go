@@ -38,7 +38,8 @@ func (s *sandbox) serve() {
 
 func (s *sandbox) handle(client *wire.Conn) error {
 	// The kernel gives pid 0 for a peer outside this PID namespace, so any other peer is inside the sandbox.
-	if peer, err := client.Peer(); err != nil || peer.Pid != 0 {
+	peer, err := client.Peer()
+	if err != nil || peer.Pid != 0 {
 		return fail.New(fail.Denied, "a sandbox cannot control itself")
 	}
 	var request control.Request
@@ -52,6 +53,7 @@ func (s *sandbox) handle(client *wire.Conn) error {
 	if err := onlyPipes(files); err != nil {
 		return err
 	}
+	s.reportEntry(&request, peer.Uid)
 	switch {
 	case request.Run != nil:
 		return s.serveRun(client, request.Run, files)

@@ -82,6 +82,7 @@ func (s *supervisor) run(stop <-chan os.Signal) *control.Exit {
 	}
 	_ = s.init.Send(launch.Instruction{Run: true}, s.streams.theirs...) // if PID 1 has died, reports says so
 	wire.CloseAll(s.streams.theirs)
+	s.watchTrialLimits()
 	if !s.plan.Detach {
 		s.announce()
 	}
@@ -96,6 +97,8 @@ func (s *supervisor) run(stop <-chan os.Signal) *control.Exit {
 			return report.Ended
 		case report.Running:
 			s.announce()
+		case report.Entered != nil:
+			s.logEntry(*report.Entered)
 		case report.CatchUp != 0:
 			go func() {
 				s.monitor.Sync()

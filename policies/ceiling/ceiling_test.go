@@ -63,7 +63,7 @@ func TestAPlanCannotFloodTheJournal(t *testing.T) {
 	if _, refused := errors.AsType[*Refusal](err); !refused {
 		t.Fatalf("got %v, want a refusal", err)
 	}
-	if lines := strings.Count(err.Error(), "\n"); len(wouldRefuse) != maxReported || lines > 3*maxReported {
+	if lines := strings.Count(err.Error(), "\n"); len(wouldRefuse) != plan.MaxPredictions || lines > 3*maxReported {
 		t.Errorf("%d reports, and a refusal of %d lines", len(wouldRefuse), lines)
 	}
 }

@@ -32,7 +32,7 @@ func (k *Checker) Err() error {
 	if len(k.refused) == 0 {
 		return nil
 	}
-	return newRefusal(k.refused)
+	return newRefusal(k.refused, k.LeftOut)
 }
 
 // check runs one test against every ceiling and records each violation.

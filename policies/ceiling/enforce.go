@@ -11,10 +11,10 @@ import (
 )
 
 // Enforce checks an untrusted plan, which must have passed Validate, against every ceiling. If the plan is permitted,
-// Enforce fills in the limits that it leaves unset. wouldRefuse lists what is above a ceiling with enforce = false.
+// Enforce fills in the limits that it leaves unset. trial is what to log about the ceilings with enforce = false.
 //
 // Paths are compared as text. That is safe because the sandbox opens a plan's paths without following any symlink.
-func (s Set) Enforce(p *plan.Plan, backend string) (wouldRefuse []string, err error) {
+func (s Set) Enforce(p *plan.Plan, backend string) (trial []plan.Prediction, err error) {
 	k := &Checker{Set: s}
 	k.Backend(backend)
 	k.ProjectDir(p.Project.Dir, planOrigin)
@@ -34,11 +34,9 @@ func (s Set) Enforce(p *plan.Plan, backend string) (wouldRefuse []string, err er
 		Runtime: planLimit(p.Limits.Runtime),
 	}
 	k.Limits(&limits)
-	for _, excess := range k.WouldRefuse[:min(len(k.WouldRefuse), maxReported)] {
-		wouldRefuse = append(wouldRefuse, excess.String())
-	}
+	trial = s.predictions(p.Trial, k.WouldRefuse)
 	if err := k.Err(); err != nil {
-		return wouldRefuse, err
+		return trial, err
 	}
 	s.LowerLimits(&limits)
 	p.Limits = plan.Limits{
@@ -47,7 +45,7 @@ func (s Set) Enforce(p *plan.Plan, backend string) (wouldRefuse []string, err er
 		Tasks:   limits.Tasks.Value,
 		Runtime: limits.Runtime.Value,
 	}
-	return wouldRefuse, nil
+	return trial, nil
 }
 
 var planOrigin = plan.Origin{File: "the plan"}
@@ -153,7 +151,7 @@ func (k *Checker) planPatterns(guard plan.Guard) {
 	check := func(name string, listed []string, patternsOf func(*Ceiling) []setting.Text) {
 		k.check(setting.NewEntry(name, inPlan("(incomplete)")), func(c *Ceiling) *violation {
 			for _, pattern := range patternsOf(c) {
-				if setting.InsideProject(pattern.Value) && !slices.Contains(listed, pattern.Value) {
+				if !c.ReportOnly && setting.InsideProject(pattern.Value) && !slices.Contains(listed, pattern.Value) {
 					reason := fmt.Sprintf("requires %q", pattern.Value)
 					return &violation{pattern.Origin, reason, "start the sandbox again with sbxctl"}
 				}

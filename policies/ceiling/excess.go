@@ -11,7 +11,7 @@ import (
 	"sbx/internal/model/text"
 )
 
-// maxReported limits how many values one refusal lists, and how many journal entries one start can cause.
+// maxReported limits how many values one refusal lists.
 const maxReported = 20
 
 // Excess is a value that is above a ceiling.
@@ -51,14 +51,16 @@ func (e Excess) Summary() string {
 
 // Refusal is the error for a policy or plan that is above a ceiling. It wraps a fail.Error.
 type Refusal struct {
-	List    []Excess
+	List []Excess
+	// LeftOut is what would only have been left out.
+	LeftOut []Excess
 	failure *fail.Error
 }
 
 func (r *Refusal) Error() string { return r.failure.Cause }
 func (r *Refusal) Unwrap() error { return r.failure }
 
-func newRefusal(list []Excess) *Refusal {
+func newRefusal(list, leftOut []Excess) *Refusal {
 	var lines, messages []string
 	for _, excess := range list[:min(len(list), maxReported)] {
 		what, asker, limit := excess.lines()
@@ -71,5 +73,5 @@ func newRefusal(list []Excess) *Refusal {
 		lines = append(lines, fmt.Sprintf("and %d more", len(list)-maxReported))
 	}
 	cause := strings.Join(append(lines, messages...), "\n  ")
-	return &Refusal{list, fail.New(fail.Denied, "%s", cause).WithHint("%s", list[0].hint)}
+	return &Refusal{list, leftOut, fail.New(fail.Denied, "%s", cause).WithHint("%s", list[0].hint)}
 }

@@ -13,26 +13,29 @@ import (
 // Admit checks a validated plan against the ceilings, and sets its bounds. r says who starts it and on which
 // backend. Admit returns r with the plan's details filled in.
 func Admit(p *plan.Plan, admin *policies.Admin, who policies.Subject, r record.Record) (record.Record, error) {
-	wouldRefuse, err := admin.Enforce(p, who, r.Backend)
+	trial, err := admin.Enforce(p, who, r.Backend)
 	if err != nil {
 		return r, err
 	}
 	r = store.Describe(p, r)
-	auditWouldRefuse(r, wouldRefuse)
+	p.Trial = trial // the supervisor watches its limits
+	for _, prediction := range trial {
+		audit.Predict(store.Fields(r), prediction)
+	}
 	return r, nil
 }
 
 // Readmit is Admit for the new plan of the running sandbox r.
 func Readmit(p *plan.Plan, admin *policies.Admin, who policies.Subject, r record.Record) error {
-	wouldRefuse, err := admin.Enforce(p, who, r.Backend)
-	if err == nil {
-		auditWouldRefuse(r, wouldRefuse)
+	trial, err := admin.Enforce(p, who, r.Backend)
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-func auditWouldRefuse(r record.Record, wouldRefuse []string) {
-	for _, reason := range wouldRefuse {
-		store.AuditRefusal(audit.WouldRefuse, r, reason)
+	for _, prediction := range trial {
+		if prediction.Effect == plan.StartRefused {
+			prediction.Effect = plan.GrantRefused
+		}
+		audit.Predict(store.Fields(r), prediction)
 	}
+	return nil
 }

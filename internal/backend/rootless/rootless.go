@@ -183,4 +183,4 @@ func (b *Backend) Secrets(key string) (own, defaults []string, err error) {
 }
 
 // Forget removes a project's secrets and records.
-func (b *Backend) Forget(key string) error { return b.store.Forget(b.uid, key) }
+func (b *Backend) Forget(key string) error { return b.store.Forget(b.uid, key, backend.Rootless) }

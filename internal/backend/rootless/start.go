@@ -7,7 +7,6 @@ import (
 	"sbx/internal/backend"
 	"sbx/internal/backend/admission"
 	"sbx/internal/backend/store"
-	"sbx/internal/host/audit"
 	"sbx/internal/host/paths"
 	"sbx/internal/host/privilege"
 	"sbx/internal/model/fail"
@@ -29,7 +28,7 @@ func (b *Backend) Start(p *plan.Plan, streams ...*os.File) error {
 		err = b.launch(p, r, streams)
 	}
 	if err != nil {
-		store.AuditRefusal(audit.Refused, store.Describe(p, r), err.Error())
+		store.AuditRefusal(store.Describe(p, r), err.Error())
 		return err
 	}
 	b.store.PruneIfDue(b.uid, time.Now())
@@ -76,7 +75,7 @@ func (b *Backend) startMessage(p *plan.Plan, r record.Record) (*launch.Start, er
 		Audit:    store.StartFields(r),
 		Rootless: &launch.Rootless{RunDir: b.store.RunDir(p.ID), Socket: b.store.Socket(p.ID)},
 	}
-	config := b.store.GatewayConfig(p)
+	config := b.store.GatewayConfig(p, r.User)
 	for _, secret := range p.Secrets {
 		value, err := b.valueOf(p.Project, secret)
 		switch {

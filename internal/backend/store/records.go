@@ -161,8 +161,8 @@ func (s Store) removeRecord(uid uint32, id string) {
 	_ = os.Remove(s.recordPath(uid, id))
 }
 
-// Forget removes a project's secrets and records.
-func (s Store) Forget(uid uint32, key string) error {
+// Forget removes a project's secrets and records. The backend's name is for the journal.
+func (s Store) Forget(uid uint32, key, backend string) error {
 	if err := checkKey(key); err != nil {
 		return err
 	}
@@ -176,6 +176,7 @@ func (s Store) Forget(uid uint32, key string) error {
 			return fail.New(fail.Failed, "%s is running", r.Project).WithHint("`sbxctl stop %s` first", r.ID)
 		}
 	}
+	auditForget(uid, key, backend, len(all))
 	for _, r := range all {
 		s.removeRecord(uid, r.ID)
 	}

@@ -29,8 +29,8 @@ const (
 )
 
 // GatewayConfig returns the configuration of a sandbox's gateway, without its keys.
-func (s Store) GatewayConfig(p *plan.Plan) plan.Gateway {
-	return plan.Gateway{ID: p.ID, Project: p.Project.Name, Control: s.Socket(p.ID), Authority: p.Authority}
+func (s Store) GatewayConfig(p *plan.Plan, user string) plan.Gateway {
+	return plan.Gateway{ID: p.ID, Project: p.Project.Name, User: user, Control: s.Socket(p.ID), Authority: p.Authority}
 }
 
 // BeginRules is called after Begin. It keeps the plan, and writes the rules for the sandbox's gateway.
@@ -147,7 +147,7 @@ func (s Store) editForUser(r record.Record, what string, edit func(*plan.Rules) 
 		return s.keepHosts(r, rules.Network.Allow)
 	})
 	if err == nil {
-		auditRulesChanged(r, what, Fields(r))
+		auditRulesChanged(r, what, grantFields(r))
 	}
 	return err
 }
@@ -261,7 +261,7 @@ func (s Store) Rebound(ctx context.Context, r record.Record, restrict func(*plan
 	if err := os.Chmod(s.LiveDir(r.ID), liveMode); err != nil {
 		return err
 	}
-	auditRulesChanged(r, "the administrator's policy was reloaded", Fields(r))
+	auditRulesChanged(r, "the administrator's policy was reloaded", reloadFields(r))
 	return nil
 }
 

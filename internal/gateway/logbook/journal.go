@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sbx/internal/host/audit"
+	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
 )
 
@@ -66,8 +67,16 @@ func (j *journal) log(d Decision) {
 	case record.Allow:
 		audit.Log(audit.NetworkAllowed, message, fields)
 		if d.WouldRefuse != "" {
-			message = fmt.Sprintf("sandbox %s: the ceiling %q would refuse %s", d.Sandbox, d.WouldRefuse, d.Host)
-			audit.Log(audit.WouldRefuse, message, fields)
+			logObjection(d, fields)
 		}
 	}
+}
+
+func logObjection(d Decision, fields audit.Fields) {
+	o := d.Objection
+	effect, what := plan.ConnectionDenied, d.Host
+	if d.Method != "" && !o.ToHost {
+		effect, what = plan.RequestDenied, d.Method+" "+d.Host+d.Path
+	}
+	audit.Objection(fields, effect, o.Ceiling, o.Rule, o.Origin, what)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sbx/internal/host/audit"
+	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
 )
 
@@ -31,6 +32,8 @@ type Decision struct {
 	record.Entry
 	// WouldRefuse names a report-only ceiling that objects.
 	WouldRefuse string `json:"would_refuse,omitempty"`
+	// Objection has the rest of it, for the journal.
+	Objection plan.Objection `json:"-"`
 }
 
 // Book writes one sandbox's log. It is safe for concurrent use.

@@ -1,10 +1,12 @@
 package verdict
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strconv"
 
+	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
 )
 
@@ -134,7 +136,7 @@ func (p *Policy) permission(t Target) Verdict {
 func (p *Policy) underCeilings(t Target, v Verdict) Verdict {
 	for _, c := range p.ceilings {
 		if c.Limited && !c.allow.has(t.AllowedBy) {
-			v = c.overrule(v, c.exceeded(""))
+			v = c.overruleHost(v, c.exceeded(""))
 		}
 	}
 	return p.ceilingsDeny(t, v)
@@ -144,7 +146,7 @@ func (p *Policy) underCeilings(t Target, v Verdict) Verdict {
 func (p *Policy) underHostPortLimits(port uint16, v Verdict) Verdict {
 	for _, c := range p.ceilings {
 		if c.PortsLimited && !slices.Contains(c.HostPorts, port) {
-			v = c.overrule(v, c.exceeded(": host_ports"))
+			v = c.overruleHost(v, c.exceeded(": host_ports"))
 		}
 	}
 	return v
@@ -154,7 +156,7 @@ func (p *Policy) underHostPortLimits(port uint16, v Verdict) Verdict {
 func (p *Policy) ceilingsDeny(t Target, v Verdict) Verdict {
 	for _, c := range p.ceilings {
 		if r, found := c.deny.find(t.DeniedBy); found {
-			v = c.overrule(v, r.verdict(record.Deny, "ceiling "+strconv.Quote(c.Name)+": deny"))
+			v = c.overruleHost(v, r.verdict(record.Deny, "ceiling "+strconv.Quote(c.Name)+": deny"))
 		}
 	}
 	return v
@@ -171,6 +173,17 @@ func (c ceiling) overrule(v, denial Verdict) Verdict {
 	if !c.ReportOnly {
 		return denial
 	}
-	v.WouldRefuse = c.Name
+	v.WouldRefuse = cmp.Or(v.WouldRefuse, plan.Objection{Ceiling: c.Name, Rule: denial.Rule, Origin: denial.Origin})
+	return v
+}
+
+// overruleHost is overrule for a denial of the connection itself, which would come before that of any request.
+func (c ceiling) overruleHost(v, denial Verdict) Verdict {
+	if !c.ReportOnly {
+		return denial
+	}
+	if !v.WouldRefuse.ToHost {
+		v.WouldRefuse = plan.Objection{Ceiling: c.Name, Rule: denial.Rule, Origin: denial.Origin, ToHost: true}
+	}
 	return v
 }

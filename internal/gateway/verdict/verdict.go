@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"sbx/internal/model/hostrule"
+	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
 )
 
@@ -69,8 +70,8 @@ type Verdict struct {
 	Origin   string
 	Suggest  string
 	Quiet    bool
-	// WouldRefuse names a report-only ceiling that objects.
-	WouldRefuse string
+	// WouldRefuse is set if a report-only ceiling objects.
+	WouldRefuse plan.Objection
 }
 
 // Allowed reports whether the verdict allows without asking the user.

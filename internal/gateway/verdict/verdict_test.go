@@ -42,7 +42,7 @@ func target(address string) Target {
 // expect compares a verdict's Decision, Suggest, WouldRefuse and Quiet.
 func expect(t *testing.T, subject string, v Verdict, want string) {
 	t.Helper()
-	got := strings.Fields(v.Decision + " " + v.Suggest + " " + v.WouldRefuse)
+	got := strings.Fields(v.Decision + " " + v.Suggest + " " + v.WouldRefuse.Ceiling)
 	if v.Quiet {
 		got = append(got, "quiet")
 	}

@@ -32,7 +32,17 @@ const (
 	Flagged Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c09"
 	// Changed counts what changed in the writable folders during a run.
 	Changed Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c0a"
+	// Reloaded has the result of a reload of the administrator's policy.
+	Reloaded Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c0b"
+	Verified Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c0c"
+	Executed Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c0d"
+	Attached Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c0e"
+	// Forgotten says that a project's secrets and records were removed.
+	Forgotten Event = "5b8c0e7d41f34a6c9d27a1e0f3b96c0f"
 )
+
+// The values of the field RESULT.
+const succeeded, failed = "ok", "failed"
 
 // Fields are an entry's SBX_* fields, named without that prefix: ID, PROJECT, UID and so on.
 type Fields map[string]string
@@ -44,7 +54,8 @@ func Log(event Event, message string, fields Fields) {
 		entry["SBX_"+name] = text.Line(value)
 	}
 	priority := journal.PriInfo
-	if event == Refused || event == WouldRefuse || event == NetworkDenied || event == Flagged {
+	if event == Refused || event == WouldRefuse || event == NetworkDenied || event == Flagged ||
+		fields["RESULT"] == failed {
 		priority = journal.PriNotice
 	}
 	_ = journal.Send(text.Line(message), priority, entry)
@@ -82,4 +93,43 @@ func Change(sandbox Fields, changes record.Changes) {
 	counts := sandbox.With("FILES", strconv.Itoa(changes.Files)).With("REFS", strconv.Itoa(changes.Refs))
 	message := fmt.Sprintf("sandbox %s of %s: %s", sandbox["ID"], sandbox["USER"], changes.Summary)
 	Log(Changed, message, counts.With("COMMITS", strconv.Itoa(changes.Commits)))
+}
+
+// Exec logs that a client runs another program in the sandbox that the fields describe.
+func Exec(sandbox Fields, program string) {
+	const format = "uid %s runs %s in the sandbox %s of %s"
+	message := fmt.Sprintf(format, sandbox["CALLER_UID"], program, sandbox["ID"], sandbox["USER"])
+	Log(Executed, message, sandbox.With("COMMAND", program))
+}
+
+// Attach logs that a client asks for the terminal of the sandbox that the fields describe.
+func Attach(sandbox Fields) {
+	const format = "uid %s attaches to the sandbox %s of %s"
+	Log(Attached, fmt.Sprintf(format, sandbox["CALLER_UID"], sandbox["ID"], sandbox["USER"]), sandbox)
+}
+
+// Reload logs a reload of the administrator's policy. The digest is empty if that is missing or broken.
+func Reload(adminDigest string, err error) {
+	fields := Fields{"UID": "0", "ADMIN_DIGEST": adminDigest, "RESULT": succeeded}
+	message := "the administrator's policy was reloaded"
+	if err != nil {
+		fields["RESULT"] = failed
+		fields["REASON"] = fmt.Sprintf("%.2048s", err)
+		message = "a reload of the administrator's policy failed: " + fields["REASON"]
+	}
+	Log(Reloaded, message, fields)
+}
+
+// Verify logs a result of `sbxctl verify`.
+func Verify(v record.Verification) {
+	fields := Fields{
+		"ID": v.Sandbox, "PROJECT": v.Project, "UID": fmt.Sprint(v.UID), "USER": v.User, "BACKEND": v.Backend,
+		"PASSED": strconv.Itoa(v.Passed), "FAILED": strconv.Itoa(v.Failed), "SKIPPED": strconv.Itoa(v.Skipped),
+		"ADMIN_DIGEST": v.AdminDigest, "RESULT": succeeded,
+	}
+	if !v.OK {
+		fields["RESULT"] = failed
+	}
+	const format = "%s verified %s: %d passed, %d failed, %d skipped"
+	Log(Verified, fmt.Sprintf(format, v.User, v.Project, v.Passed, v.Failed, v.Skipped), fields)
 }

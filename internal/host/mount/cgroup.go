@@ -11,3 +11,9 @@ func OwnCgroup() (dir string, found bool) {
 	_, path, found := strings.Cut(string(own), "0::")
 	return "/sys/fs/cgroup" + strings.TrimSpace(path), found
 }
+
+// Controllers lists the controllers that a cgroup, such as "/", can give to those below it.
+func Controllers(cgroup string) []string {
+	list, _ := os.ReadFile("/sys/fs/cgroup" + cgroup + "/cgroup.controllers")
+	return strings.Fields(string(list))
+}

@@ -76,7 +76,7 @@ func Compare(old, next *Plan) (Change, error) {
 // fixed returns the plan without the fields that a change may set. So a new field is fixed until it is listed here.
 func (p *Plan) fixed() Plan {
 	f := *p
-	f.Mounts = nil
+	f.Mounts, f.Trial = nil, nil
 	f.Digest, f.Request, f.Revision = "", nil, 0
 	f.Secrets, f.Network.Awaited = nil, nil
 	for _, secret := range p.Secrets {

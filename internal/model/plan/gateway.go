@@ -5,6 +5,8 @@ package plan
 type Gateway struct {
 	ID      string
 	Project string
+	// User is the name of the sandbox's owner, for the journal.
+	User string `cbor:",omitempty"`
 	// Control is the path of the sandbox's control socket.
 	Control   string
 	Authority *Authority

@@ -41,6 +41,8 @@ type Plan struct {
 	// Digest identifies the effective policy.
 	Digest string `json:"digest"`
 
+	// Trial is what the ceilings with enforce = false would do. It is only logged.
+	Trial []Prediction `cbor:"trial,omitempty" json:"-"`
 	// Request is what the planner needs to plan the sandbox again. A backend keeps it, and does not read it.
 	Request []byte `cbor:"request,omitempty" json:"-"`
 	// Revision counts the updates of a running sandbox. An update names the revision that it was made from.

@@ -133,10 +133,21 @@ type Report struct {
 	Running bool `cbor:",omitempty"`
 	// CatchUp asks the supervisor to handle every change to the project so far. Each request has a new number.
 	CatchUp uint64 `cbor:",omitempty"`
+	// Entered says that a client is about to run another command, or to attach.
+	Entered *Entered `cbor:",omitempty"`
 	// Ended says that every process inside, except PID 1, is gone.
 	Ended *control.Exit `cbor:",omitempty"`
 	// Ending says that the sandbox must end, as after a stop or at its time limit. It can come after Ended.
 	Ending bool `cbor:",omitempty"`
+}
+
+// Entered describes an exec or an attach to the journal.
+type Entered struct {
+	// UID is the client's, as the sandbox sees it.
+	UID uint32
+	// Attach is false for an exec, and Program is then the command without its arguments.
+	Attach  bool
+	Program string
 }
 
 // Ready says that the sandbox has been built and checked, and that PID 1 has no capability left.

@@ -1,0 +1,79 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Effect is what a ceiling with enforce = false would do if it were enforced.
+type Effect string
+
+// The effects that are known when a sandbox is planned.
+const (
+	StartRefused Effect = "start-refused"
+	GrantRefused Effect = "grant-refused"
+	// LeftOut is for a value of a preset, an agent or defaults: the sandbox starts without it.
+	LeftOut   Effect = "left-out"
+	Hidden    Effect = "hidden"
+	Protected Effect = "protected"
+	// Limited says that the sandbox gets the ceiling's limit.
+	Limited Effect = "limited"
+)
+
+// The effects that show while it runs.
+const (
+	RunEnded         Effect = "run-ended"
+	ProcessKilled    Effect = "process-killed"
+	ForkDenied       Effect = "fork-denied"
+	ConnectionDenied Effect = "connection-denied"
+	RequestDenied    Effect = "request-denied"
+)
+
+// plannedEffects has the gravest first.
+var plannedEffects = []Effect{StartRefused, GrantRefused, Limited, Hidden, Protected, LeftOut}
+
+// MaxPredictions limits how many journal entries one start or grant can cause.
+const MaxPredictions = 100
+
+// Prediction is one effect of a ceiling with enforce = false.
+type Prediction struct {
+	Effect  Effect `json:"effect"`
+	Ceiling string `json:"ceiling"`
+	// Rule says what the ceiling's line does, such as `denies "~/.ssh"`, and RuleOrigin where that line is.
+	Rule       string `json:"rule"`
+	RuleOrigin Origin `json:"rule_origin"`
+	// Setting and Value are what is affected, and Origin is what asks for it.
+	Setting string `json:"setting"`
+	Value   string `json:"value"`
+	Origin  Origin `json:"origin"`
+	// Limit has the one limit of a prediction whose effect is Limited.
+	Limit Limits `json:"-"`
+	// Reported says that an earlier plan of the same sandbox had it.
+	Reported bool `json:"-"`
+}
+
+// Reason says what is predicted, without the effect. A plan's texts are attacker-controlled, so it truncates them.
+func (p Prediction) Reason() string {
+	asker := ""
+	if p.Origin.File != "" {
+		asker = fmt.Sprintf("%.300s asks for it, and ", p.Origin)
+	}
+	const format = "%.100s %.300q is above the ceiling %.100q: %s%.300s %.1000s"
+	return fmt.Sprintf(format, p.Setting, p.Value, p.Ceiling, asker, p.RuleOrigin, p.Rule)
+}
+
+// Gravest returns at most MaxPredictions that are not yet reported, and none with an effect that no plan can have.
+func Gravest(all []Prediction) []Prediction {
+	rank := func(p Prediction) int { return slices.Index(plannedEffects, p.Effect) }
+	kept := slices.DeleteFunc(slices.Clone(all), func(p Prediction) bool { return p.Reported || rank(p) < 0 })
+	slices.SortStableFunc(kept, func(a, b Prediction) int { return cmp.Compare(rank(a), rank(b)) })
+	return kept[:min(len(kept), MaxPredictions)]
+}
+
+// Objection is the denial that a ceiling with enforce = false would have made of something that a gateway allows.
+type Objection struct {
+	Ceiling, Rule, Origin string
+	// ToHost says that no connection would have been made, whatever the request.
+	ToHost bool
+}
