@@ -20,7 +20,7 @@ func parseOptions(project string, command []string, options fields) (busapi.Plan
 		"read": &r.Read, "write": &r.Write, "allow": &r.Allow, "env": &r.Env,
 		"publish": (*portMaps)(&r.Publish), "host_port": &r.HostPorts, "no_snapshot": &r.NoSnapshot,
 		"containers": &r.Containers, "review": &r.Review, "ask": &r.Ask, "resume": &r.Resume,
-		"use": &r.Use, "timeout": (*duration)(&r.Timeout),
+		"dir": &r.Dir, "worktree": &r.Worktree, "use": &r.Use, "timeout": (*duration)(&r.Timeout),
 		"quiet": &ignored, "learn": &learn, "detach": &r.Detach, "backend": &chosen,
 	}
 	for name, value := range options {

@@ -182,7 +182,7 @@ func (m *merger) expandNote(written Note) Note {
 // agentPaths expands paths, and skips those with a variable that is not set.
 func (m *merger) agentPaths(list ...Text) (paths []string) {
 	for _, entry := range list {
-		if path, err := m.catalog.expander(m.policy.Project.Dir).Path(entry.Value); err == nil {
+		if path, err := m.catalog.expanderFor(m.policy.Project).Path(entry.Value); err == nil {
 			paths = append(paths, path)
 		}
 	}

@@ -187,6 +187,6 @@ func (c *Catalog) ProjectSettings(project Project, path, source string) (*Settin
 	if len(found) != 1 {
 		return nil, fail.New(fail.NotFound, "%s no longer defines the project %s", path, project.Name)
 	}
-	settings, _ := found[0].settings.expandPaths(c.expander(project.Dir)) // a start reports paths that do not expand
+	settings, _ := found[0].settings.expandPaths(c.expanderFor(project)) // a start reports paths that do not expand
 	return &settings, nil
 }

@@ -93,6 +93,7 @@ func checkHostCommand(words []string) error {
 // expand returns a copy in which the file is absolute, and so is each word of the command that starts with ~/.
 func (f From) expand(e setting.Expander) (_ *From, err error) {
 	if f.File != "" {
+		e.Top = "" // a file of secrets is not in git, so only the project's own directory has it
 		f.File, err = e.Path(f.File)
 	}
 	f.Command = slices.Clone(f.Command)

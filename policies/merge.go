@@ -97,6 +97,7 @@ func (m *merger) addLayers(repo *Repository, run Run) {
 		m.add(narrower)
 		m.policy.Untrusted = repo.Widens
 	}
+	m.addOtherRestrictions()
 	m.add(own)
 	m.addFlags(run)
 }
@@ -185,7 +186,7 @@ func (m *merger) addLayer(layer Settings, byRepository bool) {
 		m.policy.overlay(layer)
 		return
 	}
-	layer, problems := layer.expandPaths(m.catalog.expander(m.policy.Project.Dir))
+	layer, problems := layer.expandPaths(m.catalog.expanderFor(m.policy.Project))
 	m.problems = append(m.problems, problems...)
 	m.checker.OptionalOnly = true
 	if byRepository {

@@ -38,6 +38,9 @@ type Project struct {
 	Key  string `json:"key"`
 	// Dir is clean and absolute. If the project is registered, it may lead through symlinks.
 	Dir string `json:"dir"`
+	// Main is the project's own directory, if Dir is another. Top is then the folder that stands for its checkout.
+	Main string `json:"main_dir,omitempty"`
+	Top  string `cbor:"top,omitempty" json:"-"`
 	// Registered is true if a policy file defines the project. Origin is then the line of its dir.
 	Registered bool        `json:"registered"`
 	Origin     plan.Origin `json:"origin"`

@@ -40,7 +40,7 @@ func (c *Catalog) Repository(project Project) (*Repository, error) {
 		return nil, err
 	}
 	if repo.File == "" {
-		return nil, fail.New(fail.NotFound, "%s has no %s, so there is nothing to trust", project.Dir, RepoFile)
+		return nil, fail.New(fail.NotFound, "%s has no %s, so there is nothing to trust", project.OwnDir(), RepoFile)
 	}
 	m, err := c.newMerger(project)
 	if err != nil {
@@ -76,19 +76,18 @@ func (c *Catalog) Repository(project Project) (*Repository, error) {
 
 // readRepository returns an empty Repository if there is no file.
 func (c *Catalog) readRepository(project Project) (*Repository, error) {
-	path := filepath.Join(project.Dir, RepoFile)
-	source, err := readRepoSource(path)
-	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+	dir := project.OwnDir()
+	doc, source := readRepoFile(dir)
+	if doc == nil {
 		return &Repository{}, nil
 	}
-	doc := newFile(path, source, err, roleRepo)
 	if len(doc.problems) > 0 {
 		return nil, invalidPolicy(doc.problems...)
 	}
 	repo := &Repository{
-		File:        path,
+		File:        filepath.Join(dir, RepoFile),
 		TrustFile:   filepath.Join(c.caller.Places.Project(project.Key), "trust"),
-		Fingerprint: fmt.Sprintf("sbx-trust 1 %x\n", sha256.Sum256([]byte(project.Dir+"\x00"+source))),
+		Fingerprint: fmt.Sprintf("sbx-trust 1 %x\n", sha256.Sum256([]byte(dir+"\x00"+source))),
 	}
 	if len(doc.definitions) > 0 {
 		repo.settings = doc.definitions[0].settings
@@ -96,6 +95,16 @@ func (c *Catalog) readRepository(project Project) (*Repository, error) {
 	stored, _ := readSource(repo.TrustFile, 0) // if it cannot be read, the file is not trusted
 	repo.Trusted = stored == repo.Fingerprint
 	return repo, nil
+}
+
+// readRepoFile returns nil if the folder has no RepoFile.
+func readRepoFile(dir string) (doc *file, source string) {
+	path := filepath.Join(dir, RepoFile)
+	source, err := readRepoSource(path)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return nil, ""
+	}
+	return newFile(path, source, err, roleRepo), source
 }
 
 // readRepoSource refuses a symlink. With one, a sandbox or a cloned repository could make sbx read any of the user's
@@ -171,5 +180,5 @@ func (p Project) Argument() string {
 	if p.Registered {
 		return p.Name
 	}
-	return text.Shell(p.Dir)
+	return text.Shell(p.OwnDir())
 }

@@ -48,7 +48,7 @@ func (a *app) findProject(arg string) (*policies.Catalog, policies.Project, erro
 	if err != nil {
 		return nil, policies.Project{}, err
 	}
-	project, err := catalog.Find(arg)
+	project, err := planner.Find(catalog, arg)
 	return catalog, project, err
 }
 

@@ -55,6 +55,9 @@ run, and 125 if sbx refused or failed. After a time limit it is never 0, but 124
 				return err
 			}
 			f.Project = args[0]
+			if err := checkPlace(cmd); err != nil {
+				return err
+			}
 			f.Command = dropDashes(args[1:])
 			if err := checkPortMaps(f.Publish); err != nil {
 				return err
@@ -69,6 +72,8 @@ run, and 125 if sbx refused or failed. After a time limit it is never 0, but 124
 	flags.SetInterspersed(false)
 	backendFlag(cmd, &f.backend)
 	flags.BoolVar(&f.Detach, "detach", false, "run in the background, and print the sandbox's id")
+	flags.StringVar(&f.Worktree, "worktree", "", "run in the git worktree for the branch `NAME`, and create it if need be")
+	flags.StringVar(&f.Dir, "dir", "", "run in `DIR`, with the project's policy, home and secrets")
 	flags.BoolVar(&f.Review, "review", false, "hold every change until you apply it")
 	flags.StringVar(&f.Resume, "resume", "", "continue in the layer of `SANDBOX`, an ended run with --review")
 	flags.BoolVar(&f.NoSnapshot, "no-snapshot", false, "do not record the project first; the run cannot be undone")
@@ -130,6 +135,7 @@ func (a *app) plan(
 	r.Publish, r.HostPorts = wanted.Publish, wanted.HostPorts
 	r.Detach, r.Review, r.Ask = wanted.Detach, wanted.Review, wanted.Ask
 	r.NoSnapshot, r.Containers = wanted.NoSnapshot, wanted.Containers
+	r.Dir, r.Worktree = wanted.Dir, wanted.Worktree
 	if err := a.resume(&r, wanted.Resume); err != nil {
 		return nil, err
 	}
@@ -179,6 +185,7 @@ func (a *app) launch(f startFlags, b backend.Backend) (result *planner.Result, l
 		a.auditRefusal(f.Project, b, err)
 		return nil, nil, fmt.Errorf("cannot start %s: %w", f.Project, err)
 	}
+	defer abandonAfter(&err, result.Plan)
 	result.Plan.Command.Attributes = attributes.Own()
 	if f.learn {
 		if learner, err = a.startLearning(result); err != nil {
@@ -231,6 +238,7 @@ func (a *app) runInForeground(f startFlags, b backend.Backend, planned *planner.
 		awaitEnd(b, p.ID)
 		a.noteEnd(b, p.ID)
 	}
+	a.tidyWorktree(p)
 	if !f.quiet {
 		a.noteChanged(p.ID, exit.Changed)
 	}

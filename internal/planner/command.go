@@ -38,7 +38,7 @@ func (b *builder) chooseCommand() error {
 		args[0] = b.inHome(args[0])
 	}
 	b.showProgram(args[0])
-	args = b.withSiblings(args)
+	args = b.withFilters(b.withSiblings(args))
 	for _, agent := range slices.Backward(b.policy.Agents) {
 		if b.showProgram(b.inHome(agent.Command[0])) {
 			args = b.withSetup(agent, args)

@@ -10,6 +10,7 @@ import (
 	"sbx/internal/host/symlink"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/model/text"
 	"sbx/internal/workspace/safefs"
 	"sbx/policies"
 )
@@ -86,6 +87,9 @@ func (b *builder) eachGranted(kind plan.MountKind, list []policies.Text, use fun
 		case err != nil:
 			err = cite(err, path.Origin)
 		case !f.exists && path.Layer.Optional():
+			continue
+		case !f.exists && b.Project.Main != "" && plan.Under(f.real, b.dir.real):
+			b.note("left out %s, which only the project's own directory has", text.Line(path.Value))
 			continue
 		case !f.exists:
 			err = missing(path, f)

@@ -25,6 +25,8 @@ const (
 	// factGit names the git folder that belongs to the project. Version 0.1.1 also wrote it with an empty path, which
 	// matches no folder.
 	factGit = ".git"
+	// factWorktree names the repository of which a folder is known to be a linked worktree.
+	factWorktree = ".worktree"
 	// factLink names a symlink that a hide or protect pattern has passed through.
 	factLink = ".link"
 )

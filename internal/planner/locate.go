@@ -26,6 +26,18 @@ type Located struct {
 	// dirErr says why dir cannot be used. That prevents a start, but not `secret` or `forget`.
 	dirErr           error
 	dir, home, state resolved
+	// id is that of the sandbox which is being planned.
+	id string
+	// remarks are notes on how the project was found.
+	remarks []string
+
+	// ownRepo is the repository of the project's own directory, if dir is in another worktree of that.
+	ownRepo repository
+	// tree is the worktree of --worktree. removable says that sbx has made it, and filters lists git's filters if this
+	// start has.
+	tree      *plan.Worktree
+	removable bool
+	filters   []string
 }
 
 // Locate finds the project of a request. It creates nothing.
@@ -37,7 +49,7 @@ func loadCatalog(req Request, adminDir string) (*Located, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Located{request: req}
+	l := &Located{request: req, id: plan.NewID()}
 	getenv := func(name string) string {
 		l.pathVariables.Store(name, true)
 		return req.getenv(name)
@@ -56,16 +68,15 @@ func locate(req Request, adminDir string) (*Located, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.Defined = defined
-	l.Project = plan.Project{Name: defined.Name, Key: defined.Key, Dir: defined.Dir}
 	if err := l.resolvePlaces(req.Places); err != nil {
 		return nil, err
 	}
-	l.dir, l.dirErr = l.host.resolveGrant(defined.Dir)
-	if l.dirErr == nil {
-		l.Project.Dir = l.dir.real
+	l.settle(defined)
+	l.adoptWorktree()
+	if req.Dir != "" {
+		err = l.useDir(req.Dir)
 	}
-	return l, nil
+	return l, err
 }
 
 func (l *Located) resolvePlaces(places paths.User) (err error) {

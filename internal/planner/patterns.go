@@ -67,6 +67,8 @@ func (b *builder) relative(patterns []policies.Text) []string {
 		} else if base, glob := b.split(pattern.Value); plan.Under(base, b.dir.real) {
 			start := strings.TrimPrefix(base[len(b.dir.real):], "/")
 			list = append(list, filepath.Join(policies.EscapePattern(start), glob))
+		} else if start, found := b.inOwnDir(base); found {
+			list = append(list, filepath.Join(policies.EscapePattern(start), glob))
 		}
 	}
 	return list

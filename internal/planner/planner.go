@@ -50,6 +50,8 @@ type Request struct {
 	Resume string
 	// Use names presets for one run.
 	Use []string
+	// Dir is a folder to run in, in place of the project's own. Worktree is the branch of a worktree to run in.
+	Dir, Worktree string
 	// DryRun creates nothing on the host.
 	DryRun bool
 	// OverBus is true for a D-Bus Start, which has neither the caller's environment nor their standard error.
@@ -120,10 +122,11 @@ func build(req Request, adminDir string) (*Result, error) {
 
 func buildOnce(req Request, adminDir string) (*Result, error) {
 	b, err := start(req, adminDir)
-	if err == nil {
-		err = run(b.steps()...)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := run(b.steps()...); err != nil {
+		b.abandonWorktree()
 		return nil, err
 	}
 	return &Result{Plan: b.plan, Policy: b.policy, Notes: b.notes, host: b.host}, nil
@@ -133,6 +136,9 @@ func buildOnce(req Request, adminDir string) (*Result, error) {
 func start(req Request, adminDir string) (*builder, error) {
 	req.User = sync.OnceValues(req.User)
 	located, err := locate(req, adminDir)
+	if err == nil && req.Worktree != "" {
+		return located.beginInWorktree(req)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -159,11 +165,12 @@ func run(steps ...func() error) error {
 func newBuilder(req Request, located *Located, policy *policies.Policy) *builder {
 	limits := policy.Limits
 	b := &builder{Located: located, req: req, policy: policy, env: map[string]string{}, notes: policy.Notes()}
+	b.notes = append(b.notes, located.remarks...)
 	b.referred = map[string]bool{}
 	b.redirected = map[string]bool{}
 	b.secretsAsWritten = slices.Clone(policy.Secrets)
 	b.plan = &plan.Plan{
-		ID:         plan.NewID(),
+		ID:         located.id,
 		Project:    located.Project,
 		Home:       located.home.real,
 		GID:        uint32(os.Getgid()),
@@ -193,6 +200,8 @@ func (b *builder) steps() []func() error {
 		b.showWritable,
 		b.showReadable,
 		b.showRepository,
+		b.hideOtherCheckouts,
+		b.planWorktree,
 		b.showToolchains,
 		b.showSbxctl,
 		b.addEngine,

@@ -73,7 +73,7 @@ func (b *builder) showRepository() error {
 func (b *builder) belongsTo(repo repository, genuine bool) bool {
 	history := b.host.history
 	switch {
-	case history.hasFact(fact{factGit, b.dir.real, repo.common}):
+	case history.hasFact(fact{factGit, b.dir.real, repo.common}) || repo.common == b.ownRepo.common:
 		return true
 	case b.writeProvesRepository(repo.common) && slices.Contains(b.host.writable, repo.common):
 		return true

@@ -101,13 +101,17 @@ func RunOf(p *plan.Plan) (*Run, error) {
 // FindProject returns the run's project as the policy's files define it now.
 func (run *Run) FindProject(catalog *policies.Catalog) (policies.Project, error) {
 	was := run.Policy.Project
-	arg := was.Dir
+	arg := was.OwnDir()
 	if was.Registered {
 		arg = was.Name
 	}
 	project, err := catalog.Find(arg)
-	if err == nil && paths.Real(project.Dir) != paths.Real(was.Dir) {
-		err = fmt.Errorf("the project's directory is now %s, and the sandbox runs in %s", project.Dir, was.Dir)
+	if err == nil && paths.Real(project.Dir) != paths.Real(was.OwnDir()) {
+		err = fmt.Errorf("the project's directory is now %s, and was %s at the start", project.Dir, was.OwnDir())
+	}
+	if was.Main != "" {
+		project.Origin = was.Origin
+		project = project.In(was.Dir, was.Top)
 	}
 	return project, err
 }

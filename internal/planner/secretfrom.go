@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"path/filepath"
 	"slices"
 
 	"sbx/internal/model/fail"
@@ -103,6 +104,9 @@ func (b *builder) readDotenv(secret policies.Secret) ([]byte, error) {
 // hideSecretFile keeps the sandbox from reading a file of secrets, whatever it is called.
 func (b *builder) hideSecretFile(path string, source policies.Source) {
 	guard := &b.plan.Guard
+	if rel, found := b.inOwnDir(path); found {
+		b.hideSecretFile(filepath.Join(b.dir.real, rel), source)
+	}
 	if !plan.Under(path, b.dir.real) {
 		hide := &b.policy.Filesystem.Hide
 		*hide = append(*hide, policies.Text{Value: policies.EscapePattern(path), Source: source})

@@ -24,6 +24,7 @@ import (
 	"sbx/internal/sandbox/rootfs"
 	"sbx/internal/workspace/changes"
 	"sbx/internal/workspace/monitor"
+	"sbx/internal/workspace/worktree"
 )
 
 const (
@@ -159,6 +160,7 @@ func (s *supervisor) finish(exit *control.Exit) {
 	exit.Notes = append(exit.Notes, notes...)
 	s.streams.finish(exit)
 	s.countChanges(exit)
+	exit.Notes = append(exit.Notes, worktree.Finish(s.plan)...)
 	s.flags.end()
 	exit.Held = held[:min(len(held), maxHeld)]
 	ownCgroup().explainMemory(exit, s.plan.Limits)

@@ -43,6 +43,9 @@ type Plan struct {
 
 	// Trial is what the ceilings with enforce = false would do. It is only logged.
 	Trial []Prediction `cbor:"trial,omitempty" json:"-"`
+	// Worktree is set for a start with --worktree.
+	Worktree *Worktree `cbor:"worktree,omitempty" json:"-"`
+
 	// Request is what the planner needs to plan the sandbox again. A backend keeps it, and does not read it.
 	Request []byte `cbor:"request,omitempty" json:"-"`
 	// Revision counts the updates of a running sandbox. An update names the revision that it was made from.
@@ -69,7 +72,9 @@ type Project struct {
 	Name string `json:"name"`
 	// Key names the project's home and secrets. It is a safe file name: see ValidKey.
 	Key string `json:"key"`
-	Dir string `json:"dir"`
+	// Dir is where the sandbox works. If that is not the project's own directory, Main is.
+	Dir  string `json:"dir"`
+	Main string `cbor:"main,omitempty" json:"-"`
 }
 
 // Command is the sandbox's first program. Later ones get the same Env, and by default the same Umask.

@@ -41,6 +41,8 @@ func EscapePattern(path string) string {
 type Expander struct {
 	// Home replaces ~, and Dir is the base of relative paths.
 	Home, Dir string
+	// Main, if set, is the base of the relative paths that do not end below Top.
+	Main, Top string
 	Getenv    func(string) string
 }
 
@@ -70,6 +72,8 @@ func (e Expander) split(s string) (base, rest string, err error) {
 		return e.Home, s[1:], nil
 	case path.IsAbs(s):
 		return "", s, nil
+	case e.Main != "" && (e.Top == "" || !strings.HasPrefix(path.Join(e.Dir, s)+"/", e.Top+"/")):
+		return e.Main, "/" + s, nil
 	}
 	return e.Dir, "/" + s, nil
 }

@@ -64,6 +64,7 @@ type PlanRequest struct {
 	Detach, Review, Ask     bool
 	NoSnapshot              bool
 	Containers              bool   `cbor:",omitempty"`
+	Dir, Worktree           string `cbor:",omitempty"`
 	Resume                  string `cbor:",omitempty"`
 }
 

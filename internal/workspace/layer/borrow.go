@@ -3,7 +3,10 @@ package layer
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
+
+	"sbx/internal/model/plan"
 )
 
 // StartTimeout is how long a start may take before what it has prepared counts as abandoned.
@@ -23,7 +26,7 @@ func (c *Copies) Orphans() (roots []string) {
 // Borrow makes sure that the host has a folder for a run to mount a copy on. Return removes it again.
 func (c *Copies) Borrow(root, id string) error {
 	c.set(leftKey+root, "1")
-	c.set(needKey+id, time.Now().Format(time.RFC3339))
+	c.set(needKey+id+root, time.Now().Format(time.RFC3339))
 	if c.access.Stat(root).Exists() {
 		return nil
 	}
@@ -34,19 +37,24 @@ func (c *Copies) Borrow(root, id string) error {
 	return nil
 }
 
-// Return ends a run's use of borrowed folders. The last run removes those that are still empty, unless another
-// start is under way.
-func (c *Copies) Return(id string, last bool) {
-	for _, run := range c.keys(needKey) {
-		since, _ := time.Parse(time.RFC3339, c.table[needKey+run]) // the zero time has long passed
+// Return ends a run's use of borrowed folders. It removes those that are still empty and that no other run can have
+// mounted, unless another start has just borrowed one there.
+func (c *Copies) Return(id string, unshared func(root string) bool) {
+	var needed []string
+	for _, need := range c.keys(needKey) {
+		run, root, _ := strings.Cut(need, "/")
+		since, _ := time.Parse(time.RFC3339, c.table[needKey+need]) // the zero time has long passed
 		if run == id || time.Since(since) > StartTimeout {
-			c.set(needKey+run, "")
+			c.set(needKey+need, "")
+		} else {
+			needed = append(needed, "/"+root)
 		}
 	}
-	if !last || len(c.keys(needKey)) > 0 {
-		return
-	}
 	for _, root := range slices.Backward(c.keys(leftKey)) {
+		overlaps := func(other string) bool { return plan.Under(root, other) || plan.Under(other, root) }
+		if !unshared(root) || slices.ContainsFunc(needed, overlaps) {
+			continue
+		}
 		if c.access.Stat(root).IsDir() && c.SetKeeper(root, false) == nil && c.access.Remove(root) == nil {
 			c.set(root, "")
 		}

@@ -47,7 +47,7 @@ func (p *project) returnBorrowed() {
 			break
 		}
 	}
-	p.copies.Return(p.plan.ID, !p.sharesCopies())
+	p.copies.Return(p.plan.ID, p.unsharedTest())
 }
 
 // sharesWorktrees reports whether a path is a folder of checkouts that the sandbox may use directly. It must not be

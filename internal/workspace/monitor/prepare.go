@@ -141,7 +141,7 @@ func rootsOf(p *plan.Plan, store layer.Store) []string {
 
 // reachesHost reports whether a mount is writable and is not part of sbx's own state for this project.
 func reachesHost(m plan.Mount, store layer.Store) bool {
-	return m.Kind == plan.Write && !plan.Under(m.Source, filepath.Dir(string(store)))
+	return m.Kind == plan.Write && !m.IsMonitors() && !plan.Under(m.Source, filepath.Dir(string(store)))
 }
 
 // start examines everything as it is before the run.
@@ -158,6 +158,7 @@ func (p *project) start() error {
 	p.scanner.first = true
 	p.coverOrphans()
 	if top := git.Top(p.rules.Dir); top != "" {
+		p.shieldOtherCheckouts(top)
 		moved = append(moved, p.noticeCheckout(top, earlier)...)
 	}
 	// The monitor knows files by their paths on the host, so the sandbox must not move a writable folder.

@@ -100,14 +100,6 @@ func (p *project) others() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return name == p.plan.ID || !plan.ValidID(name) })
 }
 
-// sharesCopies reports whether any of those runs mounts the private copies, which one under --review does not.
-func (p *project) sharesCopies() bool {
-	return slices.ContainsFunc(p.others(), func(id string) bool {
-		table, _ := safefs.LoadTable(markerPath(p.store, id)) // if it cannot be read, the run may
-		return table["review"] == ""
-	})
-}
-
 // Recover finishes each run whose supervisor was killed, and counts the runs that are still going.
 func Recover(store layer.Store) (notes []string, running int) {
 	entries, _ := safefs.Plain.List(store.Path("runs"))
@@ -171,7 +163,7 @@ func (r *run) closeRun() {
 		r.report.problem(err)
 		for i, change := range changes {
 			isLeaf := i+1 == len(changes) || !strings.HasPrefix(changes[i+1].Path, change.Path+"/")
-			if _, known := r.report.held[change.Path]; isLeaf && !known {
+			if _, known := r.report.held[change.Path]; isLeaf && !known && r.rules.InRoots(change.Path) {
 				r.report.held[change.Path] = false
 				r.copies.NoteRun(r.plan.ID)
 			}

@@ -215,7 +215,7 @@ func (p *project) removeEmptied(path string, g guarded) {
 		return
 	}
 	for dir := filepath.Dir(path); plan.Under(dir, g.Root); dir = filepath.Dir(dir) {
-		if dir == g.Root && p.sharesCopies() {
+		if dir == g.Root && !p.unsharedTest()(dir) {
 			p.report.problem(p.copies.Borrow(dir, p.plan.ID)) // one of them may have mounted the copy on it
 			return
 		}

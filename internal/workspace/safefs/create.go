@@ -47,6 +47,11 @@ func MkdirPrivate(path string) error {
 	return err
 }
 
+// MkdirNew makes a folder, subject to the umask. It fails if anything is at path already.
+func MkdirNew(path string) error {
+	return Plain.inParent("mkdir", path, func(dir int, name string) error { return unix.Mkdirat(dir, name, 0o777) })
+}
+
 // OpenFolder opens a folder, for use as the starting point of a path.
 func OpenFolder(path string) (*os.File, error) {
 	fd, err := open(path, unix.O_PATH|unix.O_DIRECTORY)
