@@ -12,8 +12,11 @@ import (
 
 	"sbx/internal/backend"
 	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 	"sbx/internal/planner"
 	"sbx/internal/proto/wire"
+	"sbx/internal/workspace/jobfiles"
+	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/safefs"
 	"sbx/policies"
 )
@@ -71,8 +74,6 @@ type job struct {
 	// streams is empty without --output.
 	streams []*os.File
 	id      *os.File
-	// exposed lists the real paths of those that lie where a sandbox can write.
-	exposed []string
 }
 
 func (f jobFlags) open(planned *planner.Result) (j *job, err error) {
@@ -127,7 +128,7 @@ func (j *job) create(name string) (file *os.File, err error) {
 	case err != nil:
 	case to.Exposed:
 		file, err = safefs.Renew(to.Real)
-		j.exposed = append(j.exposed, to.Real)
+		j.planned.Ignore(to.Real)
 	default:
 		//nolint:forbidigo // no sandbox can write any folder on the way
 		file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_TRUNC, 0o666)
@@ -167,6 +168,9 @@ func (j *job) writeID() error {
 	if j.id == nil {
 		return nil
 	}
-	_, err := fmt.Fprintln(j.id, j.planned.Plan.ID)
-	return err
+	p, path := j.planned.Plan, j.id.Name()
+	if _, err := fmt.Fprintln(j.id, p.ID); err != nil || !plan.UnderAny(path, p.Guard.Found.Roots) {
+		return err
+	}
+	return jobfiles.End(layer.Store(p.Guard.Found.Store), p.ID, path, safefs.Plain.Stat(path))
 }

@@ -1,9 +1,13 @@
 package planner
 
 import (
+	"fmt"
 	"path/filepath"
+	"slices"
 
 	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/workspace/git"
 )
 
 // Destination is where a file that sbxctl writes for the user really goes.
@@ -27,4 +31,13 @@ func (r *Result) Destination(path string) (Destination, error) {
 			WithHint("if you made the link, name its target instead: %s", f.real)
 	}
 	return Destination{f.real, r.host.sandboxWritable(f.real)}, err
+}
+
+// Ignore has git in the sandbox ignore a file, so that the agent does not commit, stash or clean it away by accident.
+func (r *Result) Ignore(path string) {
+	for i, m := range r.Plan.Mounts {
+		if m.Target == r.Plan.Guard.Excludes && plan.UnderAny(path, r.host.writable) {
+			r.Plan.Mounts[i].Data = fmt.Appendf(slices.Clip(m.Data), "\n%s", git.IgnoreLine(path, r.Plan.Project.Dir))
+		}
+	}
 }

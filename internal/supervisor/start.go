@@ -33,7 +33,7 @@ func (s *supervisor) start(credentials map[string][]byte, stop <-chan os.Signal)
 	if helperErr != nil {
 		return helperErr
 	}
-	if s.streams, err = relayStreams(files[3:]); err != nil {
+	if s.streams, err = relayStreams(s.plan, files[3:]); err != nil {
 		return err
 	}
 	if err := ownCgroup().checkLimits(s.plan.Limits); err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"sbx/internal/host/pump"
 	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 	"sbx/internal/proto/control"
 	"sbx/internal/proto/launch"
 	"sbx/internal/proto/wire"
@@ -42,9 +43,10 @@ type output struct {
 	finish func()
 	// hasReader says that a write waits for another process, which may never read.
 	hasReader bool
+	kept      *keptOutput
 }
 
-func relayStreams(given []*os.File) (*streams, error) {
+func relayStreams(p *plan.Plan, given []*os.File) (*streams, error) {
 	s := &streams{hurried: make(chan struct{})}
 	s.hurry = sync.OnceFunc(func() { close(s.hurried) })
 	if len(given) == 0 {
@@ -58,7 +60,7 @@ func relayStreams(given []*os.File) (*streams, error) {
 				WithHint("pass a file, a pipe or a socket that is open in that direction")
 		}
 	}
-	err := errors.Join(s.feed(given[0], infos[0]), s.collect(given[1], infos[1], streamNames[1]))
+	err := errors.Join(s.feed(given[0], infos[0]), s.collect(p, given[1], infos[1], streamNames[1]))
 	switch {
 	case err != nil:
 		return nil, err
@@ -66,7 +68,7 @@ func relayStreams(given []*os.File) (*streams, error) {
 		s.theirs = append(s.theirs, s.theirs[1]) // one pipe keeps the two in order
 		return s, nil
 	}
-	return s, s.collect(given[2], infos[2], streamNames[2])
+	return s, s.collect(p, given[2], infos[2], streamNames[2])
 }
 
 func checkStream(file *os.File, number int) (fs.FileInfo, error) {
@@ -117,7 +119,11 @@ func (s *streams) feed(from *os.File, info fs.FileInfo) error {
 	return nil
 }
 
-func (s *streams) collect(to *os.File, info fs.FileInfo, name string) error {
+func (s *streams) collect(p *plan.Plan, to *os.File, info fs.FileInfo, name string) error {
+	kept, err := keepOutput(p, to)
+	if err != nil {
+		return err
+	}
 	ours, theirs, err := pump.Pipe(pump.WriteEnd)
 	if err != nil {
 		return err
@@ -129,13 +135,13 @@ func (s *streams) collect(to *os.File, info fs.FileInfo, name string) error {
 		// Some file systems report a full disk only now. A reader gets its end of file.
 		s.fail(name, to.Close())
 	})
-	s.outputs = append(s.outputs, output{name, finish, !info.Mode().IsRegular()})
+	s.outputs = append(s.outputs, output{name, finish, !info.Mode().IsRegular(), kept})
 	return nil
 }
 
 func (s *streams) fail(name string, err error) {
-	if inner, ok := errors.AsType[*fs.PathError](err); ok {
-		err = inner.Err
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		err = errno
 	}
 	if err != nil {
 		s.failure.CompareAndSwap(nil, new("the command's "+name+" is incomplete: "+err.Error()))
@@ -161,7 +167,7 @@ func (s *streams) finish(exit *control.Exit) {
 func (o output) await(hurry <-chan struct{}) error {
 	if !o.hasReader {
 		o.finish()
-		return nil
+		return o.kept.finish()
 	}
 	done := make(chan struct{})
 	go func() {

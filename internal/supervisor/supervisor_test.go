@@ -48,7 +48,7 @@ func supervise(t *testing.T, p *plan.Plan) *running {
 	r := &running{t: t, stop: make(chan os.Signal), done: make(chan struct{})}
 	r.recordPath = filepath.Join(t.TempDir(), "record")
 	s := &supervisor{plan: p, init: &child{}}
-	s.streams, _ = relayStreams(nil)
+	s.streams, _ = relayStreams(p, nil)
 	r.supervisor = s
 	s.backend, r.backend = pair(t)
 	s.init.Conn, r.init = pair(t)

@@ -90,6 +90,7 @@ func open(state layer.Store, id string) (r *Run, err error) {
 func (r *Run) compare() (err error) {
 	r.delta, r.gaps, err = r.store.Compare(r.run.Start, r.end)
 	if err == nil {
+		r.dropJobFiles()
 		r.setOthersApart()
 	}
 	return err

@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -323,12 +322,10 @@ func (p *project) updateExcludes() {
 		return
 	}
 	p.secrets.stale = false
-	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
 	data := append(slices.Clone(plan.MountAt(p.given, p.rules.Excludes).Data), '\n')
 	for _, path := range sortedKeys(p.secrets.hidden) {
 		if !p.secrets.hidden[path].tracked {
-			top := cmp.Or(git.Top(filepath.Dir(path)), p.rules.Dir)
-			data = append(data, escape.Replace(strings.TrimPrefix(path, top))+"\n"...)
+			data = append(data, git.IgnoreLine(path, p.rules.Dir)...)
 		}
 	}
 	p.mount(plan.Mount{Kind: plan.File, Target: p.rules.Excludes, Data: data, Origin: originHide}, "")
