@@ -36,6 +36,8 @@ func (a *api) export() error {
 			"SetSecret": a.busSetSecret, "RemoveSecret": a.busRemoveSecret, "Secrets": a.busSecrets,
 			"RenewSecret": a.busRenewSecret, "Forget": a.busForget, "Plan": a.busPlan, "UpdatePlan": a.busUpdatePlan,
 			"Status": a.busStatus, "Verified": a.busVerified,
+			"SetManaged": a.busSetManaged, "RemoveManaged": a.busRemoveManaged,
+			"SecretsOf": a.busSecretsOf, "RemoveSecretOf": a.busRemoveSecretOf,
 		},
 		"org.freedesktop.DBus.Introspectable": {
 			"Introspect": func() (string, *dbus.Error) { return introspection, nil },

@@ -70,6 +70,8 @@ func serve(bus *busapi.Conn) (*sandboxes, error) {
 		running:  map[string]*sandbox{},
 	}
 	all.store.Charge = all.charge
+	all.store.Complete = all.completeRules
+	all.managed.load(files)
 	methods := &api{middleware: newMiddleware(bus.Conn), sandboxes: all, bus: bus}
 	if err := methods.export(); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"crypto/rand"
 	"net/netip"
 	"os"
 	"strings"
@@ -20,15 +21,17 @@ type gatewayInput struct {
 // writeGateway writes the files of the sandbox's gateway.
 func (all *sandboxes) writeGateway(p *plan.Plan, user string, who privilege.Identity, host unitgen.Host) error {
 	config := all.store.GatewayConfig(p, user)
+	config.ManagedSealKey = new([32]byte)
+	_, _ = rand.Read(config.ManagedSealKey[:]) // never fails
 	for i, secret := range p.Secrets {
 		if secret.As == plan.AsInject {
 			config.Keys = append(config.Keys, plan.Key{Secret: secret, Credential: host.Credential(p, i).Name})
 		}
 	}
-	if err := all.store.BeginRules(p); err != nil {
+	if err := all.save(p.ID, host.GatewayConfig(p), gatewayInput{config, who}); err != nil {
 		return err
 	}
-	if err := all.save(p.ID, host.GatewayConfig(p), gatewayInput{config, who}); err != nil {
+	if err := all.store.BeginRules(p); err != nil {
 		return err
 	}
 	return all.saveInitial(p, who)

@@ -88,27 +88,11 @@ func (a *api) busLog(sender dbus.Sender, id string, offset int64) (string, *dbus
 	})
 }
 
-func (a *api) busSetSecret(sender dbus.Sender, key, name string, value []byte) *dbus.Error {
+func (a *api) busForget(sender dbus.Sender, key string) *dbus.Error {
 	return a.private(sender, func(c *caller) error {
-		if _, err := c.authorize(); err != nil {
+		if err := refuseManaged(key); err != nil {
 			return err
 		}
-		return a.vault.set(c.uid, key, name, value)
+		return a.store.Forget(c.uid, key, plan.BackendSystemd)
 	})
-}
-
-func (a *api) busRemoveSecret(sender dbus.Sender, key, name string) *dbus.Error {
-	return a.private(sender, func(c *caller) error { return a.store.RemoveSecret(c.uid, key, name) })
-}
-
-func (a *api) busSecrets(sender dbus.Sender, key string) (own, defaults []string, reply *dbus.Error) {
-	reply = a.private(sender, func(c *caller) (err error) {
-		own, defaults, err = a.store.Secrets(c.uid, key)
-		return err
-	})
-	return own, defaults, reply
-}
-
-func (a *api) busForget(sender dbus.Sender, key string) *dbus.Error {
-	return a.private(sender, func(c *caller) error { return a.store.Forget(c.uid, key, plan.BackendSystemd) })
 }

@@ -21,6 +21,7 @@ type sandboxes struct {
 	programs string
 	systemd  systemd
 	vault    *vault
+	managed  managedSecrets
 	signals  *signaller
 	// reloaded is the policy that the last reload read, if there was one.
 	reloaded atomic.Pointer[policies.Admin]

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -20,6 +21,7 @@ type Admin struct {
 	definitions map[definitionKey]*definition
 	defaults    []defaultsBlock
 	ceilings    []ceiling.Ceiling
+	managed     []managedBlock
 	proxy       Text
 	noProxy     []Text
 	digest      string
@@ -73,6 +75,7 @@ func newAdmin(files []*file) (*Admin, []Problem) {
 		definitions = append(definitions, f.definitions...)
 		admin.defaults = append(admin.defaults, f.defaults...)
 		admin.ceilings = append(admin.ceilings, f.ceilings...)
+		admin.managed = append(admin.managed, f.managed...)
 		admin.noProxy = append(admin.noProxy, f.noProxy...)
 		admin.groups = append(admin.groups, f.namedGroups()...)
 		override(&admin.proxy, f.proxy)
@@ -84,7 +87,7 @@ func newAdmin(files []*file) (*Admin, []Problem) {
 	if len(files) > 0 {
 		admin.digest = "sha256:" + hex.EncodeToString(sum.Sum(nil))
 	}
-	return admin, append(problems, duplicates(definitions)...)
+	return admin, slices.Concat(problems, duplicates(definitions), managedTwice(admin.managed))
 }
 
 // Digest identifies the content of the administrator's files. It is empty if there are none.

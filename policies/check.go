@@ -40,6 +40,7 @@ func (c *Catalog) CheckFiles(paths []string) []Problem {
 	var problems []Problem
 	folders := map[string][]*definition{}
 	neighbours := map[string][]*definition{}
+	managed := map[string][]managedBlock{}
 	for _, path := range lastOfEach(paths, filepath.Clean) {
 		dir := filepath.Dir(path)
 		role := c.roleOf(path)
@@ -53,9 +54,10 @@ func (c *Catalog) CheckFiles(paths []string) []Problem {
 		}
 		problems = slices.Concat(problems, doc.problems, unknownUses(doc, known))
 		folders[dir] = append(folders[dir], doc.definitions...)
+		managed[dir] = append(managed[dir], doc.managed...)
 	}
-	for _, definitions := range folders {
-		problems = append(problems, duplicates(definitions)...)
+	for dir, definitions := range folders {
+		problems = slices.Concat(problems, duplicates(definitions), managedTwice(managed[dir]))
 	}
 	return InOrder(problems)
 }

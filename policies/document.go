@@ -30,6 +30,7 @@ type document struct {
 	definitions []*definition
 	defaults    []defaultsBlock
 	ceilings    []ceiling.Ceiling
+	managed     []managedBlock
 	proxy       Text
 	noProxy     []Text
 	problems    []Problem
@@ -89,6 +90,7 @@ func (doc *document) addAdminFields(d decoder, known fields) {
 	known["ceiling"] = func(n node) {
 		doc.ceilings = append(doc.ceilings, decoder{d.report, setting.LayerCeiling}.ceiling(n))
 	}
+	known["managed_secret"] = func(n node) { doc.managed = append(doc.managed, d.managedSecret(n)) }
 	known["gateway"] = func(n node) {
 		d.block(n, fields{
 			"proxy":    stringOf(parseProxy).one(d, &doc.proxy),

@@ -26,7 +26,9 @@ func (a *Admin) Enforce(p *plan.Plan, who Subject, backend string) (trial []plan
 	if err != nil {
 		return nil, err
 	}
-	p.Bounds = a.bounds(ceilings)
+	if p.Bounds, err = a.bounds(ceilings, who); err != nil {
+		return nil, err
+	}
 	return ceilings.Enforce(p, backend)
 }
 
@@ -36,11 +38,11 @@ func (a *Admin) Bounds(who Subject) (plan.Bounds, error) {
 	if err != nil {
 		return plan.Bounds{}, err
 	}
-	return a.bounds(ceilings), nil
+	return a.bounds(ceilings, who)
 }
 
-func (a *Admin) bounds(ceilings ceiling.Set) plan.Bounds {
-	return plan.Bounds{
+func (a *Admin) bounds(ceilings ceiling.Set, who Subject) (plan.Bounds, error) {
+	bounds := plan.Bounds{
 		Deny:     ceilings.Denied(),
 		Network:  ceilings.NetworkBounds(),
 		Proxy:    a.proxy.Value,
@@ -48,6 +50,11 @@ func (a *Admin) bounds(ceilings ceiling.Set) plan.Bounds {
 		Digest:   a.digest,
 		Ceilings: ceilings.Pack(),
 	}
+	managed, err := a.managedFor(who)
+	for _, secret := range managed {
+		bounds.Managed = append(bounds.Managed, secret.Planned())
+	}
+	return bounds, err
 }
 
 // Rebound is what a running sandbox is left with after the administrator's policy is reloaded.
@@ -65,7 +72,10 @@ func (a *Admin) ReboundFor(who Subject) (ReboundFunc, error) {
 	if err != nil {
 		return nil, err
 	}
-	bounds := a.bounds(ceilings)
+	bounds, err := a.bounds(ceilings, who)
+	if err != nil {
+		return nil, err
+	}
 	return func(started plan.Network) Rebound { return Rebound{bounds, ceilings.Restrict(started)} }, nil
 }
 

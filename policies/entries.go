@@ -69,6 +69,14 @@ func (s Secret) describe() string {
 	return description
 }
 
+// ManagedEntries lists the managed secrets, which are not part of the settings.
+func (p *Policy) ManagedEntries() (entries []Entry) {
+	for _, secret := range p.Managed {
+		entries = append(entries, Entry{Setting: "managed_secret", Value: secret.describe(), Source: secret.Source})
+	}
+	return entries
+}
+
 // Digest identifies the effective policy, regardless of where its values were written. It is stored in records and in
 // the journal, so the order and form of what is hashed must not change between versions.
 func (p *Policy) Digest() string {
@@ -82,7 +90,7 @@ func (p *Policy) Digest() string {
 	if rest.Snapshot.Value { // the default, which digests from before this setting do not include
 		rest.Snapshot = Value[bool]{}
 	}
-	entries := setting.AppendEntries(rest.Entries(), "always_hide", p.AlwaysHide...)
+	entries := setting.AppendEntries(append(rest.Entries(), p.ManagedEntries()...), "always_hide", p.AlwaysHide...)
 	for _, e := range setting.AppendEntries(entries, "always_protect", p.AlwaysProtect...) {
 		fields = append(fields, e.Setting, e.Value)
 	}

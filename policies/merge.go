@@ -209,6 +209,9 @@ func (m *merger) finish() (*Policy, error) {
 	}
 	p := m.policy
 	p.deduplicate()
+	if err := m.addManaged(); err != nil {
+		return nil, err
+	}
 	p.restrict(m.checker)
 	if err := m.checker.Err(); err != nil {
 		return nil, err

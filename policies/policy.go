@@ -17,6 +17,8 @@ type Policy struct {
 	// Agents holds that agent and those that `use` names.
 	Agents []Agent `json:"agents"`
 	Settings
+	// Managed holds the administrator's managed secrets. Secrets has none with the same name.
+	Managed []Secret `json:"managed,omitempty"`
 	// AlwaysHide and AlwaysProtect are patterns that no reveal or unprotect undoes.
 	AlwaysHide    []Text `json:"always_hide"`
 	AlwaysProtect []Text `json:"always_protect"`
@@ -30,6 +32,8 @@ type Policy struct {
 	ceilings ceiling.Set
 	// repositorySecrets names the secrets for which the repository's file has or brings a block.
 	repositorySecrets []string
+	// replaced has a note for each secret block that a managed secret has replaced.
+	replaced []string
 }
 
 // Project is a directory that sandboxes are started for.

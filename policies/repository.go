@@ -169,10 +169,10 @@ func moveLower[T cmp.Ordered](current Value[T], from, to *Value[T]) {
 // Notes returns the messages to show the user at a start.
 func (p *Policy) Notes() []string {
 	if len(p.Untrusted) == 0 {
-		return p.secretNotes()
+		return append(p.secretNotes(), p.replaced...)
 	}
 	const format = "%s is not trusted, so only its restrictions apply; `sbxctl trust %s` shows the rest"
-	return []string{fmt.Sprintf(format, RepoFile, p.Project.Argument())}
+	return append([]string{fmt.Sprintf(format, RepoFile, p.Project.Argument())}, p.replaced...)
 }
 
 // Argument returns the project as a command-line argument, quoted for a shell.

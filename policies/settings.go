@@ -99,33 +99,50 @@ func (d decoder) variables(n node) (set []Variable) {
 	return set
 }
 
+// injection holds the attributes that say how a secret is injected.
+type injection struct {
+	hosts          []Text
+	header, prefix Text
+	exclusive      Value[bool]
+}
+
+func (i *injection) fields(d decoder) fields {
+	return fields{
+		"hosts":     stringOf(parseNamedHost).list(d, &i.hosts),
+		"header":    stringOf(parseHeader).one(d, &i.header),
+		"prefix":    stringOf(parsePrefix).one(d, &i.prefix),
+		"exclusive": boolean().one(d, &i.exclusive),
+	}
+}
+
+func (i *injection) isSet() bool {
+	return len(i.hosts) > 0 || i.header.IsSet() || i.prefix.IsSet() || i.exclusive.Value
+}
+
+func (i *injection) applyTo(secret *Secret) {
+	secret.As, secret.Exclusive = plan.AsInject, i.exclusive.Value
+	secret.Hosts = Values(i.hosts)
+	secret.Header = cmp.Or(i.header.Value, "Authorization")
+	secret.Prefix = i.prefix.Value
+	if !i.header.IsSet() && !i.prefix.IsSet() {
+		secret.Prefix = plan.DefaultPrefix
+	}
+}
+
 func (d decoder) secret(n node, secrets *[]Secret) {
 	var (
-		as             Value[plan.Delivery]
-		hosts          []Text
-		header, prefix Text
-		exclusive      Value[bool]
-		from           *From
+		as        Value[plan.Delivery]
+		injection injection
+		from      *From
 	)
 	problemsBefore := len(d.problems)
-	known := fields{
-		"as":        delivery().one(d, &as),
-		"hosts":     stringOf(parseNamedHost).list(d, &hosts),
-		"header":    stringOf(parseHeader).one(d, &header),
-		"prefix":    stringOf(parsePrefix).one(d, &prefix),
-		"exclusive": boolean().one(d, &exclusive),
-	}
+	known := injection.fields(d)
+	known["as"] = delivery().one(d, &as)
 	d.addFromFields(&from, known)
 	name := d.namedBlock(n, parseVariable, known)
-	secret := Secret{Name: name, As: cmp.Or(as.Value, plan.AsEnv), Hosts: Values(hosts), Source: d.source(n)}
-	if as.Value == plan.AsInject || len(hosts) > 0 || header.IsSet() || prefix.IsSet() || exclusive.Value {
-		secret.Exclusive = exclusive.Value
-		secret.As = plan.AsInject
-		secret.Header = cmp.Or(header.Value, "Authorization")
-		secret.Prefix = prefix.Value
-		if !header.IsSet() && !prefix.IsSet() {
-			secret.Prefix = plan.DefaultPrefix
-		}
+	secret := Secret{Name: name, As: cmp.Or(as.Value, plan.AsEnv), Hosts: Values(injection.hosts), Source: d.source(n)}
+	if as.Value == plan.AsInject || injection.isSet() {
+		injection.applyTo(&secret)
 	}
 	secret.From = from
 	secret.onlyFrom = from != nil && !as.IsSet() && secret.As == plan.AsEnv
@@ -133,7 +150,7 @@ func (d decoder) secret(n node, secrets *[]Secret) {
 	case len(d.problems) > problemsBefore: // more messages would only repeat those
 	case as.IsSet() && as.Value != secret.As:
 		d.add(as.Origin.Line, `hosts, header, prefix and exclusive are for as = "inject", not %q`, as.Value)
-	case secret.As == plan.AsInject && len(hosts) == 0:
+	case secret.As == plan.AsInject && len(secret.Hosts) == 0:
 		d.add(n.line, "the injected secret %s needs hosts", name)
 	case len(*secrets) == plan.MaxSecrets:
 		d.add(n.line, "there are more than %d secrets", plan.MaxSecrets)

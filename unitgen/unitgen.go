@@ -227,6 +227,7 @@ func Gateway(p *plan.Plan, h Host) *Unit {
 		onlyNames("RestrictAddressFamilies", "AF_UNIX", "AF_INET", "AF_INET6", "AF_NETLINK"),
 		Property{"RestrictNamespaces", uint64(0), "RestrictNamespaces=yes"},
 		count("LimitNOFILE", 65536),
+		count("LimitCORE", 0),
 		// This backs up the gateway's own check, for ranges that no rule added later can allow.
 		addresses("IPAddressDeny", prefixes("169.254.0.0/16", "224.0.0.0/4", "fe80::/10", "ff00::/8")),
 	)

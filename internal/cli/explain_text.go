@@ -102,7 +102,7 @@ func (e *explanation) heading() (rows [][]string) {
 
 func (e *explanation) settings() [][]string {
 	pathSettings := []string{"filesystem.read", "filesystem.write", "filesystem.copy", "network.host_sockets"}
-	entries := e.Entries()
+	entries := append(e.Entries(), e.ManagedEntries()...)
 	for i, entry := range entries {
 		if entry.Layer.Optional() && slices.Contains(pathSettings, entry.Setting) {
 			entries[i].Value += skipped(entry.Value)

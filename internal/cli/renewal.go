@@ -15,7 +15,10 @@ func (a *app) renewSecret(b backend.Backend, key, name string) error {
 	if err != nil {
 		return fmt.Errorf("cannot change %s in the running sandboxes: %w", name, err)
 	}
-	var failure error
+	return a.reportRenewals(renewals, key, name)
+}
+
+func (a *app) reportRenewals(renewals []record.Renewal, key, name string) (failure error) {
 	for _, r := range renewals {
 		sandbox := fmt.Sprintf("the running sandbox %s of %s", r.Sandbox, r.Project)
 		if r.Problem != "" && r.Injected {

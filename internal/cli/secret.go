@@ -23,11 +23,24 @@ import (
 
 func init() { commands = append(commands, (*app).secretCommand) }
 
-// owner is the project whose secrets a command acts on. With --default, located is nil.
+// owner says whose secrets a command acts on.
 type owner struct {
 	backend backend.Backend
-	key     string
+	// key is empty for all the projects of another user.
+	key string
+	// located is set only for one of the caller's projects.
 	located *planner.Located
+	// user is the argument of --user.
+	user   string
+	asJSON bool
+}
+
+// secretVerb is a subcommand of `secret`. It takes PROJECT, --default or --managed, and then so many names.
+type secretVerb struct {
+	use, short string
+	names      int
+	// ofUser is nil if the subcommand has no --user.
+	own, managed, ofUser func(owner, []string) error
 }
 
 func (a *app) secretCommand() *cobra.Command {
@@ -35,11 +48,13 @@ func (a *app) secretCommand() *cobra.Command {
 		Use: "secret", Short: "Manage a project's API keys and other secrets", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return usageError{errors.New("expected set, list or rm")} },
 	}
-	cmd.AddCommand(
-		a.secretVerb("set PROJECT NAME", "Store a value, from standard input or a hidden prompt", 1, a.setSecret),
-		a.secretVerb("list PROJECT", "List the names that have a value", 0, a.listSecrets),
-		a.secretVerb("rm PROJECT NAME", "Remove a value", 1, a.removeSecret),
-	)
+	for _, verb := range []secretVerb{
+		{"set PROJECT NAME", "Store a value, from standard input or a hidden prompt", 1, a.setSecret, a.setManaged, nil},
+		{"list PROJECT", "List the names that have a value", 0, a.listSecrets, a.listManaged, a.listSecretsOf},
+		{"rm PROJECT NAME", "Remove a value", 1, a.removeSecret, a.removeManaged, a.removeSecretOf},
+	} {
+		cmd.AddCommand(a.secretVerbCommand(verb))
+	}
 	return cmd
 }
 
@@ -52,49 +67,93 @@ func (a *app) removeSecret(o owner, args []string) error {
 	return cmp.Or(a.renewSecret(o.backend, o.key, args[0]), err)
 }
 
-// secretVerb builds a subcommand that takes PROJECT or --default, followed by the given number of names.
-func (a *app) secretVerb(use, short string, names int, verb func(owner, []string) error) *cobra.Command {
-	var flag string
-	var isDefault bool
+type secretFlags struct {
+	owner
+	backendName          string
+	isDefault, isManaged bool
+}
+
+func (a *app) secretVerbCommand(verb secretVerb) *cobra.Command {
+	var f secretFlags
 	cmd := &cobra.Command{
-		Use: use, Short: short, ValidArgsFunction: byPosition(a.completeProjects),
+		Use: verb.use, Short: verb.short, ValidArgsFunction: byPosition(a.completeProjects),
 		Args: func(cmd *cobra.Command, args []string) error {
-			if isDefault {
-				return cobra.ExactArgs(names)(cmd, args)
+			switch {
+			case f.isManaged && (f.isDefault || f.user != ""):
+				return errors.New("--managed is for the whole machine, so it takes neither --default nor --user")
+			case f.asJSON && verb.names > 0 && !f.isManaged:
+				return errors.New("--json needs --managed here")
+			case f.isDefault || f.isManaged:
+				return cobra.ExactArgs(verb.names)(cmd, args)
+			case f.user != "" && verb.names == 0:
+				return cobra.MaximumNArgs(1)(cmd, args)
 			}
-			return cobra.ExactArgs(names+1)(cmd, args)
+			return cobra.ExactArgs(verb.names+1)(cmd, args)
 		},
-		RunE: func(_ *cobra.Command, args []string) (err error) {
-			o := owner{key: plan.DefaultKey}
-			if o.backend, err = a.backend(flag); err != nil {
-				return err
-			}
-			if !isDefault {
-				if o.located, err = a.locate(args[0]); err != nil {
-					return err
-				}
-				o.key = o.located.Project.Key
-				args = args[1:]
-			}
-			return verb(o, args)
-		},
+		RunE: func(_ *cobra.Command, args []string) error { return a.runSecretVerb(verb, f, args) },
 	}
-	backendFlag(cmd, &flag)
-	cmd.Flags().BoolVar(&isDefault, "default", false, "instead of PROJECT: for projects with no value of their own")
+	backendFlag(cmd, &f.backendName)
+	flags := cmd.Flags()
+	flags.BoolVar(&f.isDefault, "default", false, "instead of PROJECT: for your projects with no value of their own")
+	flags.BoolVar(&f.isManaged, "managed", false, "instead of PROJECT: for all users, who cannot read it; root sets it")
+	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
+	if verb.ofUser != nil {
+		flags.StringVar(&f.user, "user", "", "as root: act on the secrets of the user `NAME`")
+	}
 	return cmd
 }
 
-func (a *app) setSecret(o owner, args []string) error {
-	name, _, hasValue := strings.Cut(args[0], "=")
-	if hasValue {
-		return usageError{errors.New("give only the name: other users can read a value in a command line")}
+func (a *app) runSecretVerb(verb secretVerb, f secretFlags, args []string) (err error) {
+	o := f.owner
+	if f.isManaged || o.user != "" {
+		if f.backendName == backend.Rootless {
+			return usageError{errors.New("--managed and --user are only for the systemd backend")}
+		}
+		f.backendName = cmp.Or(f.backendName, backend.Systemd)
+	}
+	if o.backend, err = a.backend(f.backendName); err != nil {
+		return err
+	}
+	switch {
+	case f.isManaged:
+		o.key = plan.ManagedKey
+		return verb.managed(o, args)
+	case f.isDefault:
+		o.key = plan.DefaultKey
+	case o.user == "":
+		if o.located, err = a.locate(args[0]); err != nil {
+			return err
+		}
+		o.key, args = o.located.Project.Key, args[1:]
+	case len(args) > 0:
+		o.key, args = args[0], args[1:]
+	}
+	if o.user != "" {
+		return verb.ofUser(o, args)
+	}
+	return verb.own(o, args)
+}
+
+// askForSecret checks the name before it reads a value.
+func (a *app) askForSecret(o owner, name string) ([]byte, error) {
+	if strings.Contains(name, "=") {
+		return nil, usageError{errors.New("give only the name: other users can read a value in a command line")}
 	}
 	if err := store.CheckSecret(o.key, name, []byte("?")); err != nil {
-		return err
+		return nil, err
 	}
 	value, err := a.readSecret(name)
 	if err != nil {
-		return fmt.Errorf("cannot read the value: %w", err)
+		return nil, fmt.Errorf("cannot read the value: %w", err)
+	}
+	return value, nil
+}
+
+func (a *app) setSecret(o owner, args []string) error {
+	name := args[0]
+	value, err := a.askForSecret(o, name)
+	if err != nil {
+		return err
 	}
 	deliveries, blocks := a.usesOf(o, name)
 	if err := checkInjectable(name, value, blocks); err != nil {
@@ -104,7 +163,7 @@ func (a *app) setSecret(o owner, args []string) error {
 		return fmt.Errorf("cannot set %s: %w", name, err)
 	}
 	if o.located == nil {
-		a.note("stored %s for every project that has no value of its own", name)
+		a.noteDefault(name)
 		return a.renewSecret(o.backend, o.key, name)
 	}
 	a.note("stored %s for %s", name, o.located.Project.Name)
@@ -116,6 +175,23 @@ func (a *app) setSecret(o owner, args []string) error {
 		a.hint("add `secret %q {}` to the project's policy", name)
 	}
 	return a.renewSecret(o.backend, o.key, name)
+}
+
+func (a *app) noteDefault(name string) {
+	a.note("stored %s for every project that has no value of its own", name)
+	if os.Geteuid() == 0 {
+		a.note("it serves only root's own sandboxes")
+		a.hint("to give a key to all users, run `sbxctl secret set --managed %s`", name)
+		return
+	}
+	catalog, err := a.catalog()
+	if err != nil {
+		return
+	}
+	managed, _ := catalog.Managed()
+	if slices.ContainsFunc(managed, func(s policies.Secret) bool { return s.Name == name }) {
+		a.note("it is not used, because your administrator manages %s", name)
+	}
 }
 
 // usesOf returns how the owner's policy delivers a secret, and the blocks that deliver it or could come to.
@@ -164,21 +240,4 @@ func (a *app) readSecret(name string) ([]byte, error) {
 	fmt.Fprintf(a.stderr, "Value of %s (hidden): ", name)
 	defer fmt.Fprintln(a.stderr)
 	return term.ReadPassword(0)
-}
-
-func (a *app) listSecrets(o owner, _ []string) error {
-	own, defaults, err := o.backend.Secrets(o.key)
-	if err != nil {
-		return err
-	}
-	var rows [][]string
-	for _, name := range own {
-		rows = append(rows, []string{name})
-	}
-	for _, name := range defaults {
-		if !slices.Contains(own, name) {
-			rows = append(rows, []string{name, "(default)"})
-		}
-	}
-	return a.printTable(rows)
 }

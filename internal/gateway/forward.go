@@ -25,7 +25,7 @@ type exchange struct {
 	// body is nil if the request has none.
 	body *requestBody
 	// secrets must be masked in the response.
-	secrets inject.Secrets
+	secrets inject.Masks
 }
 
 // forward sends an allowed request to the server and streams the response back.

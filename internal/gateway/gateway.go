@@ -73,7 +73,7 @@ func newGateway(config plan.Gateway, rulesPath string, book *logbook.Book) (*gat
 	halfClosed := new(halfClosedConns)
 	g := &gateway{
 		controlPath:   config.Control,
-		keys:          &keyring{initial: config.Keys},
+		keys:          &keyring{initial: config.Keys, managedSealKey: config.ManagedSealKey},
 		authority:     config.Authority,
 		rules:         rules,
 		book:          book,

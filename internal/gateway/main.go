@@ -42,6 +42,8 @@ func Main() error {
 	if err != nil {
 		return err
 	}
+	// The file has the key to the managed secrets. The next open gets its number, and no code reads from that.
+	os.Stdin.Close()
 	logFile, err := os.Stdout.Stat()
 	if err != nil {
 		return fmt.Errorf("cannot use the log: %w", err)

@@ -35,7 +35,7 @@ func (s *session) checkRequest(r *http.Request) (verdict.Target, verdict.Verdict
 	if !isWebSocket(r.Header) {
 		r.Header.Del("Upgrade")
 	}
-	if policy.HasHTTPRules(s.target) || policy.Guarded(s.target) {
+	if policy.HasHTTPRules(s.target) || policy.Guarded(s.target) || s.keys.under(policy).For(s.target).HasManaged() {
 		removeOverrides(r.Header)
 	}
 	if policy.HasHTTPRules(s.target) {

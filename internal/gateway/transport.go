@@ -62,7 +62,8 @@ func (t *transport) keys() inject.Keys {
 	s := t.session
 	policy := s.rules.current()
 	keys := s.keys.under(policy).For(s.target)
-	if policy.Guarded(s.target) { // a key is added after the checks, and the user chooses its header and value
+	// A key is added after the checks, and the user chooses its header and value.
+	if policy.Guarded(s.target) || keys.HasManaged() {
 		keys = keys.NotIn(changesMeaning)
 	}
 	if exclusive := policy.Exclusive(s.target); len(exclusive) > 0 {

@@ -124,7 +124,7 @@ func (b *builder) hasKey(agent *agentSettings) bool {
 			return b.keyFor(p) != nil || p.hasKeyInside || (len(p.secrets) == 0 && p.hint == "")
 		}
 	}
-	return slices.ContainsFunc(b.plan.Secrets, func(s plan.Secret) bool {
+	return slices.ContainsFunc(b.plan.AllSecrets(), func(s plan.Secret) bool {
 		return strings.Contains(agent.Login.Hint, s.Name) || s.Origin.File == agent.Origin.File
 	})
 }

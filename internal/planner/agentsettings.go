@@ -125,7 +125,7 @@ func (b *builder) isSafeVariable(agent *agentSettings, name string) bool {
 }
 
 func (b *builder) deliversSecret(name string) bool {
-	return slices.ContainsFunc(b.plan.Secrets, func(s plan.Secret) bool { return s.Name == name })
+	return slices.ContainsFunc(b.plan.AllSecrets(), func(s plan.Secret) bool { return s.Name == name })
 }
 
 func (b *builder) nameChanges(file *settingsFile, changes []settings.Change) {

@@ -159,13 +159,13 @@ func anyRule(rules []plan.Rule, matches func(rule, host hostrule.Rule) bool, hos
 // redirectSecrets makes the provider's host the only one that gets its keys. It changes only the blocks of agents: the
 // user's own block says where they want the key to go.
 func (b *builder) redirectSecrets(p *Provider, isAllowed func(hostrule.Rule) bool) {
-	if p.problem != "" || !p.TLS || p.HostPort != 0 || p.Untrusted {
+	if p.problem != "" || !p.TLS || p.HostPort != 0 || p.Untrusted || b.yieldToManaged(p) {
 		return
 	}
 	for _, name := range p.secrets {
 		at := slices.IndexFunc(b.policy.Secrets, func(s policies.Secret) bool { return s.Name == name })
 		if at < 0 {
-			if p.hasKeyInside || !isAllowed(p.rule()) {
+			if p.hasKeyInside || !isAllowed(p.rule()) || b.policy.ManagedSecret(name) != nil {
 				continue
 			}
 			at = len(b.policy.Secrets)
@@ -195,17 +195,20 @@ func (b *builder) redirectSecrets(p *Provider, isAllowed func(hostrule.Rule) boo
 	})
 }
 
-// keyFor returns the secret that the provider will get, or nil.
-func (b *builder) keyFor(p *Provider) *plan.Secret {
-	reaches := func(host string) bool {
+// isReachedBy reports whether a key that is injected for these hosts would get to the provider's base URL.
+func (p *Provider) isReachedBy(hosts []string) bool {
+	return slices.ContainsFunc(hosts, func(host string) bool {
 		rule, err := hostrule.Parse(host)
 		rule.Port = cmp.Or(rule.Port, 443)
 		return err == nil && p.TLS && p.HostPort == 0 && rule.Allows(p.rule())
-	}
-	for i, s := range b.plan.Secrets {
-		if slices.Contains(p.secrets, s.Name) &&
-			(s.As != plan.AsInject || p.Host == "" || slices.ContainsFunc(s.Hosts, reaches)) {
-			return &b.plan.Secrets[i]
+	})
+}
+
+// keyFor returns the secret that the provider will get, or nil.
+func (b *builder) keyFor(p *Provider) *plan.Secret {
+	for _, s := range b.plan.AllSecrets() {
+		if slices.Contains(p.secrets, s.Name) && (s.As != plan.AsInject || p.Host == "" || p.isReachedBy(s.Hosts)) {
+			return &s
 		}
 	}
 	return nil
@@ -246,7 +249,14 @@ func (b *builder) checkKey(p *Provider) *fail.Error {
 	}
 	stored := slices.IndexFunc(b.plan.Secrets, func(s plan.Secret) bool { return slices.Contains(p.secrets, s.Name) })
 	canInject := p.TLS && p.HostPort == 0 && b.plan.Network.Mode != plan.ModeHost
-	switch {
+	switch managed := b.managedFor(p); {
+	case managed != nil && b.whyNoManaged() != "" && p.isReachedBy(managed.Hosts):
+		return refuse(fmt.Sprintf("%s is managed, and %s", managed.Name, b.whyNoManaged())).
+			WithHint(`start it with --backend systemd, in network mode "allowlist"`)
+	case managed != nil && !p.isReachedBy(managed.Hosts):
+		return refuse(fmt.Sprintf("%s is managed, and %s sends it only to %s",
+			managed.Name, managed.Origin, strings.Join(managed.Hosts, ", "))).
+			WithHint("remove that setting, or ask your administrator")
 	case p.Key != "" && !canInject:
 		return refuse("sbx injects keys only into HTTPS to other machines").
 			WithHint("to let the sandbox read the key, add secret %q {} to the project's policy and run `%s`",

@@ -68,7 +68,7 @@ func (b *builder) interceptedHosts() []string {
 		return nil
 	}
 	var hosts []string
-	for _, secret := range slices.Concat(b.plan.Secrets, b.plan.Network.Awaited) {
+	for _, secret := range slices.Concat(b.plan.AllSecrets(), b.plan.Network.Awaited) {
 		hosts = append(hosts, secret.Hosts...)
 	}
 	for _, rule := range b.plan.Network.HTTP {

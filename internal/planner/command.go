@@ -75,7 +75,7 @@ func (b *builder) withSetup(agent policies.Agent, args []string) []string {
 		return args
 	}
 	inputs := agent.Setup
-	for _, secret := range b.plan.Secrets {
+	for _, secret := range b.plan.AllSecrets() {
 		inputs += "\x00" + secret.Name + "=" + string(secret.As)
 	}
 	sum := sha256.Sum256([]byte(inputs))

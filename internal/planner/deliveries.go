@@ -15,10 +15,16 @@ type Delivery struct {
 	policies.Secret
 	// agents lists those that get it in this way. "" stands for any other command.
 	agents []string
+	// managed is true if the block is the administrator's, and so is the value.
+	managed bool
 }
 
 // Deliveries returns each way in which the policy delivers a secret.
 func (l *Located) Deliveries(name string) (all []Delivery) {
+	managed, _ := l.Catalog.Managed()
+	if at := slices.IndexFunc(managed, func(s policies.Secret) bool { return s.Name == name }); at >= 0 {
+		return []Delivery{{Secret: managed[at], agents: []string{""}, managed: true}}
+	}
 	for _, agent := range append([]string{""}, l.Catalog.Agents()...) {
 		policy, err := l.policyWithProviders(agent)
 		if err != nil {
@@ -28,7 +34,7 @@ func (l *Located) Deliveries(name string) (all []Delivery) {
 		if at < 0 {
 			continue
 		}
-		found := Delivery{policy.Secrets[at], []string{agent}}
+		found := Delivery{Secret: policy.Secrets[at], agents: []string{agent}}
 		if same := slices.IndexFunc(all, func(d Delivery) bool { return d.way() == found.way() }); same >= 0 {
 			all[same].agents = append(all[same].agents, agent)
 		} else {
@@ -62,6 +68,8 @@ func (d Delivery) String() string {
 
 func (d Delivery) way() string {
 	switch {
+	case d.managed:
+		return fmt.Sprintf("it is not used, because your administrator manages %s (%s)", d.Name, d.Origin)
 	case d.From != nil:
 		return fmt.Sprintf("it is not used, because %s reads %s from %s", d.From.Origin, d.Name, d.From)
 	case d.As == plan.AsInject:

@@ -251,7 +251,7 @@ func (t *gitTranslator) bringRoots(v gitValue) []git.Setting {
 // credentialHelpers makes git send a token's placeholder as its password, which the gateway then replaces.
 func (b *builder) credentialHelpers() []git.Setting {
 	var entries []git.Setting
-	for _, secret := range b.plan.Secrets {
+	for _, secret := range b.plan.AllSecrets() {
 		if secret.As != plan.AsInject || !strings.EqualFold(secret.Header, "Authorization") {
 			continue
 		}

@@ -103,6 +103,8 @@ type builder struct {
 	referred map[string]bool
 	// redirected holds the names of the secrets that go to a provider's base URL.
 	redirected map[string]bool
+	// yielded holds the names of the agents' secrets that were left out for a managed one.
+	yielded []string
 	// secretsAsWritten holds the policy's secrets before any was redirected.
 	secretsAsWritten []policies.Secret
 	// behindCeilings is true for a running sandbox that lacks some of the ceilings' hide or protect patterns.

@@ -1,8 +1,6 @@
 package planner
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 
@@ -18,7 +16,7 @@ func (b *builder) storedSecrets() (names []string, err error) {
 			names = append(names, secret.Name)
 		}
 	}
-	if len(names) == 0 || b.req.Stored == nil {
+	if len(names)+len(b.yielded) == 0 || b.req.Stored == nil {
 		return names, nil
 	}
 	own, defaults, err := b.req.Stored(b.Project.Key)
@@ -49,7 +47,12 @@ func (b *builder) deliverSecrets() error {
 			return err
 		}
 	}
-	return nil
+	for _, name := range b.yielded {
+		if slices.Contains(stored, name) {
+			b.leaveOut("your secret %s, since a managed one takes its place", name)
+		}
+	}
+	return b.deliverManaged()
 }
 
 func (b *builder) secretCommand(name string) string {
@@ -57,13 +60,9 @@ func (b *builder) secretCommand(name string) string {
 }
 
 func (b *builder) planSecret(from policies.Secret) plan.Secret {
-	secret := plan.Secret{Name: from.Name, As: from.As, Origin: from.Origin, Read: from.From != nil}
+	secret := from.Planned()
 	if secret.As == plan.AsInject {
-		secret.Hosts = from.Hosts
-		secret.Header = from.Header
-		secret.Prefix = from.Prefix
-		secret.Exclusive = from.Exclusive
-		secret.Placeholder = Placeholder(b.Project.Key, secret.Name, secret.Hosts)
+		secret.Placeholder = plan.Placeholder(b.Project.Key, secret.Name, secret.Hosts)
 	}
 	return secret
 }
@@ -93,15 +92,4 @@ func (b *builder) refuseInjection(secret policies.Secret) error {
 	const format = `the secret %s cannot be kept out of the sandbox in network mode "host", which has no gateway`
 	return refusal(secret.Origin, format, secret.Name).
 		WithHint(`write secret %q { as = "env" } in the project, or use mode = "allowlist"`, secret.Name)
-}
-
-// Placeholder returns the fake key that a project's sandboxes see for an injected secret. It is the same on every run,
-// because agents remember a key that the user approved. It is not derived from the secret's value.
-func Placeholder(projectKey, name string, hosts []string) string {
-	sum := sha256.Sum256([]byte(projectKey + "\x00" + name))
-	start := plan.PlaceholderStart
-	if slices.Contains(hosts, "api.github.com") {
-		start = plan.GitHubPlaceholderStart
-	}
-	return start + hex.EncodeToString(sum[:20])
 }

@@ -55,7 +55,7 @@ func (b *builder) isSetUpByHand(name string) bool {
 	}
 	own := func(source policies.Source) bool { return source.Origin.File == with.Agent.Origin.File }
 	hasSecret := slices.ContainsFunc(with.Secrets, func(s policies.Secret) bool {
-		isDelivered := slices.ContainsFunc(b.plan.Secrets, func(d plan.Secret) bool { return d.Name == s.Name })
+		isDelivered := slices.ContainsFunc(b.plan.AllSecrets(), func(d plan.Secret) bool { return d.Name == s.Name })
 		isAgents := own(s.Source) || strings.Contains(with.Agent.Login.Hint, s.Name)
 		return isAgents && (isDelivered || b.env[s.Name] != "")
 	})

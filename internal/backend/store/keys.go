@@ -119,7 +119,7 @@ func (s Store) renewKey(r record.Record, name string, decrypt Decrypt, renewal *
 		if key == nil || key.Read || key.Unlisted {
 			return errUnchanged
 		}
-		renewal.Injected, renewal.From, renewal.NoVariable = true, from, delivered < 0
+		renewal.Injected, renewal.From, renewal.NoVariable = !rules.Manages(name), from, delivered < 0
 		setValue(key, value, inside.SealKey)
 		if value == nil {
 			return nil // no budget may stand in the way of that

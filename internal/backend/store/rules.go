@@ -38,6 +38,12 @@ func (s Store) BeginRules(p *plan.Plan) error {
 	if err := s.KeepPlan(p); err != nil {
 		return err
 	}
+	// An edit that finds the folder must also find the rules.
+	unlock, err := s.lockRules(context.Background(), p.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	live := s.LiveDir(p.ID)
 	if err := errors.Join(os.Mkdir(live, 0o700), os.Chmod(live, liveMode)); err != nil {
 		return fmt.Errorf("cannot create the sandbox's folder: %w", err)
@@ -52,12 +58,12 @@ func (s Store) BeginRules(p *plan.Plan) error {
 
 func (s Store) rulesPath(id string) string { return filepath.Join(s.LiveDir(id), plan.RulesFile) }
 
-// chargeRules leaves out the bounds, whose size is the administrator's choice and not the user's.
+// chargeRules leaves out the bounds and the managed keys, whose size is the administrator's choice.
 func (s Store) chargeRules(id string, rules plan.Rules) error {
 	if s.Charge == nil {
 		return nil
 	}
-	rules.Bounds = plan.Bounds{}
+	rules.Bounds, rules.Managed = plan.Bounds{}, nil
 	data, err := wire.Marshal(rules)
 	if err != nil {
 		return err
@@ -66,6 +72,11 @@ func (s Store) chargeRules(id string, rules plan.Rules) error {
 }
 
 func (s Store) writeRules(id string, rules plan.Rules) error {
+	if s.Complete != nil {
+		if err := s.Complete(id, &rules); err != nil {
+			return err
+		}
+	}
 	data, err := wire.Marshal(rules.ForAnyRelease())
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"sbx/internal/host/atomicfile"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
 	"sbx/internal/model/text"
 )
 
@@ -146,6 +147,21 @@ func (s Store) Secrets(uid uint32, key string) (own, defaults []string, err erro
 		defaults, err = s.secretNames(uid, plan.DefaultKey)
 	}
 	return own, defaults, err
+}
+
+// AllSecrets lists everything that is stored for a user.
+func (s Store) AllSecrets(uid uint32) (all []record.StoredSecret, err error) {
+	keys, err := names(s.secretsDir(uid, ""))
+	for _, key := range slices.DeleteFunc(keys, func(key string) bool { return key == plan.ManagedKey }) {
+		stored, err := s.secretNames(uid, key)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range stored {
+			all = append(all, record.StoredSecret{Key: key, Name: name})
+		}
+	}
+	return all, err
 }
 
 func (s Store) secretNames(uid uint32, key string) ([]string, error) {

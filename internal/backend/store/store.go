@@ -12,6 +12,7 @@ import (
 
 	"sbx/internal/host/atomicfile"
 	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 )
 
 // Store is one backend's files.
@@ -20,6 +21,9 @@ type Store struct {
 	State, Run string
 	// Charge, if set, is asked before a sandbox's rules are written for its user, and may refuse their size.
 	Charge func(id, path string, size int) error
+	// Complete, if set, has the last word on a sandbox's rules each time that they are written. It runs under their
+	// lock, so it must not wait for anything.
+	Complete func(id string, rules *plan.Rules) error
 }
 
 // RunDir is a running sandbox's folder, which only the backend can enter.

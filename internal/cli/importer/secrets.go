@@ -11,7 +11,6 @@ import (
 
 	"sbx/internal/backend/store"
 	"sbx/internal/model/plan"
-	"sbx/internal/planner"
 	"sbx/internal/planner/settings"
 	"sbx/policies"
 	"sbx/policies/edit"
@@ -69,7 +68,7 @@ func (it *Item) protect(c credential) (string, error) {
 	if it.canInject(c.to) {
 		block := policies.Secret{As: plan.AsInject, Hosts: []string{c.to.rule()}, Header: c.header, Prefix: c.prefix}
 		name, err := it.addSecret(c, block)
-		return planner.Placeholder(it.req.Project.Key, name, block.Hosts), err
+		return plan.Placeholder(it.req.Project.Key, name, block.Hosts), err
 	}
 	if c.reference != "" {
 		name, err := it.addSecret(c, policies.Secret{As: plan.AsEnv})

@@ -73,7 +73,7 @@ func TestPlaceholderIsReplacedWhereItIsAndMasked(t *testing.T) {
 		if got, want := describe(r), describe(request(c.name, c.want)); err != nil || got != want {
 			t.Errorf("%s %s became %s (%v), want %s", c.name, c.value, got, err, want)
 		}
-		if echo := secrets.Mask(c.want); !strings.Contains(echo, "********") || strings.Contains(echo, "cret") {
+		if echo := secrets[1].Mask(c.want); !strings.Contains(echo, "********") || strings.Contains(echo, "cret") {
 			t.Errorf("an echo would show %s", echo)
 		}
 	}

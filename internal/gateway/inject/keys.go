@@ -4,6 +4,7 @@ package inject
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ type key struct {
 	// removed is true for a key that has no value now. Its former values are still masked.
 	removed bool
 	former  []string
+	managed bool
 }
 
 // NewKeys parses keys whose Value has been filled in.
@@ -33,6 +35,7 @@ func NewKeys(planned []plan.Key) (Keys, error) {
 		for _, value := range p.Former {
 			keys[i].former = append(keys[i].former, strings.TrimSpace(string(value)))
 		}
+		keys[i].managed = p.Managed
 		keys[i].Header = http.CanonicalHeaderKey(p.Header)
 		for _, host := range p.Hosts {
 			rule, err := hostrule.Parse(host)
@@ -68,31 +71,40 @@ func (ks Keys) filter(keep func(key) bool) Keys {
 	return kept
 }
 
-// Inject puts each key where the request has its placeholder. A request that has neither such a placeholder nor a
-// credential of its own gets the first key for each header. Inject returns the strings to mask in the response.
-func (ks Keys) Inject(r *http.Request) (Secrets, error) {
+// Inject adds each key whose placeholder the request has. A request that has neither such a placeholder nor a
+// credential of its own gets the first key for each header. Inject returns what to mask in the response.
+func (ks Keys) Inject(r *http.Request) (Masks, error) {
 	if len(ks) == 0 {
 		return nil, nil
 	}
-	var secrets Secrets
-	var used Keys
 	valid := ks.filter(func(k key) bool { return !k.removed })
 	// Next to another credential, ?key= may be data that the server stores in that other account.
 	inQuery := !ks.hasOwnHeader(r)
-	for _, k := range valid {
+	var used Keys
+	var ofManaged, ofUser Secrets
+	// These headers are set last, so that no placeholder of the user's is searched for in a managed key.
+	last := http.Header{}
+	for _, k := range valid.filter(isManaged) {
+		if value, form := k.takePlaceholder(r); value != "" {
+			last.Set(k.Header, value)
+			used = append(used, k)
+			ofManaged = ofManaged.with(form)
+		}
+	}
+	for _, k := range valid.filter(isUsers) {
 		sent, err := k.replacePlaceholder(r, inQuery)
 		if err != nil {
 			return nil, err
 		}
 		if len(sent) > 0 {
 			used = append(used, k)
-			secrets = secrets.with(sent...)
+			ofUser = ofUser.with(sent...)
 		}
 	}
 	if len(used) == 0 && !ks.hasOwnCredential(r) {
 		used = valid.firstForEachHeader()
 		for _, k := range used {
-			r.Header.Set(k.Header, k.Prefix+k.value)
+			last.Set(k.Header, k.Prefix+k.value)
 		}
 	}
 	for _, k := range used {
@@ -101,10 +113,21 @@ func (ks Keys) Inject(r *http.Request) (Secrets, error) {
 			return nil, fmt.Errorf(format, k.Name)
 		}
 	}
+	maps.Copy(r.Header, last)
+	return Masks{ks.filter(isManaged).addValues(ofManaged), ks.filter(isUsers).addValues(ofUser)}, nil
+}
+
+func isManaged(k key) bool { return k.managed }
+func isUsers(k key) bool   { return !k.managed }
+
+// HasManaged reports whether any of the keys is a managed one.
+func (ks Keys) HasManaged() bool { return slices.ContainsFunc(ks, isManaged) }
+
+func (ks Keys) addValues(secrets Secrets) Secrets {
 	for _, k := range ks {
 		secrets = secrets.with(k.value).with(k.former...)
 	}
-	return secrets, nil
+	return secrets
 }
 
 func (ks Keys) firstForEachHeader() Keys {

@@ -38,3 +38,27 @@ func (s Secrets) MaskHeader(header http.Header) {
 		}
 	}
 }
+
+// Masks are applied one after the other, the managed keys first. A key of the user's that overlaps a managed one could
+// otherwise spoil its mask, or show by being masked that it has guessed a part of it.
+type Masks []Secrets
+
+// MaskHeader masks every value in place.
+func (m Masks) MaskHeader(header http.Header) {
+	for _, secrets := range m {
+		secrets.MaskHeader(header)
+	}
+}
+
+// LimitCompression is Secrets.LimitCompression for all of them.
+func (m Masks) LimitCompression(header http.Header) { slices.Concat(m...).LimitCompression(header) }
+
+// MaskResponse is Secrets.MaskResponse for each of them.
+func (m Masks) MaskResponse(response *http.Response) error {
+	for _, secrets := range m {
+		if err := secrets.MaskResponse(response); err != nil {
+			return err
+		}
+	}
+	return nil
+}

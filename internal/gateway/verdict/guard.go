@@ -24,7 +24,8 @@ type guard struct {
 
 type exclusiveSecret struct {
 	plan.Secret
-	hosts list
+	hosts   list
+	managed bool
 }
 
 // anyPort returns the rule without its port. A server that listens on two ports must not be reached on the other.
@@ -34,11 +35,12 @@ func anyPort(r rule) rule {
 }
 
 func (p *Policy) compileExclusive(c *compiler) {
-	for _, key := range p.Rules.Keys {
-		if !key.Exclusive || key.Unlisted {
+	for i, key := range slices.Concat(p.Rules.Managed, p.Rules.Keys) {
+		managed := i < len(p.Rules.Managed)
+		if !key.Exclusive || key.Unlisted || (!managed && p.Rules.Manages(key.Name)) {
 			continue
 		}
-		secret := exclusiveSecret{Secret: key.Secret}
+		secret := exclusiveSecret{Secret: key.Secret, managed: managed}
 		for _, host := range key.Hosts {
 			r := anyPort(c.rule(plan.Rule{Host: host, Origin: key.Origin}))
 			secret.hosts = append(secret.hosts, r)
@@ -48,11 +50,14 @@ func (p *Policy) compileExclusive(c *compiler) {
 	}
 }
 
-// Exclusive returns the exclusive secrets of the target's host, whether or not they have a value.
+// Exclusive returns the exclusive secrets of the target's host, whether or not they have a value. If one is
+// managed, the user's own are left out, or else the user could admit any credential by calling it exclusive.
 func (p *Policy) Exclusive(t Target) (secrets []plan.Secret) {
-	for _, secret := range p.exclusive {
-		if secret.hosts.has(t.DeniedBy) {
+	managed := false
+	for _, secret := range p.exclusive { // the managed ones come first
+		if secret.hosts.has(t.DeniedBy) && (secret.managed || !managed) {
 			secrets = append(secrets, secret.Secret)
+			managed = secret.managed
 		}
 	}
 	return secrets

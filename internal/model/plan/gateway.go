@@ -11,6 +11,8 @@ type Gateway struct {
 	Control   string
 	Authority *Authority
 	Keys      []Key
+	// ManagedSealKey opens the values in Rules.Managed. Only sbxd sets it, and no other process of the user's gets it.
+	ManagedSealKey *[32]byte `cbor:",omitempty"`
 }
 
 // Key is an injected secret. Its value is Value, or, if Credential is set, the content of the unit's
@@ -21,6 +23,8 @@ type Key struct {
 	Credential string
 	// Former holds earlier values, which are only masked.
 	Former [][]byte `cbor:"-"`
+	// Managed is true for a key from Rules.Managed.
+	Managed bool `cbor:"-"`
 }
 
 // RulesFile is the name of the file, in the gateway's working directory, that holds Rules.
@@ -36,6 +40,8 @@ type Rules struct {
 	Answers map[string]Answer
 	// Keys is empty in the rules of a sandbox that 0.1.1 started.
 	Keys []LiveKey
+	// Managed holds the secrets of Bounds.Managed with their values. Each replaces the one in Keys with its name.
+	Managed []LiveKey `cbor:",omitempty"`
 }
 
 // Answer is the user's reply to a question of --ask.

@@ -23,6 +23,9 @@ type Plan struct {
 	Limits  Limits   `json:"limits"`
 	Guard   Guard    `json:"guard"`
 
+	// Managed lists the managed secrets that the sandbox has a placeholder for. The backend goes by Bounds instead.
+	Managed []Secret `cbor:"managed,omitempty" json:"managed,omitempty"`
+
 	// Home is the user's home. The project's own home appears at this path.
 	Home string `json:"home"`
 	// GID is the caller's primary group, which the bus does not distinguish from their other groups.
@@ -109,6 +112,8 @@ type Bounds struct {
 	Network []NetworkBound
 	// Ceilings lets the gateway refuse a request at once. ceiling.Unpack reads it.
 	Ceilings []byte `cbor:",omitempty"`
+	// Managed lists the managed secrets that the user may use.
+	Managed []Secret `cbor:",omitempty"`
 	// Proxy is a URL, with credentials if it needs them.
 	Proxy   string
 	NoProxy []string

@@ -60,7 +60,7 @@ func (p *Plan) Reach() Reach {
 		}
 		reach.Mounts = append(reach.Mounts, shown)
 	}
-	for _, secret := range p.Secrets {
+	for _, secret := range p.AllSecrets() {
 		reach.Secrets = append(reach.Secrets, Secret{Name: secret.Name, As: secret.As, Hosts: secret.Hosts})
 	}
 	return reach

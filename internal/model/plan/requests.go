@@ -58,7 +58,7 @@ func (r Rules) ForAnyRelease() Rules {
 			hosts = append(hosts, b.Guarded()...)
 		}
 	}
-	for _, key := range r.Keys {
+	for _, key := range slices.Concat(r.Keys, r.Managed) {
 		for _, host := range key.Hosts {
 			if key.Exclusive && !key.Unlisted {
 				hosts = append(hosts, Rule{host, key.Origin})

@@ -61,7 +61,7 @@ func (p *Plan) Validate() error {
 	switch {
 	case !ValidID(p.ID):
 		return fmt.Errorf("%.40q is not a sandbox's id", p.ID)
-	case !ValidKey(p.Project.Key) || p.Project.Key == DefaultKey:
+	case !ValidKey(p.Project.Key) || p.Project.Key == DefaultKey || p.Project.Key == ManagedKey:
 		return fmt.Errorf("%.40q is not a project's key", p.Project.Key)
 	case p.Project.Name == "" || len(p.Project.Name) > 255 || len(p.Digest) > maxName:
 		return errors.New("the project's name or digest has a wrong length")

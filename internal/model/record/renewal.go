@@ -16,3 +16,14 @@ type Renewal struct {
 	// Problem says why the change may not have reached the sandbox.
 	Problem string
 }
+
+// ManagedChange is the result of setting or removing a managed secret.
+type ManagedChange struct {
+	// Changed is false if the secret had that value already, or had none to remove.
+	Changed bool
+	// Sandboxes counts the running sandboxes that the secret is for.
+	Sandboxes int
+}
+
+// StoredSecret names a value that a user has stored. Key is a project's, or plan.DefaultKey.
+type StoredSecret struct{ Key, Name string }

@@ -211,7 +211,7 @@ func (p *project) isOwn(c change) bool {
 
 func (p *project) isHarmless(path string) bool {
 	data, err := p.access.Read(path, maxSecretSize)
-	return err == nil && dotenv.Harmless(filepath.Base(path), data, p.example(path), p.plan.Secrets...)
+	return err == nil && dotenv.Harmless(filepath.Base(path), data, p.example(path), p.plan.AllSecrets()...)
 }
 
 // exposedNotes names the injected secrets that the sandbox can read all the same, in the files that they came from.
@@ -223,7 +223,7 @@ func (p *project) exposedNotes() (notes []string) {
 			continue
 		}
 		data, _ := p.access.Read(path, maxSecretSize) // the planner has just read it
-		for _, s := range p.plan.Secrets {
+		for _, s := range p.plan.AllSecrets() {
 			if value, _ := dotenv.Value(data, s.Name); s.As == plan.AsInject && value != "" {
 				notes = append(notes, fmt.Sprintf(format, s.Name, text.Line(p.rules.Rel(path))))
 			}
@@ -295,7 +295,7 @@ func (p *project) view(path string, s *secret) plan.Mount {
 	}
 	if !s.tracked && s.level == rules.Default {
 		if data, err := p.access.Read(path, maxSecretSize); err == nil {
-			shown := dotenv.Placeholders(filepath.Base(path), data, p.example(path), p.plan.Secrets...)
+			shown := dotenv.Placeholders(filepath.Base(path), data, p.example(path), p.plan.AllSecrets()...)
 			return plan.Mount{Kind: plan.File, Data: shown[:min(len(shown), plan.MaxCoverData)]}
 		}
 	}

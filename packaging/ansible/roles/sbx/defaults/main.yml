@@ -9,6 +9,9 @@ sbx_package: sbx
 # Files on the controller, named *.hcl. They replace all policy files in /etc/sbx/policy.d.
 sbx_policy_files: "{{ query('ansible.builtin.fileglob', playbook_dir + '/policy/*.hcl') }}"
 
+# The value of each managed secret by its name, or null to remove it. Keep the values in a vault.
+sbx_managed_secrets: {}
+
 # The escape test runs as this user, in a temporary project below a folder that the user's ceilings allow.
 sbx_verify: true
 sbx_verify_user: root

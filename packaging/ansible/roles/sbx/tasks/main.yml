@@ -14,6 +14,10 @@
   when: not ansible_check_mode
   changed_when: false
 
+- name: Distribute the managed secrets
+  ansible.builtin.import_tasks: secrets.yml
+  when: sbx_managed_secrets | length > 0 and not ansible_check_mode
+
 - name: Run the escape test
   ansible.builtin.import_tasks: verify.yml
   when: sbx_verify | bool and not ansible_check_mode

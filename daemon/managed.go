@@ -1,0 +1,157 @@
+package daemon
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/godbus/dbus/v5"
+
+	"sbx/internal/backend/store"
+	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
+	"sbx/internal/model/record"
+	"sbx/internal/proto/wire"
+	"sbx/unitgen"
+)
+
+// managedSecrets holds the values that root has stored for the whole machine.
+//
+// A value goes nowhere but into gateways' rules. There it is encrypted with a key that only sbxd and that gateway have.
+// No part of a plan says which values a sandbox gets, or where they are sent.
+type managedSecrets struct {
+	// changing is held during a change, which nothing but another change waits for.
+	changing sync.Mutex
+	// values is replaced as a whole, so that it can be read under the lock on a sandbox's rules.
+	values atomic.Pointer[map[string][]byte]
+}
+
+// load leaves out a value that it cannot decrypt, so that root can set it again.
+func (m *managedSecrets) load(files store.Store) {
+	values := map[string][]byte{}
+	names, _, err := files.Secrets(0, plan.ManagedKey)
+	if err != nil {
+		log.Printf("cannot list the managed secrets: %v", err)
+	}
+	for _, name := range names {
+		value, _, err := files.Secret(0, plan.Project{Key: plan.ManagedKey}, name)
+		if err == nil {
+			value, err = decrypt(0, plan.ManagedKey, name, value)
+		}
+		if err != nil {
+			log.Printf("cannot read the managed secret %[1]s; run `sbxctl secret set --managed %[1]s`: %[2]v", name, err)
+			continue
+		}
+		values[name] = value
+	}
+	m.values.Store(&values)
+}
+
+func (m *managedSecrets) names() []string { return slices.Sorted(maps.Keys(*m.values.Load())) }
+
+// completeRules is the store's Complete.
+func (all *sandboxes) completeRules(id string, rules *plan.Rules) error {
+	if len(rules.Bounds.Managed) == 0 {
+		rules.Managed = nil
+		return nil
+	}
+	var config plan.Gateway
+	data, err := os.ReadFile(unitgen.Host{Store: all.store}.GatewayConfig(&plan.Plan{ID: id}))
+	if err == nil {
+		err = wire.Unmarshal(data, &config)
+	}
+	if err == nil && config.ManagedSealKey != nil { // an earlier release's gateway has none
+		store.SetManaged(rules, *all.managed.values.Load(), *config.ManagedSealKey)
+	}
+	return err
+}
+
+func (a *api) busSetManaged(sender dbus.Sender, name string, value []byte) (string, *dbus.Error) {
+	return a.changeManaged(sender, name, func(values map[string][]byte) error {
+		if !plan.FitsHeader(value) {
+			return fail.New(fail.Failed, "the value is blank, or has a line break or another control character").
+				WithHint("give only the key, on one line")
+		}
+		if bytes.Equal(values[name], value) {
+			return nil
+		}
+		values[name] = value
+		return a.vault.set(0, plan.ManagedKey, name, value)
+	})
+}
+
+func (a *api) busRemoveManaged(sender dbus.Sender, name string) (string, *dbus.Error) {
+	return a.changeManaged(sender, name, func(values map[string][]byte) error {
+		delete(values, name)
+		if err := a.store.RemoveSecret(0, plan.ManagedKey, name); !fail.Is(err, fail.NotFound) {
+			return err
+		}
+		return nil
+	})
+}
+
+// changeManaged updates the running sandboxes even if the value is as it was, since an earlier call may have been
+// interrupted.
+func (a *api) changeManaged(sender dbus.Sender, name string, change func(map[string][]byte) error) (
+	string, *dbus.Error,
+) {
+	return a.encoded(sender, func(c *caller) (any, error) {
+		if err := c.requireRoot("change a managed secret"); err != nil {
+			return nil, err
+		}
+		a.managed.changing.Lock()
+		defer a.managed.changing.Unlock()
+		before := *a.managed.values.Load()
+		values := maps.Clone(before)
+		if err := change(values); err != nil {
+			return nil, err
+		}
+		a.managed.values.Store(&values)
+		sandboxes, err := a.renewManaged(name)
+		if err != nil {
+			err = fmt.Errorf("the change is stored, but has not reached every sandbox:\n%w", err)
+		}
+		return record.ManagedChange{Changed: !bytes.Equal(before[name], values[name]), Sandboxes: sandboxes}, err
+	})
+}
+
+// renewManaged returns the number of running sandboxes that have the secret. It waits for nothing that a user can
+// hold for long, and cuts the network of a sandbox that it cannot update.
+func (all *sandboxes) renewManaged(name string) (int, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), reloadTimeout)
+	defer cancel()
+	records := all.tracked()
+	failures := make([]error, len(records))
+	var count atomic.Int64
+	var group sync.WaitGroup
+	for i, r := range records {
+		group.Go(func() {
+			// A sandbox that has no rules yet gets the new value with them.
+			switch renewed, err := all.store.RenewManaged(ctx, r, name); {
+			case renewed:
+				count.Add(1)
+			case err != nil && !fail.Is(err, fail.NotFound):
+				failures[i] = all.failClosed(r, err)
+			}
+		})
+	}
+	group.Wait()
+	return int(count.Load()), errors.Join(failures...)
+}
+
+// tracked returns the records of the sandboxes that are starting or running.
+func (all *sandboxes) tracked() (records []record.Record) {
+	all.mutex.Lock()
+	defer all.mutex.Unlock()
+	for _, s := range all.running {
+		records = append(records, s.record)
+	}
+	return records
+}
