@@ -61,6 +61,16 @@ func (f fixture) checkHeldChanges(*testing.T) {
 	f.applyProtected(p, f.held)
 }
 
+func (f fixture) checkResumedLayer(*testing.T) {
+	p := f.project("resumed")
+	p.Outside(`echo user > later`).OK()
+	p.With("--resume", f.resumed).Sh(`echo more >> added; echo agent > later; git commit -qam third; ` + showProtected).
+		Prints(changed)
+	f.diff(f.resumed)
+	f.applyProtected(p, runs.Show(f.user, "resumed").ID)
+	p.Outside("cat *; git log --format=%s").Prints("created\nmore\nnew\nagent\nthird\nsecond\nfirst")
+}
+
 func (f fixture) checkReviewLayer(*testing.T) {
 	p := f.project("reviewed")
 	before := f.diff(f.reviewed).Has("a/removed", "+new\n", "+created", "second", "PROTECTED: .envrc").Out()

@@ -37,7 +37,7 @@ type fixture struct {
 	key    string
 
 	// These are sandbox ids. Only the last is still running.
-	recorded, held, reviewed, running string
+	recorded, held, reviewed, resumed, running string
 	// attached is the sbxctl of another running sandbox. That sandbox exits with 7 once the file "done" exists.
 	attached *bed.Process
 }
@@ -87,6 +87,7 @@ func setUp(t *testing.T, server *bed.Server, backend string) fixture {
 	u.Write(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
 	f.held = leaveChanges(u, "held")
 	f.reviewed = leaveChanges(u, "reviewed", "--review")
+	f.resumed = leaveChanges(u, "resumed", "--review")
 
 	running := u.Project("running", keyedPolicy)
 	running.SetSecret("KEY", f.key)
@@ -108,6 +109,7 @@ func (f fixture) check(t *testing.T) {
 		{"secrets, policy and trust in a new sandbox", fixture.checkNewSandbox},
 		{"held changes", fixture.checkHeldChanges},
 		{"review layer", fixture.checkReviewLayer},
+		{"resumed layer", fixture.checkResumedLayer},
 		{"attached sandbox", fixture.checkAttachedSandbox},
 		{"exec and key in the running sandbox", fixture.checkRunningSandbox},
 		{"allow in the running sandbox", fixture.checkAllow},
