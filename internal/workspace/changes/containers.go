@@ -35,6 +35,8 @@ type Folder struct {
 
 // containers is what a reversal knows about the files of containers.
 type containers struct {
+	// inJob says that this process is an owners.Job.
+	inJob bool
 	// outOfReach holds the paths at and below which this process cannot act.
 	outOfReach map[string]bool
 	// folders caches folderOf, and withUsersFiles holds the folders that had files of the user's.
@@ -47,7 +49,7 @@ type containers struct {
 
 func (p *reversal) findOutOfReach() {
 	p.outOfReach = map[string]bool{}
-	if owners.InJob() {
+	if p.inJob {
 		return
 	}
 	outermost := map[string]string{}
@@ -113,7 +115,7 @@ func (p *reversal) folderOf(dir string) string {
 
 // findStrangers clears them away if the request overwrites.
 func (p *reversal) findStrangers() error {
-	if !owners.InJob() {
+	if !p.inJob {
 		return nil
 	}
 	p.folders, p.withUsersFiles = map[string]string{}, map[string]bool{}
@@ -146,7 +148,7 @@ func (p *reversal) findStrangers() error {
 // judgeOwners finds what stays, but has been given to a container or taken from one.
 func (p *reversal) judgeOwners() {
 	for _, s := range p.steps {
-		if !owners.InJob() || s.verdict != leave || !s.now.Exists() || owners.Of(s.now) == s.Before.Owner {
+		if !p.inJob || s.verdict != leave || !s.now.Exists() || owners.Of(s.now) == s.Before.Owner {
 			continue
 		}
 		changed := s.Before.Owner != s.After.Owner || s.Before.IsAt(p.access, s.Path)
@@ -164,7 +166,7 @@ func (p *reversal) staysInGit(s *step) bool {
 
 // keepWhole leaves each container's folder in which something cannot be taken back, unless a part of it is named.
 func (p *reversal) keepWhole() {
-	if !owners.InJob() {
+	if !p.inJob {
 		return
 	}
 	obstacles := p.obstacles()
@@ -221,7 +223,7 @@ func (p *reversal) obstacles() map[string]KeptFolder {
 // sumUpFolders replaces the changes in each container's folder with their count, if there are several. It leaves what
 // the user must see by name: conflicts, protected paths, and files that change hands.
 func (p *reversal) sumUpFolders(all []snapshot.Change, conflicts map[string]bool) ([]snapshot.Change, []Folder) {
-	if !owners.InJob() {
+	if !p.inJob {
 		return all, nil
 	}
 	inside := map[string][]snapshot.Change{}

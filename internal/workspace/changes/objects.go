@@ -2,23 +2,16 @@ package changes
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
 	"sbx/internal/workspace/snapshot"
 )
 
-var additive = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(objects/([0-9a-f]{2}(/[0-9a-f]{38,62})?|pack(/pack-[0-9a-f]+\.[a-z]+)?)|` +
-		`sharedindex\.[0-9a-f]+|lfs/objects(/.*)?)$`)
-})
-
 // isAdditive reports whether a path is named after its content, so that more of its kind do no harm.
-func isAdditive(c snapshot.Change) bool { return c.GitDir != "" && additive().MatchString(c.InGit()) }
+func isAdditive(c snapshot.Change) bool { return git.IsNamedByContent(c.InGit()) }
 
 // isSpare reports whether a change stands for objects that are the same on both sides. They are in a delta because git
 // may prune them once no ref leads to them, and are written only together with a ref or an index.

@@ -8,6 +8,7 @@ import (
 
 	"sbx/internal/host/atomicfile"
 	"sbx/internal/model/plan"
+	"sbx/internal/workspace/owners"
 	"sbx/internal/workspace/safefs"
 	"sbx/internal/workspace/snapshot"
 )
@@ -60,6 +61,7 @@ type reversal struct {
 
 func newReversal(wanted request, access *safefs.Access) (*reversal, error) {
 	p := &reversal{request: wanted, access: access, byPath: map[string]*step{}, repositories: map[string]*repository{}}
+	p.inJob = owners.InJob()
 	for _, c := range wanted.delta.Changes {
 		p.add(&step{Change: c})
 	}

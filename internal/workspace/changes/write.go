@@ -29,7 +29,7 @@ func (p *reversal) saveToTrash() (entry string, err error) {
 	defer trash.Close()
 	trash.In(p.rules.Dir)
 	trash.Resumable()
-	if owners.InJob() {
+	if p.inJob {
 		trash.Under(p.hiding.Encode())
 	}
 	for _, s := range p.steps {
@@ -75,7 +75,7 @@ func (p *reversal) keepHidden() error {
 	restored := map[string]string{}
 	var replaced []string
 	for _, s := range p.steps {
-		if s.verdict == due && s.now.Exists() && owners.InJob() {
+		if s.verdict == due && s.now.Exists() && p.inJob {
 			replaced = append(replaced, s.Path)
 		}
 		if s.verdict == due && s.Before.Stat().IsFile() && s.GitDir == "" {
@@ -87,7 +87,7 @@ func (p *reversal) keepHidden() error {
 
 // writeAndFollow is write, after which a hidden file may lie in a container's folder that the user cannot read.
 func (p *reversal) writeAndFollow() error {
-	if !owners.InJob() {
+	if !p.inJob {
 		return p.write()
 	}
 	paths := make([]string, len(p.steps)) // all of them, in case an earlier attempt was killed
@@ -174,7 +174,7 @@ func (p *reversal) writeOne(s *step) error {
 		return err
 	}
 	err := p.create(s.Path, s.Before.File)
-	if err == nil && owners.InJob() {
+	if err == nil && p.inJob {
 		err = s.Before.Give(p.access, s.Path)
 	}
 	if err != nil {

@@ -13,12 +13,14 @@ import (
 	"sbx/internal/workspace/safefs"
 )
 
-var objectFile = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^([0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(pack|idx))$`)
+var namedByContent = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(objects/([0-9a-f]{2}(/[0-9a-f]{38,62})?|pack(/pack-[0-9a-f]+\.[a-z]+)?)|` +
+		`sharedindex\.[0-9a-f]+|lfs/objects(/.*)?)$`)
 })
 
-// StoresObjects reports whether a name in an objects folder is a loose object, a pack or the index of one.
-func StoresObjects(name string) bool { return objectFile().MatchString(name) }
+// IsNamedByContent reports whether a name in a git folder is that of an object, a file of a pack, a shared index or an
+// LFS object, or of a folder for those.
+func IsNamedByContent(name string) bool { return namedByContent().MatchString(name) }
 
 // Wanted is what a repository must have for new refs or a new index to work.
 type Wanted struct {

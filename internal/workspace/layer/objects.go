@@ -82,7 +82,8 @@ func (o *Overlay) extractPruned(id, objects, to string) (err error) {
 	then := rebase(objects, o.Dir(), run.Dir)
 	unreadable := store.Walk(run.Start, then, func(path string, e snapshot.Entry) {
 		name := strings.TrimPrefix(path, then+"/")
-		gone := git.StoresObjects(name) && !o.access.Stat(objects+"/"+name).Exists()
+		needed := slices.Contains([]string{"", ".pack", ".idx"}, filepath.Ext(name))
+		gone := needed && git.IsNamedByContent("objects/"+name) && !o.access.Stat(objects+"/"+name).Exists()
 		if err != nil || !gone || !e.Stat().IsFile() || e.Object == "" || !store.Has(e.File) {
 			return
 		}

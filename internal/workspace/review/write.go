@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -41,10 +40,7 @@ func changesOf(items []*Item) []*layer.Change {
 // isNewObject reports whether the item adds content to a repository that the host has. A restore leaves that in place,
 // and git may then prune it.
 func (item *Item) isNewObject() bool {
-	name := item.inGit()
-	isObject := strings.HasPrefix(name, "objects/") || strings.HasPrefix(name, "lfs/objects/") ||
-		strings.HasPrefix(name, "sharedindex.")
-	return isObject && !item.Old.Exists() && safefs.Plain.Stat(item.GitDir).Exists()
+	return git.IsNamedByContent(item.inGit()) && !item.Old.Exists() && safefs.Plain.Stat(item.GitDir).Exists()
 }
 
 // saveToTrash makes the entry that takes back the items, or adds them to that of an apply that was interrupted.
