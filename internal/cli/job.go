@@ -150,6 +150,8 @@ func (f jobFlags) startJob(b backend.Backend, planned *planner.Result) error {
 	}
 	defer wire.CloseAll(append([]*os.File{j.id}, j.streams...))
 	if !planned.Plan.Detach {
+		jobfiles.Relay(planned.Plan, os.Stdout)
+		jobfiles.Relay(planned.Plan, os.Stderr)
 		if err := b.Start(planned.Plan); err != nil {
 			return err
 		}

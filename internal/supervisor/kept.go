@@ -5,8 +5,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
 	"sbx/internal/proto/wire"
@@ -26,18 +24,14 @@ type keptOutput struct {
 
 // keepOutput returns nil for a file that lies anywhere else.
 func keepOutput(p *plan.Plan, file *os.File) (*keptOutput, error) {
-	var stat unix.Stat_t
-	fd := wire.Descriptor(file)
-	path, _ := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", fd))
-	if unix.Fstat(fd, &stat) != nil || !plan.UnderAny(path, p.Guard.Found.Roots) {
+	relayed, exposed := jobfiles.Relay(p, file)
+	entry := safefs.Plain.Stat(relayed.Path)
+	if !exposed || entry.Inode != relayed.Inode {
 		return nil, nil
 	}
-	k := &keptOutput{id: p.ID, path: path, store: layer.Store(p.Guard.Found.Store), entry: safefs.Plain.Stat(path)}
-	if !k.entry.IsFile() || k.entry.Inode != stat.Ino || k.entry.Device != stat.Dev {
-		return nil, nil
-	}
-	k.content, _ = os.Open(fmt.Sprintf("/proc/self/fd/%d", fd)) //nolint:forbidigo // this names the open file
-	return k, jobfiles.Begin(k.store, k.id, path, k.entry)
+	k := &keptOutput{id: p.ID, path: relayed.Path, store: layer.Store(p.Guard.Found.Store), entry: entry}
+	k.content, _ = os.Open(fmt.Sprintf("/proc/self/fd/%d", wire.Descriptor(file))) //nolint:forbidigo // it is open
+	return k, jobfiles.Begin(k.store, k.id, k.path, entry)
 }
 
 // finish leaves the output at its path, as after a `git clean -x`. A file that has taken its place may be the user's,

@@ -27,9 +27,17 @@ type Guard struct {
 	GitConfigs []string `cbor:"git_configs,omitempty" json:"-"`
 	// Excludes is the path, inside, of the generated file that git reads its global ignore rules from.
 	Excludes string `cbor:"excludes,omitempty" json:"-"`
+	// Relayed lists the files in the writable folders to which the command's output goes.
+	Relayed []Relayed `cbor:"relayed,omitempty" json:"-"`
 
 	// Found is filled in by package monitor.
 	Found Found `cbor:"found" json:"-"`
+}
+
+// Relayed identifies a file, and gives its path at the start.
+type Relayed struct {
+	Path          string
+	Device, Inode uint64
 }
 
 // Found is the state of the host's files when a run began. Its paths are real and absolute.

@@ -100,7 +100,7 @@ func (m *Monitor) sort(b *batch, e event, attributed bool) {
 // authorOf returns who caused an event, and false for an event that says nothing.
 func (m *Monitor) authorOf(e event, attributed bool) (author, bool) {
 	switch {
-	case attributed && e.inside:
+	case attributed && (e.inside || e.mask&unix.FAN_MODIFY != 0 && m.files.isRelayed(e.path)):
 		return sandbox, true
 	case e.mask == unix.FAN_ATTRIB && safefs.Plain.Stat(e.path).Unreadable():
 		return unknown, false // reading such a file causes this event, so acting on it would never end

@@ -160,7 +160,8 @@ func (p *project) unchanged(path string, g guarded, h pathHistory) bool {
 	}
 	inSubfolder := !slices.Contains(p.rules.Found.Roots, filepath.Dir(path))
 	entry := p.access.Stat(path)
-	return isBlank(entry) || entry.IsDir() || !entry.Copyable() || g.ByName && inSubfolder
+	// A relayed file may still get its content after the run.
+	return isBlank(entry) && !p.isRelayed(path) || entry.IsDir() || !entry.Copyable() || g.ByName && inSubfolder
 }
 
 // isBlank reports whether an entry is missing or an empty file. Agents with a sandbox of their own create such files
