@@ -67,7 +67,8 @@ func (a *app) forget(project string, yes bool) error {
 		err = errors.Join(err, b.Forget(key))
 	}
 	state := filepath.Join(paths.Real(places.Project("")), key)
-	return errors.Join(err, owners.RemoveAll(string(layer.StoreOf(places, key)), containerStore(places, key), state))
+	dirs := append(containerStores(places, key), string(layer.StoreOf(places, key)), state)
+	return errors.Join(err, owners.RemoveAll(dirs...))
 }
 
 // keyToForget returns the project's key, even if its policy file has already been deleted.
@@ -87,7 +88,7 @@ func (a *app) confirmForget(places paths.User, project, key string) error {
 		a.note("changes that were never applied will be lost: see `sbxctl diff %s`", pending[0])
 	}
 	what := "home, secrets and records"
-	if names, err := safefs.Plain.Names(containerStore(places, key)); err != nil || len(names) > 0 {
+	if names, err := safefs.Plain.Names(containerStores(places, key)...); err != nil || len(names) > 0 {
 		what = "home, secrets, records, images and volumes"
 		a.note("the data in the volumes of its containers, such as a database, will be lost")
 	}

@@ -43,8 +43,9 @@ type listedProject struct {
 	ContainerBytes int64 `json:"container_bytes"`
 }
 
-func containerStore(places paths.User, key string) string {
-	return paths.Real(places.ProjectContainers(key))
+// containerStores returns the folders that have all of a project's images and volumes.
+func containerStores(places paths.User, key string) []string {
+	return []string{paths.Real(places.ProjectContainers(key)), paths.Real(places.FolderContainers(key))}
 }
 
 // space is what sbx stores for a project.
@@ -55,9 +56,9 @@ func (s space) total() int64 { return s.snapshots + s.containers }
 // measure returns the space of every project that has any state, by its key.
 func (a *app) measure(places paths.User) map[string]space {
 	keys, _ := safefs.Plain.Names(paths.Real(places.Project("")))
-	stores := make([]string, len(keys))
-	for i, key := range keys {
-		stores[i] = containerStore(places, key)
+	var stores []string
+	for _, key := range keys {
+		stores = append(stores, containerStores(places, key)...)
 	}
 	sizes, err := owners.Sizes(stores)
 	if failure := fail.From(err); failure != nil {
@@ -66,7 +67,7 @@ func (a *app) measure(places paths.User) map[string]space {
 	}
 	spaces := map[string]space{}
 	for i, key := range keys {
-		spaces[key] = space{snapshot.Open(string(layer.StoreOf(places, key))).Size(), sizes[i]}
+		spaces[key] = space{snapshot.Open(string(layer.StoreOf(places, key))).Size(), sizes[2*i] + sizes[2*i+1]}
 	}
 	return spaces
 }

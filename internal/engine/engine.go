@@ -100,7 +100,7 @@ func run(listener *os.File) error {
 	return explain(child.Wait())
 }
 
-// lockStore keeps two sandboxes of a project from running an engine at the same time.
+// lockStore keeps two sandboxes in one folder from running an engine at the same time.
 func lockStore() (*os.File, error) {
 	store, err := os.Open(plan.EngineStore)
 	if err != nil {
@@ -112,8 +112,9 @@ func lockStore() (*os.File, error) {
 		}
 	}
 	store.Close()
-	return nil, fail.New(fail.Failed, "another sandbox of this project is using its images and volumes").
-		WithHint("on the host, find it with `sbxctl list`, and then use `sbxctl exec` or `sbxctl stop`")
+	return nil, fail.New(fail.Failed, "another sandbox in this folder is using its images and volumes").
+		WithHint("on the host, find it with `sbxctl list`, and then use `sbxctl exec` or `sbxctl stop`; " +
+			"a run with --worktree or --dir has an engine of its own")
 }
 
 // startInit gives the child the lock too, so that the store stays locked for as long as its namespace has processes.

@@ -6,7 +6,6 @@ import (
 	"sbx/internal/host/containers"
 	"sbx/internal/host/paths"
 	"sbx/internal/model/plan"
-	"sbx/internal/workspace/safefs"
 )
 
 const fromContainers = "containers"
@@ -26,15 +25,12 @@ func (b *builder) addEngine() error {
 	if err != nil {
 		return err
 	}
-	store, err := b.host.resolve(b.req.Places.ProjectContainers(b.Project.Key))
-	if err == nil && !store.exists && !b.req.DryRun {
-		err = safefs.MkdirPrivate(store.real)
-	}
+	store, err := b.engineStore()
 	if err != nil {
 		return fmt.Errorf("cannot make the folder for the project's containers: %w", err)
 	}
 	origin := plan.Origin{File: fromContainers}
-	b.add(plan.Mount{Kind: plan.Write, Target: plan.EngineStore, Source: store.real, Origin: origin})
+	b.add(plan.Mount{Kind: plan.Write, Target: plan.EngineStore, Source: store, Origin: origin})
 	b.add(plan.Mount{Kind: plan.Device, Target: plan.TunDevice, Source: plan.TunDevice, Origin: origin})
 	if real := b.host.find(program).real; b.visible(real) {
 		b.addLink(plan.EngineProgram, real, origin)

@@ -54,6 +54,11 @@ func (u User) ProjectContainers(key string) string {
 	return filepath.Join(u.Project(key), "containers")
 }
 
+// FolderContainers returns the folder that has the same for each other folder in which the project runs.
+func (u User) FolderContainers(key string) string {
+	return filepath.Join(u.Project(key), "folder-containers")
+}
+
 // Rootless returns the folder for the rootless backend's secrets, records and running sandboxes.
 func (u User) Rootless() string { return filepath.Join(u.State, "rootless") }
 

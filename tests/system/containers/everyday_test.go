@@ -68,6 +68,7 @@ func TestEverydayWork(t *testing.T) {
 		s.step("a private registry", func(t *testing.T, s sandbox) { pullsUseAnInjectedKey(t, s, registry) })
 		s.step("an opened host", func(t *testing.T, s sandbox) { containerTrustsAnOpenedHost(t, s, api) })
 		s.step("a second sandbox", secondSandboxIsToldOfTheFirst)
+		s.step("another folder", anotherFolderHasItsOwnEngine)
 		s.step("a kill of the gateway and the engine", engineComesBack)
 
 		// The container saves its data only when it is asked to stop.
@@ -181,6 +182,20 @@ func containerTrustsAnOpenedHost(t *testing.T, s sandbox, api *bed.Server) {
 	if !api.Saw("X-Api-Key", apiKey+s.User.Name) {
 		t.Error("the API did not get the key")
 	}
+}
+
+func anotherFolderHasItsOwnEngine(t *testing.T, s sandbox) {
+	u, clone := s.User, s.User.Mkdir("my clone")
+	stores := func() bed.Result { return u.Sh(`ls -d .local/state/sbx/projects/*/folder-containers/*/ | wc -l`) }
+	s.With("--containers", "--dir", clone).
+		Sh(`docker images; ` + docker.Busybox(t).Import("other") + `; docker run --rm -v v:/v other chown 999 /v`).
+		OK().Lacks("busybox")
+	s.sh(`docker images`).OK().Has("busybox").Lacks("other")
+	s.With("--containers").Sh("true").OK().Lacks("removed")
+	stores().Has("1\n")
+	u.Run("rmdir", clone).OK()
+	s.With("--containers").Sh("true").OK().Has("removed the images and volumes of " + clone)
+	stores().Has("0\n")
 }
 
 func secondSandboxIsToldOfTheFirst(_ *testing.T, s sandbox) {
