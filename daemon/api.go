@@ -115,7 +115,10 @@ func (a *api) busStart(
 				return err
 			}
 			id = p.ID
-			return a.start(c, user, p)
+			if err = a.start(c, user, p); err != nil {
+				a.abandonAs(c, user, p)
+			}
+			return err
 		})
 	})
 	return id, reply

@@ -49,6 +49,7 @@ func recordFields(r record.Record) fields {
 		"memory": r.Memory, "cpu_usec": r.CPUUsec, "denials": r.Denials, "outdated": r.Outdated,
 		"flagged": r.Flagged, "notes": r.Notes, "release": r.Release, "ports": portFields(r.Ports),
 	}
+	values["main_dir"] = r.MainDir
 	values["grants"] = grantFields(r.Grants)
 	if r.Ended != nil {
 		values["ended"] = *r.Ended

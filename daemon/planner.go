@@ -44,15 +44,23 @@ func (all *sandboxes) planAs(c *caller, user account.User, request busapi.PlanRe
 	case reply.Plan == nil:
 		return nil, errors.New("cannot plan the sandbox: the planner gave no plan")
 	case c.hasLeft():
+		all.abandonAs(c, user, reply.Plan)
 		// Its own timeout may be shorter than the planner's, and it will never learn the sandbox's id.
 		return nil, errors.New("the caller left the bus before the sandbox was planned")
 	}
 	return reply.Plan, nil
 }
 
+// abandonAs has sbxctl take back the worktree that it has made for a start which did not happen.
+func (all *sandboxes) abandonAs(c *caller, user account.User, p *plan.Plan) {
+	if p.Worktree != nil {
+		_, _ = all.askPlanner(c, user, busapi.PlannerJob{Abandon: p}) // the caller needs the start's own error
+	}
+}
+
 // allowAs adds a host to the policy of the sandbox's project, as the caller.
 func (all *sandboxes) allowAs(c *caller, user account.User, r record.Record, host string) error {
-	request := busapi.AllowRequest{Project: r.Dir, Host: host}
+	request := busapi.AllowRequest{Project: r.OwnDir(), Host: host}
 	if r.ProjectKey == r.Project {
 		request.Project = r.Project
 	}

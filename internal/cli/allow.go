@@ -109,8 +109,8 @@ func (a *app) findTarget(arg string, once bool) (c *policies.Catalog, project po
 	}
 	if _, r, found := a.runningSandbox(c, arg); found && once {
 		id = r.ID
-		if arg = r.Project; r.ProjectKey == policies.Unregistered(r.Dir).Key {
-			arg = r.Dir
+		if arg = r.Project; r.ProjectKey == policies.Unregistered(r.OwnDir()).Key {
+			arg = r.OwnDir()
 		}
 	}
 	c, project, err = a.findProjectToAllow(arg)
@@ -172,9 +172,9 @@ func (a *app) findProjectToAllow(arg string) (*policies.Catalog, policies.Projec
 			return catalog, project, fail.New(fail.NotFound, "%s is a sandbox, and this command takes a project", arg).
 				WithHint("name its project, %s; only `allow --once` takes one running sandbox", text.Shell(r.Project))
 		}
-		byPath := r.Project == arg && r.ProjectKey == policies.Unregistered(r.Dir).Key
-		if byPath && int(r.UID) == os.Getuid() && !slices.Contains(dirs, r.Dir) {
-			dirs = append(dirs, r.Dir)
+		byPath := r.Project == arg && r.ProjectKey == policies.Unregistered(r.OwnDir()).Key
+		if byPath && int(r.UID) == os.Getuid() && !slices.Contains(dirs, r.OwnDir()) {
+			dirs = append(dirs, r.OwnDir())
 		}
 	}
 	if len(dirs) != 1 {

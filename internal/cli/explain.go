@@ -9,6 +9,7 @@ import (
 	"sbx/internal/cli/bwrap"
 	"sbx/internal/host/paths"
 	"sbx/internal/model/plan"
+	"sbx/internal/planner"
 	"sbx/internal/workspace/rules"
 	"sbx/policies"
 	"sbx/unitgen"
@@ -133,7 +134,7 @@ func mergeFor(catalog *policies.Catalog, arg string, run policies.Run) (*policie
 	if arg == "" {
 		return catalog.Baseline(run)
 	}
-	project, err := catalog.Find(arg)
+	project, err := planner.Find(catalog, arg)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -125,10 +126,18 @@ func listRows(found []listed, all bool) [][]string {
 		if len(command) > 48 {
 			command = append(command[:45], '.', '.', '.')
 		}
-		rows = append(rows, row(r.ID, r.User, r.Project, state(r.Record), age(r.Started), size(r.Memory),
+		rows = append(rows, row(r.ID, r.User, projectCell(r.Record), state(r.Record), age(r.Started), size(r.Memory),
 			strconv.Itoa(r.Denials), portList(r.Ports), r.FlaggedCount(), size(uint64(r.Held)), string(command)))
 	}
 	return rows
+}
+
+// projectCell tells the runs in a project's worktrees apart.
+func projectCell(r record.Record) string {
+	if r.MainDir == "" {
+		return r.Project
+	}
+	return r.Project + ":" + filepath.Base(r.Dir)
 }
 
 func portList(ports []record.Port) string {

@@ -69,6 +69,9 @@ func (a *app) doPlannerJob(job busapi.PlannerJob) (*plan.Plan, error) {
 		}
 	}
 	switch {
+	case job.Abandon != nil:
+		abandon(job.Abandon)
+		return nil, nil
 	case job.Allow != nil:
 		return nil, a.allow(job.Allow.Project, []string{job.Allow.Host}, false)
 	case job.Answer != nil:

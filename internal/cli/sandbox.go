@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -95,6 +96,7 @@ func (a *app) sandboxByID(id string) (backend.Backend, record.Record, bool) {
 // ofProject returns the runs of a project. It prefers the caller's own, since root sees everyone's.
 func (a *app) ofProject(all []run, arg string) ([]run, error) {
 	key, top := arg, ""
+	elsewhere := func(run) bool { return false }
 	if arg == "." || strings.Contains(arg, "/") {
 		located, err := a.locate(arg)
 		if err != nil {
@@ -102,7 +104,11 @@ func (a *app) ofProject(all []run, arg string) ([]run, error) {
 		}
 		key = located.Project.Key
 		if !located.Defined.Registered { // it may be a subfolder of a checkout that was started by its path
-			top = git.Top(located.Project.Dir)
+			top = cmp.Or(git.Top(located.Project.Dir), located.Project.Dir)
+		}
+		// A path stands for the runs in that folder, and not for those in the project's other worktrees.
+		elsewhere = func(r run) bool {
+			return r.ProjectKey == key && (r.MainDir != "" || located.Project.Main != "") && r.Dir != located.Project.Dir
 		}
 	}
 	own := func(r run) bool { return r.UID == uint32(os.Getuid()) }
@@ -112,7 +118,7 @@ func (a *app) ofProject(all []run, arg string) ([]run, error) {
 		func(r run) bool { return r.ProjectKey == key },
 		func(r run) bool { return top != "" && r.Dir == top && own(r) },
 	} {
-		found := slices.DeleteFunc(slices.Clone(all), func(r run) bool { return !wanted(r) })
+		found := slices.DeleteFunc(slices.Clone(all), func(r run) bool { return !wanted(r) || elsewhere(r) })
 		if len(found) > 0 {
 			return found, nil
 		}

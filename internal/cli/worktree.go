@@ -23,9 +23,11 @@ func checkPlace(cmd *cobra.Command) error {
 // abandonAfter takes back what a start did for its worktree, if the start has failed since it was planned.
 func abandonAfter(err *error, p *plan.Plan) {
 	if *err != nil {
-		worktree.Abandon(layer.Store(p.Guard.Found.Store), p.ID, p.Worktree)
+		abandon(p)
 	}
 }
+
+func abandon(p *plan.Plan) { worktree.Abandon(layer.Store(p.Guard.Found.Store), p.ID, p.Worktree) }
 
 func (a *app) tidyWorktree(p *plan.Plan) {
 	for _, note := range worktree.Tidy(p) {

@@ -45,6 +45,7 @@ func Describe(p *plan.Plan, r record.Record) record.Record {
 	}
 	r.ID = p.ID
 	r.Project, r.ProjectKey, r.Dir = text.Line(p.Project.Name), p.Project.Key, p.Project.Dir
+	r.MainDir = p.Project.Main
 	r.Command = text.Line(label)
 	r.Network = string(p.Network.Mode)
 	r.Detached, r.Review, r.Ask = p.Detach, p.Review, p.Network.Ask

@@ -166,7 +166,7 @@ func (u User) Locate(r record.Record) (project *planner.Located, err error) {
 	}
 	request := u.Caller
 	request.Cwd = "/"
-	for _, arg := range []string{r.Project, r.Dir} {
+	for _, arg := range []string{r.Project, r.OwnDir()} {
 		request.Project = arg
 		project, err = planner.Locate(request)
 		if err == nil && project.Project.Key == r.ProjectKey {
@@ -176,6 +176,6 @@ func (u User) Locate(r record.Record) (project *planner.Located, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, fail.New(fail.NotFound, "%s is no longer the project in %s", r.Project, r.Dir).
+	return nil, fail.New(fail.NotFound, "%s is no longer the project in %s", r.Project, r.OwnDir()).
 		WithHint("see `sbxctl projects`")
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -74,6 +75,7 @@ func (p *Plan) Validate() error {
 	}
 	return errors.Join(
 		checkPaths(append([]string{p.Home, p.Project.Dir, p.Command.Dir}, p.Guard.Writable...)...),
+		checkPaths(cmp.Or(p.Project.Main, "/")),
 		checkPaths(p.Guard.Found.Roots...),
 		checkEach("mounts", p.Mounts, MaxMounts, Mount.validate),
 		checkEach("secrets", p.Secrets, MaxSecrets, Secret.validate),

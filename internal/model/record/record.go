@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,6 +39,8 @@ type Record struct {
 	Detached   bool   `json:"detached"`
 	Review     bool   `json:"review"`
 	Ask        bool   `json:"ask"`
+	// MainDir is the project's own directory if Dir is another, such as a worktree. Otherwise it is empty.
+	MainDir string `json:"main_dir"`
 	// Release is the version of sbx that started the run. It is empty for 0.1.1 and earlier.
 	Release string `json:"release"`
 
@@ -97,6 +100,9 @@ func (r Record) OutdatedBy(adminDigest string) bool {
 	underAnother := func(g Grant) bool { return g.AdminDigest != "" && g.AdminDigest != adminDigest }
 	return r.AdminDigest != adminDigest || slices.ContainsFunc(r.Grants, underAnother)
 }
+
+// OwnDir returns the project's own directory.
+func (r Record) OwnDir() string { return cmp.Or(r.MainDir, r.Dir) }
 
 // Program returns the command without its arguments.
 func (r Record) Program() string {

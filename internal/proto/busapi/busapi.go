@@ -42,6 +42,8 @@ type PlannerJob struct {
 	Answer *AnswerRequest
 	// Changes asks for what `sbxctl changes --json` prints for this run.
 	Changes *record.Record `cbor:",omitempty"`
+	// Abandon is the plan of a start that has failed.
+	Abandon *plan.Plan `cbor:",omitempty"`
 	// Caller bounds the programs that a policy makes the planner run.
 	Caller *plan.CallerLimits `cbor:",omitempty"`
 }

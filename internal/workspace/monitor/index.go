@@ -137,7 +137,7 @@ func (p *project) readIndex(x *index) {
 				"even if they are staged, and files with the names of secrets are hidden even if git tracks them",
 				text.Line(x.gitDir), text.Line(err.Error()))
 		}
-	} else if data, err := wire.Marshal(x); err == nil && p.phase == planning {
+	} else if data, err := wire.Marshal(x); err == nil && p.phase == planning && p.plan.Project.Main == "" {
 		p.repos.cache[x.top] = string(data)
 		p.repos.cacheChanged = true
 	}

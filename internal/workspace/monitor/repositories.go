@@ -263,7 +263,7 @@ func (p *project) checkWorktree(dir string, by author) {
 		return
 	}
 	// The sandbox's own worktree, in its home or its /tmp, does not exist on the host.
-	if !p.writable(dir) || by == unknown && !safefs.Plain.Stat(top).Exists() {
+	if !p.writable(dir) || by == unknown && !safefs.Plain.Stat(top).Exists() || p.inOwnHome(top) != "" {
 		return
 	}
 	above := p.coverOf(filepath.Dir(top))

@@ -146,6 +146,7 @@ func (r *run) finish() (notes, held []string) {
 		budget := max(time.Since(r.started)/searchShare, shortestSearch)
 		r.examine(append(r.known("/", unknown), r.searchSkipped(budget)...))
 		r.checkRestaged()
+		r.noteStranded()
 	}
 	if r.lock() {
 		r.closeRun()

@@ -45,9 +45,17 @@ const (
 	markOther  = 'f'
 )
 
+// scanCachePath keeps a run in another folder from displacing the cache of the project's own directory.
+func (p *project) scanCachePath() string {
+	if p.plan.Project.Main != "" {
+		return p.store.Path("folders-elsewhere")
+	}
+	return p.store.Path("folders")
+}
+
 func (p *project) loadScanCache() {
 	s := &p.scanner
-	s.cache, _ = safefs.LoadTable(p.store.Path("folders")) // a cache may be lost
+	s.cache, _ = safefs.LoadTable(p.scanCachePath()) // a cache may be lost
 	if purpose := p.rules.Wildcards(); s.cache[purposeKey] != purpose {
 		s.cache = safefs.Table{purposeKey: purpose}
 	}
@@ -61,7 +69,7 @@ func (p *project) saveScanCache() {
 		s.dirty = true
 	}
 	if s.dirty && p.phase == planning {
-		_ = s.cache.Save(p.store.Path("folders"))
+		_ = s.cache.Save(p.scanCachePath())
 	}
 	s.cache = nil
 }

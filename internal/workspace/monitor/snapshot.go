@@ -29,7 +29,7 @@ type firstSnapshot struct {
 func takeFirstSnapshot(p *plan.Plan, places paths.User, progress snapshot.Progress) (*firstSnapshot, error) {
 	state := layer.StoreOf(places, p.Project.Key)
 	f := &firstSnapshot{state: state, store: snapshot.Open(string(state))}
-	f.run = snapshot.Run{ID: p.ID, Dir: p.Project.Dir}
+	f.run = snapshot.Run{ID: p.ID, Dir: p.Project.Dir, Elsewhere: p.Project.Main != ""}
 	skip := append([]string{paths.Real(places.State), string(state)}, p.Bounds.Deny...)
 	roots := rootsOf(p, state)
 	for _, m := range p.Mounts {

@@ -49,7 +49,8 @@ func (s *Store) Expire(before time.Time, budget int64, needed func(id string) bo
 	}
 	defer lock.Close()
 	m := marks{Store: s, wanted: map[string]bool{}, before: before.UnixNano()}
-	m.snapshot(s.loadLatest().Snapshot)
+	m.snapshot(s.loadLatest(latestOwn).Snapshot)
+	m.snapshot(s.loadLatest(latestElsewhere).Snapshot)
 	m.fresh = nil
 	// If a record cannot be read, any object may belong to it.
 	if err := errors.Join(m.trash(), m.runs(budget, needed)); err == nil {

@@ -16,7 +16,7 @@ func (s *Store) Extend(r Run, roots, skip []string) (Run, error) {
 	if len(roots) == 0 {
 		return r, nil
 	}
-	more := &scan{Store: s, scope: newScope(nil), latest: s.loadLatest()}
+	more := &scan{Store: s, scope: newScope(nil), latest: s.latestFor(&r)}
 	data, err := s.Read(File{Object: r.Scope})
 	if err == nil {
 		err = decode(data, more.scope)

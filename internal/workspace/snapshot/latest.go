@@ -15,9 +15,32 @@ type latest struct {
 	Boot string
 	// doubtful says that its objects may be gone. A snapshot is not flushed to disk, so a power cut can lose some.
 	doubtful bool
+	// name is the file that the next one goes to.
+	name string
 }
 
 const latestKey = "snapshot"
+
+// Runs in other folders have a file of their own, so that they do not slow the next start in the project's directory.
+const (
+	latestOwn       = "latest"
+	latestElsewhere = "latest-elsewhere"
+)
+
+// latestFor returns the snapshot that a run's scan builds on. The first in a worktree shares the git folder with that
+// of the project's directory.
+func (s *Store) latestFor(r *Run) latest {
+	name := latestOwn
+	if r.Elsewhere {
+		name = latestElsewhere
+	}
+	found := s.loadLatest(name)
+	if !found.Exists() && r.Elsewhere {
+		found = s.loadLatest(latestOwn)
+	}
+	found.name = name
+	return found
+}
 
 func bootID() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, a reboot goes unnoticed
@@ -25,8 +48,8 @@ func bootID() string {
 }
 
 // loadLatest returns the zero value if there is none, or if it is damaged.
-func (s *Store) loadLatest() (found latest) {
-	table, _ := safefs.LoadTable(s.path("latest"))
+func (s *Store) loadLatest(name string) (found latest) {
+	table, _ := safefs.LoadTable(s.path(name))
 	if decode([]byte(table[latestKey]), &found) != nil {
 		return latest{}
 	}
@@ -56,7 +79,7 @@ func (s *scan) saveLatest(taken Snapshot) {
 			return true
 		})
 	}
-	_ = table.Save(s.path("latest"))
+	_ = table.Save(s.path(s.latest.name))
 }
 
 // walk calls visit for an entry and, if that returns true, for everything below it.

@@ -13,6 +13,8 @@ type Run struct {
 	ID string
 	// Dir is the project's directory.
 	Dir string
+	// Elsewhere says that Dir is another folder, such as a worktree.
+	Elsewhere bool `cbor:",omitempty"`
 	// End is missing while the run lasts, after its supervisor was killed, and under --review.
 	Start, End Snapshot
 	// Scope is the object that says which folders are left out.
@@ -70,7 +72,7 @@ func (s *Store) Save(r *Run) error {
 // Begin takes the first snapshot of a run, of the roots without what is to be skipped. The caller must Hold the store
 // until it has saved the run. progress may be nil.
 func (s *Store) Begin(r *Run, roots, skip []string, progress Progress) (err error) {
-	first := &scan{Store: s, scope: newScope(skip), latest: s.loadLatest()}
+	first := &scan{Store: s, scope: newScope(skip), latest: s.latestFor(r)}
 	if progress != nil {
 		defer first.report(progress)()
 	}
@@ -132,7 +134,7 @@ func (s *Store) Peek(r *Run) (Snapshot, error) {
 
 // laterScan returns a scan that leaves out what the run's first one did.
 func (s *Store) laterScan(r *Run, peek bool) (*scan, error) {
-	later := &scan{Store: s, scope: &scope{frozen: true}, latest: s.loadLatest(), peek: peek, limit: MaxWritten}
+	later := &scan{Store: s, scope: &scope{frozen: true}, latest: s.latestFor(r), peek: peek, limit: MaxWritten}
 	data, err := s.Read(File{Object: r.Scope})
 	if err == nil {
 		err = decode(data, later.scope)

@@ -101,7 +101,8 @@ func (s *scan) root(path string) Entry {
 	if err != nil {
 		return unreadable(Entry{}, err)
 	}
-	e, old := Describe(stat), s.latest.Roots[path]
+	e := Describe(stat)
+	old, _, _ := s.Lookup(s.latest.Snapshot, path) // without it, everything is read
 	e.Name, old.Name = filepath.Base(path), ""
 	parent := place{Folder: folder, path: filepath.Dir(path), device: stat.Device, inGit: git.InGitDir(path)}
 	if e.IsDir() {

@@ -21,7 +21,7 @@ import (
 //	objects/X/HASH   the content of a file or symlink, or the listing of a folder; with .zst if it is compressed
 //	runs/ID          a Run
 //	trash/ENTRY      a Trashed, and the folder that it has taken
-//	latest           the listings of the newest snapshot, as a cache
+//	latest           the listings of the newest snapshot, as a cache; latest-elsewhere is that of other folders
 //	upkeep           when old records were last removed, and how much has been added since
 type Store struct {
 	dir string

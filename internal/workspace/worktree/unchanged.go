@@ -85,7 +85,7 @@ func (p *Place) matches(dir string, files map[string]indexed) bool {
 		return false
 	}
 	defer folder.Close()
-	names, err := folder.Names()
+	names, err := safefs.Plain.Names(filepath.Join(p.Top, dir))
 	for _, name := range names {
 		rel := filepath.Join(dir, name)
 		entry, _ := folder.Stat(name) // then it is like nothing in the index
