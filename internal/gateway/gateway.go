@@ -48,6 +48,8 @@ type gateway struct {
 	halfClosed  *halfClosedConns
 	// These limit the sandbox's outbound connections, its HTTP requests in progress and the connections to servers.
 	clientSlots, requestSlots, serverSlots *slots
+	// heldBodies is a semaphore for maxHeldBodies.
+	heldBodies chan struct{}
 
 	// applying is held while the rules are applied to ports and open connections. It guards the next three fields.
 	applying  sync.Mutex
@@ -84,6 +86,7 @@ func newGateway(config plan.Gateway, rulesPath string, book *logbook.Book) (*gat
 		clientSlots:   newSlots(maxOutbound, halfClosed.cancelOldest),
 		requestSlots:  newSlots(maxRequests, halfClosed.cancelOldest),
 		serverSlots:   newSlots(maxServerConns, halfClosed.cancelOldest),
+		heldBodies:    make(chan struct{}, maxHeldBodies),
 		sniffTimeout:  sniffTimeout,
 		headerTimeout: headerTimeout,
 		resolver:      upstream.NewResolver(upstream.HostLookup),

@@ -34,12 +34,24 @@ func (g *gateway) checkLiteral(t verdict.Target, v verdict.Verdict) verdict.Verd
 		named := verdict.Target{Name: name, Port: t.Port}
 		proxied := policy.Proxied(named)
 		found, err := g.resolveRoute(context.Background(), name, proxied)
-		// A sandbox can cause a timeout, by keeping the resolver busy.
-		if slices.ContainsFunc(found, same) || (errors.Is(err, context.DeadlineExceeded) && !proxied) {
+		if slices.ContainsFunc(found, same) {
 			v = policy.ByAddress(named, v)
+		}
+		// A sandbox can cause a timeout, by keeping the resolver busy.
+		if errors.Is(err, context.DeadlineExceeded) && !proxied && policy.Guarded(named) {
+			return verdict.Deny("may be the address of " + name + ", whose lookup timed out")
 		}
 	}
 	return v
+}
+
+// recheckLiteral ends a session whose address belongs to a host that has become guarded. It may wait for lookups.
+func (s *session) recheckLiteral() {
+	if v := s.checkLiteral(s.target, s.initial); !v.Allowed() {
+		s.record(kindTCP, s.target, v, nil)
+		s.client.Abort()
+		s.cancel()
+	}
 }
 
 // sshDisconnect returns a server's greeting and an SSH_MSG_DISCONNECT (RFC 4253), whose text ssh prints.

@@ -115,6 +115,17 @@ func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.denyRequest(w, r, t, v)
 		return
 	}
+	r = r.WithContext(r.Context()) // a copy, because net/http must keep the body that it made
+	push := &push{server: h, request: r}
+	defer push.release()
+	if v = push.check(v); !v.Allowed() {
+		h.recordRequest(r, t, v, nil)
+		if !push.refuse(w, v) {
+			h.sendError(w, forbidden(t, v))
+		}
+		return
+	}
+	push.commands = nil // the pack may take long
 	defer func() {
 		if h.conn.evicted.Load() {
 			h.recordRequest(r, t, v, errHalfClosedEvicted)

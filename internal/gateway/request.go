@@ -60,9 +60,12 @@ func isWebSocket(header http.Header) bool {
 	return len(upgrades) == 1 && strings.EqualFold(upgrades[0], "websocket")
 }
 
+// foldHeader returns the same for the names that a CGI program cannot tell apart.
+func foldHeader(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
+
 // isOverride is true for the headers with which web frameworks let a client replace the method, path or host.
 func isOverride(name string) bool {
-	switch strings.ReplaceAll(strings.ToLower(name), "_", "-") {
+	switch foldHeader(name) {
 	case "x-http-method-override", "x-http-method", "x-method-override",
 		"x-original-url", "x-rewrite-url", "x-forwarded-host":
 		return true
@@ -76,7 +79,7 @@ func removeOverrides(header http.Header) {
 
 // changesMeaning is true for the headers that could turn a request that was checked into another.
 func changesMeaning(name string) bool {
-	name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
+	name = foldHeader(name)
 	framing := []string{"forwarded", "host", "connection", "upgrade", "transfer-encoding"}
 	return isOverride(name) || strings.HasPrefix(name, "content-") || slices.Contains(framing, name)
 }

@@ -104,6 +104,8 @@ func (s *session) recheck(policy *verdict.Policy) bool {
 	v := s.currentVerdict(policy)
 	if !v.Allowed() {
 		s.book.Record(decision(kindTCP, s.target.Host(), s.target.Port, v, nil))
+	} else if s.target.Name == "" && len(policy.GuardedNames(s.target.Port)) > 0 {
+		go s.recheckLiteral()
 	}
 	return v.Allowed()
 }

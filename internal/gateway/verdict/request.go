@@ -60,7 +60,7 @@ func (r httpRule) allowsPath(path string) bool {
 	}
 	const inName = "\x00" // stands for an escaped slash; an unambiguous path has no control characters
 	decoded, err := url.PathUnescape(path)
-	if err != nil || !unambiguous(decoded) {
+	if err != nil || !Unambiguous(decoded) {
 		return false
 	}
 	kept, err := url.PathUnescape(replaceEscapedSlash(path, inName))
@@ -74,9 +74,9 @@ func replaceEscapedSlash(s, with string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(s, "%2f", with), "%2F", with)
 }
 
-// unambiguous reports whether servers agree on what the decoded path means. They differ on dot
+// Unambiguous reports whether servers agree on what the decoded path means. They differ on dot
 // segments, doubled slashes, backslashes, parameters after a semicolon and a second round of decoding.
-func unambiguous(path string) bool {
+func Unambiguous(path string) bool {
 	if len(path) > maxPath || !strings.HasPrefix(path, "/") || strings.Contains(path, "//") {
 		return false
 	}
