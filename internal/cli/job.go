@@ -46,6 +46,16 @@ func (f *startFlags) checkJobFlags(flags *pflag.FlagSet) error {
 	return nil
 }
 
+// checkConfinement names the cause before it shows as a puzzling error about some file.
+func checkConfinement() error {
+	if safefs.Works() {
+		return nil
+	}
+	return fail.New(fail.Failed, "cannot start a sandbox: the system call openat2 is blocked, "+
+		"as under systemd's DynamicUser=yes or RestrictSUIDSGID=yes").
+		WithHint("run the service without those two, as a system account that has a home")
+}
+
 // planWithTimeout is planner.Build with --timeout, which can only shorten what the policy and the ceilings allow.
 func planWithTimeout(r planner.Request, timeout string) (*planner.Result, error) {
 	if timeout == "" {

@@ -143,6 +143,9 @@ func (a *app) plan(
 }
 
 func (a *app) start(f startFlags) error {
+	if err := checkConfinement(); err != nil {
+		return err
+	}
 	b, err := a.backend(f.backend)
 	if err != nil {
 		return err

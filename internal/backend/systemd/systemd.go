@@ -88,6 +88,9 @@ func (c *Client) Update(p *plan.Plan) error { return c.sendPlan("UpdatePlan", p,
 func (c *Client) Plan(id string) (*plan.Plan, error) { return decoded[*plan.Plan](c, ".Plan", id) }
 
 func (c *Client) sendPlan(method string, p *plan.Plan, files []*os.File) error {
+	if err := checkPrivateTmp(p); err != nil {
+		return err
+	}
 	data, err := wire.Marshal(p)
 	if err != nil {
 		return err

@@ -60,6 +60,12 @@ func openAt(dir int, path string, flags int) (int, error) {
 	}
 }
 
+// Works reports whether the kernel lets this process call openat2, without which nothing here can be opened.
+func Works() bool {
+	_, err := openAt(-1, "", unix.O_PATH)
+	return err != unix.ENOSYS && err != unix.EPERM
+}
+
 func procPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 func chmod(path string, mode uint32) error {
