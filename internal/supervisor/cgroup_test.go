@@ -62,3 +62,21 @@ func TestAKillForMemoryIsTheReasonOrANote(t *testing.T) {
 		}
 	}
 }
+
+func TestATrialSeesWhatALimitWouldDo(t *testing.T) {
+	for _, c := range []struct {
+		limits        plan.Limits
+		file, content string
+		want          plan.Effect
+	}{
+		{plan.Limits{Memory: 1000}, "memory.stat", "anon 600\nfile 9000\nshmem 400\n", ""},
+		{plan.Limits{Memory: 1000}, "memory.stat", "anon 600\nfile 9000\nshmem 401\n", plan.ProcessKilled},
+		{plan.Limits{Tasks: 10}, "pids.current", "10\n", ""},
+		{plan.Limits{Tasks: 10}, "pids.current", "11\n", plan.ForkDenied},
+		{plan.Limits{Memory: 1000}, "pids.current", "11\n", ""},
+	} {
+		if got := cgroupWith(t, c.file, c.content).excess(c.limits); got != c.want {
+			t.Errorf("%+v gives %q", c, got)
+		}
+	}
+}

@@ -93,3 +93,21 @@ func TestForbiddingTheAllowlistModeClosesTheGateway(t *testing.T) {
 		t.Errorf("got %+v", bounds)
 	}
 }
+
+func TestThePlanItselfCountsIfItHasNoValidPrediction(t *testing.T) {
+	set := selectAll(t, Ceiling{Name: "trial", HostPorts: bound[uint16](), ReportOnly: true})
+	for claimed, want := range map[plan.Prediction]plan.Effect{
+		{Ceiling: "trial", Effect: plan.LeftOut}:  plan.LeftOut,
+		{Ceiling: "other", Effect: plan.LeftOut}:  plan.StartRefused,
+		{Ceiling: "trial", Effect: "made up"}:     plan.StartRefused,
+		{Ceiling: "trial", Effect: plan.RunEnded}: plan.StartRefused,
+	} {
+		p := planWith()
+		p.Network.HostPorts = []uint16{22}
+		p.Trial = []plan.Prediction{claimed}
+		got, err := set.Enforce(p, plan.BackendSystemd)
+		if err != nil || len(got) != 1 || got[0].Effect != want || got[0].Ceiling != "trial" {
+			t.Errorf("%+v gives %+v, %v", claimed, got, err)
+		}
+	}
+}

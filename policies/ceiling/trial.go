@@ -32,7 +32,7 @@ func (s Set) predictions(planned []plan.Prediction, found []Excess) []plan.Predi
 	var all []plan.Prediction
 	predicted := map[string]bool{}
 	for _, p := range planned {
-		if slices.Contains(trials, p.Ceiling) {
+		if slices.Contains(trials, p.Ceiling) && p.Effect.Planned() {
 			all = append(all, p)
 			predicted[p.Ceiling] = true
 		}

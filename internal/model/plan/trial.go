@@ -33,6 +33,9 @@ const (
 // plannedEffects has the gravest first.
 var plannedEffects = []Effect{StartRefused, GrantRefused, Limited, Hidden, Protected, LeftOut}
 
+// Planned reports whether a plan can have this effect.
+func (e Effect) Planned() bool { return slices.Contains(plannedEffects, e) }
+
 // MaxPredictions limits how many journal entries one start or grant can cause.
 const MaxPredictions = 100
 
@@ -48,9 +51,9 @@ type Prediction struct {
 	Value   string `json:"value"`
 	Origin  Origin `json:"origin"`
 	// Limit has the one limit of a prediction whose effect is Limited.
-	Limit Limits `json:"-"`
+	Limit Limits `cbor:"limit" json:"-"`
 	// Reported says that an earlier plan of the same sandbox had it.
-	Reported bool `json:"-"`
+	Reported bool `cbor:"reported" json:"-"`
 }
 
 // Reason says what is predicted, without the effect. A plan's texts are attacker-controlled, so it truncates them.
@@ -63,10 +66,10 @@ func (p Prediction) Reason() string {
 	return fmt.Sprintf(format, p.Setting, p.Value, p.Ceiling, asker, p.RuleOrigin, p.Rule)
 }
 
-// Gravest returns at most MaxPredictions that are not yet reported, and none with an effect that no plan can have.
+// Gravest returns at most MaxPredictions that are not yet reported, the gravest first.
 func Gravest(all []Prediction) []Prediction {
 	rank := func(p Prediction) int { return slices.Index(plannedEffects, p.Effect) }
-	kept := slices.DeleteFunc(slices.Clone(all), func(p Prediction) bool { return p.Reported || rank(p) < 0 })
+	kept := slices.DeleteFunc(slices.Clone(all), func(p Prediction) bool { return p.Reported })
 	slices.SortStableFunc(kept, func(a, b Prediction) int { return cmp.Compare(rank(a), rank(b)) })
 	return kept[:min(len(kept), MaxPredictions)]
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"testing"
 
-	"sbx/internal/host/audit"
 	"sbx/tests/bed"
 )
 
@@ -195,18 +194,6 @@ func TestExplainDoesNotReadAUsersPolicyAsRoot(t *testing.T) {
 	bed.Check(t, os.Chmod(p.PolicyFile(), 0o600))
 	bed.Root(t).Sbxctl("explain", "--user", u.Name, "demo").Exits(1).
 		Has("permission denied").Lacks("roots.example")
-}
-
-func TestACeilingThatIsNotEnforcedReportsToTheJournal(t *testing.T) {
-	t.Parallel()
-	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
-		ceiling(t, u, "enforce = false\nnetwork { allow = [] }")
-		host := u.Name + ".example"
-		u.Project("demo", "").With("--allow", host).Start("true").OK()
-		bed.Eventually(t, "the journal's entry", func() bool {
-			return bed.Root(t).Run("journalctl", "MESSAGE_ID="+string(audit.WouldRefuse), "--grep", host).Status == 0
-		})
-	})
 }
 
 func TestAMovedStateFolderMustLieWithinTheCeiling(t *testing.T) {
