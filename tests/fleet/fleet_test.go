@@ -13,7 +13,9 @@ import (
 )
 
 const (
-	rollOut    = "cd ~/fleet; ansible-playbook -i inventory site.yml"
+	rollOut    = "cd ~/fleet; ansible-playbook -i inventory --vault-password-file ~/vault-password site.yml"
+	mirror     = "curl -fsS http://mirror.corp.example/"
+	companyKey = "the-company-key-4711"
 	listPolicy = "ls -A /etc/sbx/policy.d; cat /etc/sbx/policy.d/*"
 )
 
@@ -25,11 +27,17 @@ func TestFleet(t *testing.T) {
 		run  func(*testing.T, machine, []machine)
 	}{
 		{"the role installs sbx and its policy", install},
+		{"a key from the vault reaches each host, and no log", rollOutKey},
 		{"a second run changes nothing", runAgain},
 		{"the ceiling is enforced on each host", checkCeiling},
 		{"a policy broken for one host leaves all on the old one", breakPolicy},
 		{"a new policy replaces the old and reaches running sandboxes", replacePolicy},
 		{"entries of each host arrive on the collector", collect},
+		{"status has the digest of the files", checkStatus},
+		{"the runbook finds what a sandbox did", investigate},
+		{"the runbook revokes keys", revoke},
+		{"the runbook blocks a host", block},
+		{"the runbook stops everything", stopEverything},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(t, admin, hosts) }) {
 			return
@@ -52,6 +60,17 @@ func install(t *testing.T, admin machine, hosts []machine) {
 	}
 }
 
+func rollOutKey(t *testing.T, admin machine, hosts []machine) {
+	r := admin.follow(t, "Roll out a key", "export ANSIBLE_VERBOSITY=3", "printf "+companyKey+" > ~/llm.key")
+	r.OK().Has("ESTABLISH SSH CONNECTION").Lacks(companyKey, "changed=0 ")
+	admin.sh(t, `grep -r "$1" ~/fleet`, companyKey).Exits(1)
+	for _, host := range hosts {
+		host.sh(t, "sbxctl secret list --managed").OK().Has("ANTHROPIC_API_KEY")
+		// Ansible logs the arguments of its other tasks there.
+		host.sh(t, "journalctl --sync; journalctl --output=export").OK().Has("Invoked with").Lacks(companyKey)
+	}
+}
+
 func runAgain(t *testing.T, admin machine, hosts []machine) {
 	r := admin.sh(t, rollOut).OK()
 	if strings.Count(r.Stdout, "changed=0 ") != len(hosts) {
@@ -61,9 +80,9 @@ func runAgain(t *testing.T, admin machine, hosts []machine) {
 
 func checkCeiling(t *testing.T, _ machine, hosts []machine) {
 	for _, host := range hosts {
-		host.as(t, "contractor", `mkdir -p src/app; cd src/app; sbxctl init app`).OK()
-		host.as(t, "contractor", "sbxctl start --allow git.corp.example app echo inside").OK().Prints("inside")
-		host.as(t, "contractor", "sbxctl start --allow paste.example app echo inside").
+		host.as(t, "alice", `mkdir -p src/app; cd src/app; sbxctl init app`).OK()
+		host.as(t, "alice", "sbxctl start --allow git.corp.example app "+mirror).OK().Prints("mirrored")
+		host.as(t, "alice", "sbxctl start --allow paste.example app echo inside").
 			Exits(125).Has("Ask in #dev-security.")
 	}
 }
@@ -85,22 +104,22 @@ func breakPolicy(t *testing.T, admin machine, hosts []machine) {
 
 func replacePolicy(t *testing.T, admin machine, hosts []machine) {
 	const resolve = "sbxctl exec app getent hosts git.corp.example"
-	hosts[0].as(t, "contractor", "sbxctl start --detach --allow git.corp.example app sleep infinity; "+resolve).OK()
-	admin.sh(t, `cd ~/fleet/policy; sed 's/, "\*.corp.example"//' 50-company.hcl > 60-tighter.hcl; rm 50-company.hcl
+	hosts[0].as(t, "alice", "sbxctl start --detach --allow git.corp.example app sleep infinity; "+resolve).OK()
+	admin.sh(t, `cd ~/fleet/policy; sed 's/\*.corp/mirror.corp/' 50-company.hcl > 60-tighter.hcl; rm 50-company.hcl
 		`+rollOut+" --extra-vars sbx_verify=false").OK()
 	for _, host := range hosts {
 		host.sh(t, listPolicy).OK().Has("60-tighter.hcl").Lacks("50-company.hcl")
 	}
 	const notFound = 2 // getent's exit status
 	bed.Eventually(t, "the running sandbox loses the host", func() bool {
-		return hosts[0].as(t, "contractor", resolve).Status == notFound
+		return hosts[0].as(t, "alice", resolve).Status == notFound
 	})
 }
 
 func collect(t *testing.T, admin machine, hosts []machine) {
 	admin.follow(t, "Collect the journal").OK()
 	for _, host := range hosts {
-		host.as(t, "contractor", `echo value | sbxctl secret set app TOKEN
+		host.as(t, "alice", `echo value | sbxctl secret set app GH_TOKEN
 			sbxctl start app sh -c '! curl -s https://paste.example'`).OK()
 	}
 	const query = `journalctl -q --directory=/var/log/journal/remote _HOSTNAME="$1" MESSAGE_ID="$2" SBX_PROJECT=app`

@@ -43,13 +43,13 @@ func (m machine) as(t *testing.T, user, script string) bed.Result {
 	return m.sh(t, `runuser --login "$1" --command "set -e; $2"`, user, script)
 }
 
-// follow runs the commands in one section of docs/fleet.md.
-func (m machine) follow(t *testing.T, title string) bed.Result {
+// follow runs the commands in one section of docs/fleet.md, after any lines of the test's own.
+func (m machine) follow(t *testing.T, title string, first ...string) bed.Result {
 	t.Helper()
 	guide, err := os.ReadFile("../../docs/fleet.md")
 	bed.Check(t, err)
-	_, section, _ := strings.Cut(string(guide), "\n## "+title+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
+	_, section, _ := strings.Cut(string(guide), "## "+title+"\n")
+	section, _, _ = strings.Cut(section, "\n##")
 	var script strings.Builder
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
 		if testing.Short() {
@@ -60,10 +60,11 @@ func (m machine) follow(t *testing.T, title string) bed.Result {
 	if script.Len() == 0 {
 		t.Fatalf("the guide has no commands under %q", title)
 	}
-	return m.sh(t, script.String())
+	return m.sh(t, strings.Join(append(first, script.String()), "\n"))
 }
 
-// newFleet sets up what the guide assumes: a network, ssh, a company's certificate authority and a contractor.
+// newFleet sets up what the guide assumes: a network, ssh, a company's certificate authority, a mirror and a
+// contractor.
 func newFleet(t *testing.T) (admin machine, hosts []machine) {
 	t.Helper()
 	admin = boot(t, "admin", "trixie")
@@ -93,7 +94,11 @@ func newFleet(t *testing.T) (admin machine, hosts []machine) {
 		host.sh(t, `mkdir -p ~/.ssh; echo "$1" > ~/.ssh/authorized_keys; systemctl start ssh
 			echo "$2" >> /etc/ssl/certs/ca-certificates.crt
 			groupadd contractors
-			useradd --create-home --shell /bin/bash --groups contractors contractor`, key, authority).OK()
+			useradd --create-home --shell /bin/bash --groups contractors alice
+			echo 10.99.0.10 mirror.corp.example >> /etc/hosts
+			mkdir /srv/mirror; echo mirrored > /srv/mirror/index.html
+			systemd-run --quiet --property=NetworkNamespacePath=/run/netns/remote \
+				python3 -m http.server --directory /srv/mirror --bind 10.99.0.10 80`, key, authority).OK()
 		hosts = append(hosts, host)
 	}
 	return admin, hosts

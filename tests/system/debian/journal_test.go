@@ -38,9 +38,16 @@ func TestEachEventHasAnEntryWithItsFieldsAndItsCatalogText(t *testing.T) {
 	bed.Eventually(t, "the gateway's entry", func() bool {
 		return root.Run("journalctl", "--quiet", gateway, "SBX_HOST=denied.example").Out() != ""
 	})
+	terminal := u.Terminal()
+	terminal.Type("sbxctl attach " + id)
+	bed.Eventually(t, "the attach", func() bool {
+		return root.Run("journalctl", "--quiet", "SBX_ID="+id, "MESSAGE_ID="+string(audit.Attached)).Out() != ""
+	})
 	u.Sbxctl("stop", id).OK()
+	u.Sbxctl("verify", "audited").OK()
 	p.SetPolicy(`network { mode = "host" }`)
 	p.Start("true").Exits(125).Has(policy)
+	u.Sbxctl("forget", "--yes", "audited").OK()
 
 	for event, fields := range map[audit.Event][]string{
 		audit.Started:        {"_UID=0", "SBX_ID=" + id, "SBX_USER=" + u.Name, "SBX_COMMAND=sleep"},
@@ -52,6 +59,10 @@ func TestEachEventHasAnEntryWithItsFieldsAndItsCatalogText(t *testing.T) {
 		audit.NetworkDenied:  {gateway, "SBX_ID=" + id, "SBX_HOST=denied.example"},
 		audit.RulesChanged:   {"_UID=0", "SBX_ID=" + id},
 		audit.Changed:        {"SBX_ID=" + id, "SBX_FILES=1", "SBX_COMMITS=0"},
+		audit.Verified:       {"_UID=0", "SBX_RESULT=ok"},
+		audit.Executed:       {"SBX_ID=" + id, "SBX_COMMAND=curl"},
+		audit.Attached:       {"SBX_ID=" + id},
+		audit.Forgotten:      {"_UID=0"},
 		audit.Flagged:        {"SBX_ID=" + id, "SBX_PATH=.envrc"},
 	} {
 		t.Run(string(event), func(t *testing.T) {
@@ -79,7 +90,7 @@ func TestEachEventIsInTheCatalogAndTheGuide(t *testing.T) {
 		t.Fatal("found no ids")
 	}
 	root.Run("journalctl", "--list-catalog").OK().Has(ids...)
-	root.Run("cat", bed.Source("docs/fleet.md")).OK().Has(ids...)
+	root.Run("cat", bed.Source("docs/audit.md")).OK().Has(ids...)
 }
 
 func TestASandboxCannotForgeAnEntry(t *testing.T) {

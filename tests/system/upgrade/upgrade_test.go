@@ -128,6 +128,7 @@ func (f fixture) checkRecord(t *testing.T) {
 	runs.Ends(t, f.user, f.recorded, 3, "exit")
 	f.user.Sbxctl("show", f.recorded).OK().Has("stored", f.user.Backend)
 	f.user.Sbxctl("list", "--all", "--json").OK().Has(f.recorded, f.held, f.reviewed, f.running)
+	f.user.Sbxctl("list").OK().Has("older release")
 	f.user.Sbxctl("log", f.recorded).OK().Has(allowedHost, newHost)
 	f.user.Sbxctl("log", "--denied", f.recorded).OK().Has(newHost).Lacks(allowedHost)
 }
