@@ -40,7 +40,7 @@ ceiling "keys" {
   }
 }
 
-# Try a rule before enforcing it: the journal shows what it would refuse.
+# Try a rule before enforcing it: the journal shows what it would do.
 ceiling "no-host-network" {
   enforce = false
 
