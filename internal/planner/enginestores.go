@@ -70,7 +70,8 @@ func (b *builder) removeOrphanedStores(others string) {
 		}
 		table, _ := safefs.LoadTable(store + storeTable) // then it stays
 		dir := table["dir"]
-		if !filepath.IsAbs(dir) || b.host.find(dir).exists || deviceAbove(dir) != table["device"] {
+		gone := filepath.IsAbs(dir) && !safefs.Plain.Stat(dir).Exists() && !b.host.find(dir).exists
+		if !gone || deviceAbove(dir) != table["device"] {
 			continue
 		}
 		engine, err := safefs.TryLock(store)
