@@ -35,6 +35,9 @@ func (a *app) resume(request *planner.Request, arg string) error {
 	case r.Backend != "" && r.Backend != request.Backend:
 		return monitor.OtherBackendError(r.ID, r.Backend)
 	}
+	if r.MainDir != "" && request.Dir == "" && request.Worktree == "" {
+		request.Dir = r.Dir
+	}
 	request.Review, request.Resume = true, review.LayerOf(places, r)
 	return nil
 }

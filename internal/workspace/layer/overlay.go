@@ -57,6 +57,7 @@ type Overlay struct {
 // NewOverlay returns a new layer. Nothing is written to disk before Add and Save.
 func NewOverlay(store Store, p *plan.Plan) *Overlay {
 	about := safefs.Table{"project": p.Project.Name, "dir": p.Project.Dir, "command": p.Command.Label}
+	about["main"] = p.Project.Main
 	about.SetInt("began", time.Now().UnixNano())
 	return &Overlay{ID: p.ID, store: store, about: about, access: safefs.Force()}
 }
@@ -91,7 +92,8 @@ func (o *Overlay) Began() time.Time { return time.Unix(0, o.about.Int("began")) 
 // Dir is the project's directory, where that is now.
 func (o *Overlay) Dir() string { return o.Current(o.about["dir"]) }
 
-// About returns the "project", its "dir", the "command", or what Describe was told.
+// About returns the "project", the run's "dir", the "main" one if that is another, the "command", or what Describe was
+// told.
 func (o *Overlay) About(what string) string { return o.about[what] }
 
 // Describe keeps a value with the layer.

@@ -34,6 +34,8 @@ type Held struct {
 	overlay     *layer.Overlay // nil except for a run under --review
 	// running is true if this sandbox is running, and inUse if any sandbox of the project is.
 	running, inUse bool
+	// elsewhere says that the run was not in the project's own directory.
+	elsewhere bool
 	// inCopies says that the layer is the project's copies, which are locked once they are opened.
 	inCopies bool
 	// hasLayer says that the run has a layer, even if it cannot be opened.
@@ -83,6 +85,7 @@ func Open(places paths.User, r record.Record) (*Held, error) {
 // OpenUnread leaves Items empty, so that even a layer that cannot be read can be discarded. It takes no lock.
 func OpenUnread(places paths.User, r record.Record) (h *Held, err error) {
 	h = &Held{id: r.ID, store: layer.StoreOf(places, r.ProjectKey), rules: &rules.Rules{Dir: r.Dir}}
+	h.elsewhere = r.MainDir != ""
 	if !safefs.Plain.Stat(string(h.store)).Exists() {
 		return h, nil
 	}

@@ -11,9 +11,10 @@ import (
 )
 
 // Follow takes the directory that the project's policy names now. If that is the run's own folder under a new name,
-// the changes of a layer go there. If it is any other folder, Apply refuses.
+// the changes of a layer go there. If it is any other folder, Apply refuses. A run in a worktree or with --dir stays
+// where it was.
 func (h *Held) Follow(dir string) error {
-	if dir == h.Dir() || h.layer == nil {
+	if dir == h.Dir() || h.layer == nil || h.elsewhere {
 		return nil
 	}
 	if h.overlay != nil && !h.running {
@@ -57,7 +58,7 @@ func (h *Held) MoveWarning() (warning, hint string) {
 }
 
 func (h *Held) remedyForMove() string {
-	if h.overlay == nil {
+	if h.overlay == nil || h.elsewhere {
 		return "move the folder back"
 	}
 	return "if you moved the project, set `dir` in its policy to the new place; otherwise move the folder back"

@@ -84,6 +84,6 @@ func recordOf(store layer.Store, key, id string) record.Record {
 		return r
 	}
 	r.Project, r.Dir, r.Command = overlay.About("project"), overlay.Dir(), overlay.About("command")
-	r.Started = overlay.Began()
+	r.Started, r.MainDir = overlay.Began(), overlay.About("main")
 	return r
 }

@@ -108,6 +108,40 @@ func TestAResumedRunBuildsOnWhatTheUserHasDoneInGit(t *testing.T) {
 	})
 }
 
+func TestRunsInWorktreesAreResumedAndAppliedThere(t *testing.T) {
+	t.Parallel()
+	formats := map[string]string{"reftable": "reftable", "the files format": "files"}
+	bed.EachVariant(t, formats, func(_ *testing.T, u *bed.User, format string) {
+		p := repository(u, "demo", "", "rm -rf .git; GIT_DEFAULT_REF_FORMAT="+format+" git init -q")
+		const commit = `echo "$0" > "$0"; git add .; git commit -qm "$0"`
+		p.Outside(`git clone -q . ~/'my clone'`).OK()
+		places := map[string][]string{"a": {"--worktree", "a"}, "b": {"--worktree", "b"}, "c": {"--dir", "~/my clone"}}
+		ids := map[string]string{}
+		for name, flags := range places {
+			ids[name] = p.With("--review").With(flags...).Detach("sleep", "600")
+		}
+		for name, id := range ids {
+			u.Sbxctl("exec", id, "sh", "-ec", commit, name).OK()
+			u.Sbxctl("stop", id).OK()
+		}
+		p.Outside(`sh -ec "$1" user`, commit).OK()
+		u.Sbxctl("apply", ids["a"]).OK()
+		for _, name := range []string{"b", "c"} {
+			resumed(p, ids[name]).Sh(`sh -ec "$1" again`, commit).OK()
+			u.Sbxctl("apply", ids[name]).OK()
+		}
+		p.Outside(`for dir in . "$(git worktree list | awk '/\[a]/ {print $1}')" \
+				"$(git worktree list | awk '/\[b]/ {print $1}')" ~/'my clone'; do
+			git -C "$dir" fsck --no-dangling; { git -C "$dir" log --format=%s; git -C "$dir" status -s; } | xargs
+		done`).OK().Prints("user first\na first\nagain b first\nagain c first")
+
+		// So is a protected file that a run without --review has left.
+		p.With(places["c"]...).Sh(`echo x > .envrc`).OK()
+		u.Sbxctl("apply", newest(p), ".envrc").OK()
+		u.Sh(`cat 'my clone/.envrc'`).Prints("x")
+	})
+}
+
 func TestOnlyOneOfSeveralResumesGetsTheLayer(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
