@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -163,21 +164,24 @@ func (b *builder) hideOtherCheckouts() error {
 		return nil
 	}
 	origin := plan.Origin{File: fromOtherCheckouts}
+	own := cmp.Or(git.Top(b.dir.real), b.dir.real)
 	others := []string{b.Project.Main}
 	if repo := b.ownRepo; repo.common != "" {
-		b.host.history.addFact(fact{factWorktree, git.Top(b.dir.real), repo.common})
+		b.host.history.addFact(fact{factWorktree, own, repo.common})
 		others = []string{repo.top, b.host.find(worktree.Folder(repo.top)).real}
 		for _, top := range git.Checkouts(safefs.Plain, repo.common) {
-			if b.visible(top) && (top+"/.git" == repo.common || isWorktreeOf(top, repo)) {
+			if top+"/.git" == repo.common || isWorktreeOf(top, repo) {
 				others = append(others, top)
 			}
 		}
 	}
 	slices.Sort(others)
 	for _, dir := range others {
-		above := plan.MountAt(b.plan.Mounts, dir)
-		exposed := mirrors(above) && !plan.Under(above.Target, b.dir.real) || above.Source == b.ownHome
-		if exposed && above.Target != dir && b.host.find(dir).isDir() && !plan.Under(b.repo.top, dir+"/.git") {
+		if plan.Under(dir, own) || !b.host.find(dir).isDir() {
+			continue
+		}
+		b.otherCheckouts = append(b.otherCheckouts, dir)
+		if above := plan.MountAt(b.plan.Mounts, dir); above.Target != dir && (mirrors(above) || b.inOwnHome(dir)) {
 			b.add(plan.Mount{Kind: plan.Temp, Target: dir, Origin: origin})
 			b.pinParents(dir, origin)
 		}
@@ -196,4 +200,23 @@ func (b *builder) inOwnDir(path string) (rel string, found bool) {
 		return strings.TrimPrefix(path[len(main):], "/"), true
 	}
 	return "", false
+}
+
+// showsOtherCheckout reports whether a mount of a real path would bring files of another checkout into view, as one for
+// a folder on the caller's PATH could.
+func (b *builder) showsOtherCheckout(path string) bool {
+	overlaps := func(dir string) bool { return plan.Under(path, dir) || plan.Under(dir, path) }
+	return !b.visible(path) && slices.ContainsFunc(b.otherCheckouts, overlaps)
+}
+
+// linkToOwnVersion makes a path in the project's own checkout lead to the same file in the run's worktree, if that has
+// it. The repository's hooks are often symlinks to tracked scripts.
+func (b *builder) linkToOwnVersion(path string) (linked bool) {
+	rel, inCheckout := strings.CutPrefix(path, b.ownRepo.top+"/")
+	version := b.repo.top + "/" + rel
+	if b.ownRepo.top == "" || !inCheckout || !b.host.find(version).exists {
+		return false
+	}
+	b.addLink(path, version, plan.Origin{File: fromOtherCheckouts})
+	return true
 }

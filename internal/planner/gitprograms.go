@@ -232,7 +232,7 @@ func (b *builder) checkOwnSafeguards(users, own []gitValue) error {
 			missing = append(missing, hook.real)
 		}
 	}
-	if len(missing) == 0 {
+	if missing = slices.DeleteFunc(missing, b.linkToOwnVersion); len(missing) == 0 {
 		return nil
 	}
 	const format = "git would skip the repository's hooks or settings in %s, which is outside the sandbox"

@@ -33,6 +33,8 @@ type Located struct {
 
 	// ownRepo is the repository of the project's own directory, if dir is in another worktree of that.
 	ownRepo repository
+	// otherCheckouts lists the folders that are kept from a run outside the project's own directory.
+	otherCheckouts []string
 	// tree is the worktree of --worktree. removable says that sbx has made it, and filters lists git's filters if this
 	// start has.
 	tree      *plan.Worktree

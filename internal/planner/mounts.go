@@ -67,8 +67,10 @@ func (b *builder) showIfAllowed(f resolved, origin plan.Origin) bool {
 	return true
 }
 
-// mayShow reports whether a policy would be allowed to mount f read-only.
-func (b *builder) mayShow(f resolved) bool { return b.checkSource(plan.Read, f, plan.Origin{}) == nil }
+// mayShow reports whether a policy would be allowed to mount f read-only, and sbx may do so by itself.
+func (b *builder) mayShow(f resolved) bool {
+	return b.checkSource(plan.Read, f, plan.Origin{}) == nil && !b.showsOtherCheckout(f.real)
+}
 
 // load reads a small file of the user's. It returns nil if a policy could not mount the file, or if a sandbox could
 // have chosen it.
