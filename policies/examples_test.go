@@ -13,7 +13,7 @@ func example(name string) string { return string(must(os.ReadFile("../examples/p
 
 func TestTheExamplesPassCheck(t *testing.T) {
 	files := must(filepath.Glob("../examples/policies/*.hcl"))
-	if problems := newMachine(t).catalog().CheckFiles(files); len(files) != 4 || len(problems) > 0 {
+	if problems := newMachine(t).catalog().CheckFiles(files); len(files) != 5 || len(problems) > 0 {
 		t.Error(files, problems)
 	}
 }

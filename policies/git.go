@@ -84,3 +84,30 @@ func effectiveGit(blocks []Git) []Git {
 		return g.Layer == LayerDefaults && slices.ContainsFunc(blocks, replaces)
 	})
 }
+
+// GitRules returns the git blocks in force: the policy's own, and those of the ceilings.
+func (p *Policy) GitRules() (rules []plan.GitRule) {
+	for _, block := range p.Network.Git {
+		rules = append(rules, block.Rule())
+	}
+	_, ofCeilings := p.ceilings.RequestRules()
+	return append(rules, ofCeilings...)
+}
+
+// CeilingsHTTP returns the http blocks of the enforced ceilings.
+func (p *Policy) CeilingsHTTP() []plan.HTTPRule {
+	rules, _ := p.ceilings.RequestRules()
+	return rules
+}
+
+// sshWarnings reports the entries of allow that are for ssh to a host with a git block.
+func (p *Policy) sshWarnings() (warnings []Problem) {
+	rules := p.GitRules()
+	for _, entry := range p.Network.Allow {
+		if rule, found := plan.RulesOutSSH(rules, entry.Value); found && !entry.Layer.Optional() {
+			const format = "allowing %s has no effect, because the git block at %s rules out ssh; use an https:// remote"
+			warnings = append(warnings, Problem{entry.Origin, fmt.Sprintf(format, entry.Value, rule.Origin)})
+		}
+	}
+	return warnings
+}

@@ -14,7 +14,7 @@ import (
 // Warnings reports the patterns that seem to be written as in .gitignore, where a leading slash means the top of the
 // project. Those of a repository that is not trusted are included, since without the slash they would apply.
 func (p *Policy) Warnings() (warnings []Problem) {
-	warnings = p.LoopbackWarnings()
+	warnings = append(p.LoopbackWarnings(), p.sshWarnings()...)
 	entries := slices.Concat(p.Entries(), p.Untrusted)
 	for _, e := range entries {
 		name, _ := strings.CutPrefix(e.Setting, "filesystem.")

@@ -139,6 +139,18 @@ func explain(rules plan.Rules, ports *publisher) (s settings) {
 	s.add("protect", slices.Concat(reach.Patterns.Protect, reach.Patterns.AlwaysProtect)...)
 	s.add("unprotect", reach.Patterns.Unprotect...)
 	s.addNetwork(rules.Network, ports)
+	git, ofCeilings := rules.EnforcedRequests()
+	for _, rule := range git {
+		s.add("git", rule.String())
+	}
+	for _, rule := range ofCeilings {
+		s.add("http_at_most", rule.String())
+	}
+	for _, key := range rules.Keys {
+		if key.Exclusive && !key.Unlisted {
+			s.add("exclusive", key.Name+", the only credential for "+strings.Join(key.Hosts, " "))
+		}
+	}
 	for _, secret := range reach.Secrets {
 		how := "as " + string(secret.As)
 		if secret.As == plan.AsInject {

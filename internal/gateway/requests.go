@@ -224,7 +224,12 @@ func checkGrantable(rules plan.Rules, r *record.Request) error {
 	if err := ceilings.CheckRequest(r); err != nil {
 		return err
 	}
+	git, _ := rules.EnforcedRequests()
 	for _, host := range r.Hosts {
+		if _, found := plan.RulesOutSSH(git, host); found {
+			return fail.New(fail.Denied, "cannot ask for %s: a host with git rules cannot be reached over ssh", host).
+				WithHint("use an https:// remote")
+		}
 		if err := checkHostGrantable(rules.Network, host); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"sbx/internal/host/sshconfig"
+	"sbx/internal/model/hostrule"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/git"
@@ -20,7 +21,7 @@ const sshWrapper = `#!/bin/sh
 status=$?
 if [ $status = 255 ]; then
   host=$(ssh -G "$@" 2> /dev/null | sed -n 's/^hostname \(.*:.*\)/[\1]/p; s/^hostname //p; s/^port /:/p' | tr -d '\n')
-  printf 'sbx: cannot log in to %%s from the sandbox\nhint: %%s\n' "$host" %s >&2
+%s  printf 'sbx: cannot log in to %%s from the sandbox\nhint: %%s\n' "$host" %s >&2
 fi
 exit $status
 `
@@ -56,8 +57,25 @@ func (b *builder) sshCommand(values []gitValue) []git.Setting {
 		hint = text.Shell(b.sshAgentRemedy())
 	}
 	const path = generatedDir + "/git/ssh"
-	b.generate(path, fromGitConfig, fmt.Appendf(nil, sshWrapper, hint))
+	b.generate(path, fromGitConfig, fmt.Appendf(nil, sshWrapper, b.httpsOnlyCase(), hint))
 	return []git.Setting{gitSetting("core", "sshcommand", path)}
+}
+
+// httpsOnlyCase returns the wrapper's lines for the hosts with a git block, where no grant would make ssh work.
+func (b *builder) httpsOnlyCase() string {
+	var names []string
+	for _, r := range b.policy.GitRules() {
+		rule, _ := hostrule.Parse(r.Host)
+		names = append(names, rule.Name) // a name or *.name, which is also a pattern for the shell
+	}
+	if len(names) == 0 || b.plan.Network.Mode != plan.ModeAllowlist {
+		return ""
+	}
+	return `  case ${host%:*} in ` + strings.Join(names, "|") + `)
+    echo "hint: a git rule allows only HTTPS to this host; replace the remote's URL with https://${host%:*}/..." >&2
+    exit $status
+  esac
+`
 }
 
 // sshAgentRemedy says how to give an ssh agent to a sandbox that has none.

@@ -106,9 +106,10 @@ func (b *builder) describeSandbox() string {
 		}
 	}
 	reach := map[plan.Mode]string{
-		plan.ModeNone:      "There is no network.",
-		plan.ModeHost:      "The network is the host's.",
-		plan.ModeAllowlist: "Only allowed hosts resolve and connect" + listed(": ", b.hostsToName()) + ".",
+		plan.ModeNone: "There is no network.",
+		plan.ModeHost: "The network is the host's.",
+		plan.ModeAllowlist: "Only allowed hosts resolve and connect" + listed(": ", b.hostsToName()) + "." +
+			b.describeRequestRules(),
 	}[network.Mode]
 	if network.Mode != plan.ModeHost {
 		reach += " localhost is the sandbox's own: the user cannot open a server here unless its port is published."
@@ -138,6 +139,31 @@ func (b *builder) hostsToName() []string {
 		own = append(own, rule.Host)
 	}
 	return append(own, usual...)
+}
+
+// describeRequestRules names what would otherwise look like a fault of the server's.
+func (b *builder) describeRequestRules() (description string) {
+	var pushes, requests, exclusive []string
+	for _, rule := range b.policy.GitRules() {
+		pushes = append(pushes, rule.String())
+	}
+	for _, rule := range b.policy.CeilingsHTTP() {
+		requests = append(requests, rule.Host)
+	}
+	for _, secret := range b.plan.Injected() {
+		if secret.Exclusive {
+			exclusive = append(exclusive, secret.Hosts...)
+		}
+	}
+	add := func(start string, names []string) {
+		if len(names) > 0 {
+			description += listed(start, names) + "."
+		}
+	}
+	add(" git reaches these hosts only over HTTPS, and may push only these repositories and branches: ", pushes)
+	add(" Only some methods and paths are allowed on ", slices.Compact(requests))
+	add(" No cookie and no credential but the given one may be sent to ", exclusive)
+	return description
 }
 
 func (b *builder) describeDocker() string {

@@ -17,6 +17,14 @@ func (s Set) GuardedHosts() (hosts []string) {
 	return hosts
 }
 
+// RequestRules returns the http and git blocks of the enforced ceilings.
+func (s Set) RequestRules() (http []plan.HTTPRule, git []plan.GitRule) {
+	for _, c := range s.enforced() {
+		http, git = append(http, c.HTTP...), append(git, c.Git...)
+	}
+	return http, git
+}
+
 func (c *Ceiling) requestEntries() (entries []setting.Entry) {
 	add := func(name, value string, origin plan.Origin) {
 		source := setting.Source{Origin: origin, Layer: setting.LayerCeiling}

@@ -33,6 +33,7 @@ var groups = []struct {
 	{"exec", benchExec},
 	{"grant", benchGrant},
 	{"network", benchNetwork},
+	{"push", benchPush},
 	{"work", benchWork},
 	{"snapshot", benchSnapshot},
 	{"live", benchLive},

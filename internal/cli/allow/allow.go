@@ -74,6 +74,12 @@ func checkNotOverridden(network policies.Network, host string) error {
 			return fail.New(fail.Denied, format, host, deny.Origin, deny.Value).WithHint("remove it from deny first")
 		}
 	}
+	for _, block := range network.Git {
+		if _, found := plan.RulesOutSSH([]plan.GitRule{block.Rule()}, host); found {
+			const format = "cannot allow %s: a host with a git block cannot be reached over ssh\n  %s has that block"
+			return fail.New(fail.Denied, format, host, block.Origin).WithHint("use an https:// remote")
+		}
+	}
 	for _, block := range network.HTTP {
 		if covers(block.Host, host, hostrule.Rule.Allows) {
 			const format = "cannot allow all of %s: its http block wins over allow\n  %s has that block"

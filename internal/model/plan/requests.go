@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"sbx/internal/model/hostrule"
 )
 
 // GitRule bounds the pushes to a host. It does not allow the host.
@@ -23,6 +25,28 @@ func (r GitRule) String() string {
 		description += fmt.Sprintf(" branches %q", r.Branches)
 	}
 	return description
+}
+
+// RulesOutSSH returns the git rule for the host of an allow entry, if that entry names the port of ssh.
+func RulesOutSSH(rules []GitRule, allowed string) (GitRule, bool) {
+	wanted, _ := hostrule.Parse(allowed)
+	for _, r := range rules {
+		if rule, _ := hostrule.Parse(r.Host); wanted.Port == 22 && rule.CoversHosts(wanted) {
+			return r, true
+		}
+	}
+	return GitRule{}, false
+}
+
+// EnforcedRequests returns the git rules in force, and the http rules of the enforced ceilings.
+func (r Rules) EnforcedRequests() (git []GitRule, ofCeilings []HTTPRule) {
+	git = slices.Clone(r.Network.Git)
+	for _, b := range r.Bounds.Network {
+		if !b.ReportOnly {
+			git, ofCeilings = append(git, b.Git...), append(ofCeilings, b.HTTP...)
+		}
+	}
+	return git, ofCeilings
 }
 
 // String is part of a policy's digest, so its form must not change.
@@ -52,12 +76,8 @@ func (b NetworkBound) Guarded() (hosts []Rule) {
 // git rules, a ceiling's http rules or exclusive secrets. It would ignore them, so one more bound denies it their hosts.
 func (r Rules) ForAnyRelease() Rules {
 	bounds := slices.DeleteFunc(slices.Clone(r.Bounds.Network), func(b NetworkBound) bool { return b.ForOlder })
-	hosts := NetworkBound{Git: r.Network.Git}.Guarded()
-	for _, b := range bounds {
-		if !b.ReportOnly {
-			hosts = append(hosts, b.Guarded()...)
-		}
-	}
+	git, http := r.EnforcedRequests()
+	hosts := NetworkBound{Git: git, HTTP: http}.Guarded()
 	for _, key := range slices.Concat(r.Keys, r.Managed) {
 		for _, host := range key.Hosts {
 			if key.Exclusive && !key.Unlisted {

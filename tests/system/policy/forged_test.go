@@ -44,6 +44,8 @@ func forge(what string) error {
 		p.Network.Allow = append(p.Network.Allow, plan.Rule{Host: "far.example"})
 	case "mode":
 		p.Network.Mode = plan.ModeHost
+	case "authority":
+		p.Authority = nil
 	case "snapshot":
 		p.Snapshot = false
 	case "write":

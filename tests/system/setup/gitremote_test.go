@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/cgi"
 	"os/exec"
 	"path"
 	"strings"
@@ -47,10 +46,7 @@ func TestGitPushesOverSSHAfterOneStep(t *testing.T) {
 // gitLFSServer serves git and Git LFS on the hosts that GitHub uses. Only github.com may see the token.
 func gitLFSServer(t *testing.T, root, token string) {
 	var objects sync.Map
-	repositories := &cgi.Handler{
-		Path: "/usr/lib/git-core/git-http-backend",
-		Env:  []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=ada"},
-	}
+	repositories := bed.GitServer(root)
 	const uploads, downloads = "github-cloud.s3.amazonaws.com", "github-cloud.githubusercontent.com"
 	hosts := map[string]string{"upload": uploads, "download": downloads, "verify": "lfs.github.com"}
 	serve := func(w http.ResponseWriter, r *http.Request) {

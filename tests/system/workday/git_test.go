@@ -5,7 +5,6 @@ package workday_test
 import (
 	"fmt"
 	"net/http"
-	"net/http/cgi"
 	"os/exec"
 	"testing"
 
@@ -112,10 +111,7 @@ func TestPushOverHTTPSWithAnInjectedToken(t *testing.T) {
 	t.Parallel()
 	const token = "ghp_the_real_token"
 	served := t.TempDir()
-	git := &cgi.Handler{
-		Path: "/usr/lib/git-core/git-http-backend",
-		Env:  []string{"GIT_PROJECT_ROOT=" + served, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=ada"},
-	}
+	git := bed.GitServer(served)
 	bed.NewHost(t, "github.com").Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != token {
 			w.Header().Set("WWW-Authenticate", `Basic realm="GitHub"`)
