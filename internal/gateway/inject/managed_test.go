@@ -3,6 +3,7 @@ package inject
 import (
 	"io"
 	"net/http"
+	"os/exec"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -67,5 +68,24 @@ func TestAUsersKeyRevealsNothingOfAManagedKeysMask(t *testing.T) {
 		if got, _ := io.ReadAll(response.Body); string(got) != want {
 			t.Errorf("with the key %q, the user sees %q", guess, got)
 		}
+	}
+}
+
+// suspension is an empty reader that stops this process for longer than holdTimeout.
+type suspension struct{}
+
+func (suspension) Read([]byte) (int, error) {
+	if err := exec.Command("sh", "-c", "kill -STOP $PPID; sleep 1.1; kill -CONT $PPID").Run(); err != nil {
+		return 0, err
+	}
+	return 0, io.EOF
+}
+
+// The gateway has its user's uid, so they can stop it while a part of an echoed key is on its way.
+func TestStoppingTheGatewayDoesNotReleaseAPartOfAKey(t *testing.T) {
+	echo := io.MultiReader(strings.NewReader(managedValue[:16]), suspension{}, strings.NewReader(managedValue[16:]))
+	got, err := io.ReadAll(Secrets{managedValue}.Reader(echo))
+	if err != nil || string(got) != strings.Repeat("*", len(managedValue)) {
+		t.Errorf("the user sees %q (%v)", got, err)
 	}
 }

@@ -12,6 +12,9 @@ import (
 // than a round trip, so that a client cannot force such a pause by reading slowly.
 const holdTimeout = time.Second
 
+// holdSteps divides holdTimeout. The user can stop the gateway for as long as they like, which then ends only one step.
+const holdSteps = 20
+
 // Reader masks a stream, even where a secret is split across reads.
 //
 // It holds back the last word of each read, which might be the start of a secret. It must not check whether the word
@@ -78,10 +81,8 @@ func (r *maskingReader) Read(p []byte) (int, error) {
 // next reads into the buffer. If data is being held back, it returns false after holdTimeout,
 // and the read continues in the background.
 func (r *maskingReader) next() (readResult, bool) {
-	var expired <-chan time.Time
-	if r.safe < len(r.window) {
-		expired = time.After(holdTimeout)
-	} else if r.reading == nil {
+	holding := r.safe < len(r.window)
+	if !holding && r.reading == nil {
 		return r.readSource(), true
 	}
 	if r.reading == nil {
@@ -89,13 +90,19 @@ func (r *maskingReader) next() (readResult, bool) {
 		r.reading = reading
 		go func() { reading <- r.readSource() }()
 	}
-	select {
-	case next := <-r.reading:
-		r.reading = nil
-		return next, true
-	case <-expired:
-		return readResult{}, false
+	for range holdSteps {
+		var expired <-chan time.Time
+		if holding {
+			expired = time.After(holdTimeout / holdSteps)
+		}
+		select {
+		case next := <-r.reading:
+			r.reading = nil
+			return next, true
+		case <-expired:
+		}
 	}
+	return readResult{}, false
 }
 
 func (r *maskingReader) readSource() readResult {
