@@ -35,6 +35,9 @@ const (
 	kindHostSocket = "host_socket"
 )
 
+// reportTimeout is how long sbx-init may leave the control connection full.
+const reportTimeout = 5 * time.Second
+
 // gateway is the state that all connections of one sandbox share.
 type gateway struct {
 	controlPath string
@@ -60,6 +63,7 @@ type gateway struct {
 	// Tests replace the remaining fields.
 	sniffTimeout  time.Duration
 	headerTimeout time.Duration
+	reportTimeout time.Duration
 	resolver      *upstream.Resolver
 	dialTCP       func(context.Context, []netip.Addr, uint16) (net.Conn, error)
 	isLocal       func(netip.Addr) (bool, error)
@@ -89,6 +93,7 @@ func newGateway(config plan.Gateway, rulesPath string, book *logbook.Book) (*gat
 		heldBodies:    make(chan struct{}, maxHeldBodies),
 		sniffTimeout:  sniffTimeout,
 		headerTimeout: headerTimeout,
+		reportTimeout: reportTimeout,
 		resolver:      upstream.NewResolver(upstream.HostLookup),
 		dialTCP:       upstream.Dial,
 		isLocal:       upstream.IsLocal,
@@ -168,9 +173,13 @@ func (g *gateway) sync(conn *wire.Conn, event control.Event, files []*os.File) e
 	return nil
 }
 
-// report ignores errors: if the sandbox has exited, run notices. It needs g.applying.
+// report needs g.applying. The user can stop sbx-init, and no new rule would reach an open connection while this
+// waits. So after an error it makes run return, and the gateway is restarted if the sandbox is still there.
 func (g *gateway) report(conn *wire.Conn, synced uint64) {
-	_ = conn.Send(control.Update{Synced: synced, Published: g.publisher.state})
+	_ = conn.SetWriteDeadline(time.Now().Add(g.reportTimeout))
+	if conn.Send(control.Update{Synced: synced, Published: g.publisher.state}) != nil {
+		conn.Close()
+	}
 }
 
 // applyRules brings the published ports and the open connections in line with the rules. It needs g.applying.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"sbx/internal/gateway/stream"
 	"sbx/internal/proto/control"
@@ -111,5 +112,22 @@ func TestHostSocketIsNotReachedThroughASymlink(t *testing.T) {
 	for _, path := range []string{dir + "/link", dir + "/up/s"} {
 		_, err := dialSocket(path)
 		has(t, fmt.Sprint(err), "symbolic links")
+	}
+}
+
+// The user can stop PID 1. A gateway that waited for it for ever would no longer apply new rules to open connections.
+func TestGatewayEndsIfTheSandboxDoesNotReadItsReports(t *testing.T) {
+	r := newRig(t, allowing())
+	r.reportTimeout = time.Second
+	conn, _, ended := r.startWith(nil)
+	go func() {
+		for conn.Send(control.Event{Sync: 1}) == nil {
+			continue
+		}
+	}()
+	select {
+	case <-ended:
+	case <-time.After(testTimeout / 2):
+		t.Fatal("the gateway is still waiting")
 	}
 }
