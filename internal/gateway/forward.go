@@ -26,6 +26,8 @@ type exchange struct {
 	body *requestBody
 	// secrets must be masked in the response.
 	secrets inject.Masks
+	// managed holds the managed keys that the request carries.
+	managed inject.Keys
 }
 
 // forward sends an allowed request to the server and streams the response back.
@@ -58,7 +60,7 @@ func (e *exchange) rewrite(r *httputil.ProxyRequest) {
 	}
 
 	if r.Out.Body != nil {
-		e.body = newRequestBody(r)
+		e.body = newRequestBody(r, e.checkManaged)
 		r.Out.Body = e.body
 	}
 }
@@ -93,11 +95,12 @@ func (e *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 	if proxy := t.forwardProxy(); proxy != nil {
 		proxy.Authorize(r.Header)
 	}
-	secrets, err := t.keys().Inject(r)
+	keys := t.keys()
+	secrets, err := keys.Inject(r)
 	if err != nil {
 		return nil, err
 	}
-	e.secrets = secrets
+	e.secrets, e.managed = secrets, keys.ManagedIn(r)
 	secrets.LimitCompression(r.Header)
 	return t.roundTrip(r)
 }
@@ -106,6 +109,9 @@ func (e *exchange) modifyResponse(response *http.Response) error {
 	if response.StatusCode == http.StatusSwitchingProtocols {
 		if !isWebSocket(response.Request.Header) || !isWebSocket(response.Header) {
 			return errors.New("the server switched to a protocol that the client did not request")
+		}
+		if conn, ok := response.Body.(io.ReadWriteCloser); ok {
+			response.Body = revocable{conn, e.checkManaged}
 		}
 	} else if !e.server.http2 && (response.Close || e.body.unfinished()) {
 		// Pass on the server's close. Also, net/http cannot reuse a full-duplex connection whose body is unread.
@@ -159,9 +165,11 @@ type requestBody struct {
 	io.ReadCloser
 	in, out  *http.Request
 	finished atomic.Bool
+	// check says whether more may be sent.
+	check func() error
 }
 
-func newRequestBody(r *httputil.ProxyRequest) *requestBody {
+func newRequestBody(r *httputil.ProxyRequest, check func() error) *requestBody {
 	// Out.Trailer has the names that the client announced. Drop those, such as Host, that belong in the header.
 	removeOverrides(r.Out.Trailer)
 	for name := range r.Out.Trailer {
@@ -173,11 +181,14 @@ func newRequestBody(r *httputil.ProxyRequest) *requestBody {
 		// Otherwise the transport may probe the body in another goroutine while it lists the trailers.
 		r.Out.TransferEncoding = []string{"chunked"}
 	}
-	return &requestBody{ReadCloser: r.Out.Body, in: r.In, out: r.Out}
+	return &requestBody{ReadCloser: r.Out.Body, in: r.In, out: r.Out, check: check}
 }
 
 func (b *requestBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
+	if err := b.check(); err != nil {
+		return 0, err
+	}
 	if errors.Is(err, io.EOF) {
 		for name := range b.out.Trailer {
 			b.out.Trailer[name] = b.in.Trailer[name]

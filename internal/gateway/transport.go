@@ -105,6 +105,9 @@ func (t *transport) roundTrip(r *http.Request) (*http.Response, error) {
 	if failure, ok := errors.AsType[dialError](err); ok {
 		return nil, failure.cause
 	}
+	if errors.Is(err, errRevoked) {
+		return nil, errRevoked
+	}
 	if awaitingReused.Load() && !t.offersHTTP2() {
 		return nil, errReusedClosed
 	}

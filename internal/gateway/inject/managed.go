@@ -36,3 +36,18 @@ func (k key) takePlaceholder(r *http.Request) (value, form string) {
 	}
 	return k.Prefix + k.value, k.value
 }
+
+// ManagedIn returns the managed keys that Inject has put into the request.
+func (ks Keys) ManagedIn(r *http.Request) Keys {
+	return ks.filter(func(k key) bool {
+		value := r.Header.Get(k.Header)
+		return k.managed && !k.removed && (value == k.Prefix+k.value || strings.HasSuffix(basicPair(value), ":"+k.value))
+	})
+}
+
+// Lacks reports whether any of those managed keys has been removed or replaced.
+func (ks Keys) Lacks(sent Keys) bool {
+	return slices.ContainsFunc(sent, func(old key) bool {
+		return !slices.ContainsFunc(ks, func(k key) bool { return k.managed && k.value == old.value })
+	})
+}
