@@ -58,7 +58,7 @@ func (m *managedSecrets) names() []string { return slices.Sorted(maps.Keys(*m.va
 
 // completeRules is the store's Complete.
 func (all *sandboxes) completeRules(id string, rules *plan.Rules) error {
-	if len(rules.Bounds.Managed) == 0 {
+	if len(rules.Bounds.Managed) == 0 || rules.Network.Mode != plan.ModeAllowlist {
 		rules.Managed = nil
 		return nil
 	}
@@ -74,34 +74,40 @@ func (all *sandboxes) completeRules(id string, rules *plan.Rules) error {
 }
 
 func (a *api) busSetManaged(sender dbus.Sender, name string, value []byte) (string, *dbus.Error) {
-	return a.changeManaged(sender, name, func(values map[string][]byte) error {
+	return a.changeManaged(sender, name, func(values map[string][]byte) (missed, err error) {
 		if !plan.FitsHeader(value) {
-			return fail.New(fail.Failed, "the value is blank, or has a line break or another control character").
+			return nil, fail.New(fail.Failed, "the value is blank, or has a line break or another control character").
 				WithHint("give only the key, on one line")
 		}
 		if bytes.Equal(values[name], value) {
-			return nil
+			return nil, nil
+		}
+		// A new value must not go to a user or a host that the block no longer names. Only a broken policy stops the
+		// change: a user could make the reload of their own sandbox fail, and that one is cut.
+		if missed = a.reload(); fail.Is(missed, fail.InvalidPolicy) {
+			return nil, missed
 		}
 		values[name] = value
-		return a.vault.set(0, plan.ManagedKey, name, value)
+		return missed, a.vault.set(0, plan.ManagedKey, name, value)
 	})
 }
 
 func (a *api) busRemoveManaged(sender dbus.Sender, name string) (string, *dbus.Error) {
-	return a.changeManaged(sender, name, func(values map[string][]byte) error {
+	return a.changeManaged(sender, name, func(values map[string][]byte) (missed, err error) {
 		delete(values, name)
 		if err := a.store.RemoveSecret(0, plan.ManagedKey, name); !fail.Is(err, fail.NotFound) {
-			return err
+			return nil, err
 		}
-		return nil
+		return nil, nil
 	})
 }
 
+// valueChange edits the values and the store. missed names the sandboxes that it has cut, and does not stop the change.
+type valueChange func(values map[string][]byte) (missed, err error)
+
 // changeManaged updates the running sandboxes even if the value is as it was, since an earlier call may have been
 // interrupted.
-func (a *api) changeManaged(sender dbus.Sender, name string, change func(map[string][]byte) error) (
-	string, *dbus.Error,
-) {
+func (a *api) changeManaged(sender dbus.Sender, name string, change valueChange) (string, *dbus.Error) {
 	return a.encoded(sender, func(c *caller) (any, error) {
 		if err := c.requireRoot("change a managed secret"); err != nil {
 			return nil, err
@@ -110,15 +116,16 @@ func (a *api) changeManaged(sender dbus.Sender, name string, change func(map[str
 		defer a.managed.changing.Unlock()
 		before := *a.managed.values.Load()
 		values := maps.Clone(before)
-		if err := change(values); err != nil {
+		missed, err := change(values)
+		if err != nil {
 			return nil, err
 		}
 		a.managed.values.Store(&values)
 		sandboxes, err := a.renewManaged(name)
-		if err != nil {
-			err = fmt.Errorf("the change is stored, but has not reached every sandbox:\n%w", err)
+		if err := errors.Join(missed, err); err != nil {
+			return nil, fmt.Errorf("the change is stored, but has not reached every sandbox:\n%w", err)
 		}
-		return record.ManagedChange{Changed: !bytes.Equal(before[name], values[name]), Sandboxes: sandboxes}, err
+		return record.ManagedChange{Changed: !bytes.Equal(before[name], values[name]), Sandboxes: sandboxes}, nil
 	})
 }
 

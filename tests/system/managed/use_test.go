@@ -79,6 +79,31 @@ func TestSettingAndRemovingReachRunningSandboxes(t *testing.T) {
 	root.Run("journalctl", "-o", "export").Has("SBX_SECRET=LIVE_KEY").Lacks(c.key)
 }
 
+func TestANewValueFollowsTheBlockAsItIsNowWithoutAReload(t *testing.T) {
+	u, root := bed.NewUser(t), bed.Root(t)
+	c := newCompany(t, u, "NEXT_KEY", "", echoHeaders)
+	c.setNewKey()
+	id := u.Project("shop", c.allow()).Detach("sleep", "600")
+	u.Project("offline", `network { mode = "none" }`).Detach("sleep", "600")
+	u.Project("open", `network { mode = "host" }`).Detach("sleep", "600")
+	c.setNewKey().Has("also for 1 running sandbox")
+	wantKey(t, c.sent(u, id), c.key)
+
+	const file = "/etc/sbx/policy.d/NEXT_KEY.hcl"
+	group, _ := bed.NewGroup(t, u)
+	root.Sh(`sed -i "s/users = .*/groups = [\"$1\"]/" $2`, group, file).OK()
+	c.setNewKey()
+	wantKey(t, c.sent(u, id), c.key)
+
+	root.Sh(`gpasswd -d $1 $2; echo broken >> $3`, u.Name, group, file).OK()
+	root.Sh(`echo sk-refused | sbxctl secret set --managed NEXT_KEY`).Fails().Has("policy is broken")
+	wantKey(t, c.sent(u, id), c.key)
+
+	root.Run("sed", "-i", "$d", file).OK()
+	c.setNewKey().Lacks("running sandbox")
+	wantKey(t, c.sent(u, id), in(u, id, "echo $NEXT_KEY").OK().Out())
+}
+
 func TestOnlyRootChangesManagedSecretsAndThoseOfOtherUsers(t *testing.T) {
 	t.Parallel()
 	u, other, root := bed.NewUser(t), bed.NewUser(t), bed.Root(t)
