@@ -186,12 +186,21 @@ func (b *builder) hideOtherCheckouts() error {
 			b.pinParents(dir, origin)
 		}
 	}
-	for dir := filepath.Dir(b.dir.real); dir != b.home.real && dir != "/"; dir = filepath.Dir(dir) {
-		if b.inOwnHome(dir) {
-			b.add(plan.Mount{Kind: plan.Pin, Target: dir, Origin: origin})
-		}
-	}
+	b.pinInOwnHome(origin)
 	return nil
+}
+
+// pinInOwnHome keeps the sandbox from moving the folders of the own home that hold other sandboxes' mount points.
+func (b *builder) pinInOwnHome(origin plan.Origin) {
+	for dir := filepath.Dir(b.dir.real); dir != b.home.real && dir != "/"; dir = filepath.Dir(dir) {
+		if !b.inOwnHome(dir) {
+			continue
+		}
+		if !b.req.DryRun { // a pin skips a missing folder
+			_ = safefs.MkdirPrivate(b.ownHome + strings.TrimPrefix(dir, b.home.real)) // PID 1 reports what is in the way
+		}
+		b.add(plan.Mount{Kind: plan.Pin, Target: dir, Origin: origin})
+	}
 }
 
 // inOwnDir returns what a real path in the project's own directory is relative to that, for a run elsewhere.

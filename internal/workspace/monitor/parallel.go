@@ -55,19 +55,18 @@ func (p *project) shieldOtherCheckouts(top string) {
 	if p.plan.Project.Main == "" || p.plan.Review || gitDir == "" || !p.writable(filepath.Dir(gitDir)) {
 		return
 	}
-	shield := func(kind plan.MountKind, path string) {
-		m := plan.Mount{Kind: kind, Source: path, Target: path, Origin: originProtect, Lenient: true}
-		if entry := p.access.Stat(path); entry.IsDir() {
-			p.covers[path] = cover{Mount: m, on: p.access.Identify(path)}
-		} else if !entry.IsFile() {
-			return
-		}
+	shield := func(kind plan.MountKind, path string) plan.Mount {
+		return plan.Mount{Kind: kind, Source: path, Target: path, Origin: originProtect, Lenient: true}
+	}
+	for _, m := range []plan.Mount{shield(plan.Read, filepath.Dir(gitDir)), shield(plan.Write, gitDir)} {
+		p.covers[m.Target] = cover{Mount: m, on: p.access.Identify(m.Target)}
 		if p.phase <= planning {
 			p.mount(m, "")
 		}
 	}
-	shield(plan.Read, filepath.Dir(gitDir))
-	shield(plan.Write, gitDir)
-	shield(plan.Read, git.CommonOfLinked(gitDir)+"/HEAD")
-	shield(plan.Read, git.CommonOfLinked(gitDir)+"/index")
+	// git replaces these two. A cover from the plan would be made again from the file as it was at the start.
+	if p.phase == running {
+		p.mount(shield(plan.Read, git.CommonOfLinked(gitDir)+"/HEAD"), "")
+		p.mount(shield(plan.Read, git.CommonOfLinked(gitDir)+"/index"), "")
+	}
 }
