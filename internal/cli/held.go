@@ -40,6 +40,7 @@ func (a *app) noteEnd(b backend.Backend, id string) {
 	if len(r.Notes) == 0 {
 		a.noteHeld(r)
 	}
+	a.tidyWorktrees(r.ProjectKey, r.Review)
 }
 
 // noteHeld reports the held changes of a run whose supervisor has recorded no notes, as when it was killed before its

@@ -241,7 +241,7 @@ func (a *app) runInForeground(f startFlags, b backend.Backend, planned *planner.
 		awaitEnd(b, p.ID)
 		a.noteEnd(b, p.ID)
 	}
-	a.tidyWorktree(p)
+	a.tidyWorktrees(p.Project.Key, p.Review)
 	if !f.quiet {
 		a.noteChanged(p.ID, exit.Changed)
 	}

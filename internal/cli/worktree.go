@@ -29,8 +29,13 @@ func abandonAfter(err *error, p *plan.Plan) {
 
 func abandon(p *plan.Plan) { worktree.Abandon(layer.Store(p.Guard.Found.Store), p.ID, p.Worktree) }
 
-func (a *app) tidyWorktree(p *plan.Plan) {
-	for _, note := range worktree.Tidy(p) {
+// tidyWorktrees follows the end of a run, whose supervisor cannot remove a worktree under --review.
+func (a *app) tidyWorktrees(key string, review bool) {
+	places, err := a.places()
+	if err != nil || !review {
+		return
+	}
+	for _, note := range worktree.Tidy(layer.StoreOf(places, key)) {
 		a.note("%s", note)
 	}
 }

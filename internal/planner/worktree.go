@@ -76,6 +76,7 @@ func (l *Located) useWorktree(req Request) error {
 	if err := b.openWorktree(top); err != nil {
 		return fmt.Errorf("cannot use a worktree for the branch %s: %w", text.Line(req.Worktree), err)
 	}
+	l.remarks = worktree.Tidy(l.store())
 	clear(l.host.seen)
 	l.settle(l.Defined)
 	return nil

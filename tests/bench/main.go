@@ -36,6 +36,7 @@ var groups = []struct {
 	{"push", benchPush},
 	{"work", benchWork},
 	{"snapshot", benchSnapshot},
+	{"worktree", benchWorktree},
 	{"live", benchLive},
 	{"containers", benchContainers},
 	{"memory", benchMemory},

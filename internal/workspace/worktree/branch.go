@@ -67,7 +67,7 @@ func (p *Place) setBranch(common string, exists bool) error {
 		return nil
 	}
 	// git's own locks have a short timeout, which many starts at once would reach.
-	queue, err := safefs.Lock(p.store.Path("worktrees.v1"))
+	queue, err := safefs.Lock(p.store.Path(notesFolder))
 	if err != nil {
 		return err
 	}

@@ -20,48 +20,71 @@ func Finish(p *plan.Plan) (notes []string) {
 	if p.Worktree == nil {
 		return nil
 	}
-	// Under --review, the supervisor cannot write to the repository.
-	return release(layer.Store(p.Guard.Found.Store), p.ID, *p.Worktree, !p.Review)
-}
-
-// Tidy is for sbxctl, after a run under --review. It is like Finish, but says nothing of a worktree that stays.
-func Tidy(p *plan.Plan) (notes []string) {
-	if p.Worktree == nil || !p.Review {
+	place, err := Open(layer.Store(p.Guard.Found.Store), p.Worktree.Top)
+	if err != nil {
+		return []string{describe(*p.Worktree)}
+	}
+	defer place.Close()
+	switch {
+	case !safefs.Plain.Stat(place.Top).Exists():
+		return nil
+	case !place.release(p.ID, p.Worktree.GitDir):
+		return []string{describe(*p.Worktree)}
+	case p.Review: // its supervisor cannot write to the repository
+		place.notes[idleKey] = place.Top
+		_ = place.save() // then the worktree stays
 		return nil
 	}
-	notes = release(layer.Store(p.Guard.Found.Store), p.ID, *p.Worktree, true)
-	if safefs.Plain.Stat(p.Worktree.Top).Exists() {
-		return nil
+	return []string{place.removeAndTell(p.Worktree.GitDir)}
+}
+
+// Tidy removes the worktrees that runs under --review have left unchanged, and returns a note for each.
+func Tidy(store layer.Store) (notes []string) {
+	names, _ := safefs.Plain.Names(store.Path(notesFolder)) // most projects have none
+	for _, name := range names {
+		noted, _ := safefs.LoadTable(store.Path(notesFolder, name, notesFile))
+		if noted[idleKey] == "" {
+			continue
+		}
+		place, err := Open(store, noted[idleKey])
+		if err != nil {
+			continue
+		}
+		wasIdle, gitDir := place.notes[idleKey] != "", git.LinkedDir(place.Top)
+		delete(place.notes, idleKey)
+		if wasIdle && place.release("", gitDir) {
+			notes = append(notes, place.removeAndTell(gitDir))
+		}
+		place.Close()
 	}
 	return notes
 }
 
 // Abandon takes back what a start that has failed did for its worktree, which may be nil.
 func Abandon(store layer.Store, id string, tree *plan.Worktree) {
-	if tree != nil {
-		release(store, id, *tree, true)
+	if tree == nil {
+		return
+	}
+	place, err := Open(store, tree.Top)
+	if err != nil {
+		return
+	}
+	defer place.Close()
+	if place.release(id, tree.GitDir) && place.remove(tree.GitDir) == nil {
 		removeIfEmpty(filepath.Dir(tree.Top))
 	}
 }
 
-func release(store layer.Store, id string, tree plan.Worktree, mayRemove bool) (notes []string) {
-	p, err := Open(store, tree.Top)
-	if err != nil {
-		return []string{describe(tree)}
+// release ends a sandbox's claim, and reports whether the worktree can go.
+func (p *Place) release(id, gitDir string) (unneeded bool) {
+	return p.isOurs() && !p.unclaim(id) && !monitor.InUse(p.store, p.Top) && p.unchanged(gitDir) && !p.hasHeld()
+}
+
+func (p *Place) removeAndTell(gitDir string) string {
+	if err := p.remove(gitDir); err != nil {
+		return fmt.Sprintf("cannot remove the unchanged worktree %s: %v", text.Line(p.Top), err)
 	}
-	defer p.Close()
-	switch {
-	case !p.isOurs() && !safefs.Plain.Stat(tree.Top).Exists():
-		return nil
-	case !p.isOurs() || p.unclaim(id) || monitor.InUse(store, tree.Top) || !p.unchanged(tree.GitDir) || p.hasHeld():
-		return []string{describe(tree)}
-	case !mayRemove:
-		return nil
-	}
-	if err := p.remove(tree.GitDir); err != nil {
-		return []string{fmt.Sprintf("cannot remove the unchanged worktree %s: %v", text.Line(tree.Top), err)}
-	}
-	return []string{fmt.Sprintf("removed the worktree %s, because nothing was changed in it", text.Line(tree.Top))}
+	return fmt.Sprintf("removed the worktree %s, because nothing was changed in it", text.Line(p.Top))
 }
 
 // hasHeld reports whether any project holds a change that belongs in the worktree.
@@ -77,17 +100,22 @@ func (p *Place) hasHeld() bool {
 // remove takes away the worktree, its git folder, and its branch if that is sbx's.
 func (p *Place) remove(gitDir string) error {
 	if p.isOurs() {
-		if err := errors.Join(safefs.Plain.RemoveAll(p.partial()), safefs.Plain.RenameNew(p.Top, p.partial())); err != nil {
+		_ = safefs.Plain.RemoveAll(p.partial()) // then the rename fails
+		if err := safefs.Plain.RenameNew(p.Top, p.partial()); err != nil {
 			return err
 		}
 	}
-	common := git.CommonOfLinked(gitDir)
-	return errors.Join(safefs.Plain.RemoveAll(gitDir+"/gitdir"), safefs.Plain.RemoveAll(gitDir), p.setBranch(common, false),
-		safefs.Plain.RemoveAll(p.partial()), p.store.ForgetBelow(p.Top))
+	return errors.Join(
+		safefs.Plain.Remove(gitDir+"/gitdir"), // from here on, git takes no notice of the rest
+		safefs.Plain.RemoveAll(gitDir),
+		p.setBranch(git.CommonOfLinked(gitDir), false),
+		safefs.Plain.RemoveAll(p.partial()),
+		p.store.ForgetBelow(p.Top),
+	)
 }
 
 func removeIfEmpty(dir string) {
-	if strings.HasSuffix(dir, Folder("")) && safefs.Plain.Stat(dir).IsDir() {
+	if strings.HasSuffix(dir, folderSuffix) && safefs.Plain.Stat(dir).IsDir() {
 		_ = safefs.Plain.Remove(dir) // it fails unless the folder is empty
 	}
 }

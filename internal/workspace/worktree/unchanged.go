@@ -47,7 +47,7 @@ func readIndex(gitDir string) (index, error) {
 // unchanged reports whether the worktree is as sbx made it. Any other file counts as a change, even an ignored one.
 // In doubt, it says no.
 func (p *Place) unchanged(gitDir string) bool {
-	if git.LinkedDir(p.Top) != gitDir || !p.gitIsIdle(gitDir) {
+	if gitDir == "" || git.LinkedDir(p.Top) != gitDir || !p.gitIsIdle(gitDir) {
 		return false
 	}
 	staged, err := readIndex(gitDir)

@@ -22,6 +22,14 @@ import (
 // maxName leaves room in a file name for what is added to a worktree's.
 const maxName = 200
 
+const folderSuffix = ".worktrees"
+
+// A project's store has a folder of notes for each worktree that sbx has made.
+const (
+	notesFolder = "worktrees.v1"
+	notesFile   = "notes"
+)
+
 // The keys of a worktree's notes.
 const (
 	// madeKey identifies the folder that sbx made. The next four describe it as it was then.
@@ -32,12 +40,14 @@ const (
 	// newBranchKey is set if sbx made the branch too, and remoteKey if that follows a remote's.
 	newBranchKey = "new-branch"
 	remoteKey    = "remote"
+	// idleKey holds its path while it waits for Tidy.
+	idleKey = "idle"
 	// claimKey, with a sandbox's id, holds the time at which that began to start in the worktree.
 	claimKey = "claim:"
 )
 
 // Folder returns the folder that holds the worktrees which sbx makes for the checkout at top.
-func Folder(top string) string { return top + ".worktrees" }
+func Folder(top string) string { return top + folderSuffix }
 
 // Name returns the name of a branch's worktree in that folder.
 func Name(branch string) (string, error) {
@@ -60,7 +70,7 @@ type Place struct {
 
 func notesDir(store layer.Store, top string) string {
 	sum := sha256.Sum256([]byte(top))
-	return store.Path("worktrees.v1", fmt.Sprintf("%x", sum[:16]))
+	return store.Path(notesFolder, fmt.Sprintf("%x", sum[:16]))
 }
 
 // Open waits until no other process has the place open. It must be closed.
@@ -77,7 +87,7 @@ func Open(store layer.Store, top string) (*Place, error) {
 			return nil, err
 		}
 		if isAt(lock, dir) { // Close may have removed the folder meanwhile
-			notes, _ := safefs.LoadTable(dir + "/notes") // without them, the worktree counts as the user's
+			notes, _ := safefs.LoadTable(dir + "/" + notesFile) // without them, the worktree counts as the user's
 			return &Place{Top: top, store: store, lock: lock, notes: notes}, nil
 		}
 		_ = lock.Close()
@@ -98,7 +108,7 @@ func (p *Place) Close() {
 	_ = p.lock.Close()
 }
 
-func (p *Place) save() error { return p.notes.Save(notesDir(p.store, p.Top) + "/notes") }
+func (p *Place) save() error { return p.notes.Save(notesDir(p.store, p.Top) + "/" + notesFile) }
 
 // identity leaves out the device, whose number can change with a reboot.
 func identity(dir string) string {
@@ -111,7 +121,7 @@ func (p *Place) isOurs() bool { return p.notes[madeKey] == identity(p.Top) }
 
 // MadeFor returns the branch for which sbx has made the worktree at top, or "".
 func MadeFor(store layer.Store, top string) string {
-	notes, _ := safefs.LoadTable(notesDir(store, top) + "/notes") // most folders have none
+	notes, _ := safefs.LoadTable(notesDir(store, top) + "/" + notesFile) // most folders have none
 	if notes[madeKey] != identity(top) {
 		return ""
 	}
@@ -123,6 +133,7 @@ func (p *Place) Claim(id string) (ours bool, err error) {
 	if !p.isOurs() {
 		return false, nil
 	}
+	delete(p.notes, idleKey)
 	p.notes[claimKey+id] = time.Now().Format(time.RFC3339)
 	if err := p.save(); err != nil {
 		return true, fmt.Errorf("cannot note the run in %s: %w", text.Line(p.Top), err)

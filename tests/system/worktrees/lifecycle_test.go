@@ -85,6 +85,9 @@ func TestAWorktreeStaysWhileItIsNeeded(t *testing.T) {
 		last.stop().Lacks(removed)
 		u.Sbxctl("discard", id).OK()
 		on(p, "task").With("--review").Start("true").OK().Has(removed)
+		u.Sbxctl("wait", on(p, "task").With("--review").Detach("true")).OK().Has(removed)
+		runs.Ends(t, u, on(p, "forgotten").With("--review").Detach("true"), 0, "exited")
+		on(p, "task").Start("true").OK().Has(place(p, "forgotten"))
 		nothingIsLeft(t, p)
 
 		host(p, `git worktree add -q -b users "$1"`, place(p, "users")).OK()
@@ -116,6 +119,18 @@ func TestBranchesAreChosenAsGitWould(t *testing.T) {
 	host(p, `rm -r "$1"`, place(p, "a-b")).OK()
 	followHint(t, u, on(p, "renamed").Start("true").Exits(125), "hint: run ").OK()
 	on(p, "renamed").Start("true").OK()
+}
+
+func TestAPartialCloneSaysHowToGetItsWorktree(t *testing.T) {
+	t.Parallel()
+	u := bed.NewUser(t)
+	p := repository(u, "", `commit old; git branch old; put newer README; git config uploadpack.allowFilter true`)
+	host(p, `mv "$PWD" ~/origin; git clone -q --filter=blob:none "file://$HOME/origin" "$1"; cd "$1"
+		git branch -q --unset-upstream`, p.Dir).OK()
+	run := on(p, "old").Start("true").Exits(125)
+	nothingIsLeft(t, p)
+	followHint(t, u, run, "fetch the files: ").OK()
+	on(p, "old").Start("cat", "README").OK().Prints("readme")
 }
 
 func TestARefusedStartLeavesNothing(t *testing.T) {
