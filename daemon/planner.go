@@ -27,10 +27,6 @@ var errPlannerTimeout = fmt.Errorf("the planner did not finish within %g minutes
 
 // planAs runs the planner as the caller. Its plan is no more trusted than one from the bus.
 func (all *sandboxes) planAs(c *caller, user account.User, request busapi.PlanRequest) (*plan.Plan, error) {
-	if user.Home == "/" {
-		return nil, fail.New(fail.Failed, "the account %s has no home, as under DynamicUser=yes", user.Name).
-			WithHint("use a system account with a home, where sbx keeps its policies and snapshots")
-	}
 	limits, err := callerLimits(c.pid, c.uid)
 	if err != nil {
 		return nil, err

@@ -3,7 +3,7 @@
 package dbus_test
 
 import (
-	"os"
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -12,22 +12,23 @@ import (
 	"sbx/tests/bed/runs"
 )
 
-func TestTheExamplesRunACommandAndStopIt(t *testing.T) {
+func TestTheExamplesRunTasksSideBySide(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"run.sh", "run.py"} {
+	for name, path := range map[string]string{"Go": "dist/tests/tasks", "Python": "examples/dbus/tasks.py"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			u, example := bed.NewUser(t), bed.Source("examples/dbus/"+name)
+			u, example := bed.NewUser(t), bed.Source(path)
+			bed.Need(t, example)
 			p := u.Project("demo", runs.Offline)
-			u.Run(example, "demo", "sh", "-c", `echo "$0" > seen; exit 7`, "two words").Exits(7)
-			p.Outside("cat seen").Prints("two words")
-			u.Run(example, "nowhere", "true").Fails().Has("nowhere")
-
-			running := bed.Begin(t, u.Command("env", "--default-signal=INT", example, "demo", "sleep", "600"))
-			running.WaitFor("started")
-			bed.Eventually(t, "the example to wait", func() bool { return len(runs.IDs(u)) == 1 })
-			running.Signal(os.Interrupt)
-			running.Wait().Exits(143)
+			p.Outside(`git init -q; git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first`).OK()
+			// Each of the two waits for the other, in the home that they share.
+			const meet = `touch ~/%s; until [ -e ~/%s ]; do sleep 0.02; done; `
+			u.Run(example, "demo",
+				"one="+fmt.Sprintf(meet, "one", "two")+"echo out; echo err >&2; touch 'café 1'",
+				"two="+fmt.Sprintf(meet, "two", "one")+"git branch --show-current; exit 7",
+			).Exits(1).Has("== one: status 0\nadded \"café 1\"\nout\nerr\n", "== two: status 7\ntwo\n")
+			p.Outside("git status --short").Prints("")
+			u.Run(example, "nowhere", "one=true").Fails().Has("nowhere")
 		})
 	}
 }

@@ -135,6 +135,7 @@ func TestTheBusStartsTheDaemonAndItDescribesItself(t *testing.T) {
 		awk '/^\./ { print $1, $2, $3, $4 }'`).Prints(`
 .Allow method sas -
 .Answer method sss -
+.Changes method s s
 .Get method s a{sv}
 .List method - aa{sv}
 .Questions method - aa{sv}
