@@ -46,7 +46,7 @@ func (m *managedSecrets) load(files store.Store) {
 			value, err = decrypt(0, plan.ManagedKey, name, value)
 		}
 		if err != nil {
-			log.Printf("cannot read the managed secret %[1]s; run `sbxctl secret set --managed %[1]s`: %[2]v", name, err)
+			log.Printf("cannot read the secret %[1]s; run `sbxctl secret set --managed %[1]s`: %[2]v", name, err)
 			continue
 		}
 		values[name] = value

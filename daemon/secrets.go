@@ -35,7 +35,8 @@ func (all *sandboxes) removeSecret(uid uint32, key, name string) error {
 // refuseManaged keeps the stored managed secrets equal to those in memory.
 func refuseManaged(key string) error {
 	if key == plan.ManagedKey {
-		return fail.New(fail.InvalidPolicy, "%q is not a project's key", key).WithHint("for a managed secret, give --managed and the name")
+		return fail.New(fail.InvalidPolicy, "%q is not a project's key", key).
+			WithHint("for a managed secret, give --managed and the name")
 	}
 	return nil
 }

@@ -126,7 +126,8 @@ func TestGatewayEndsIfTheSandboxDoesNotReadItsReports(t *testing.T) {
 		}
 	}()
 	select {
-	case <-ended:
+	case err := <-ended:
+		check(t, err)
 	case <-time.After(testTimeout / 2):
 		t.Fatal("the gateway is still waiting")
 	}

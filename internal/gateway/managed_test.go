@@ -43,7 +43,9 @@ func TestAWebSocketDoesNotOutliveItsManagedKey(t *testing.T) {
 			conn := r.connectTLS("api.test:443", "api.test")
 			fmt.Fprintf(conn, upgradeRequest, "api.test", "websocket"+header)
 			reader := bufio.NewReader(conn)
-			must(http.ReadResponse(reader, nil))
+			response, err := http.ReadResponse(reader, nil)
+			check(t, err)
+			response.Body.Close()
 			has(t, must(reader.ReadString('\n')), "key ")
 			return conn, reader
 		}

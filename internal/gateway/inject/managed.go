@@ -41,7 +41,8 @@ func (k key) takePlaceholder(r *http.Request) (value, form string) {
 func (ks Keys) ManagedIn(r *http.Request) Keys {
 	return ks.filter(func(k key) bool {
 		value := r.Header.Get(k.Header)
-		return k.managed && !k.removed && (value == k.Prefix+k.value || strings.HasSuffix(basicPair(value), ":"+k.value))
+		sent := value == k.Prefix+k.value || strings.HasSuffix(basicPair(value), ":"+k.value)
+		return k.managed && !k.removed && sent
 	})
 }
 
