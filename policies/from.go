@@ -171,7 +171,9 @@ func (m *merger) repositorySecrets(blocks []Secret) (kept []Secret) {
 				"add it to `use` in your own policy"
 			message := fmt.Sprintf(format, block.Name, block.From, RepoFile)
 			m.problems = append(m.problems, Problem{block.From.Origin, message})
-		} else if earlier := m.secrets[block.Name]; earlier.From == nil && !earlier.Exclusive {
+		} else if earlier := m.secrets[block.Name]; earlier.Exclusive {
+			m.policy.keptExclusive = append(m.policy.keptExclusive, block.Name)
+		} else if earlier.From == nil {
 			kept = append(kept, block)
 		}
 	}
@@ -183,6 +185,9 @@ func (p *Policy) secretNotes() (notes []string) {
 		if secret.From != nil && slices.Contains(p.repositorySecrets, secret.Name) {
 			const format = "left out what %s says about the secret %s, because %s reads it from %s"
 			notes = append(notes, fmt.Sprintf(format, RepoFile, secret.Name, secret.From.Origin, secret.From))
+		} else if secret.Layer != LayerProject && slices.Contains(p.keptExclusive, secret.Name) {
+			const format = "left out what %s says about the secret %s, because %s makes it exclusive"
+			notes = append(notes, fmt.Sprintf(format, RepoFile, secret.Name, secret.Origin))
 		}
 	}
 	return notes

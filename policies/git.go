@@ -52,6 +52,11 @@ func (d decoder) git(n node) Git {
 		}
 		push = []Text{{Value: "**"}}
 	}
+	for _, pattern := range push {
+		if name, _, _ := strings.Cut(host, ":"); strings.HasPrefix(pattern.Value, name+"/") {
+			d.add(pattern.Origin.Line, "write %q without the host", pattern.Value)
+		}
+	}
 	return Git{Host: host, Push: Values(push), Branches: Values(branches), Source: d.source(n)}
 }
 

@@ -32,6 +32,8 @@ type Policy struct {
 	ceilings ceiling.Set
 	// repositorySecrets names the secrets for which the repository's file has or brings a block.
 	repositorySecrets []string
+	// keptExclusive names those of them whose block was left out for an exclusive one.
+	keptExclusive []string
 	// replaced has a note for each secret block that a managed secret has replaced.
 	replaced []string
 }

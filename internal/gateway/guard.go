@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"sbx/internal/gateway/stream"
 	"sbx/internal/gateway/verdict"
 )
 
@@ -28,26 +29,61 @@ func (h *httpServer) checkCredentials(r *http.Request, v verdict.Verdict) verdic
 // checkLiteral returns v unless the target is the address of a guarded host. A policy must allow the address of an
 // intranet server to reach it at all, and a client that dials the address need not say which name it wants.
 func (g *gateway) checkLiteral(t verdict.Target, v verdict.Verdict) verdict.Verdict {
+	return g.checkOtherNames([]netip.Addr{t.Addr}, t.Port, v, (*verdict.Policy).ByAddress)
+}
+
+// checkUnread decides on relaying something other than TLS or HTTP, once the server is connected. Unlike those, ssh
+// does not tell the server which name was dialled, so any name with the address of a git host leads to that host.
+func (s *session) checkUnread() verdict.Verdict {
+	v := s.rules.current().Unread(s.target, s.initial)
+	s.relaysSSH.Store(s.target.Port == portSSH || s.client.Sniff() == stream.SSH || s.server.Sniff() == stream.SSH)
+	if s.relaysSSH.Load() && v.Allowed() {
+		return s.checkAlias(v)
+	}
+	return v
+}
+
+func (s *session) checkAlias(v verdict.Verdict) verdict.Verdict {
+	return s.checkOtherNames(s.server.route.addrs, s.target.Port, v, (*verdict.Policy).SSHByAlias)
+}
+
+// checkOtherNames lets decide judge each guarded host that has one of the addresses.
+func (g *gateway) checkOtherNames(addrs []netip.Addr, port uint16, v verdict.Verdict,
+	decide func(*verdict.Policy, verdict.Target, verdict.Verdict) verdict.Verdict,
+) verdict.Verdict {
 	policy := g.rules.current()
-	same := func(addr netip.Addr) bool { return verdict.UnwrapIPv4(addr) == verdict.UnwrapIPv4(t.Addr) }
-	for _, name := range policy.GuardedNames(t.Port) {
-		named := verdict.Target{Name: name, Port: t.Port}
+	dialled := func(addr netip.Addr) bool {
+		same := func(other netip.Addr) bool { return verdict.UnwrapIPv4(other) == verdict.UnwrapIPv4(addr) }
+		return slices.ContainsFunc(addrs, same)
+	}
+	for _, name := range policy.GuardedNames(port) {
+		named := verdict.Target{Name: name, Port: port}
+		ifSame := decide(policy, named, v)
+		if ifSame == v {
+			continue
+		}
 		proxied := policy.Proxied(named)
 		found, err := g.resolveRoute(context.Background(), name, proxied)
-		if slices.ContainsFunc(found, same) {
-			v = policy.ByAddress(named, v)
+		if slices.ContainsFunc(found, dialled) {
+			v = ifSame
 		}
 		// A sandbox can cause a timeout, by keeping the resolver busy.
-		if errors.Is(err, context.DeadlineExceeded) && !proxied && policy.Guarded(named) {
+		if errors.Is(err, context.DeadlineExceeded) && !proxied && ifSame.Denied() {
 			return verdict.Deny("may be the address of " + name + ", whose lookup timed out")
 		}
 	}
 	return v
 }
 
-// recheckLiteral ends a session whose address belongs to a host that has become guarded. It may wait for lookups.
-func (s *session) recheckLiteral() {
-	if v := s.checkLiteral(s.target, s.initial); !v.Allowed() {
+// recheckNames ends a session whose address belongs to a host that has become guarded. It may wait for lookups.
+func (s *session) recheckNames() {
+	v := s.initial
+	if s.target.Name == "" {
+		v = s.checkLiteral(s.target, v)
+	} else if s.relaysSSH.Load() {
+		v = s.checkAlias(v)
+	}
+	if !v.Allowed() {
 		s.record(kindTCP, s.target, v, nil)
 		s.client.Abort()
 		s.cancel()

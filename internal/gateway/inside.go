@@ -146,7 +146,7 @@ func explain(rules plan.Rules, ports *publisher) (s settings) {
 	for _, rule := range ofCeilings {
 		s.add("http_at_most", rule.String())
 	}
-	for _, key := range rules.Keys {
+	for _, key := range slices.Concat(rules.Managed, rules.Keys) {
 		if key.Exclusive && !key.Unlisted {
 			s.add("exclusive", key.Name+", the only credential for "+strings.Join(key.Hosts, " "))
 		}

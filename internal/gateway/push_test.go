@@ -156,7 +156,7 @@ const sshGreeting = "SSH-2.0-OpenSSH\r\n"
 var detours = map[string]string{
 	"git.test:22": sshGreeting, "git.test:2222": sshGreeting, "git.test:443": sshGreeting,
 	"ssh.git.test:443": sshGreeting, "git.test:9418": "0020git-receive-pack /evil/shop\x00\n",
-	"203.0.113.1:22": sshGreeting, "203.0.113.1:443": sshGreeting,
+	"203.0.113.1:22": sshGreeting, "203.0.113.1:443": sshGreeting, "alias.test:2222": sshGreeting,
 }
 
 func newDetourRig(t *testing.T) (*rig, plan.Rules) {
@@ -193,6 +193,7 @@ func TestNothingReachesAGuardedHostUnread(t *testing.T) {
 		lacks(t, address+got, "greetings")
 	}
 	has(t, talk(r.connect("203.0.113.2:22"), sshGreeting), "greetings")
+	r.resolveTo("other.test", "203.0.113.2")
 	has(t, talk(r.connect("other.test:22"), sshGreeting), "greetings")
 	lacks(t, r.logText(), "suggest")
 }

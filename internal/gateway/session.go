@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	portSSH   = 22
 	portHTTP  = 80
 	portHTTPS = 443
 	// headerTimeout is how long a client may take to send a TLS ClientHello or the header of a request.
@@ -38,6 +39,8 @@ type session struct {
 	inspected bool
 	// server is nil until connect succeeds.
 	server *serverConn
+	// relaysSSH is set once server is, if the connection seems to be ssh.
+	relaysSSH atomic.Bool
 	// wouldRefuse names a report-only ceiling that objects to the server's address.
 	// It is atomic because HTTP/2 requests are logged while connect runs.
 	wouldRefuse atomic.Pointer[plan.Objection]
@@ -104,8 +107,8 @@ func (s *session) recheck(policy *verdict.Policy) bool {
 	v := s.currentVerdict(policy)
 	if !v.Allowed() {
 		s.book.Record(decision(kindTCP, s.target.Host(), s.target.Port, v, nil))
-	} else if s.target.Name == "" && len(policy.GuardedNames(s.target.Port)) > 0 {
-		go s.recheckLiteral()
+	} else if (s.target.Name == "" || s.relaysSSH.Load()) && len(policy.GuardedNames(s.target.Port)) > 0 {
+		go s.recheckNames()
 	}
 	return v.Allowed()
 }
@@ -205,9 +208,12 @@ func (s *session) passThrough(kind string) {
 		return
 	}
 	v := s.initial
-	// A report-only ceiling would refuse other protocols, but it would open TLS.
-	if reported := s.rules.current().Unread(s.target, v); reported.Allowed() && kind != kindTLS {
-		v = reported
+	if kind != kindTLS {
+		v = s.checkUnread()
+	}
+	if !v.Allowed() {
+		s.deny(kind, s.target, v)
+		return
 	}
 	if !logged || v != s.initial {
 		s.record(kind, s.target, v, nil)

@@ -104,6 +104,12 @@ func (p *Policy) GuardedNames(port uint16) (names []string) {
 	return names
 }
 
+// SSHByAlias returns v if a host may be reached over ssh under another of its names.
+func (p *Policy) SSHByAlias(named Target, v Verdict) Verdict {
+	named.Port = portSSH
+	return p.withoutSSH(named, v)
+}
+
 // ByAddress returns v if a host may be reached by its address, where the rules for its name would not apply.
 func (p *Policy) ByAddress(named Target, v Verdict) Verdict {
 	for _, g := range p.guards {
