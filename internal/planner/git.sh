@@ -1,19 +1,21 @@
-#!/bin/sh
+# shellcheck shell=sh disable=SC2154
 # This is git, except that it refuses to put a worktree of the host's repository where the host cannot use it.
-sbx_git=%[1]s
+# The planner puts the first lines before it, which set the variables sbx_git, sbx_held, sbx_key and sbx_message.
 case " $* " in *" worktree add "* | *" worktree move "*) ;; *) exec "$sbx_git" "$@" ;; esac
 
 # on_host PATH: whether what is written there reaches the host.
 on_host() {
-  [ -z %[2]s ] || case $1 in %[2]s/*) return 1 ;; esac
-  while [ ! -e "$1" ]; do set -- "${1%%/*}/"; [ -e "$1" ] || set -- "${1%%/}"; done
+  [ -z "$sbx_held" ] || case $1 in "$sbx_held"/*) return 1 ;; esac
+  while [ ! -e "$1" ]; do set -- "$(dirname -- "$1")"; done
   [ -w "$1" ] || return 1
   case $(findmnt --noheadings --raw --output FSTYPE,FSROOT --target "$1" 2> /dev/null | tail -n 1) in
-    'tmpfs /' | */projects/%[3]s/home | */projects/%[3]s/review/*) return 1 ;;
+    'tmpfs /' | */projects/"$sbx_key"/home | */projects/"$sbx_key"/review/*) return 1 ;;
   esac
 }
 
+# strands ARG...: whether git would make or move such a worktree with these arguments.
 strands() (
+  value='' target=''
   while [ $# -gt 0 ]; do
     case $1 in
       -C) cd -- "$2" 2> /dev/null || exit 1; shift ;;
@@ -40,8 +42,8 @@ strands() (
   ! { on_host "$common/worktrees" && on_host "$target"; }
 )
 
-if value='' target='' strands "$@"; then
-  printf '%%s\n' %[4]s >&2
+if strands "$@"; then
+  printf '%s\n' "$sbx_message" >&2
   exit 128
 fi
 exec "$sbx_git" "$@"

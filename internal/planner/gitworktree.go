@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/rules"
@@ -45,5 +46,6 @@ func (b *builder) fillGitWrapper(program string) []byte {
 	if b.ownRepo.common == "" {
 		message = append(message, "  or make it in a folder of "+text.Line(b.dir.real))
 	}
-	return fmt.Appendf(nil, gitWrapper, text.Shell(program), text.Shell(held), b.Project.Key, text.Shell(message...))
+	return fmt.Appendf(nil, "#!/bin/sh\nsbx_git=%s sbx_held=%s sbx_key=%s sbx_message=%s\n%s", text.Shell(program),
+		text.Shell(held), b.Project.Key, text.Shell(strings.Join(message, "\n")), gitWrapper)
 }

@@ -28,7 +28,8 @@ func TestOneAgentCannotReachAnothersUncommittedFiles(t *testing.T) {
 					for gitdir in "$repo/.git" "$repo/.git/worktrees/$2"; do
 						not touch "$gitdir/HEAD"; not touch "$gitdir/index"; not mv "$gitdir/index" "$gitdir/gone"
 					done
-					put spoiled "$repo/draft" "../$2/draft"; rm -r "../$2"; not mv ~/src ~/moved; not mv ../ ~/src/moved
+					put spoiled "$repo/draft" "../$2/draft"; rm -r "../$2"; not mv ~/src ~/moved
+					not python3 -c 'import os, sys; os.rename(*sys.argv[1:])' "$repo.worktrees" ~/src/moved
 					git worktree prune 2> /dev/null || true; git add draft; git gc -q`
 				first.run(probe, p.Dir, "later").OK().Prints("private-first")
 				later.run(probe, p.Dir, "first").OK().Prints("private-later")

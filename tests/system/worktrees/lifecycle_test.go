@@ -86,7 +86,7 @@ func TestAWorktreeStaysWhileItIsNeeded(t *testing.T) {
 		u.Sbxctl("discard", id).OK()
 		on(p, "task").With("--review").Start("true").OK().Has(removed)
 		u.Sbxctl("wait", on(p, "task").With("--review").Detach("true")).OK().Has(removed)
-		runs.Ends(t, u, on(p, "forgotten").With("--review").Detach("true"), 0, "exited")
+		runs.Ends(t, u, on(p, "forgotten").With("--review").Detach("true"), 0, "exit")
 		on(p, "task").Start("true").OK().Has(place(p, "forgotten"))
 		nothingIsLeft(t, p)
 
