@@ -26,8 +26,8 @@ func TestFleet(t *testing.T) {
 		name string
 		run  func(*testing.T, machine, []machine)
 	}{
-		{"the role installs sbx and its policy", install},
-		{"a key from the vault reaches each host, and no log", rollOutKey},
+		{"the repository serves the package", install},
+		{"the role installs sbx, its policy, and a key that no log shows", rollOutKey},
 		{"a second run changes nothing", runAgain},
 		{"the ceiling is enforced on each host", checkCeiling},
 		{"a policy broken for one host leaves all on the old one", breakPolicy},
@@ -51,23 +51,26 @@ func install(t *testing.T, admin machine, hosts []machine) {
 		return hosts[0].sh(t, "curl -fs http://admin.corp.example:8080/InRelease").Status == 0
 	})
 	admin.follow(t, "The policy").OK()
-	admin.follow(t, "Roll it out").OK().Lacks("[WARNING]", "[DEPRECATION")
+	if testing.Short() {
+		admin.follow(t, "Roll it out", "ansible-playbook() { :; }").OK() // the next step runs the same playbook
+	} else {
+		admin.follow(t, "Roll it out").OK()
+	}
+}
+
+func rollOutKey(t *testing.T, admin machine, hosts []machine) {
+	const verbose = `ansible-playbook() { command ansible-playbook -vvv "$@"; }`
+	r := admin.follow(t, "Roll out a key", verbose, "printf "+companyKey+" > ~/llm.key")
+	r.OK().Has("ESTABLISH SSH CONNECTION").Lacks(companyKey, "[WARNING]", "[DEPRECATION")
+	admin.sh(t, `grep -r "$1" ~/fleet`, companyKey).Exits(1)
 	for _, host := range hosts {
 		host.sh(t, listPolicy).OK().Has("50-company.hcl", `ceiling "contractors"`)
 		// The escape test ran as root, and left no project behind.
 		host.sh(t, "journalctl --sync; journalctl -q SBX_UID=0 MESSAGE_ID=$1 | grep .", string(audit.Started)).OK()
 		host.sh(t, `find /root /tmp -name 'sbx-*' -o -path '*/sbx/projects/*'`).OK().Prints("")
-	}
-}
-
-func rollOutKey(t *testing.T, admin machine, hosts []machine) {
-	r := admin.follow(t, "Roll out a key", "export ANSIBLE_VERBOSITY=3", "printf "+companyKey+" > ~/llm.key")
-	r.OK().Has("ESTABLISH SSH CONNECTION").Lacks(companyKey, "changed=0 ")
-	admin.sh(t, `grep -r "$1" ~/fleet`, companyKey).Exits(1)
-	for _, host := range hosts {
 		host.sh(t, "sbxctl secret list --managed").OK().Has("ANTHROPIC_API_KEY")
 		// Ansible logs the arguments of its other tasks there.
-		host.sh(t, "journalctl --sync; journalctl --output=export").OK().Has("Invoked with").Lacks(companyKey)
+		host.sh(t, "journalctl --output=export").OK().Has("Invoked with").Lacks(companyKey)
 	}
 }
 
