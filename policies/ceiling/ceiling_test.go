@@ -111,3 +111,13 @@ func TestThePlanItselfCountsIfItHasNoValidPrediction(t *testing.T) {
 		}
 	}
 }
+
+func TestAFittedPlanPredictsNothing(t *testing.T) {
+	set := selectAll(t, Ceiling{Name: "trial", HostPorts: bound[uint16](), ReportOnly: true})
+	p := planWith()
+	p.Network.HostPorts = []uint16{22}
+	set.Fit(p)
+	if got, err := set.Enforce(p, plan.BackendSystemd); len(got) > 0 || err != nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}

@@ -167,6 +167,9 @@ func (k *Checker) planPatterns(guard plan.Guard) {
 // their patterns and their snapshot setting, and sets a directory that they all permit, if there is one.
 func (s Set) Fit(p *plan.Plan) {
 	for _, c := range s.ceilings {
+		if c.ReportOnly { // if it were enforced, doctor would skip a start that it refuses
+			p.Trial = append(p.Trial, plan.Prediction{Effect: plan.LeftOut, Ceiling: c.Name, Reported: true})
+		}
 		p.Snapshot = p.Snapshot || c.Snapshot.Value
 		p.Guard.AlwaysHide = append(p.Guard.AlwaysHide, setting.Values(c.Hide)...)
 		p.Guard.AlwaysProtect = append(p.Guard.AlwaysProtect, setting.Values(c.Protect)...)

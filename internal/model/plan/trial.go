@@ -52,18 +52,18 @@ type Prediction struct {
 	Origin  Origin `json:"origin"`
 	// Limit has the one limit of a prediction whose effect is Limited.
 	Limit Limits `cbor:"limit" json:"-"`
-	// Reported says that an earlier plan of the same sandbox had it.
+	// Reported keeps it out of the journal, as when an earlier plan of the same sandbox had it.
 	Reported bool `cbor:"reported" json:"-"`
 }
 
 // Reason says what is predicted, without the effect. A plan's texts are attacker-controlled, so it truncates them.
 func (p Prediction) Reason() string {
-	asker := ""
-	if p.Origin.File != "" {
-		asker = fmt.Sprintf("%.300s asks for it, and ", p.Origin)
+	what := fmt.Sprintf("%.100s %.300q", p.Setting, p.Value)
+	rule := fmt.Sprintf("%.300s %.1000s", p.RuleOrigin, p.Rule)
+	if p.Origin.File == "" {
+		return what + ": " + rule
 	}
-	const format = "%.100s %.300q is above the ceiling %.100q: %s%.300s %.1000s"
-	return fmt.Sprintf(format, p.Setting, p.Value, p.Ceiling, asker, p.RuleOrigin, p.Rule)
+	return fmt.Sprintf("%s is above the ceiling %.100q: %.300s asks for it, and %s", what, p.Ceiling, p.Origin, rule)
 }
 
 // Gravest returns at most MaxPredictions that are not yet reported, the gravest first.
