@@ -53,7 +53,7 @@ func TestContainersConflictWithNestedFalse(t *testing.T) {
 func TestCeilingsForbidContainers(t *testing.T) {
 	for _, line := range []string{"containers = false", "nested = false"} {
 		m := newMachine(t)
-		forged := func() ([]string, error) {
+		forged := func() ([]plan.Prediction, error) {
 			p := &plan.Plan{Project: plan.Project{Dir: m.path("src/demo")}, Nested: true, Containers: true}
 			return m.loadAdmin().Enforce(p, m.subject(), plan.BackendSystemd)
 		}
