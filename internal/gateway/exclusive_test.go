@@ -94,6 +94,7 @@ func TestExclusiveSecretLetsOrdinaryRequestsPass(t *testing.T) {
 		{"", "Authorization", basicAuth("x-access-token:placeholder")},
 		{"", "Authorization", basicAuth("placeholder:")},
 		{"", "Idempotency-Key", "1", "Sec-WebSocket-Key", "a", "X-Claude-Code-Session-Id", "b", "session_id", "c"},
+		{"", "X-Opencode-Session", "a"},
 	} {
 		has(t, fmt.Sprint(request, r.get("https://api.test/v1"+request[0], request[1:]...)), "]200")
 	}

@@ -34,13 +34,15 @@ func isLinkLocal(host string) bool {
 	return err == nil && rule.Range.Addr().IsLinkLocalUnicast()
 }
 
-// liveSecrets stops sending a key whose block has changed, even if the new block needs a restart. The exception is an
-// agent's own key, whose hosts depend on the user's providers, which only a start reads.
+// liveSecrets stops sending a key whose block has changed, even if the new block needs a restart. The exceptions are an
+// agent's own key, whose hosts depend on the user's providers, which only a start reads, and an exclusive one, whose
+// hosts must not be opened to other credentials meanwhile.
 func (b *builder) liveSecrets(had, wanted []policies.Secret) (now []policies.Secret) {
 	for _, old := range had {
 		at := slices.IndexFunc(wanted, func(s policies.Secret) bool { return s.Name == old.Name })
 		ofAgent := at >= 0 && old.Layer == policies.LayerAgent && wanted[at].Layer == policies.LayerAgent
-		if old.As != plan.AsInject || ofAgent || !secretDiffers(had, wanted, old.Name) {
+		staysExclusive := at >= 0 && old.Exclusive && wanted[at].Exclusive && !b.canInjectLive(wanted[at])
+		if old.As != plan.AsInject || ofAgent || staysExclusive || !secretDiffers(had, wanted, old.Name) {
 			now = append(now, old)
 		}
 	}

@@ -19,7 +19,9 @@ var pushMiB = flag.Int("push", 500, "MiB in a push of the group push")
 
 // benchPush compares a push under a git rule with one through a host whose TLS is opened for an http block.
 func benchPush(t testing.TB) {
-	root := t.TempDir()
+	root, err := os.MkdirTemp("/srv", "forge") // on a real disk
+	bed.Check(t, err)
+	defer os.RemoveAll(root)
 	bed.NewHost(t, allowedHost).Serve(bed.GitServer(root))
 	const (
 		opened  = `http "` + allowedHost + `" {}`

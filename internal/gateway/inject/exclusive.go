@@ -16,7 +16,7 @@ import (
 var (
 	// credentialName matches the letters of a name, in lower case.
 	credentialName = regexp.MustCompile(`(key|keyid|token|secret|password|passwd|pwd|auth|authorization|` +
-		`authentication|credentials?|signature|^sig|jwt|bearer|assertion|cookie|session|jsessionid|^sid)$`)
+		`authentication|credentials?|signature|^sig|jwt|bearer|assertion|cookie|^x?session|jsessionid|^sid)$`)
 	// harmlessName matches the names among those that page through a list, order it, or make a request repeatable.
 	harmlessName = regexp.MustCompile(`(idempotency|secwebsocket|cache|sort|partition|row|project|issue)key$|` +
 		`(page|pagination|next|continuation|sync|cursor|skip|delta|idempotency)token$`)
