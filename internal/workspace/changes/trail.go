@@ -97,7 +97,7 @@ func (t *trail) othersMove(branch string) (e git.LogEntry, found bool) {
 // movesHead reports whether an entry is by a command that works on the branch that is checked out.
 func movesHead(e git.LogEntry) bool {
 	command, _, _ := strings.Cut(strings.Replace(e.Message, ":", " ", 1), " ")
-	return slices.Contains([]string{"am", "cherry-pick", "commit", "merge", "pull", "rebase", "reset", "revert"}, command)
+	return slices.Contains(strings.Fields("am cherry-pick commit merge pull rebase reset revert"), command)
 }
 
 func (t *trail) movedByOther(branch string) bool {

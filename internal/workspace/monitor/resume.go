@@ -79,7 +79,8 @@ func checkResumable(store layer.Store, overlay *layer.Overlay, dir, backend stri
 		}
 	}
 	if overlay.Dir() != dir {
-		return fail.New(fail.Failed, "%s ran in %s, and not in %s", overlay.ID, text.Line(overlay.Dir()), text.Line(dir)).
+		const format = "%s ran in %s, and not in %s"
+		return fail.New(fail.Failed, format, overlay.ID, text.Line(overlay.Dir()), text.Line(dir)).
 			WithHint("leave out --dir and --worktree, or move the folder back")
 	}
 	if displaced := overlay.Displaced(); len(displaced) > 0 {
@@ -122,7 +123,7 @@ func (r *run) redeem() error {
 		return nil
 	}
 	if err := r.store.Redeem(name, r.plan.ID); err != nil {
-		return fail.New(fail.Failed, "cannot resume %s: another command has used its layer since this start began", name).
+		return fail.New(fail.Failed, "cannot resume %s: another command has used its layer meanwhile", name).
 			WithHint("see `sbxctl diff %s`, and start again", name)
 	}
 	overlay, err := layer.OpenOverlay(r.store, name)

@@ -187,7 +187,7 @@ func (c *comparison) compareRefs(at Change, below []Change) {
 	for _, name := range slices.Compact(names) {
 		if before[name] != after[name] {
 			update := git.RefUpdate{Name: name, Old: before[name], New: after[name]}
-			c.Delta.Refs = append(c.Delta.Refs, RefChange{at.Path, update})
+			c.Refs = append(c.Refs, RefChange{at.Path, update})
 		}
 	}
 }

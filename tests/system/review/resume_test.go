@@ -34,9 +34,11 @@ func TestAResumedRunContinuesInTheLayer(t *testing.T) {
 		p := repository(u, "demo", "", `mkdir dir; touch dir/a; seq 9 | tee both clash later back during > gone`)
 		p.With("--review").Sh(`echo one > new; rm -r dir; sed -i 1s/1/agent/ both clash`).OK()
 		first := newest(p)
-		p.Outside(`sed -i 9s/9/user/ both later back gone during; sed -i 1s/1/user/ clash; echo "$1" > dir/.env`, secret).OK()
+		p.Outside(`sed -i 9s/9/user/ both later back gone during; sed -i 1s/1/user/ clash
+			echo "$1" | tee .env > dir/.env`, secret).OK()
 		second := resumed(p, first).Detach("sleep", "600")
-		inside(u, second, `test ! -e dir; echo two >> new; sed -i s/user/again/ later during; seq 9 > back; rm gone`).OK()
+		inside(u, second, `test ! -e dir; echo two >> new; sed -i s/user/again/ later during
+			seq 9 > back; rm gone; cat .env`).Prints(placeholder)
 		p.Outside(`sed -i s/user/meanwhile/ during; rm dir/.env`).OK()
 
 		resumed(p, first).Sh("true").Exits(125).Has("while it runs", "sbxctl stop "+second)
@@ -60,9 +62,11 @@ func TestAResumedRunContinuesInTheLayer(t *testing.T) {
 
 func TestAResumedRunSeesTheHostWhereChangesWereAppliedOrDiscarded(t *testing.T) {
 	t.Parallel()
-	bed.EachVariant(t, map[string]string{"removed": "", "remade": "mkdir dir"}, func(t *testing.T, u *bed.User, remake string) {
+	remakes := map[string]string{"removed": "", "remade": "mkdir dir"}
+	bed.EachVariant(t, remakes, func(t *testing.T, u *bed.User, remake string) {
 		notes := u.Write("notes", "host\n")
-		p := repository(u, "demo", "", `mkdir dir; touch dir/{a,b}; echo 0 | tee applied > dropped`).With("--write", notes)
+		p := repository(u, "demo", "", `mkdir dir; touch dir/{a,b}; echo 0 | tee applied > dropped`)
+		p = p.With("--write", notes)
 		p.With("--review").Sh(`echo 1 | tee applied dropped kept added >> "$1"; rm -r dir; `+remake, notes).OK()
 		id := newest(p)
 		u.Sbxctl("apply", id, "applied", "added").OK()
@@ -120,11 +124,12 @@ func TestRunsInWorktreesAreResumedAndAppliedThere(t *testing.T) {
 		for name, flags := range places {
 			ids[name] = p.With("--review").With(flags...).Detach("sleep", "600")
 		}
+		p.Outside(`sh -ec "$1" draft`, commit).OK()
 		for name, id := range ids {
 			u.Sbxctl("exec", id, "sh", "-ec", commit, name).OK()
 			u.Sbxctl("stop", id).OK()
 		}
-		p.Outside(`sh -ec "$1" user`, commit).OK()
+		p.Outside(`git commit -q --amend -m user`).OK()
 		u.Sbxctl("apply", ids["a"]).OK()
 		for _, name := range []string{"b", "c"} {
 			resumed(p, ids[name]).Sh(`sh -ec "$1" again`, commit).OK()

@@ -63,7 +63,8 @@ func TestRunsThatShareARepositoryOwnOnlyWhatTheyDid(t *testing.T) {
 		u.Sbxctl("stop", inA).OK()
 		main.Outside(`cd ../b; echo later > README; git stash -qm later`).OK()
 
-		for id, want := range map[string]string{inMain: "1 commit: [main]", inA: "2 commit: [HEAD a stash taken topic]"} {
+		wants := map[string]string{inMain: "1 commit: [main]", inA: "2 commit: [HEAD a stash taken topic]"}
+		for id, want := range wants {
 			var list struct{ Refs []struct{ Name string } }
 			var shown struct{ Changes struct{ Commits int } }
 			u.Sbxctl("changes", "--json", id).OK().JSON(&list)
