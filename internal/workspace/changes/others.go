@@ -101,7 +101,7 @@ func (r *Run) splitRefs(w worktrees, t *trail) {
 			r.others.commits[w.common] = append(r.others.commits[w.common], commit)
 		}
 	}
-	r.delta.Refs = append(own, r.splitStashes(w.common, t)...)
+	r.delta.Refs = slices.Concat(own, r.splitStashes(w.common, t))
 }
 
 // withNamed returns the run's delta, with those of the others' changes that are named. A git folder's own name stands

@@ -81,6 +81,8 @@ type repository struct {
 	index, sameIndex *Change
 	// refFiles are the changes to the files that store refs.
 	refFiles []Change
+	// hostLog and heldLog read the reflogs of both sides.
+	hostLog, heldLog func(ref string) []git.LogEntry
 	// blocked lists the user's reflogs that are where the sandbox has a folder of them.
 	blocked []string
 	scratch *git.Scratch

@@ -110,6 +110,7 @@ func (r *repository) mergeRefs() error {
 		r.Notes = append(r.Notes, fmt.Sprintf(note, text.Line(r.gitDir), text.Line(err.Error())))
 		return nil
 	}
+	r.hostLog, r.heldLog = git.Logs(git.OnDisk(r.access, r.gitDir)), git.Logs(gitView{r.Overlay, r.gitDir})
 	after := maps.Clone(host)
 	maps.Copy(after, held)
 	var changes []Change
@@ -141,7 +142,7 @@ func (r *repository) decideRef(change *Change, base string) (err error) {
 	switch {
 	case ref.Name == git.StashRef:
 		r.mergeStashes(ref)
-	case ref.New == ref.Old, unknown && ref.New == "", !unknown && ref.New == base:
+	case ref.New == ref.Old, unknown && ref.New == "", !unknown && ref.New == base, r.cameFromHost(ref):
 		ref.New = ref.Old
 	case unknown && ref.Old != "":
 		err = r.mergeRef(change, "")
@@ -149,6 +150,22 @@ func (r *repository) decideRef(change *Change, base string) (err error) {
 		err = r.mergeRef(change, base)
 	}
 	return err
+}
+
+// cameFromHost reports whether the layer has a ref's value only because the host had it when the sandbox packed the
+// refs: the sandbox has logged no move of its own. The ref may have been rewritten since, as in another worktree.
+func (r *repository) cameFromHost(ref *Ref) bool {
+	logsMayBeApplied := r.about[r.key(lockedKey, r.gitDir)] != ""
+	if logsMayBeApplied || r.has(r.gitDir+"/"+ref.Name) {
+		return false
+	}
+	onHost := map[string]bool{}
+	for _, e := range r.hostLog(ref.Name) {
+		onHost[e.Key()] = true
+	}
+	held := r.heldLog(ref.Name)
+	return slices.ContainsFunc(held, func(e git.LogEntry) bool { return e.ID == ref.New }) &&
+		!slices.ContainsFunc(held, func(e git.LogEntry) bool { return !onHost[e.Key()] })
 }
 
 func refStamp(ref *Ref) string { return "ref " + ref.Held }

@@ -12,6 +12,12 @@ import (
 
 func resumed(p *bed.Project, id string) *bed.Project { return p.With("--resume", id) }
 
+// holdAgain runs the command that discard has printed.
+func holdAgain(u *bed.User, discarded bed.Result) bed.Result {
+	_, entry, _ := strings.Cut(discarded.Stderr, "sbxctl trash restore ")
+	return u.Sh("sbxctl trash restore " + entry)
+}
+
 // held sums up `diff --json`, with an exclamation mark after each conflict.
 func held(u *bed.User, id string) string {
 	var list struct {
@@ -51,9 +57,9 @@ func TestAResumedRunContinuesInTheLayer(t *testing.T) {
 			"modified later, added new"
 		same(t, "by the first id", held(u, first), want)
 		same(t, "by the second id", held(u, second), want)
-		restore := u.Sbxctl("discard", second).OK().Stderr
+		discarded := u.Sbxctl("discard", second).OK()
 		resumed(p, first).Sh("true").Exits(125).Has("applied or discarded")
-		u.Sh(restore[strings.Index(restore, "sbxctl trash restore"):]).OK()
+		holdAgain(u, discarded).OK()
 		u.Sbxctl("apply", "--overwrite", second).OK().Lacks("other runs")
 		p.Outside(`{ cat new; head -1 both; tail -qn1 both later back; } | xargs`).Prints("one two agent user again 9")
 		same(t, "after apply", held(u, first), "")
@@ -70,12 +76,12 @@ func TestAResumedRunSeesTheHostWhereChangesWereAppliedOrDiscarded(t *testing.T) 
 		p.With("--review").Sh(`echo 1 | tee applied dropped kept added >> "$1"; rm -r dir; `+remake, notes).OK()
 		id := newest(p)
 		u.Sbxctl("apply", id, "applied", "added").OK()
-		discarded := u.Sbxctl("discard", id, "dropped", "dir/a").OK().Stderr
+		discarded := u.Sbxctl("discard", id, "dropped", "dir/a").OK()
 		p.Outside(`echo user >> added`).OK()
 		second := resumed(p, id).Detach("sleep", "600")
 		inside(u, second, `{ cat added dropped kept ~/notes; ls dir; } | xargs
 			echo 0 > applied; echo 2 > dropped; rm added`).Prints("1 user 0 1 host 1 a")
-		u.Sh(discarded[strings.Index(discarded, "sbxctl trash restore"):]).Fails().Has("while it runs")
+		holdAgain(u, discarded).Fails().Has("while it runs")
 		u.Sbxctl("stop", second).OK()
 		same(t, "held", held(u, id),
 			"modified "+notes+", deleted added, modified applied, deleted dir/b, modified dropped, added kept")
@@ -126,7 +132,7 @@ func TestRunsInWorktreesAreResumedAndAppliedThere(t *testing.T) {
 		}
 		p.Outside(`sh -ec "$1" draft`, commit).OK()
 		for name, id := range ids {
-			u.Sbxctl("exec", id, "sh", "-ec", commit, name).OK()
+			u.Sbxctl("exec", id, "sh", "-ec", commit+"; git pack-refs --all", name).OK()
 			u.Sbxctl("stop", id).OK()
 		}
 		p.Outside(`git commit -q --amend -m user`).OK()
