@@ -140,8 +140,11 @@ func (j *job) create(name string) (file *os.File, err error) {
 		file, err = safefs.Renew(to.Real)
 		j.planned.Ignore(to.Real)
 	default:
+		if plan.Under(to.Real, "/proc") {
+			to.Real = path // as /dev/fd/3, it leads to a pipe or a socket, which has no path
+		}
 		//nolint:forbidigo // no sandbox can write any folder on the way
-		file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_TRUNC, 0o666)
+		file, err = os.OpenFile(to.Real, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_TRUNC, 0o666)
 	}
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err

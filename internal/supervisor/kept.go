@@ -30,7 +30,7 @@ func keepOutput(p *plan.Plan, file *os.File) (*keptOutput, error) {
 		return nil, nil
 	}
 	k := &keptOutput{id: p.ID, path: relayed.Path, store: layer.Store(p.Guard.Found.Store), entry: entry}
-	k.content, _ = os.Open(fmt.Sprintf("/proc/self/fd/%d", wire.Descriptor(file))) //nolint:forbidigo // it is open
+	k.content, _ = os.Open(fmt.Sprintf("/proc/self/fd/%d", wire.Descriptor(file)))
 	return k, jobfiles.Begin(k.store, k.id, k.path, entry)
 }
 

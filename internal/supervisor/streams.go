@@ -159,7 +159,7 @@ func (s *streams) finish(exit *control.Exit) {
 	if failure := s.failure.Load(); failure != nil {
 		exit.Notes = append(exit.Notes, *failure)
 		if exit.Status == 0 {
-			exit.Status, exit.Reason = launch.StatusRefused, control.ReasonOutput
+			exit.Status, exit.Reason = launch.StatusRefused, control.ReasonIncomplete
 		}
 	}
 }

@@ -109,14 +109,14 @@ type Exit struct {
 
 // Why a sandbox ended.
 const (
-	ReasonExit    = "exit"    // its command ended
-	ReasonStopped = "stopped" // by sbxctl stop or systemd
-	ReasonHangup  = "hangup"  // its client disconnected
-	ReasonMemory  = "memory"
-	ReasonRuntime = "runtime"
-	ReasonOutput  = "output" // its command succeeded, but some of its input or output was lost
-	ReasonKilled  = "killed" // PID 1 or the supervisor was killed, or the host went down
-	ReasonFailed  = "failed" // its command did not start, or its boundary could not be kept
+	ReasonExit       = "exit"    // its command ended
+	ReasonStopped    = "stopped" // by sbxctl stop or systemd
+	ReasonHangup     = "hangup"  // its client disconnected
+	ReasonMemory     = "memory"
+	ReasonRuntime    = "runtime"
+	ReasonIncomplete = "incomplete" // its command succeeded, but some of its input or output was lost
+	ReasonKilled     = "killed"     // PID 1 or the supervisor was killed, or the host went down
+	ReasonFailed     = "failed"     // its command did not start, or its boundary could not be kept
 )
 
 // Update is what a client tells PID 1 after its Request.

@@ -20,7 +20,8 @@ func TestTheExamplesRunTasksSideBySide(t *testing.T) {
 			u, example := bed.NewUser(t), bed.Source(path)
 			bed.Need(t, example)
 			p := u.Project("demo", runs.Offline)
-			p.Outside(`git init -q; git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first`).OK()
+			p.Outside(`git init -q
+				git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first`).OK()
 			// Each of the two waits for the other, in the home that they share.
 			const meet = `touch ~/%s; until [ -e ~/%s ]; do sleep 0.02; done; `
 			u.Run(example, "demo",

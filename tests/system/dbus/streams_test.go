@@ -58,8 +58,8 @@ print(call("Get", "s", slow)["state"][1], os.fdopen(ours).read().strip("\0\n"))
 sys.stdout.flush()
 for sandbox in slow, stopped, limited:
     os.system(f"sbxctl wait {sandbox} 2>&1 | grep -o 'nothing read it' || echo complete")
-`)).Prints("125 output the command's standard output is incomplete: broken pipe\nrunning last\n" +
-		"complete\nnothing read it\nnothing read it")
+`)).Prints("125 incomplete the command's standard output is incomplete: broken pipe\n" +
+		"running last\ncomplete\nnothing read it\nnothing read it")
 }
 
 func TestTheSandboxGetsNothingFromTheCallersDescriptors(t *testing.T) {

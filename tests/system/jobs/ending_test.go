@@ -35,10 +35,10 @@ func TestARunThatReachesItsTimeLimitNeverExitsZero(t *testing.T) {
 
 func TestATimeoutCannotOutlastACeiling(t *testing.T) {
 	t.Parallel()
-	bed.EachVariant(t, map[string]string{"1h": "1h"}, func(t *testing.T, u *bed.User, timeout string) {
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		bed.AdminPolicy(t, u.Name+".hcl",
 			fmt.Sprintf("ceiling %[1]q {\n users = [%[1]q]\n limits { runtime = \"1s\" }\n}", u.Name))
-		u.Project("demo", runs.Offline).With("--timeout", timeout).Start("sleep", "600").Exits(143).Has(u.Name + ".hcl")
+		u.Project("demo", runs.Offline).With("--timeout", "1h").Start("sleep", "600").Exits(143).Has(u.Name + ".hcl")
 	})
 }
 

@@ -37,6 +37,8 @@ func TestAJobReadsAFileAndAllOfItsOutputIsThereAfterWait(t *testing.T) {
 			sbxctl start --backend "$1" --detach --output out demo cat > id; cat; }
 			sbxctl wait "$(cat id)"; cat out`, u.Backend).Prints("task").Has("does not get standard input")
 
+		u.Sh(`sbxctl start --backend "$1" --id-file /dev/fd/3 demo true 3>&1 | wc -c`, u.Backend).Prints("13")
+
 		id := job(p, os.DevNull, "sleep 600")
 		u.Sbxctl("exec", id, "true").OK()
 		term := u.Terminal()
@@ -77,7 +79,7 @@ func TestWrongFlagsStartNothing(t *testing.T) {
 
 func TestAPlantedNameDoesNotRedirectOrBlockTheOutput(t *testing.T) {
 	t.Parallel()
-	bed.EachVariant(t, map[string]struct{}{"links": {}}, func(t *testing.T, u *bed.User, _ struct{}) {
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := u.Project("demo", runs.Offline)
 		u.Write("notes/out", "mine")
 		p.Write("main.c", "source")
@@ -152,7 +154,7 @@ func TestLostOutputNeitherHangsNorPasses(t *testing.T) {
 		u.Sbxctl("wait", job(p, disk+"/out", "echo fits")).OK()
 		id := job(p, disk+"/out", "head -c 32k /dev/zero || true")
 		u.Sbxctl("wait", id).Exits(125).Has("standard output is incomplete: no space left on device")
-		runs.Ends(t, u, id, 125, "output")
+		runs.Ends(t, u, id, 125, "incomplete")
 		u.Sbxctl("wait", job(p, disk+"/out", "yes")).Exits(141).Has("no space left on device")
 	})
 }
