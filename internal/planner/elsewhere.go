@@ -1,10 +1,7 @@
 package planner
 
 import (
-	"cmp"
 	"fmt"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"sbx/internal/host/paths"
@@ -13,13 +10,10 @@ import (
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
-	"sbx/internal/workspace/worktree"
 	"sbx/policies"
 )
 
 // This file runs a project in another folder than its own: one that --dir names, or a worktree of its repository.
-
-const fromOtherCheckouts = "other checkouts"
 
 // Find is the catalog's Find, which also knows the worktrees of registered projects.
 func Find(catalog *policies.Catalog, arg string) (policies.Project, error) {
@@ -103,7 +97,7 @@ func (l *Located) adoptWorktree() {
 		return
 	}
 	project, err := l.Catalog.Find(names[0])
-	why := ""
+	var why string
 	switch {
 	case len(names) > 1:
 		why = "its repository is that of several projects: " + text.Names(names)
@@ -127,7 +121,8 @@ func (l *Located) useDir(arg string) error {
 	case err != nil:
 		return err
 	case !dir.isDir():
-		return fail.New(fail.NotFound, "%s is not a directory", text.Line(arg)).WithHint("give --dir a folder that exists")
+		return fail.New(fail.NotFound, "%s is not a directory", text.Line(arg)).
+			WithHint("give --dir a folder that exists")
 	}
 	l.comeHome()
 	if dir.real == l.Project.Dir {
@@ -152,80 +147,4 @@ func (l *Located) comeHome() {
 	project.Dir, project.Main, project.Top = project.OwnDir(), "", ""
 	l.ownRepo, l.remarks = repository{}, nil
 	l.settle(project)
-}
-
-// hideOtherCheckouts keeps the project's own directory and its other worktrees from a run elsewhere, even if the policy
-// mounts a folder above them. One that the policy names itself stays.
-//
-// Where they are not mounted, their paths lie in the own home, which all of the project's sandboxes can write. So there
-// the cover keeps one sandbox from removing another's mount point.
-func (b *builder) hideOtherCheckouts() error {
-	if b.Project.Main == "" {
-		return nil
-	}
-	origin := plan.Origin{File: fromOtherCheckouts}
-	own := cmp.Or(git.Top(b.dir.real), b.dir.real)
-	others := []string{b.Project.Main}
-	if repo := b.ownRepo; repo.common != "" {
-		b.host.history.addFact(fact{factWorktree, own, repo.common})
-		others = []string{repo.top, b.host.find(worktree.Folder(repo.top)).real}
-		for _, top := range git.Checkouts(safefs.Plain, repo.common) {
-			if top+"/.git" == repo.common || isWorktreeOf(top, repo) {
-				others = append(others, top)
-			}
-		}
-	}
-	slices.Sort(others)
-	for _, dir := range others {
-		if plan.Under(dir, own) || !b.host.find(dir).isDir() {
-			continue
-		}
-		b.otherCheckouts = append(b.otherCheckouts, dir)
-		if above := plan.MountAt(b.plan.Mounts, dir); above.Target != dir && (mirrors(above) || b.inOwnHome(dir)) {
-			b.add(plan.Mount{Kind: plan.Temp, Target: dir, Origin: origin})
-			b.pinParents(dir, origin)
-		}
-	}
-	b.pinInOwnHome(origin)
-	return nil
-}
-
-// pinInOwnHome keeps the sandbox from moving the folders of the own home that hold other sandboxes' mount points.
-func (b *builder) pinInOwnHome(origin plan.Origin) {
-	for dir := filepath.Dir(b.dir.real); dir != b.home.real && dir != "/"; dir = filepath.Dir(dir) {
-		if !b.inOwnHome(dir) {
-			continue
-		}
-		if !b.req.DryRun { // a pin skips a missing folder
-			_ = safefs.MkdirPrivate(b.ownHome + strings.TrimPrefix(dir, b.home.real)) // PID 1 reports what is in the way
-		}
-		b.add(plan.Mount{Kind: plan.Pin, Target: dir, Origin: origin})
-	}
-}
-
-// inOwnDir returns what a real path in the project's own directory is relative to that, for a run elsewhere.
-func (b *builder) inOwnDir(path string) (rel string, found bool) {
-	if main := b.Project.Main; main != "" && plan.Under(path, main) && !plan.Under(path, b.dir.real) {
-		return strings.TrimPrefix(path[len(main):], "/"), true
-	}
-	return "", false
-}
-
-// showsOtherCheckout reports whether a mount of a real path would bring files of another checkout into view, as one for
-// a folder on the caller's PATH could.
-func (b *builder) showsOtherCheckout(path string) bool {
-	overlaps := func(dir string) bool { return plan.Under(path, dir) || plan.Under(dir, path) }
-	return !b.visible(path) && slices.ContainsFunc(b.otherCheckouts, overlaps)
-}
-
-// linkToOwnVersion makes a path in the project's own checkout lead to the same file in the run's worktree, if that has
-// it. The repository's hooks are often symlinks to tracked scripts.
-func (b *builder) linkToOwnVersion(path string) (linked bool) {
-	rel, inCheckout := strings.CutPrefix(path, b.ownRepo.top+"/")
-	version := b.repo.top + "/" + rel
-	if b.ownRepo.top == "" || !inCheckout || !b.host.find(version).exists {
-		return false
-	}
-	b.addLink(path, version, plan.Origin{File: fromOtherCheckouts})
-	return true
 }

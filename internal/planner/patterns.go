@@ -18,26 +18,29 @@ import (
 // for whatever the others match.
 func (b *builder) applyPatterns() error {
 	files := b.policy.Filesystem
+	hide, alwaysHide := b.alsoInOwnDir(files.Hide), b.alsoInOwnDir(b.policy.AlwaysHide)
+	protect, alwaysProtect := b.alsoInOwnDir(files.Protect), b.alsoInOwnDir(b.policy.AlwaysProtect)
 	reveal := b.trustedExceptions(files.Reveal)
 	unprotect := b.trustedExceptions(files.Unprotect)
 
 	guard := &b.plan.Guard
-	guard.Hide = b.relative(files.Hide)
+	guard.Hide = b.relative(hide)
 	guard.Reveal = b.relative(reveal)
-	guard.AlwaysHide = b.relative(b.policy.AlwaysHide)
-	guard.Protect = b.relative(files.Protect)
+	guard.AlwaysHide = b.relative(alwaysHide)
+	guard.Protect = b.relative(protect)
 	guard.Unprotect = b.relative(unprotect)
-	guard.AlwaysProtect = b.relative(b.policy.AlwaysProtect)
+	guard.AlwaysProtect = b.relative(alwaysProtect)
 	guard.Outside = plan.Patterns{
-		Hide: b.outside(files.Hide), Reveal: b.outside(reveal), AlwaysHide: b.outside(b.policy.AlwaysHide),
-		Protect: b.outside(files.Protect), Unprotect: b.outside(unprotect),
-		AlwaysProtect: b.outside(b.policy.AlwaysProtect),
+		Hide: b.outside(hide), Reveal: b.outside(reveal), AlwaysHide: b.outside(alwaysHide),
+		Protect: b.outside(protect), Unprotect: b.outside(unprotect),
+		AlwaysProtect: b.outside(alwaysProtect),
 	}
 	return cmp.Or(
-		b.cover(plan.Read, files.Protect, unprotect),
-		b.cover(plan.Read, b.policy.AlwaysProtect, nil),
-		b.cover(plan.Mask, files.Hide, reveal),
-		b.cover(plan.Mask, b.policy.AlwaysHide, nil),
+		b.cover(plan.Read, protect, unprotect),
+		b.cover(plan.Read, alwaysProtect, nil),
+		b.cover(plan.Mask, hide, reveal),
+		b.cover(plan.Mask, alwaysHide, nil),
+		b.hideSecretsInOwnDir(),
 	)
 }
 

@@ -12,6 +12,7 @@ import (
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/rules"
 	"sbx/internal/workspace/safefs"
 	"sbx/internal/workspace/worktree"
 	"sbx/policies"
@@ -143,7 +144,7 @@ func (b *builder) checkWorktree(top string) error {
 	case madeFor != branch && git.CurrentBranch(git.LinkedDir(top)) != branch:
 		return fail.New(fail.Failed, "%s is the worktree of another branch", text.Line(top)).
 			WithHint("name another branch, or start with `--dir %s` to work there", text.Typed(b.dir.real))
-	case madeFor != "" || plan.Under(top, b.Project.Main):
+	case madeFor != "" || filepath.Dir(top) == b.Project.Main+"/"+rules.Worktrees:
 		return nil
 	}
 	var err error

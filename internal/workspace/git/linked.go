@@ -52,7 +52,8 @@ func CurrentBranch(gitDir string) string {
 // CheckOut writes a commit's files to the empty folder dir, and returns the index that describes them. No filter is
 // defined here, so the files are as git stores them, but for line ends. settings are KEY=VALUE.
 func (s *Scratch) CheckOut(commit, dir string, attributes []byte, settings []string) ([]byte, error) {
-	err := errors.Join(safefs.MkdirPrivate(s.Dir+"/info"), safefs.Plain.WriteBytes(s.Dir+"/info/attributes", attributes))
+	info := s.Dir + "/info"
+	err := errors.Join(safefs.MkdirPrivate(info), safefs.Plain.WriteBytes(info+"/attributes", attributes))
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +62,8 @@ func (s *Scratch) CheckOut(commit, dir string, attributes []byte, settings []str
 	s.env = append(s.env, "GIT_WORK_TREE="+dir, "GIT_CONFIG_COUNT="+strconv.Itoa(len(settings)))
 	for i, setting := range settings {
 		key, value, _ := strings.Cut(setting, "=")
-		s.env = append(s.env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, value))
+		s.env = append(s.env, fmt.Sprint("GIT_CONFIG_KEY_", i, "=", key),
+			fmt.Sprint("GIT_CONFIG_VALUE_", i, "=", value))
 	}
 	if _, err := s.run("", "read-tree", "--reset", "-u", commit); err != nil {
 		return nil, err

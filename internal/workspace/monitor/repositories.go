@@ -259,7 +259,8 @@ func (p *project) noticeCheckout(top string, by author) (more []change) {
 func (p *project) checkWorktree(dir string, by author) {
 	top := filepath.Dir(git.Pointer(p.access, dir+"/gitdir", "", dir))
 	_, covered := p.covers[dir]
-	if covered || p.coverOf(dir) != "" || by == sandbox || p.plan.Review || filepath.Base(filepath.Dir(dir)) != "worktrees" || top == "." {
+	covered = covered || p.coverOf(dir) != ""
+	if covered || by == sandbox || p.plan.Review || filepath.Base(filepath.Dir(dir)) != "worktrees" || top == "." {
 		return
 	}
 	// The sandbox's own worktree, in its home or its /tmp, does not exist on the host.

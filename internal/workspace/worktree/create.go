@@ -35,7 +35,7 @@ func (p *Place) Create(o Order) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := o.checkObjects(); err != nil {
+	if err := o.checkObjects(p.Top); err != nil {
 		return err
 	}
 	// git follows symlinks, so it must write where no sandbox can swap a folder for one.
@@ -53,7 +53,9 @@ func (p *Place) Create(o Order) (err error) {
 	if err != nil {
 		return err
 	}
-	p.notes = safefs.Table{madeKey: identity(files), branchKey: o.Branch, commitKey: from.commit, remoteKey: from.remote}
+	p.notes = safefs.Table{
+		madeKey: identity(files), branchKey: o.Branch, commitKey: from.commit, remoteKey: from.remote,
+	}
 	if from.isNew {
 		p.notes[newBranchKey] = "1"
 	}
@@ -78,7 +80,8 @@ func (p *Place) checkOut(o Order, commit, files string) (index []byte, err error
 	defer scratch.Close()
 	attributes, _ := safefs.Plain.Read(o.Common+"/info/attributes", git.MaxConfigSize) // few repositories have it
 	if index, err = scratch.CheckOut(commit, files, attributes, o.Settings); err != nil {
-		return nil, fail.From(err).WithHint("if the repository is a partial clone, let git fetch the files: %s", o.byHand(p.Top))
+		return nil, fail.From(err).
+			WithHint("if the repository is a partial clone, let git fetch the files: %s", o.byHand(p.Top))
 	}
 	return index, nil
 }
@@ -113,7 +116,7 @@ func (p *Place) install(o Order, gitDir, files string) error {
 
 // checkObjects makes sure that git would take files only from where the sandbox can read them anyway. A sandbox could
 // otherwise have the host check out a commit of any other repository for it.
-func (o Order) checkObjects() error {
+func (o Order) checkObjects(top string) error {
 	objects := o.Common + "/objects"
 	alternates, err := safefs.Plain.Read(objects+"/info/alternates", git.MaxConfigSize)
 	if err != nil && !safefs.Missing(err) {
@@ -121,13 +124,13 @@ func (o Order) checkObjects() error {
 	}
 	for line := range strings.Lines(string(alternates)) {
 		if dir := strings.TrimSuffix(line, "\n"); filepath.Clean(dir) != dir || !o.Readable(dir) {
-			return fail.New(fail.Failed, "the repository borrows objects from %.200q, which the sandbox may not read", dir).
-				WithHint("if that is right, name the folder in filesystem.read")
+			const format = "the repository borrows objects from %.200q, which the sandbox may not read"
+			return fail.New(fail.Failed, format, dir).WithHint("if that is right, name the folder in filesystem.read")
 		}
 	}
 	if path := firstUnusual(objects); path != "" {
 		return fail.New(fail.Failed, "%s is not a plain file or folder, so git could read outside the repository",
-			text.Line(path)).WithHint("if you made it, run `%s` first", o.byHand(Folder(o.Checkout)+"/"+o.Branch))
+			text.Line(path)).WithHint("if you made it, run `%s` first", o.byHand(top))
 	}
 	return nil
 }

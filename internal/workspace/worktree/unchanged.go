@@ -66,7 +66,8 @@ func (p *Place) gitIsIdle(gitDir string) bool {
 	branch, commit := git.BranchPrefix+p.notes[branchKey], p.notes[commitKey]
 	own, err := git.ReadRefs(git.OnDisk(safefs.Plain, gitDir))
 	shared, sharedErr := git.ReadRefs(git.OnDisk(safefs.Plain, git.CommonOfLinked(gitDir)))
-	if err != nil || sharedErr != nil || len(own) != 1 || own["HEAD"] != git.Symbolic+branch || shared[branch] != commit {
+	onBranch := len(own) == 1 && own["HEAD"] == git.Symbolic+branch
+	if err != nil || sharedErr != nil || !onBranch || shared[branch] != commit {
 		return false
 	}
 	log, err := safefs.Plain.Read(gitDir+"/logs/HEAD", git.MaxConfigSize)

@@ -29,14 +29,14 @@ func TestClaudeCode(t *testing.T) {
 		t.Parallel()
 		bed.EachVariant(t, map[string]bool{"new home": true}, func(t *testing.T, u *bed.User, _ bool) {
 			p := project(u, `put {} .claude/settings.json`)
-			const state = `git status --porcelain --ignored; find . -path ./.git -prune -o -type f -print0 | sort -z |
-				xargs -0 sha256sum .git/{HEAD,index,config,refs/heads/main}; find . -path ./.git -prune -o -print | sort`
+			const state = `git status --porcelain --ignored; sha256sum .git/{HEAD,index,config,refs/heads/main}
+				find . -path ./.git -prune -o -print | sort`
 			before := host(p, state).OK().Out()
 			var starts []*bed.Process
 			for n := range agents {
 				job := on(p, fmt.Sprint("agent/", n)).With("--detach", "--output", u.Path(fmt.Sprint("out", n)))
-				task := fmt.Sprintf("echo %[1]d > file%[1]d && git add . && git commit -qm %[1]d && expr 6000 + %[1]d", n)
-				starts = append(starts, bed.Begin(t, job.Command(claude(task)...)))
+				const format = "echo %[1]d > file%[1]d && git add . && git commit -qm %[1]d && expr 6000 + %[1]d"
+				starts = append(starts, bed.Begin(t, job.Command(claude(fmt.Sprintf(format, n))...)))
 			}
 			wait := []string{"wait"}
 			for _, started := range starts {

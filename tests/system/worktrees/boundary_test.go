@@ -39,7 +39,8 @@ func TestOneAgentCannotReachAnothersUncommittedFiles(t *testing.T) {
 				later.stop().Lacks("held", "changed protected")
 
 				// The control: without a sandbox, all of that is within reach.
-				host(p, `grep -rhs --exclude-dir=.git ^private- ~/src | sort; touch .git/{,worktrees/first/}{HEAD,index}; git fsck --no-dangling`).
+				host(p, `grep -rhs --exclude-dir=.git ^private- ~/src | sort
+					touch .git/{,worktrees/first/}{HEAD,index}; git fsck --no-dangling`).
 					OK().Prints("private-first\nprivate-later\nprivate-main")
 			})
 		})
@@ -51,7 +52,8 @@ func TestARunInTheCheckoutLeavesNewWorktreesAlone(t *testing.T) {
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		p := repository(u, "", `put {} .claude/settings.json`)
 		inMain := start(p)
-		once(on(p, "task"), `put private draft; git add draft; put x .claude/held`).OK().Has("held back changes to .claude/held")
+		once(on(p, "task"), `put private draft; git add draft; put x .claude/held`).
+			OK().Has("held back changes to .claude/held")
 		on(p, "idle").Start("true").OK().Has(removed).Lacks("held")
 		inMain.run(`not cat "$1/draft"; not touch .git/worktrees/task/index; touch .git/index`, place(p, "task")).OK()
 		inMain.stop().Lacks("held", "protected")
@@ -84,7 +86,7 @@ func TestNothingThatARepositoryNamesRunsOnTheHost(t *testing.T) {
 func TestGitLFSFilesAreCheckedOut(t *testing.T) {
 	t.Parallel()
 	bed.Need(t, "git-lfs")
-	p := repository(bed.NewUser(t), "", `git lfs install > /dev/null; git lfs track -- '*.bin' > /dev/null; put large a.bin`)
+	p := repository(bed.NewUser(t), "", `git lfs install; git lfs track -- '*.bin'; put large a.bin`)
 	once(on(p, "task"), `cat a.bin; git status --porcelain`).OK().Prints("large").Has(removed)
 }
 
@@ -92,11 +94,14 @@ func TestTheHostFollowsNothingThatASandboxPlanted(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := repository(u, "", "")
-		commit := host(p, `git init -q ~/private; cd ~/private; put secret file; commit one; git gc -q; git rev-parse @`).OK().Out()
-		once(p, `echo "$1" > .git/refs/heads/loot; echo ~/private/.git/objects > .git/objects/info/alternates`, commit).OK()
+		commit := host(p, `git init -q ~/private; cd ~/private; put secret file; commit one
+			git gc -q; git rev-parse @`).OK().Out()
+		once(p, `echo "$1" > .git/refs/heads/loot
+			echo ~/private/.git/objects > .git/objects/info/alternates`, commit).OK()
 		host(p, `git show loot:file`).Prints("secret") // the control
 		on(p, "loot").Start("cat", "file").Exits(125).Has("borrows objects")
-		once(p, `rm .git/objects/info/alternates; rmdir .git/objects/pack; ln -s ~/private/.git/objects/pack .git/objects`).OK()
+		once(p, `rm .git/objects/info/alternates; rmdir .git/objects/pack
+			ln -s ~/private/.git/objects/pack .git/objects`).OK()
 		host(p, `git show loot:file`).Prints("secret")
 		on(p, "loot").Start("cat", "file").Exits(125).Has("not a plain file")
 		host(p, `rm .git/objects/pack .git/refs/heads/loot`).OK()
@@ -107,7 +112,8 @@ func TestTheHostFollowsNothingThatASandboxPlanted(t *testing.T) {
 		on(p, "task").Start("cat", "README").OK().Prints("readme")
 
 		once(p, `for to in private unmade; do
-			put "$HOME/$to/.git" .git/worktrees/$to/gitdir; put "ref: refs/heads/$to" .git/worktrees/$to/HEAD; done`).OK()
+			put "$HOME/$to/.git" .git/worktrees/$to/gitdir
+			put "ref: refs/heads/$to" .git/worktrees/$to/HEAD; done`).OK()
 		on(p, "private").Start("cat", "file").Exits(125).Has("is no worktree")
 		on(p, "unmade").Start("true").Exits(125).Has("is gone")
 		u.Sh(`ls -A private; test ! -e unmade`).OK().Prints(".git\nfile")
@@ -117,14 +123,15 @@ func TestTheHostFollowsNothingThatASandboxPlanted(t *testing.T) {
 func TestASandboxCannotMakeAFolderPassForAWorktree(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
-		const unprotect = "\n" + `filesystem { unprotect = ["~/tmp/**", "~/lib/**", ".git"] }` // or the forgeries are held
+		// Otherwise the monitor would hold the forgeries.
+		const unprotect = "\n" + `filesystem { unprotect = ["~/tmp/**", "~/lib/**", ".git"] }`
 		p := repository(u, `env { set = { WHOSE = "shop" } }`+unprotect, "")
 		const whose = `echo "${WHOSE-nobody}"`
 		evil := u.Project("evil", runs.Offline+unprotect).With("--write", u.Mkdir("tmp"))
 		host(p, `git worktree add -q ~/genuine; git worktree add -q ~/tmp/stale; rm -r ~/tmp/stale`).OK()
 		once(evil, `put "gitdir: $1/.git/worktrees/genuine" ~/tmp/copy/.git
 			put "gitdir: $1/.git/worktrees/stale" ~/tmp/stale/.git`, p.Dir).OK()
-		u.Sh(`git -C tmp/copy symbolic-ref --short HEAD; git -C tmp/stale symbolic-ref --short HEAD`).Prints("genuine\nstale")
+		u.Sh(`for dir in tmp/*; do git -C $dir symbolic-ref --short HEAD; done`).Prints("genuine\nstale")
 		byPath(u, "genuine", whose).Prints("shop") // the control
 		byPath(u, "tmp/copy", whose).Prints("nobody")
 		on(p, "stale").Start("true").Exits(125).Has("could have made")
@@ -135,6 +142,12 @@ func TestASandboxCannotMakeAFolderPassForAWorktree(t *testing.T) {
 			put ~/lib/.git lib/gitdir; put ../.. lib/commondir; put "ref: refs/heads/lib" lib/HEAD`).OK()
 		host(p, `git -C ~/lib symbolic-ref --short HEAD`).Prints("lib")
 		on(p, "lib").Start("true").Exits(125).Has("could have made")
+
+		// The same for a folder of the project, in which the policy's patterns would mean other files.
+		once(p, `git worktree add -q config`).OK()
+		on(p, "config").Start("true").Exits(125).Has("could have made", "--dir")
+		p.With("--dir", "config").Start("true").OK()
+		on(p, "config").Start("true").OK()
 
 		// Another project claims the repository.
 		once(evil, `put "gitdir: $1/.git" .git`, p.Dir).OK()

@@ -9,7 +9,9 @@ import (
 )
 
 // refused checks that a git command fails and names the flag.
-const refused = `refused() { ! git "$@" 2> ~/said && grep -q -e --worktree ~/said || { echo "not refused: $*"; exit 1; }; }
+const refused = `refused() {
+	! git "$@" 2> ~/said && grep -q -e --worktree ~/said || { echo "not refused: $*"; exit 1; }
+}
 `
 
 func TestGitInsideStrandsNoWorktree(t *testing.T) {
@@ -19,13 +21,15 @@ func TestGitInsideStrandsNoWorktree(t *testing.T) {
 		once(p, refused+`refused worktree add ../sibling; refused worktree add -fb trees ~/a/b main
 			refused -c a.b=c -C .claude worktree add --lock --reason why -- copied; refused worktree add --detach /tmp/x
 			refused worktree add /opt/x; ln -s /tmp link; refused worktree add link/x; rm link
-			git init -q /tmp/own; cd /tmp/own; git commit -q --allow-empty -m ' worktree add x'; git worktree add -q ../its`).OK()
+			git init -q /tmp/own; cd /tmp/own; git commit -q --allow-empty -m ' worktree add x'
+			git worktree add -q ../its`).OK()
 		once(on(p, "task"), refused+`refused worktree add below`).OK()
 		once(p.With("--use", "strict"), refused+`refused worktree add .claude/worktrees/held`).OK()
 		nothingIsLeft(t, p)
 
-		once(p.With("--write", u.Mkdir("trees")), refused+`git worktree add -q -b x in/side; git worktree add -q ~/trees/a
-			refused worktree move in/side ../out; put work in/side/file ~/trees/a/file`).OK()
+		once(p.With("--write", u.Mkdir("trees")), refused+`git worktree add -q -b x in/side
+			git worktree add -q ~/trees/a; refused worktree move in/side ../out
+			put work in/side/file ~/trees/a/file`).OK()
 		host(p, `for dir in in/side ~/trees/a; do git -C "$dir" status --porcelain; done`).Prints("?? file\n?? file")
 
 		// A program that goes around git's wrapper is told where the files are, and they can still be committed.

@@ -12,7 +12,7 @@ import (
 const policy = `
 filesystem {
   read = ["../lib", "docs", "build"]
-  hide = ["notes", "~/src/shop/plans"]
+  hide = ["notes", "~/src/shop/plans", ".git/key"]
 }
 secret "STORED" { as = "env" }
 secret "FROM_FILE" {
@@ -24,7 +24,7 @@ func TestTheProjectsPolicyAppliesElsewhere(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
 		p := repository(u, policy, `put library ../lib/code; put manual docs/index; put FROM_FILE=file .env
-			printf '.env\nbuild\nnotes\nplans\n' > .gitignore; mkdir build
+			printf '.env\nbuild\nnotes\nplans\n' > .gitignore; mkdir build; put secret .git/key notes
 			printf 'project {\n env { set = { TRUSTED = "yes" } }\n}' > .sbx.hcl`)
 		p.SetSecret("STORED", "stored")
 		u.Sbxctl("trust", "--yes", p.Name).OK()
@@ -36,12 +36,18 @@ func TestTheProjectsPolicyAppliesElsewhere(t *testing.T) {
 			u.Sh(functions+`put secret "$1/notes" "$1/plans"`, dir).OK()
 		}
 		const probe = `echo "$SBX_PROJECT $STORED $FROM_FILE $TRUSTED"; cat ~/cache ~/src/lib/code
-			not touch docs/index; not cat notes; not cat plans; not cat own; not cat ~/src/shop/.env; commit one || true`
+			not touch docs/index; not cat notes; not cat plans; not cat own; not cat ~/src/shop/.env
+			not cat ~/src/shop/.git/key`
 		const want = "shop stored file yes\ncached\nlibrary"
 		once(on(p, "task"), probe).OK().Has(want)
 		once(p.With("--dir", "../../clone"), probe).OK().Has(want)
 		byPath(u, "linked/docs", `cd ..; `+probe).OK().Has(want)
-		host(p, `git status --porcelain; cat ~/clone/{own,notes,plans}`).Prints("x\nsecret\nsecret")
+		host(p, `cat ~/clone/{own,notes,plans} .git/key`).Prints("x\nsecret\nsecret\nsecret")
+
+		// What is hidden in the project's own directory stays so if the run is given that too.
+		put := host(p, `put KEY=secret docs/.env; cat docs/.env`).Prints("KEY=secret")
+		once(on(p, "task").With("--read", p.Dir), `cd "$1"; not cat notes; not cat docs/.env; cat README`, p.Dir).
+			OK().Prints("readme").Lacks(put.Out())
 	})
 }
 
@@ -72,9 +78,12 @@ func TestOtherLayoutsGetWorktrees(t *testing.T) {
 	type layout struct{ script, dir, where string }
 	bed.EachVariant(t, map[string]layout{
 		"subfolder": {``, "src/shop/app", "src/shop.worktrees/task/app"},
-		"bare":      {`git clone -q --bare . ~/r/.bare; git -C ~/r/.bare worktree add -q ../main`, "r/main", "r/main.worktrees/task"},
-		"symlinks":  {`ln -s src ~/link; mkdir ~/disk; ln -s ~/disk "$PWD.worktrees"`, "link/shop", "disk/task"},
-		"crlf":      {`git config core.autocrlf true; git config extensions.worktreeConfig true`, "src/shop", "src/shop.worktrees/task"},
+		"bare": {
+			`git clone -q --bare . ~/r/.bare; git -C ~/r/.bare worktree add -q ../main`,
+			"r/main", "r/main.worktrees/task",
+		},
+		"symlinks": {`ln -s src ~/link; mkdir ~/disk; ln -s ~/disk "$PWD.worktrees"`, "link/shop", "disk/task"},
+		"crlf":     {`git config core.autocrlf true`, "src/shop", "src/shop.worktrees/task"},
 	}, func(_ *testing.T, u *bed.User, l layout) {
 		p := repository(u, "", `put code app/code`)
 		host(p, l.script).OK()

@@ -73,6 +73,7 @@ func (s sandbox) stop() bed.Result { return s.user.Sbxctl("stop", s.id).OK() }
 func nothingIsLeft(t *testing.T, p *bed.Project) {
 	t.Helper()
 	host(p, `git for-each-ref --format='%(refname)' refs/heads; git worktree list --porcelain | grep -c ^worktree
-		find "$PWD.worktrees" .git/worktrees -mindepth 1 2> /dev/null || true; git config --get-regexp ^branch || true`).
+		find "$PWD.worktrees" .git/worktrees -mindepth 1 2> /dev/null || true
+		git config --get-regexp ^branch || true`).
 		OK().Prints("refs/heads/main\n1")
 }
