@@ -108,7 +108,8 @@ func (a *app) ofProject(all []run, arg string) ([]run, error) {
 		}
 		// A path stands for the runs in that folder, and not for those in the project's other worktrees.
 		elsewhere = func(r run) bool {
-			return r.ProjectKey == key && (r.MainDir != "" || located.Project.Main != "") && r.Dir != located.Project.Dir
+			here := located.Project
+			return r.ProjectKey == key && (r.MainDir != "" || here.Main != "") && r.Dir != here.Dir
 		}
 	}
 	own := func(r run) bool { return r.UID == uint32(os.Getuid()) }

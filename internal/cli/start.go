@@ -72,7 +72,7 @@ run, and 125 if sbx refused or failed. After a time limit it is never 0, but 124
 	flags.SetInterspersed(false)
 	backendFlag(cmd, &f.backend)
 	flags.BoolVar(&f.Detach, "detach", false, "run in the background, and print the sandbox's id")
-	flags.StringVar(&f.Worktree, "worktree", "", "run in the git worktree for the branch `NAME`, and create it if need be")
+	flags.StringVar(&f.Worktree, "worktree", "", "run in the git worktree of the branch `NAME`, new if need be")
 	flags.StringVar(&f.Dir, "dir", "", "run in `DIR`, with the project's policy, home and secrets")
 	flags.BoolVar(&f.Review, "review", false, "hold every change until you apply it")
 	flags.StringVar(&f.Resume, "resume", "", "continue in the layer of `SANDBOX`, an ended run with --review")
