@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"sbx/internal/model/plan"
-	"sbx/internal/proto/wire"
+	"sbx/internal/proto/compact"
 	"sbx/policies"
 )
 
@@ -50,8 +50,8 @@ func predictChange(req Request, adminDir string, running *plan.Plan, change Amen
 	again := func(enforcing string) (*Result, error) {
 		req.enforcing = enforcing
 		var own plan.Plan // the next plan shares lists with the running one
-		data, err := wire.Marshal(running)
-		if err = errors.Join(err, wire.Unmarshal(data, &own)); err != nil {
+		data, err := compact.Marshal(running)
+		if err = errors.Join(err, compact.Unmarshal(data, &own)); err != nil {
 			return nil, err
 		}
 		next, err := replanOnce(req, adminDir, &own, change)
@@ -71,7 +71,7 @@ func predictChange(req Request, adminDir string, running *plan.Plan, change Amen
 		fresh = append(fresh, t.found...)
 	}
 	fresh = slices.DeleteFunc(fresh, func(p plan.Prediction) bool { return slices.ContainsFunc(all, sameSubject(p)) })
-	real.Plan.Trial = append(all, plan.Gravest(fresh)...)
+	real.Plan.Trial = slices.Concat(all, plan.Gravest(fresh))
 }
 
 func sameSubject(a plan.Prediction) func(plan.Prediction) bool {

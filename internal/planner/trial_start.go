@@ -13,6 +13,7 @@ import (
 	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/workspace/safefs"
 	"sbx/policies"
 )
 
@@ -72,7 +73,7 @@ func controllers(req Request) []string {
 	if req.Backend != plan.BackendRootless {
 		return mount.Controllers("/")
 	}
-	if _, err := os.Stat(req.getenv("XDG_RUNTIME_DIR") + "/systemd/private"); err != nil {
+	if !safefs.Plain.Stat(paths.Real(req.getenv("XDG_RUNTIME_DIR") + "/systemd/private")).Exists() {
 		return nil
 	}
 	return mount.Controllers(fmt.Sprintf("/user.slice/user-%[1]d.slice/user@%[1]d.service", os.Getuid()))
@@ -87,8 +88,8 @@ func (t *trial) compareDenied(line policies.Entry) {
 	named := func(p plan.Prediction) bool {
 		return p.Effect == plan.LeftOut && plan.Under(paths.Real(p.Value), denied)
 	}
-	_, err := os.Lstat(denied)
-	if err == nil && slices.ContainsFunc(t.real.Plan.Mounts, shows) && !slices.ContainsFunc(t.found, named) {
+	exists := safefs.Plain.Stat(denied).Exists()
+	if exists && slices.ContainsFunc(t.real.Plan.Mounts, shows) && !slices.ContainsFunc(t.found, named) {
 		t.addPath(plan.Hidden, "denies", line, denied)
 	}
 }

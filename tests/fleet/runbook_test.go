@@ -14,7 +14,8 @@ import (
 // These steps use the sandbox that replacePolicy has left running on the first host.
 
 func checkStatus(t *testing.T, admin machine, hosts []machine) {
-	checked := admin.sh(t, `cd ~/fleet; scp -qr policy "$1:staged"; ssh "$1" 'sbxctl check staged/*.hcl'`, hosts[0].name)
+	const check = `scp -qr ~/fleet/policy "$1:staged"; ssh "$1" 'sbxctl check staged/*.hcl'`
+	checked := admin.sh(t, check, hosts[0].name)
 	digest := regexp.MustCompile("sha256:[0-9a-f]+").FindString(checked.OK().Stdout)
 	r := admin.follow(t, "Check the fleet").OK()
 	for _, want := range []string{`"admin_digest": "` + digest + `"`, `"policy_loaded": true`, `"ok": true`} {

@@ -40,7 +40,8 @@ func (s Store) LastVerify(uid uint32) (last *record.Verification) {
 	}
 	for _, name := range files {
 		var v record.Verification
-		if data, err := os.ReadFile(filepath.Join(s.verifiedDir(), name)); err == nil && json.Unmarshal(data, &v) == nil {
+		data, err := os.ReadFile(filepath.Join(s.verifiedDir(), name))
+		if err == nil && json.Unmarshal(data, &v) == nil {
 			last = last.Newer(&v)
 		}
 	}

@@ -113,10 +113,12 @@ func TestEachEntryAboutASandboxNamesItsUser(t *testing.T) {
 				continue // it is about no sandbox
 			}
 			bySbxd := []audit.Event{audit.Verified, audit.Forgotten, audit.RulesChanged, audit.Started}
-			if e["SBX_BACKEND"] == bed.Systemd && slices.Contains(bySbxd, audit.Event(e["MESSAGE_ID"])) && e["_UID"] != "0" {
+			asRoot := e["SBX_BACKEND"] == bed.Systemd && slices.Contains(bySbxd, audit.Event(e["MESSAGE_ID"]))
+			if asRoot && e["_UID"] != "0" {
 				t.Errorf("sbxd did not write %v", e)
 			}
-			if e["SBX_USER"] != u.Name || e["SBX_UID"] != fmt.Sprint(u.UID) || strings.Contains(fmt.Sprint(e), "an-argument") {
+			named := e["SBX_USER"] == u.Name && e["SBX_UID"] == fmt.Sprint(u.UID)
+			if !named || strings.Contains(fmt.Sprint(e), "an-argument") {
 				t.Errorf("wrong user, or an argument: %v", e)
 			}
 		}

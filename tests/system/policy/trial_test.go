@@ -54,8 +54,8 @@ var scenarios = map[string]scenario{
 		probes: []string{"connect a.HOST"}},
 	"a preset is cut down": {
 		ceiling: "nested = false\nnetwork {\nallow = [\"a.HOST\"]\nhost_ports = []\n}\nenv { pass = [] }",
-		preset: "nested = true\nnetwork {\nallow = [\"a.HOST\", \"b.HOST\", \"unused.HOST\"]\nhost_ports = [5432]\n}\n" +
-			`env { pass = ["MINE"] }`,
+		preset: "nested = true\nnetwork {\nallow = [\"a.HOST\", \"b.HOST\", \"unused.HOST\"]\n" +
+			"host_ports = [5432]\n}\nenv { pass = [\"MINE\"] }",
 		probes:  []string{"connect a.HOST", "connect b.HOST"},
 		effects: "connection-denied left-out",
 	},
@@ -104,7 +104,7 @@ func TestATrialPredictsWhatEnforcementDoes(t *testing.T) {
 		ceiling(t, u, own(s.ceiling)+"\nenforce = false")
 		p.Sh(probes, args...).OK().Prints("")
 		var found []map[string]string
-		defer func() { t.Logf("enforced: %q\npredicted: %q\n%s", happened, predicted(found), enforced) }()
+		defer func() { t.Logf("enforced: %q\npredicted: %q\n%s", happened, predicted(found), enforced.Stderr) }()
 		bed.Eventually(t, "the same predictions", func() bool {
 			ends := entries(t, event(audit.Stopped), "SBX_USER="+u.Name)
 			found = entries(t, event(audit.WouldRefuse), "SBX_USER="+u.Name)
@@ -114,7 +114,8 @@ func TestATrialPredictsWhatEnforcementDoes(t *testing.T) {
 		var effects []string
 		for _, e := range found {
 			effects = append(effects, e["SBX_EFFECT"])
-			if e["SBX_CEILING"] != "corp" || e["SBX_CEILING_RULE"] == "" || !strings.HasPrefix(e["SBX_CEILING_ORIGIN"], file) {
+			located := strings.HasPrefix(e["SBX_CEILING_ORIGIN"], file+":")
+			if e["SBX_CEILING"] != "corp" || e["SBX_CEILING_RULE"] == "" || !located {
 				t.Errorf("an entry does not name its rule: %v", e)
 			}
 			if enforced.Status == refused && !strings.HasPrefix(e["SBX_SETTING"], "limits.") {
