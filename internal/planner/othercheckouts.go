@@ -19,7 +19,7 @@ import (
 const fromOtherCheckouts = "other checkouts"
 
 // hideOtherCheckouts keeps the project's own directory and its other worktrees from a run elsewhere, even if the policy
-// mounts a folder above them. One that the policy names itself stays.
+// or a later grant mounts a folder above them. One that the policy names itself stays.
 //
 // Where they are not mounted, their paths lie in the own home, which all of the project's sandboxes can write. So there
 // the cover keeps one sandbox from removing another's mount point.
@@ -41,11 +41,11 @@ func (b *builder) hideOtherCheckouts() error {
 	}
 	slices.Sort(others)
 	for _, dir := range others {
-		if plan.Under(dir, own) || !b.host.find(dir).isDir() {
+		if plan.Under(dir, own) || plan.Under(b.home.real, dir) || !b.host.find(dir).isDir() {
 			continue
 		}
 		b.otherCheckouts = append(b.otherCheckouts, dir)
-		if above := plan.MountAt(b.plan.Mounts, dir); above.Target != dir && (mirrors(above) || b.inOwnHome(dir)) {
+		if above := plan.MountAt(b.plan.Mounts, dir); above.Target != dir && above.Origin != origin {
 			b.add(plan.Mount{Kind: plan.Temp, Target: dir, Origin: origin})
 			b.pinParents(dir, origin)
 		}

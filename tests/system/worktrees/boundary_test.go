@@ -47,6 +47,18 @@ func TestOneAgentCannotReachAnothersUncommittedFiles(t *testing.T) {
 	}
 }
 
+func TestAGrantAboveTheCheckoutsShowsNoneOfThem(t *testing.T) {
+	t.Parallel()
+	u := bed.NewUser(t)
+	p, outsideHome := repository(u, "", ""), "/srv/"+u.Name
+	bed.Root(t).Sh(`mv "$1" "$2"; touch "$2/beside"`, u.Path("src"), outsideHome).OK()
+	p.Dir = outsideHome + "/shop"
+	p.SetPolicy(runs.Offline)
+	box := start(on(p, "task"))
+	u.Sbxctl("allow", "--once", box.id, "--read", outsideHome).OK()
+	box.run(`cd "$1"; cat beside; ls -A shop`, outsideHome).OK().Prints(".git")
+}
+
 func TestARunInTheCheckoutLeavesNewWorktreesAlone(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
