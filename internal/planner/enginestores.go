@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/owners"
 	"sbx/internal/workspace/safefs"
+	"sbx/internal/workspace/snapshot"
 )
 
 // Two engines cannot share a store. So each folder that a project runs in, other than its own, has one to itself. Next
@@ -43,7 +45,7 @@ func (b *builder) engineStore() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	b.removeOrphanedStores(others.real)
+	b.expireStores(others.real)
 	if store == own.real {
 		return store, nil
 	}
@@ -60,8 +62,8 @@ func deviceAbove(path string) string {
 	return fmt.Sprint(above.Device)
 }
 
-// removeOrphanedStores removes the stores of folders that have gone. One on a disk that is not mounted has not.
-func (b *builder) removeOrphanedStores(others string) {
+// expireStores removes the stores whose folders have been gone for as long as the trash keeps things.
+func (b *builder) expireStores(others string) {
 	names, _ := safefs.Plain.Names(others) // the next start tries again
 	for _, name := range names {
 		store, isTable := strings.CutSuffix(others+"/"+name, storeTable)
@@ -69,15 +71,31 @@ func (b *builder) removeOrphanedStores(others string) {
 			continue
 		}
 		table, _ := safefs.LoadTable(store + storeTable) // then it stays
-		dir := table["dir"]
-		gone := filepath.IsAbs(dir) && !safefs.Plain.Stat(dir).Exists() && !b.host.find(dir).exists
-		if !gone || deviceAbove(dir) != table["device"] {
-			continue
+		since, err := time.Parse(time.RFC3339, table["gone"])
+		switch marked, gone := err == nil, b.isGone(table); {
+		case marked && !gone:
+			delete(table, "gone")
+			_ = table.Save(store + storeTable)
+		case gone && !marked:
+			table["gone"] = time.Now().Format(time.RFC3339)
+			_ = table.Save(store + storeTable)
+		case gone && time.Since(since) > snapshot.MaxAge:
+			b.removeStore(store, table["dir"])
 		}
-		engine, err := safefs.TryLock(store)
-		if (err == nil || safefs.Missing(err)) && owners.RemoveAll(store, store+storeTable) == nil {
-			b.note("removed the images and volumes of %s, since that folder is gone", text.Line(dir))
-		}
-		_ = engine.Close() // harmless if it is nil
+	}
+}
+
+// isGone is false for a folder on a disk that is not mounted.
+func (b *builder) isGone(table safefs.Table) bool {
+	dir := table["dir"]
+	return filepath.IsAbs(dir) && !safefs.Plain.Stat(dir).Exists() && !b.host.find(dir).exists &&
+		deviceAbove(dir) == table["device"]
+}
+
+func (b *builder) removeStore(store, dir string) {
+	engine, err := safefs.TryLock(store)
+	defer engine.Close() // harmless if it is nil
+	if (err == nil || safefs.Missing(err)) && owners.RemoveAll(store, store+storeTable) == nil {
+		b.note("removed the images and volumes of %s, since that folder has been gone for 30 days", text.Line(dir))
 	}
 }

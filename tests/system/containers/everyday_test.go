@@ -194,6 +194,10 @@ func anotherFolderHasItsOwnEngine(t *testing.T, s sandbox) {
 	s.With("--containers").Sh("true").OK().Lacks("removed")
 	stores().Has("1\n")
 	u.Run("rmdir", clone).OK()
+	s.With("--containers").Sh("true").OK().Lacks("removed")
+	stores().Has("1\n")
+	u.Sh(`sed -i -E "s/[0-9]{4}-[0-9]{2}-[0-9]{2}T/$(date -d '32 days ago' +%FT)/" ` +
+		`.local/state/sbx/projects/*/folder-containers/*.folder`).OK()
 	s.With("--containers").Sh("true").OK().Has("removed the images and volumes of " + clone)
 	stores().Has("0\n")
 }
