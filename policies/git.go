@@ -63,7 +63,8 @@ func (d decoder) git(n node) Git {
 func parseRepositoryPattern(s string) (string, error) {
 	pattern := strings.TrimSuffix(strings.Trim(s, "/"), ".git")
 	if !validRefPattern(pattern) {
-		return "", fmt.Errorf(`%.100q is not a pattern for repositories: write the path without the host, as in "acme/*"`, s)
+		const format = `%.100q is not a pattern for repositories: write it without the host, as in "acme/*"`
+		return "", fmt.Errorf(format, s)
 	}
 	return pattern, nil
 }
@@ -110,7 +111,7 @@ func (p *Policy) sshWarnings() (warnings []Problem) {
 	rules := p.GitRules()
 	for _, entry := range p.Network.Allow {
 		if rule, found := plan.RulesOutSSH(rules, entry.Value); found && !entry.Layer.Optional() {
-			const format = "allowing %s has no effect, because the git block at %s rules out ssh; use an https:// remote"
+			const format = "allowing %s has no effect: the git block at %s rules out ssh; use an https:// remote"
 			warnings = append(warnings, Problem{entry.Origin, fmt.Sprintf(format, entry.Value, rule.Origin)})
 		}
 	}

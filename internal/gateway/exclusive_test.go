@@ -68,7 +68,8 @@ func TestExclusiveSecretRefusesEveryOtherCredential(t *testing.T) {
 		}
 		absolute := "GET http://me:" + foreignKey + "@api.test/ HTTP/1.1\r\nHost: api.test\r\n\r\n"
 		has(t, talk(r.connect("api.test:80"), absolute), "403", "user part")
-		trailer := "POST / HTTP/1.1\r\nHost: api.test\r\nTrailer: X-Api-Key\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"
+		trailer := "POST / HTTP/1.1\r\nHost: api.test\r\nTrailer: X-Api-Key\r\n" +
+			"Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n"
 		has(t, talk(r.connect("api.test:80"), trailer), "403", "trailer")
 		count(t, "requests", locked(r, &r.requests), 0)
 		has(t, r.logText(), "another credential in the header X-Api-Key")

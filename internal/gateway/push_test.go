@@ -64,7 +64,9 @@ func TestPushesAreBoundedOnEveryPortAndProtocolVersion(t *testing.T) {
 		client := r.client(http2)
 		good := pushOf("refs/heads/agent/a/b", "refs/tags/v1") + strings.Repeat("pack", 100_000)
 		var refused [][]string
-		for _, host := range []string{"https://git.test", "http://git.test", "https://git.test:8443", "http://git.test:8080"} {
+		for _, host := range []string{
+			"https://git.test", "http://git.test", "https://git.test:8443", "http://git.test:8080",
+		} {
 			url := host + "/acme/shop/git-receive-pack"
 			for range maxHeldBodies + 1 {
 				if got := post(t, client, url, good); got != "got "+good {
@@ -226,4 +228,26 @@ func TestATrialReportsAndRefusesNothing(t *testing.T) {
 		has(t, post(t, r.client(true), c[0], c[1], c[2:]...), "got "+c[1])
 		reported(r, c[0])
 	}
+}
+
+func TestAGatewayThatKnowsNoSuchRulesLosesTheirHosts(t *testing.T) {
+	key := exclusiveKey()
+	key.Hosts = []string{"key.test"}
+	written := under(underGit(withKeys(allowing("*.test"), key), gitRule("own.test", "", nil)), readOnly)
+	r := newRig(t, written)
+	r.serveWeb(nil)
+	hosts := []string{"key.test", "own.test", "git.test", "api.test"}
+	for _, host := range hosts {
+		has(t, r.get("http://"+host), "200")
+	}
+	// This is what such a gateway decodes.
+	older := allowing("*.test")
+	for _, b := range written.Bounds.Network {
+		older.Bounds.Network = append(older.Bounds.Network, plan.NetworkBound{Name: b.Name, Deny: b.Deny})
+	}
+	r.setRules(older)
+	for _, host := range hosts {
+		has(t, r.get("http://"+host), "403", "restart the sandbox")
+	}
+	has(t, r.get("http://other.test"), "200")
 }

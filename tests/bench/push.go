@@ -21,7 +21,7 @@ var pushMiB = flag.Int("push", 500, "MiB in a push of the group push")
 func benchPush(t testing.TB) {
 	root, err := os.MkdirTemp("/srv", "forge") // on a real disk
 	bed.Check(t, err)
-	defer os.RemoveAll(root)
+	defer func() { bed.Check(t, os.RemoveAll(root)) }()
 	bed.NewHost(t, allowedHost).Serve(bed.GitServer(root))
 	const (
 		opened  = `http "` + allowedHost + `" {}`
@@ -75,7 +75,8 @@ func newPusher(t testing.TB, backend, root, block string) pusher {
 // push measures a push to an empty repository.
 func (p pusher) push(branch, name string) *series {
 	return timed(p.t, name, func() *exec.Cmd {
-		bed.Root(p.t).Sh(`rm -rf "$1"; git init -q --bare "$1"; git -C "$1" config receive.unpackLimit 1`, p.remote).OK()
+		bed.Root(p.t).Sh(`rm -rf "$1"; git init -q --bare "$1"; git -C "$1" config receive.unpackLimit 1`,
+			p.remote).OK()
 		url := "https://" + allowedHost + "/acme/" + p.user.Name
 		return p.user.Command("sbxctl", "exec", p.id, "git", "push", "-q", url, branch+":refs/heads/agent/a")
 	})

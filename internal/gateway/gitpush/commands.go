@@ -114,7 +114,8 @@ func (p *parser) updates(first string) error {
 func (p *parser) update(line string) error {
 	fields := strings.SplitN(line, " ", 3)
 	if len(fields) != 3 || !objectID.MatchString(fields[0]) || !objectID.MatchString(fields[1]) ||
-		len(fields[0]) != len(fields[1]) || !strings.HasPrefix(fields[2], "refs/") || invalidRef.MatchString(fields[2]) {
+		len(fields[0]) != len(fields[1]) || !strings.HasPrefix(fields[2], "refs/") ||
+		invalidRef.MatchString(fields[2]) {
 		return errMalformed
 	}
 	p.Refs = append(p.Refs, fields[2])

@@ -97,7 +97,8 @@ func inRepository(kind Kind, path string) (Kind, string) {
 
 func decode(path string) (string, bool) {
 	decoded, err := url.PathUnescape(path)
-	return decoded, err == nil && verdict.Unambiguous(decoded) && strings.Count(decoded, "/") == strings.Count(path, "/")
+	return decoded, err == nil && verdict.Unambiguous(decoded) &&
+		strings.Count(decoded, "/") == strings.Count(path, "/")
 }
 
 // loosely decodes a text as often as a chain of proxies might, and folds its case.

@@ -13,7 +13,7 @@ type GitRule struct {
 	Rule
 	// Push has patterns for repositories. If it is empty, nothing may be pushed.
 	Push []string `json:"push"`
-	// Branches has patterns for branches, or for whole refs if they start with "refs/". If it is empty, any ref will do.
+	// Branches has patterns for branches, or for whole refs if they start with "refs/". Without any, all refs match.
 	Branches []string `json:"branches"`
 	// Set groups the rules: a push must match one rule of each set that names its host.
 	Set string `json:"set"`
@@ -73,7 +73,7 @@ func (b NetworkBound) Guarded() (hosts []Rule) {
 }
 
 // ForAnyRelease returns the rules as they are written. A gateway that has kept running through an upgrade may not know
-// git rules, a ceiling's http rules or exclusive secrets. It would ignore them, so one more bound denies it their hosts.
+// git rules, a ceiling's http rules or exclusive secrets. It would ignore them, so one more bound denies their hosts.
 func (r Rules) ForAnyRelease() Rules {
 	bounds := slices.DeleteFunc(slices.Clone(r.Bounds.Network), func(b NetworkBound) bool { return b.ForOlder })
 	git, http := r.EnforcedRequests()
@@ -86,7 +86,8 @@ func (r Rules) ForAnyRelease() Rules {
 		}
 	}
 	if len(hosts) > 0 {
-		bounds = append(bounds, NetworkBound{Name: "restart the sandbox for the new rules", Deny: hosts, ForOlder: true})
+		const advice = "restart the sandbox for the new rules"
+		bounds = append(bounds, NetworkBound{Name: advice, Deny: hosts, ForOlder: true})
 	}
 	r.Bounds.Network = bounds
 	return r

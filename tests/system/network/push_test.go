@@ -49,7 +49,8 @@ func agentBranches(host string) string {
 const forbiddenPushes = `site=https://push.test; head=$(git rev-parse HEAD)
 	try() { what=$1; shift; if "$@" >&2; then echo -n "$what "; fi; }
 	update() {
-		line="${head//?/0} $head refs/heads/$1"; caps="report-status object-format=$(git rev-parse --show-object-format)"
+		line="${head//?/0} $head refs/heads/$1"
+		caps="report-status object-format=$(git rev-parse --show-object-format)"
 		printf '%04x%s\0%s0000' $((${#line} + ${#caps} + 5)) "$line" "$caps"; git pack-objects -q --stdout < /dev/null
 	}
 	raw() { curl -sS --path-as-is --data-binary @- -H Content-Type:application/x-git-receive-pack-request "$@" |
@@ -115,7 +116,8 @@ func TestAGitRuleLeavesNoOtherWayToItsHost(t *testing.T) {
 		dir+"/key", "-o", "ListenAddress="+host.At(22), "-o", "ListenAddress="+host.At(2222), "-o", "PidFile=none")).
 		WaitFor("port 22.").WaitFor("port 2222.")
 	const detours = `for to in intranet.test:22 intranet.test:2222 $1:22; do
-			ssh -o BatchMode=yes -o StrictHostKeyChecking=no ssh://$to true 2>&1 | tee /dev/stderr | grep -o 'Permission denied'
+			ssh -o BatchMode=yes -o StrictHostKeyChecking=no ssh://$to true 2>&1 |
+				tee /dev/stderr | grep -o 'Permission denied'
 		done
 		git push -q https://$1/evil/$USER main && echo pushed`
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
@@ -127,6 +129,7 @@ func TestAGitRuleLeavesNoOtherWayToItsHost(t *testing.T) {
 			Has("use an https:// remote", "only HTTP and HTTPS pass", "must be reached by its name").
 			Lacks("sbxctl allow")
 		f.refs(t, u).Prints("acme:agent/a")
+		p.With("--use", "claude").Start("cat", "/run/sandbox/note.md").Has("only over HTTPS", `branches ["agent/**"]`)
 		u.Sbxctl("check", p.Name).Has("intranet.test:22 has no effect")
 		p.SetPolicy(`network { mode = "host" }`)
 		p.Start("true").Exits(125).Has("pushes to intranet.test cannot be limited")

@@ -97,7 +97,10 @@ func TestGitLFSWorksOnBothSides(t *testing.T) {
 	gitLFSServer(t, served, token)
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		bed.Root(t).Run("git", "init", "-q", "--bare", "-b", "main", served+"/"+u.Name+".git").OK()
-		p := gitProject(u, `use = ["github"]`, `git lfs install; git lfs track '*.bin'
+		pushTo := func(repositories string) string {
+			return "use = [\"github\"]\nnetwork {\ngit \"github.com\" { push = [" + repositories + "] }\n}"
+		}
+		p := gitProject(u, pushTo(`"*"`), `git lfs install; git lfs track '*.bin'
 			global credential.helper '!echo username=ada; echo password=`+token+`; :'
 			git remote add origin "https://github.com/$USER.git"
 			echo "host $USER" > a.bin; git add .; git commit -qm host; git push -qu origin main
@@ -109,6 +112,10 @@ func TestGitLFSWorksOnBothSides(t *testing.T) {
 		p.Outside(`git status -s; git lfs fsck; git cat-file -p HEAD:b.bin | head -c 7; echo
 			git clone -q "https://github.com/$USER.git" ~/clone; cat ~/clone/b.bin`).
 			Prints("Git LFS fsck OK\nversion\ninside " + u.Name)
+
+		p.SetPolicy(pushTo(""))
+		p.Sh(`git clone -q "https://github.com/$USER.git" /tmp/clone; cat /tmp/clone/b.bin
+			git lfs push --all origin >&2`).Fails().Prints("inside " + u.Name)
 
 		p.With("--review").Sh(`echo reviewed > c.bin; git add c.bin; git commit -qm reviewed`).OK()
 		u.Sbxctl("apply", "demo").OK()
