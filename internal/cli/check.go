@@ -12,6 +12,7 @@ import (
 	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
+	"sbx/internal/planner"
 	"sbx/policies"
 )
 
@@ -80,7 +81,7 @@ func (a *app) check(args []string, v *verdict) ([]policies.Problem, error) {
 	case adminErr != nil:
 		return append(policies.ProblemsOf(adminErr, plan.Origin{File: paths.AdminPolicy}), catalog.Check()...), nil
 	case len(args) == 1:
-		project, err := catalog.Find(args[0])
+		project, err := planner.Find(catalog, args[0])
 		if fail.Is(err, fail.NotFound) {
 			return nil, err
 		} else if err != nil {
