@@ -124,8 +124,8 @@ func TestTheHostFollowsNothingThatASandboxPlanted(t *testing.T) {
 		on(p, "task").Start("cat", "README").OK().Prints("readme")
 
 		once(p, `for to in private unmade; do
-			put "$HOME/$to/.git" .git/worktrees/$to/gitdir
-			put "ref: refs/heads/$to" .git/worktrees/$to/HEAD; done`).OK()
+			put "ref: refs/heads/$to" .git/worktrees/$to/HEAD
+			put "$HOME/$to/.git" .git/worktrees/$to/gitdir; done`).OK()
 		on(p, "private").Start("cat", "file").Exits(125).Has("is no worktree")
 		on(p, "unmade").Start("true").Exits(125).Has("is gone")
 		u.Sh(`ls -A private; test ! -e unmade`).OK().Prints(".git\nfile")
