@@ -49,7 +49,7 @@ func (a *app) secretCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error { return usageError{errors.New("expected set, list or rm")} },
 	}
 	for _, verb := range []secretVerb{
-		{"set PROJECT NAME", "Store a value, from standard input or a hidden prompt", 1, a.setSecret, a.setManaged, nil},
+		{"set PROJECT NAME", "Store a value from standard input or a hidden prompt", 1, a.setSecret, a.setManaged, nil},
 		{"list PROJECT", "List the names that have a value", 0, a.listSecrets, a.listManaged, a.listSecretsOf},
 		{"rm PROJECT NAME", "Remove a value", 1, a.removeSecret, a.removeManaged, a.removeSecretOf},
 	} {

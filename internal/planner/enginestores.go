@@ -94,8 +94,8 @@ func (b *builder) isGone(table safefs.Table) bool {
 
 func (b *builder) removeStore(store, dir string) {
 	engine, err := safefs.TryLock(store)
-	defer engine.Close() // harmless if it is nil
 	if (err == nil || safefs.Missing(err)) && owners.RemoveAll(store, store+storeTable) == nil {
 		b.note("removed the images and volumes of %s, since that folder has been gone for 30 days", text.Line(dir))
 	}
+	_ = engine.Close() // harmless if it is nil
 }

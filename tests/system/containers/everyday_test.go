@@ -188,7 +188,7 @@ func anotherFolderHasItsOwnEngine(t *testing.T, s sandbox) {
 	u, clone := s.User, s.User.Mkdir("my clone")
 	stores := func() bed.Result { return u.Sh(`ls -d .local/state/sbx/projects/*/folder-containers/*/ | wc -l`) }
 	s.With("--containers", "--dir", clone).
-		Sh(`docker images; ` + docker.Busybox(t).Import("other") + `; docker run --rm -v data:/data other chown 999 /data`).
+		Sh(`docker images; ` + docker.Busybox(t).Import("other") + `; docker run --rm -v db:/db other chown 999 /db`).
 		OK().Lacks("busybox")
 	s.sh(`docker images`).OK().Has("busybox").Lacks("other")
 	s.With("--containers").Sh("true").OK().Lacks("removed")

@@ -18,5 +18,6 @@ func TestStartResumesALayer(t *testing.T) {
 	call.ends(t, u, call.start(u, "demo", "echo two >> new", option{"resume", "s", first}), 0)
 	u.Sbxctl("apply", first).OK()
 	p.Outside("cat new").Prints("one\ntwo")
-	jeepney(u, "Start", "demo", []string{"true"}, []option{{"resume", "s", first}}).Fails().Has("io.sbx.Error.NotFound: ")
+	jeepney(u, "Start", "demo", []string{"true"}, []option{{"resume", "s", first}}).
+		Fails().Has("io.sbx.Error.NotFound: ")
 }

@@ -4,7 +4,6 @@ package managed_test
 
 import (
 	"crypto/tls"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
@@ -144,11 +143,12 @@ func TestTheUsersProxyNamesAndRootsDoNotApplyToAManagedKey(t *testing.T) {
 	t.Cleanup(func() { server.Close() })
 	proxy := bed.NewHost(t, "proxy.corp.test").Serve(nil)
 
-	roots := u.Write("roots/own.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: own.Certificate})))
+	roots := u.Write("roots/own.pem", string(authority.PEM(own)))
 	u.Env = append(u.Env, "SSL_CERT_FILE="+roots, "SSL_CERT_DIR="+u.Path("roots"), "CURL_CA_BUNDLE="+roots,
 		"HOSTALIASES="+u.Write("aliases", c.host+" impostor.corp.test\n"), "GODEBUG=http2debug=2")
 	p := u.Project("shop", fmt.Sprintf("network { allow = [%q, %q, \"proxy.corp.test\"] }", c.host, impostor.Addr))
-	toImpostor := curl + `-H "x-api-key: $ROUTE_KEY" --resolve ` + c.host + ":443:" + impostor.Addr + " https://" + c.host
+	toImpostor := curl + fmt.Sprintf(`-H "x-api-key: $ROUTE_KEY" --resolve %[1]s:443:%[2]s https://%[1]s`,
+		c.host, impostor.Addr)
 	p.Outside(toImpostor).Prints("the impostor") // the control: the user's programs trust it
 	u.Env = append(u.Env, "HTTPS_PROXY=http://proxy.corp.test:80")
 	id := p.Detach("sleep", "600")

@@ -21,7 +21,8 @@ func TestClaudeCodeUsesTheCompanysGatewayWithNoStepByTheUser(t *testing.T) {
 }`, u.Name, c.host, c.allow()))
 	c.setNewKey().Has("stored the managed secret", "header x-api-key of requests to "+c.host)
 	dir := u.Mkdir("src/shop")
-	claude := []string{"start", dir, "claude", "-p", "--dangerously-skip-permissions", "RUN: printenv ANTHROPIC_API_KEY"}
+	const prompt = "RUN: printenv ANTHROPIC_API_KEY"
+	claude := []string{"start", dir, "claude", "-p", "--dangerously-skip-permissions", prompt}
 	u.Sbxctl(claude...).OK().Has("RESULT sk-sbx-placeholder-").Lacks(c.key, "sbxctl:")
 	wantKey(t, last(c.server).Get("X-Api-Key"), c.key)
 
