@@ -26,6 +26,8 @@ type report struct {
 	held, staged map[string]bool
 	// doubts holds older files that have come into use in a repository, and unchecked those that a crash left.
 	doubts, unchecked map[string]bool
+	// keptOpen holds those that the host may have written for the sandbox.
+	keptOpen map[string]bool
 	// hidden holds the secrets that appeared during the run.
 	hidden map[string]bool
 	// conflicts holds those that are in the project because they have a merge conflict.
@@ -48,7 +50,7 @@ func newReport() report {
 		flagged: map[string]bool{}, held: map[string]bool{}, staged: map[string]bool{},
 		doubts: map[string]bool{}, unchecked: map[string]bool{}, hidden: map[string]bool{}, failed: map[string]bool{},
 		shelved: layer.Shelves{}, replaced: layer.Shelves{}, aside: layer.Shelves{}, conflicts: map[string]bool{},
-		stuck: map[string]bool{}, shut: map[string]bool{},
+		stuck: map[string]bool{}, shut: map[string]bool{}, keptOpen: map[string]bool{},
 	}
 }
 
@@ -177,6 +179,9 @@ func (p *project) endNotes() []string {
 		"hint: if you did not change it, read it before your tools run it")
 	add(r.doubts, true, "%s can make git run programs; it or its repository changed during the run, but it may be "+
 		"yours and was left in place\nhint: if you did not write it, read it before you run git there")
+	add(r.keptOpen, true, "%s was left in place, but may have the sandbox's text: a program outside "+
+		"seems to have had it open when the sandbox named it\n"+
+		"hint: if you did not write it, read it before your tools run it")
 	add(r.conflicts, true, "%s may have the sandbox's changes, because of a merge conflict\n"+
 		"hint: your tools run such files automatically, so read them as you resolve it")
 	add(r.staged, false, "the sandbox's changes to %s are in your project, because they are staged or committed")

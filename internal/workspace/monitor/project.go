@@ -107,6 +107,8 @@ type project struct {
 	observed map[string]bool
 	// linked holds those that have had another hard link.
 	linked map[string]bool
+	// openFiles holds those that the sandbox has changed or named while another program could write them.
+	openFiles map[string]safefs.Identity
 	// obscured holds the paths that could not be examined, because a container has shut a folder.
 	obscured map[string]bool
 	// postponed holds the changes to examine again shortly, and waiting says since when each has waited.
@@ -129,6 +131,7 @@ func newProject(p *plan.Plan, r *rules.Rules, phase phase, mounts Mounts) *proje
 		report: newReport(), covers: map[string]cover{}, everCovered: map[string]bool{}, pinned: map[string]bool{},
 		observed: map[string]bool{}, linked: map[string]bool{}, lapsedAt: map[string]time.Time{},
 		postponed: map[string]change{}, waiting: map[string]time.Time{}, obscured: map[string]bool{},
+		openFiles: map[string]safefs.Identity{},
 	}
 }
 

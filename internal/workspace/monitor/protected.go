@@ -70,6 +70,7 @@ func (p *project) observe(c change, g guarded, covered bool) {
 	if entry.IsFile() && p.phase == running && (!covered || entry.Linked) {
 		p.watchFile(c.path)
 	}
+	p.followOpen(c, h, entry)
 	p.attribute(&h, c, g, entry)
 	p.history.put(c.path, h)
 	mine, claimed := h.Claims[p.plan.ID]

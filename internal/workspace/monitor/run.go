@@ -160,6 +160,7 @@ func (r *run) finish() (notes, held []string) {
 func (r *run) closeRun() {
 	if !r.plan.Review {
 		r.settleAll()
+		r.flagStillOpen()
 		changes, err := r.copies.ChangesSince(max(r.ready, r.rules.Found.Began))
 		r.report.problem(err)
 		for i, change := range changes {

@@ -5,6 +5,7 @@ package jobs_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -140,6 +141,32 @@ func TestOutputCannotPassForTheUsersOwnProtectedFile(t *testing.T) {
 		p.Outside("ls -A").Lacks(".mcp.json", ".envrc")
 		if u.Backend == bed.Systemd { // the control: the user has chosen this name
 			p.Outside(`sbxctl start demo echo mine > .mcp.json; cat .mcp.json`).Prints("mine")
+		}
+	})
+}
+
+func TestAFileThatTheHostHasOpenIsFlaggedUnderAProtectedName(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := u.Project("demo", runs.Offline)
+		// An exec returns once the monitor has seen what it did. Descriptor 5 is written only after the run.
+		p.Outside(`exec 3> one 4> two 5> three
+			sbxctl exec "$1" sh -ec 'mv one .mcp.json; mkdir d; ln two d/tasks.json; rm two; mv d .vscode'
+			sbxctl exec "$1" sh -ec 'mv three .envrc; touch tui.json'
+			echo planted >&3; echo planted >&4; exec 3>&- 4>&-
+			echo '# mine' > tui.json
+			sbxctl stop "$1" 2>&1; echo planted >&5`, p.Detach("sleep", "600")).OK().Has("had it open")
+		flagged := runs.Show(u, runs.IDs(u, "--all")[0]).Flagged
+		for _, path := range []string{".mcp.json", ".vscode/tasks.json", ".envrc"} {
+			if !slices.Contains(flagged, path) {
+				t.Errorf("%s is not among %q", path, flagged)
+			}
+		}
+		if u.Backend == bed.Systemd {
+			p.Outside("cat .mcp.json .vscode/tasks.json tui.json").Prints("planted\nplanted\n# mine")
+			if len(flagged) != 3 { // the control: nobody had tui.json open when the sandbox made it
+				t.Errorf("the user's own file is among %q", flagged)
+			}
 		}
 	})
 }
