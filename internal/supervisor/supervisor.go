@@ -113,16 +113,17 @@ func (s *supervisor) run(stop <-chan os.Signal) *control.Exit {
 func (s *supervisor) reports() <-chan launch.Report {
 	reports := make(chan launch.Report)
 	go func() {
-		for {
+		for ended := false; ; {
 			var report launch.Report
 			if s.init.Receive(&report) != nil {
 				break
 			}
 			if report.Ending {
 				s.streams.hurry()
-				continue
+			} else if !ended { // after that nobody receives, but Ending must still get through
+				ended = report.Ended != nil
+				reports <- report
 			}
-			reports <- report
 		}
 		s.streams.hurry()
 		s.init.wait() // only then is every process inside gone

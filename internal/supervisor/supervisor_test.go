@@ -130,6 +130,14 @@ func TestADetachedCommandThatCannotRunIsRecordedBeforeTheStartReturns(t *testing
 	r.wantRecorded(127, control.ReasonFailed)
 }
 
+func TestALateExecDoesNotKeepAStopFromEndingTheWaitForAReader(t *testing.T) {
+	r := supervise(t, &plan.Plan{})
+	check(t, r.init.Send(launch.Report{Ended: &control.Exit{Reason: control.ReasonExit}}))
+	check(t, r.init.Send(launch.Report{Entered: &launch.Entered{Attach: true}}))
+	check(t, r.init.Send(launch.Report{Ending: true}))
+	<-r.supervisor.streams.hurried
+}
+
 func TestTheSandboxGetsOnlyTheCredentialsThatTheStartNames(t *testing.T) {
 	start := &launch.Start{Credentials: map[string]string{"KEY": "c0"}}
 	start.Sandbox.Secrets = map[string][]byte{}
