@@ -41,6 +41,7 @@ type sandbox struct {
 	devpts     int
 	sockets    *netns.Sockets
 	events     events
+	created    time.Time
 
 	// allowed is closed once commands may run.
 	allowed     chan struct{}
@@ -69,6 +70,7 @@ type sandbox struct {
 func newSandbox(supervisor *wire.Conn) *sandbox {
 	return &sandbox{
 		supervisor: supervisor,
+		created:    time.Now(),
 		allowed:    make(chan struct{}),
 		gateway:    newGatewayLink(),
 		work:       make(chan func(), workQueue),
@@ -132,7 +134,7 @@ func (s *sandbox) followSupervisor() {
 		case next.Run:
 			s.work <- func() { s.begin(files) }
 		case next.Stop:
-			s.requestEnd(stopGrace, func() { s.end(control.ReasonStopped, unix.SIGTERM, stopGrace) })
+			s.requestEnd(stopGrace, func() { s.end(s.stopReason(), unix.SIGTERM, stopGrace) })
 		case next.Abort != nil:
 			s.enforceEnd(abortGrace, func() { s.abort(launch.StatusKilled, next.Abort) })
 		case next.Flagged != "":
@@ -147,6 +149,15 @@ func (s *sandbox) followSupervisor() {
 			s.work <- func() { s.tellClientsAndExit(next.Exit) }
 		}
 	}
+}
+
+// stopReason is for a stop by the supervisor, which may come from systemd's own time limit. That counts from the start
+// of the unit, so after a slow start it comes before the timer of begin.
+func (s *sandbox) stopReason() string {
+	if limit := s.plan.Limits.Runtime; limit > 0 && time.Since(s.created) >= limit {
+		return control.ReasonRuntime
+	}
+	return control.ReasonStopped
 }
 
 // begin lets commands run. A job comes with the pipes for its standard streams.
