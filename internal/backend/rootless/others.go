@@ -25,7 +25,7 @@ func StopSupervisors(wanted func(uid uint32) bool) (stopped map[uint32]int, err 
 		return nil, fmt.Errorf("cannot look for rootless sandboxes: %w", err)
 	}
 	stopped = map[uint32]int{}
-	var handles []int
+	handles := map[string]int{}
 	for _, entry := range entries {
 		pid, _ := strconv.Atoi(entry.Name())
 		// With the handle taken first, a signal cannot reach a later process that has the same pid.
@@ -40,16 +40,23 @@ func StopSupervisors(wanted func(uid uint32) bool) (stopped map[uint32]int, err 
 		}
 		_ = unix.PidfdSendSignal(handle, unix.SIGCONT, nil, 0)
 		stopped[uid]++
-		handles = append(handles, handle)
+		handles[entry.Name()] = handle
 	}
 	deadline := time.Now().Add(supervisorTimeout)
-	for _, handle := range handles {
+	for pid, handle := range handles {
 		if !exitsBy(handle, deadline) {
-			_ = unix.PidfdSendSignal(handle, unix.SIGKILL, nil, 0) // PID 1 exits when its supervisor is gone
+			killSupervisor(handle, pid, own)
 		}
 		unix.Close(handle)
 	}
 	return stopped, nil
+}
+
+// killSupervisor looks again, because a user's process can have become a setuid program that they may not signal.
+func killSupervisor(handle int, pid, namespace string) {
+	if _, found := supervisorOf(pid, namespace); found {
+		_ = unix.PidfdSendSignal(handle, unix.SIGKILL, nil, 0) // PID 1 exits when its supervisor is gone
+	}
 }
 
 // supervisorOf returns the user of a process, if that is a supervisor in the namespace.
