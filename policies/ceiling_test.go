@@ -136,7 +136,7 @@ func TestCeilingsChooseByUserAndGroup(t *testing.T) {
 		`except_users = ["root"]`: true, `except_users = ["dev"]`: false, `except_users = ["61234"]`: false,
 		"users = [\"dev\"]\nexcept_users = [\"dev\"]": false,
 		// Only the process has the group 500, and it has no name.
-		`except_groups = ["500"]`: true, `except_groups = ["no-such-group"]`: true, `groups = ["no-such-group"]`: true,
+		`except_groups = ["500"]`: true, `except_groups = ["no-such-group"]`: true, `groups = ["no-such-group"]`: false,
 	} {
 		m := newMachine(t)
 		m.admin = "ceiling \"c\" {\n" + who + "\nnetwork { allow = [] }\n}"
@@ -150,8 +150,17 @@ func TestCeilingsChooseByUserAndGroup(t *testing.T) {
 	wantError(t, m.loadAdmin().CheckHosts(dropped, []string{"a.example"}), fail.Denied)
 	m.admin = "ceiling \"c\" {\nexcept_groups = [\"root\"]\nnetwork { allow = [] }\n}"
 	check(t, m.loadAdmin().CheckHosts(dropped, []string{"a.example"}))
-	m.admin = "ceiling \"c\" {\ngroups = [\"no-such-group\"]\nnetwork { allow = [] }\n}"
-	check(t, m.loadAdmin().CheckHosts(Subject{Name: "root", Home: "/root", Groups: []uint32{0}}, []string{"a.example"}))
+}
+
+func TestATrialThatCannotBeAppliedRefusesNothing(t *testing.T) {
+	m := newMachine(t)
+	homeless := Subject{Name: "dev", UID: 61234}
+	for enforce, refuses := range map[string]bool{"true": true, "false": false} {
+		m.admin = "ceiling \"c\" { enforce = " + enforce + " }"
+		if _, err := m.loadAdmin().Bounds(homeless); (err != nil) != refuses {
+			t.Errorf("with enforce = %s: %v", enforce, err)
+		}
+	}
 }
 
 func (m *machine) plan() *plan.Plan {

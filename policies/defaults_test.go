@@ -78,6 +78,7 @@ func TestTheAdministratorsDefaultsChooseByUserAndGroup(t *testing.T) {
 	for who, applies := range map[string]bool{
 		``: true, `users = ["dev"]`: true, `groups = ["500"]`: true, `except_users = ["root"]`: true,
 		`users = ["root"]`: false, `groups = ["root"]`: false, `except_users = ["dev"]`: false,
+		`groups = ["no-such-group"]`: false,
 	} {
 		m := newMachine(t)
 		m.admin = "defaults {\n" + who + "\nnested = true\n}"

@@ -13,6 +13,8 @@ func TestAManagedSecretReplacesTheUsersOfItsName(t *testing.T) {
 		``: true, `users = ["dev"]`: true, `users = ["root"]`: false, `except_users = ["dev"]`: false,
 		// Only the process has this group, and a process can keep a group that its user has lost.
 		`groups = ["500"]`: false, `groups = ["no-such-group"]`: false,
+		// That group has no name, so it may be the one that the directory service cannot find.
+		`except_groups = ["no-such-group"]`: false, `except_groups = ["root"]`: true,
 	} {
 		m := newMachine(t)
 		m.admin = "managed_secret \"KEY\" {\nhosts = [\"llm.example\"]\n" + who + "\n}"

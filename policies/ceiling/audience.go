@@ -30,7 +30,8 @@ type Member struct {
 // NewMember does not ask the name service yet.
 func NewMember(who Subject) Member { return Member{who, sync.OnceValues(who.lookUpGroups)} }
 
-// Binds reports whether a block that restricts its audience applies to the member. It errs towards yes.
+// Binds reports whether a ceiling or defaults apply to the member. A group that the machine does not know matches
+// nobody, because one policy serves machines with different groups.
 //
 // The account's groups count as well as the process's. Otherwise a session that predates a membership, or a process
 // that has dropped the group, would escape. For an exception only the account's groups count, since a process can keep
@@ -42,19 +43,15 @@ func (a Audience) Binds(who Member) (bool, error) {
 	if len(a.Users)+len(a.Groups) == 0 || who.isOneOf(a.Users) {
 		return true, nil
 	}
-	gids, unknown, err := resolveGroups(setting.Values(a.Groups))
-	if err != nil || len(a.Groups) == 0 {
+	gids, _, err := resolveGroups(setting.Values(a.Groups))
+	if err != nil || len(gids) == 0 {
 		return false, err
 	}
 	if overlaps(gids, who.Groups) {
 		return true, nil
 	}
 	own, err := who.accountGroups()
-	if found := overlaps(gids, own); found || err != nil || len(unknown) == 0 {
-		return found, err
-	}
-	// A directory service that is down looks like a group that does not exist. Its members then have a nameless group.
-	return anyNameless(slices.Concat(who.Groups, own))
+	return overlaps(gids, own), err
 }
 
 // Entitles reports whether a block that gives something to its audience applies to the member. It errs towards no:
@@ -62,6 +59,9 @@ func (a Audience) Binds(who Member) (bool, error) {
 func (a Audience) Entitles(who Member) (bool, error) {
 	if len(a.ExceptUsers)+len(a.ExceptGroups) > 0 {
 		excepted, err := Audience{Users: a.ExceptUsers, Groups: a.ExceptGroups}.Binds(who)
+		if !excepted && err == nil {
+			excepted, err = who.mayBeInUnknown(a.ExceptGroups)
+		}
 		if excepted || err != nil {
 			return false, err
 		}
@@ -146,9 +146,19 @@ func resolveGroups(groups []string) (gids []uint32, unknown []string, err error)
 	return gids, unknown, nil
 }
 
-func anyNameless(gids []uint32) (bool, error) {
+// mayBeInUnknown reports whether one of the groups is unknown, and the member has a group without a name. That is
+// how a group's members look while the directory service is down.
+func (who Member) mayBeInUnknown(groups []setting.Text) (bool, error) {
+	unknown, err := UnknownGroups(setting.Values(groups))
+	if err != nil || len(unknown) == 0 {
+		return false, err
+	}
+	own, err := who.accountGroups()
+	if err != nil {
+		return false, err
+	}
 	var keys []string
-	for _, gid := range slices.Compact(slices.Sorted(slices.Values(gids))) {
+	for _, gid := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(who.Groups, own)))) {
 		keys = append(keys, strconv.FormatUint(uint64(gid), 10))
 	}
 	named, err := account.Groups(keys...)

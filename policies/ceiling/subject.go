@@ -22,16 +22,17 @@ func Select(all []Ceiling, who Subject) (Set, error) {
 	var set Set
 	for _, c := range all {
 		applies, err := c.Audience.Binds(member)
-		if err != nil {
-			return Set{}, fmt.Errorf("cannot tell whether the ceiling %q applies: %w", c.Name, err)
+		switch {
+		case err != nil:
+			err = fmt.Errorf("cannot tell whether the ceiling %q applies: %w", c.Name, err)
+		case applies && !filepath.IsAbs(who.Home):
+			err = fmt.Errorf("cannot apply the ceiling %q: the user %s has no home", c.Name, who.Name)
+		case applies:
+			set.ceilings = append(set.ceilings, prepare(c, who))
 		}
-		if !applies {
-			continue
+		if err != nil && !c.ReportOnly {
+			return Set{}, err
 		}
-		if !filepath.IsAbs(who.Home) {
-			return Set{}, fmt.Errorf("cannot apply the ceiling %q: the user %s has no home", c.Name, who.Name)
-		}
-		set.ceilings = append(set.ceilings, prepare(c, who))
 	}
 	return set, nil
 }

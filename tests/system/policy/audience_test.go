@@ -52,8 +52,8 @@ defaults {
 	other.Project("demo", "").Sh(`echo $TEAM $PERSON`).Prints("user")
 }
 
-// This test is not parallel, because its ceiling would apply to any user who has a group without a name.
-func TestAnUnknownGroupIsReportedAndFailsClosed(t *testing.T) {
+// This test is not parallel, because every user would get its warning.
+func TestAnUnknownGroupIsReportedAndMatchesNobody(t *testing.T) {
 	u := bed.NewUser(t)
 	p := u.Project("demo", "").With("--allow", "above.example")
 	u.Sbxctl("check").OK().Lacks("does not know")
@@ -64,7 +64,6 @@ func TestAnUnknownGroupIsReportedAndFailsClosed(t *testing.T) {
 	const warning = `this machine does not know the group "in-the-directory"`
 	u.Sbxctl("check").OK().Has(file + ":2: warning: " + warning)
 	u.Sbxctl("doctor").OK().Has(warning)
+	u.Groups = []uint32{424242} // a group without a name, such as one that was deleted
 	p.Start("true").OK()
-	u.Groups = []uint32{424242} // what a member has while the directory service is down
-	p.Start("true").Exits(refused).Has("above the ceiling")
 }
