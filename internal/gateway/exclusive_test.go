@@ -39,6 +39,7 @@ func TestExclusiveSecretRefusesEveryOtherCredential(t *testing.T) {
 		{api, "Authorization", basicAuth(foreignKey + ":placeholder")},
 		{api, "Authorization", basicAuth("placeholder:" + foreignKey)},
 		{api, "Authorization", basicAuth("mallory:" + plan.HiddenValue)},
+		{api, "Authorization", "Bearer", "Authorization", basicAuth("mallory:placeholder")},
 		{api, "x_api_key", foreignKey},
 		{api, "X-Vendor-Access-Token", foreignKey},
 		{api, "X-Anything", "Bearer " + foreignKey},

@@ -37,7 +37,9 @@ func (ks Keys) OtherCredential(r *http.Request, exclusive []plan.Secret) string 
 		return "the URL's user part"
 	}
 	for name, values := range r.Header {
-		if slices.ContainsFunc(values, func(value string) bool { return s.isOther(name, value) }) {
+		// A placeholder is replaced only in the first value, and a server may read the last.
+		repeated := name == "Authorization" && len(values) > 1
+		if repeated || slices.ContainsFunc(values, func(value string) bool { return s.isOther(name, value) }) {
 			return "the header " + shown(name)
 		}
 	}
