@@ -37,6 +37,11 @@ func pushOf(refs ...string) (body string) {
 	return body + "0000PACK"
 }
 
+func withOption(option string) string {
+	line := strings.Repeat("0", 40) + " " + strings.Repeat("a", 40) + " refs/heads/agent/a\x00push-options"
+	return fmt.Sprintf("%04x%s0000%04x%s0000PACK", len(line)+4, line, len(option)+4, option)
+}
+
 // serveEcho answers with "got" and the request's body.
 func (r *rig) serveEcho() {
 	r.serveWeb(func(w http.ResponseWriter, request *http.Request) {
@@ -82,6 +87,7 @@ func TestPushesAreBoundedOnEveryPortAndProtocolVersion(t *testing.T) {
 			{shop, pushOf("refs/heads/refs/tags/v1")},
 			{shop, pushOf("refs/heads/agent/a", "refs/heads/main")},
 			{shop, "0000" + good},
+			{shop, withOption("merge_request. auto_merge")},
 			{shop, good, "Content-Encoding", "gzip"},
 			{shop, good, "Content_Encoding", "gzip"},
 			{"https://git.test/evil/shop", good, "Content-Type", "application/x-git-receive-pack-request"},
@@ -95,6 +101,7 @@ func TestPushesAreBoundedOnEveryPortAndProtocolVersion(t *testing.T) {
 		const download = `{"operation":"download"}`
 		has(t, post(t, client, "https://git.test/evil/shop.git/info/lfs/objects/batch", download), "got "+download)
 		has(t, post(t, client, shop, "0000"), "got 0000")
+		has(t, post(t, client, shop, withOption("merge_request.title=Fix auto_merge")), "got ")
 
 		r.setRules(allowed) // the control
 		for _, c := range refused {

@@ -203,7 +203,7 @@ func (p *parser) expectEnd() error {
 // Merges reports whether an option of the push asks GitLab to merge the branch into another.
 func (c *Commands) Merges() bool {
 	return slices.ContainsFunc(c.Options, func(option string) bool {
-		name, _, _ := strings.Cut(option, "=")
-		return strings.Contains(name, ".auto_merge") || strings.Contains(name, ".merge_when_")
+		name, _, _ := strings.Cut(option, "=") // GitLab ignores spaces around the dot in it
+		return strings.Contains(name, "auto_merge") || strings.Contains(name, "merge_when_")
 	})
 }
