@@ -115,6 +115,16 @@ func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.denyRequest(w, r, t, v)
 		return
 	}
+	defer func() {
+		if h.conn.evicted.Load() {
+			h.recordRequest(r, t, v, errHalfClosedEvicted)
+		}
+	}()
+	if !h.requestSlots.acquire(h.ctx) {
+		h.failRequest(w, r, v, errTooManyRequests)
+		return
+	}
+	defer h.requestSlots.release()
 	r = r.WithContext(r.Context()) // a copy, because net/http must keep the body that it made
 	push := &push{server: h, request: r}
 	defer push.release()
@@ -126,16 +136,6 @@ func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	push.commands = nil // the pack may take long
-	defer func() {
-		if h.conn.evicted.Load() {
-			h.recordRequest(r, t, v, errHalfClosedEvicted)
-		}
-	}()
-	if !h.requestSlots.acquire(h.ctx) {
-		h.failRequest(w, r, v, errTooManyRequests)
-		return
-	}
-	defer h.requestSlots.release()
 	// Connect first, so that a request to a denied address is never logged as allowed.
 	if err := h.transport.connectOnce(); err != nil {
 		w.Header().Set("Connection", "close") // the client's next connection tries again

@@ -258,3 +258,14 @@ func TestAGatewayThatKnowsNoSuchRulesLosesTheirHosts(t *testing.T) {
 	}
 	has(t, r.get("http://other.test"), "200")
 }
+
+func TestAPushThatWaitsCountsAsARequest(t *testing.T) {
+	r := newRig(t, underGit(allowing("git.test"), acmeAgents))
+	r.serveEcho()
+	fmt.Fprint(r.connect("git.test:80"),
+		"POST /acme/shop/git-receive-pack HTTP/1.1\r\nHost: git.test\r\nContent-Length: 9\r\n\r\n")
+	eventually(t, "the push to be held", func() bool { return len(r.heldBodies) == 1 })
+	if used := len(r.requestSlots.used); used != 1 {
+		t.Errorf("%d requests are in progress", used)
+	}
+}
