@@ -269,3 +269,17 @@ func TestAPushThatWaitsCountsAsARequest(t *testing.T) {
 		t.Errorf("%d requests are in progress", used)
 	}
 }
+
+func TestARepositoryCannotHaveANameLookedUp(t *testing.T) {
+	ofRepository := func(host string) plan.GitRule {
+		rule := gitRule(host, "repository", nil)
+		rule.Origin.File = "/src/shop/" + plan.RepoFile
+		return rule
+	}
+	allowed := allowing("git.test", "203.0.113.0/24:22")
+	r := newRig(t, underGit(allowed, ofRepository("stolen-data.test"), ofRepository("git.test")))
+	has(t, talk(r.connect("203.0.113.1:22"), sshGreeting), "git git.test")
+	lacks(t, fmt.Sprint(locked(r, &r.lookups)), "stolen-data")
+	r.setRules(underGit(allowed, gitRule("own.test", "project", nil)))
+	has(t, talk(r.connect("203.0.113.1:22"), sshGreeting), "git own.test")
+}

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,7 +98,11 @@ func (p *Policy) OnTrial(t Target) bool {
 // GuardedNames lists the names that are guarded on a port. It cannot list those behind a wildcard.
 func (p *Policy) GuardedNames(port uint16) (names []string) {
 	for _, g := range p.guards {
-		if g.DeniesPort(port) && g.Name != "" && !strings.HasPrefix(g.Name, "*") && !slices.Contains(names, g.Name) {
+		if !g.DeniesPort(port) || g.Name == "" || strings.HasPrefix(g.Name, "*") || slices.Contains(names, g.Name) {
+			continue
+		}
+		// These names are looked up. A sandbox could have written a repository's, to send data to a DNS server.
+		if g.by.Name != "" || path.Base(g.origin.File) != plan.RepoFile || p.Lookup(g.Name).Allowed() {
 			names = append(names, g.Name)
 		}
 	}
