@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -41,6 +42,21 @@ func (s *session) checkUnread() verdict.Verdict {
 		return s.checkAlias(v)
 	}
 	return v
+}
+
+// checkGreeting finds the ssh that checkUnread missed, because the client spoke first and disguised its greeting.
+func (s *session) checkGreeting(data []byte) error {
+	if !bytes.HasPrefix(data, []byte("SSH-")) || s.relaysSSH.Swap(true) {
+		return nil
+	}
+	v := s.checkAlias(s.initial)
+	if v != s.initial {
+		s.record(kindTCP, s.target, v, nil)
+	}
+	if !v.Allowed() {
+		return deniedError{v}
+	}
+	return nil
 }
 
 func (s *session) checkAlias(v verdict.Verdict) verdict.Verdict {

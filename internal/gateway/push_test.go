@@ -283,3 +283,23 @@ func TestARepositoryCannotHaveANameLookedUp(t *testing.T) {
 	r.setRules(underGit(allowed, gitRule("own.test", "project", nil)))
 	has(t, talk(r.connect("203.0.113.1:22"), sshGreeting), "git own.test")
 }
+
+// The ssh server of Gitea skips the lines before a client's greeting, and any server accepts one in parts.
+func TestSSHToAnAliasIsKnownByTheServersGreeting(t *testing.T) {
+	allowed := allowing("*.test:2222")
+	r := newRig(t, allowed)
+	r.serveTCP(2222, func(conn *stream.Conn) {
+		_ = conn.ReadAhead()
+		fmt.Fprint(conn, sshGreeting)
+		_, _ = io.Copy(io.Discard, conn)
+	})
+	r.resolveTo("other.test", "203.0.113.2")
+	for _, first := range []string{"S", "hello\r\n" + sshGreeting, "SSH-1.99-old\r\n"} {
+		r.setRules(allowed)
+		has(t, talk(r.connect("alias.test:2222"), first), sshGreeting)
+		r.setRules(underGit(allowed, acmeAgents))
+		lacks(t, talk(r.connect("alias.test:2222"), first), sshGreeting)
+		has(t, talk(r.connect("other.test:2222"), first), sshGreeting)
+	}
+	has(t, r.logText(), "ssh is not allowed")
+}

@@ -219,6 +219,7 @@ func (s *session) passThrough(kind string) {
 		s.record(kind, s.target, v, nil)
 	}
 	s.client.SetReadTimeout(0)
+	s.server.CheckFirst = s.checkGreeting
 	stream.Relay(s.client, s.server.Conn)
 }
 

@@ -25,6 +25,8 @@ var errBufferFull = errors.New("the first message is larger than 64 KiB")
 type Conn struct {
 	net.Conn
 	buffered []byte
+	// CheckFirst, if set, gets the first bytes that Read would return. If it fails, so does that Read.
+	CheckFirst func(data []byte) error
 }
 
 // New wraps a connection.
@@ -52,6 +54,17 @@ func (c *Conn) Unread(data []byte) { c.buffered = slices.Concat(data, c.buffered
 
 // Read returns the buffered bytes first.
 func (c *Conn) Read(p []byte) (int, error) {
+	n, err := c.read(p)
+	if check := c.CheckFirst; check != nil && n > 0 {
+		c.CheckFirst = nil
+		if err := check(p[:n]); err != nil {
+			return 0, err
+		}
+	}
+	return n, err
+}
+
+func (c *Conn) read(p []byte) (int, error) {
 	if len(c.buffered) == 0 {
 		c.buffered = nil // frees the buffer
 		return c.Conn.Read(p)
