@@ -33,7 +33,7 @@ func (g *gateway) checkLiteral(t verdict.Target, v verdict.Verdict) verdict.Verd
 	return g.checkOtherNames([]netip.Addr{t.Addr}, t.Port, v, (*verdict.Policy).ByAddress)
 }
 
-// checkUnread decides on relaying something other than TLS or HTTP, once the server is connected. Unlike those, ssh
+// checkUnread decides on relaying a connection, once the server is connected. Unlike TLS and HTTP, ssh
 // does not tell the server which name was dialled, so any name with the address of a git host leads to that host.
 func (s *session) checkUnread() verdict.Verdict {
 	v := s.rules.current().Unread(s.target, s.initial)

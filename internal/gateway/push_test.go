@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -302,4 +303,35 @@ func TestSSHToAnAliasIsKnownByTheServersGreeting(t *testing.T) {
 		has(t, talk(r.connect("other.test:2222"), first), sshGreeting)
 	}
 	has(t, r.logText(), "ssh is not allowed")
+}
+
+func TestATrialPassesWhatUnopenedTLSWould(t *testing.T) {
+	trial := readOnly
+	trial.ReportOnly = true
+	allowed := allowing("*.test", "api.test:8443")
+	for _, request := range [][]string{
+		{"GET", "https://api.test", "Host", "other.test"},
+		{"GET", "https://api.test", "Host", "api.test:1"},
+		{"PUT", "https://api.test:8443"},
+	} {
+		r := newRig(t, under(allowed, trial))
+		r.serveWeb(nil)
+		has(t, fetch(r.client(true), "GET", "https://api.test:8443"), "200")
+		lacks(t, r.logText(), "would_refuse")
+		has(t, fetch(r.client(true), request[0], request[1], request[2:]...), "200 hello")
+		has(t, r.logText(), `"would_refuse":"staff"`)
+		has(t, r.get("http://api.test", "Host", "other.test"), "403") // as without a trial
+		r.setRules(under(allowed, readOnly))
+		has(t, fetch(r.client(true), request[0], request[1], request[2:]...), "403")
+	}
+
+	// This client does not say that it speaks HTTP.
+	r := newRig(t, under(allowed, trial))
+	r.serveWeb(nil)
+	conn := r.connectTLS("api.test:8443", "api.test")
+	check(t, conn.Handshake())
+	if chain := conn.ConnectionState().VerifiedChains[0]; !bytes.Equal(chain[1].Raw, r.serverAuthority.Certificate) {
+		t.Error("the TLS was opened")
+	}
+	has(t, r.logText(), `"would_refuse":"staff"`)
 }

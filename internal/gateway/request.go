@@ -21,7 +21,10 @@ func (s *session) checkRequest(r *http.Request) (verdict.Target, verdict.Verdict
 		return s.target, v
 	}
 	if claimed, claim := s.checkHostHeader(r.Host); !claim.Allowed() {
-		return claimed, claim
+		if !s.openedForTrial {
+			return claimed, claim
+		}
+		v = policy.IfGuarded(s.target, v, claim)
 	}
 	// A tunnel can lead anywhere, and a trace would echo the headers that the gateway adds.
 	switch strings.ToUpper(r.Method) {

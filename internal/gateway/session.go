@@ -37,6 +37,8 @@ type session struct {
 	asked bool
 	// inspected is true if the target has a key, or rules for requests. Only HTTP may then pass, and TLS is opened.
 	inspected bool
+	// openedForTrial is true if the TLS would pass unread, but for a report-only ceiling.
+	openedForTrial bool
 	// server is nil until connect succeeds.
 	server *serverConn
 	// relaysSSH is set once server is, if the connection seems to be ssh.
@@ -162,7 +164,10 @@ func (s *session) serveTLS() {
 		s.deny(kindTLS, claimed, v)
 	case s.inspected && !s.canCertify():
 		s.deny(kindTLS, s.target, verdict.Deny("has rules that need a restart of the sandbox"))
-	case s.inspected, s.rules.current().OnTrial(s.target) && s.canCertify():
+	case s.inspected:
+		s.serveOpenedTLS()
+	case s.canCertify() && s.rules.current().OnTrial(s.target, s.client.OffersHTTP):
+		s.openedForTrial = true
 		s.serveOpenedTLS()
 	default:
 		s.passThrough(kindTLS)
@@ -207,10 +212,7 @@ func (s *session) passThrough(kind string) {
 		s.fail(kind, err)
 		return
 	}
-	v := s.initial
-	if kind != kindTLS {
-		v = s.checkUnread()
-	}
+	v := s.checkUnread()
 	if !v.Allowed() {
 		s.deny(kind, s.target, v)
 		return

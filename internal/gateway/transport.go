@@ -55,8 +55,9 @@ func (s *session) newTransport(tlsConfig *tls.Config) *transport {
 }
 
 // keys returns the target's keys as they are now. Plain HTTP has none, so that no key can be sent unencrypted.
+// Nor has a trial's connection, whose requests may name another host, if its target gets a key during one of them.
 func (t *transport) keys() inject.Keys {
-	if t.tlsConfig == nil {
+	if t.tlsConfig == nil || t.session.openedForTrial {
 		return nil
 	}
 	s := t.session

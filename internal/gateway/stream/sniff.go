@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"slices"
 )
 
 // Protocol is what a client appears to speak.
@@ -45,6 +46,21 @@ func sniff(data []byte) Protocol {
 // ServerName reads ahead to the end of a TLS ClientHello and returns its server name (SNI), if it has one.
 // crypto/tls does the parsing, so the message may be split across records and packets in any way.
 func (c *Conn) ServerName() (string, error) {
+	hello, err := c.clientHello()
+	if hello == nil {
+		return "", err
+	}
+	return hello.ServerName, nil
+}
+
+// OffersHTTP reports whether the TLS ClientHello names HTTP as a protocol (ALPN).
+func (c *Conn) OffersHTTP() bool {
+	hello, _ := c.clientHello()
+	isHTTP := func(protocol string) bool { return protocol == "h2" || protocol == "http/1.1" }
+	return hello != nil && slices.ContainsFunc(hello.SupportedProtos, isHTTP)
+}
+
+func (c *Conn) clientHello() (*tls.ClientHelloInfo, error) {
 	var hello *tls.ClientHelloInfo
 	err := tls.Server(&peeker{Conn: c, source: c}, &tls.Config{
 		MinVersion: tls.VersionTLS12,
@@ -53,10 +69,7 @@ func (c *Conn) ServerName() (string, error) {
 			return nil, errors.ErrUnsupported // ends the handshake
 		},
 	}).Handshake()
-	if hello == nil {
-		return "", err
-	}
-	return hello.ServerName, nil
+	return hello, err
 }
 
 // peeker reads a connection without consuming its bytes, and discards writes.

@@ -84,15 +84,27 @@ func (p *Policy) Unread(t Target, v Verdict) Verdict {
 	return v
 }
 
-// OnTrial reports whether a report-only ceiling has rules for the target, on a port where TLS is meant to carry HTTP.
-func (p *Policy) OnTrial(t Target) bool {
+// OnTrial reports whether a report-only ceiling has rules for the target, and its TLS is meant to carry HTTP: either
+// a rule names the port, or the client says so.
+func (p *Policy) OnTrial(t Target, offersHTTP func() bool) bool {
 	named := func(r plan.Rule) bool {
 		parsed, _ := hostrule.Parse(r.Host)
 		return t.AllowedBy(parsed)
 	}
-	return slices.ContainsFunc(p.ceilings, func(c ceiling) bool {
-		return c.ReportOnly && slices.ContainsFunc(c.Guarded(), named)
-	})
+	namesPort := func(c ceiling) bool { return c.ReportOnly && slices.ContainsFunc(c.Guarded(), named) }
+	tried := p.Unread(t, Verdict{}).WouldRefuse != plan.Objection{}
+	return tried && (slices.ContainsFunc(p.ceilings, namesPort) || offersHTTP())
+}
+
+// IfGuarded returns a denial that follows only from reading the target's requests, or v if only a trial reads them.
+func (p *Policy) IfGuarded(t Target, v, denial Verdict) Verdict {
+	for _, g := range p.guards {
+		if t.DeniedBy(g.Rule) {
+			denial.Origin = g.origin.String()
+			v = g.by.overrule(v, denial)
+		}
+	}
+	return v
 }
 
 // GuardedNames lists the names that are guarded on a port. It cannot list those behind a wildcard.
