@@ -74,36 +74,37 @@ func (all *sandboxes) completeRules(id string, rules *plan.Rules) error {
 }
 
 func (a *api) busSetManaged(sender dbus.Sender, name string, value []byte) (string, *dbus.Error) {
-	return a.changeManaged(sender, name, func(values map[string][]byte) (missed, err error) {
+	return a.changeManaged(sender, name, func(values map[string][]byte) (changed bool, missed, err error) {
 		if !plan.FitsHeader(value) {
-			return nil, fail.New(fail.Failed, "the value is blank, or has a line break or another control character").
+			return false, nil, fail.New(fail.Failed, "the value is blank, or has a line break or another control character").
 				WithHint("give only the key, on one line")
 		}
 		if bytes.Equal(values[name], value) {
-			return nil, nil
+			return false, nil, nil
 		}
 		// A new value must not go to a user or a host that the block no longer names. Only a broken policy stops the
 		// change: a user could make the reload of their own sandbox fail, and that one is cut.
 		if missed = a.reload(); fail.Is(missed, fail.InvalidPolicy) {
-			return nil, missed
+			return false, nil, missed
 		}
 		values[name] = value
-		return missed, a.vault.set(0, plan.ManagedKey, name, value)
+		return true, missed, a.vault.set(0, plan.ManagedKey, name, value)
 	})
 }
 
 func (a *api) busRemoveManaged(sender dbus.Sender, name string) (string, *dbus.Error) {
-	return a.changeManaged(sender, name, func(values map[string][]byte) (missed, err error) {
+	return a.changeManaged(sender, name, func(values map[string][]byte) (changed bool, missed, err error) {
+		_, wasLoaded := values[name] // a stored value that could not be decrypted is not
 		delete(values, name)
 		if err := a.store.RemoveSecret(0, plan.ManagedKey, name); !fail.Is(err, fail.NotFound) {
-			return nil, err
+			return true, nil, err
 		}
-		return nil, nil
+		return wasLoaded, nil, nil
 	})
 }
 
 // valueChange edits the values and the store. missed names the sandboxes that it has cut, and does not stop the change.
-type valueChange func(values map[string][]byte) (missed, err error)
+type valueChange func(values map[string][]byte) (changed bool, missed, err error)
 
 // changeManaged updates the running sandboxes even if the value is as it was, since an earlier call may have been
 // interrupted.
@@ -114,9 +115,8 @@ func (a *api) changeManaged(sender dbus.Sender, name string, change valueChange)
 		}
 		a.managed.changing.Lock()
 		defer a.managed.changing.Unlock()
-		before := *a.managed.values.Load()
-		values := maps.Clone(before)
-		missed, err := change(values)
+		values := maps.Clone(*a.managed.values.Load())
+		changed, missed, err := change(values)
 		if err != nil {
 			return nil, err
 		}
@@ -125,7 +125,7 @@ func (a *api) changeManaged(sender dbus.Sender, name string, change valueChange)
 		if err := errors.Join(missed, err); err != nil {
 			return nil, fmt.Errorf("the change is stored, but has not reached every sandbox:\n%w", err)
 		}
-		return record.ManagedChange{Changed: !bytes.Equal(before[name], values[name]), Sandboxes: sandboxes}, nil
+		return record.ManagedChange{Changed: changed, Sandboxes: sandboxes}, nil
 	})
 }
 
