@@ -60,11 +60,25 @@ func (a *app) secretCommand() *cobra.Command {
 
 func (a *app) removeSecret(o owner, args []string) error {
 	err := o.backend.RemoveSecret(o.key, args[0])
-	if err != nil && !fail.Is(err, fail.NotFound) {
+	if fail.Is(err, fail.NotFound) {
+		err = fail.From(err).WithHint("`%s` shows them", o.listCommand())
+	} else if err != nil {
 		return err
 	}
 	// Also if it is gone already: an earlier command may have been interrupted between the two steps.
 	return cmp.Or(a.renewSecret(o.backend, o.key, args[0]), err)
+}
+
+// listCommand returns the command that lists the caller's secrets of this owner.
+func (o owner) listCommand() string {
+	command := "sbxctl secret list --default"
+	if o.located != nil {
+		command = "sbxctl secret list " + o.located.Defined.Argument()
+	}
+	if o.backend.Name() == backend.Rootless {
+		command += " --backend rootless"
+	}
+	return command
 }
 
 type secretFlags struct {
@@ -79,6 +93,8 @@ func (a *app) secretVerbCommand(verb secretVerb) *cobra.Command {
 		Use: verb.use, Short: verb.short, ValidArgsFunction: byPosition(a.completeProjects),
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch {
+			case cmd.Flags().Changed("user") && f.user == "": // an unset variable must not select the caller's secrets
+				return errors.New("--user needs a name")
 			case f.isManaged && (f.isDefault || f.user != ""):
 				return errors.New("--managed is for the whole machine, so it takes neither --default nor --user")
 			case f.asJSON && verb.names > 0 && !f.isManaged:

@@ -121,7 +121,8 @@ func (a *app) listSecretsOf(o owner, _ []string) error {
 	list := []listedSecret{}
 	var rows [][]string
 	for _, secret := range stored {
-		if o.key != "" && o.key != secret.Key {
+		// The key of a folder that was started by its path is NAME@HASH, and `sbxctl list` shows only NAME.
+		if o.key != "" && o.key != secret.Key && !strings.HasPrefix(secret.Key, o.key+"@") {
 			continue
 		}
 		listed := listedSecret{Name: secret.Name, Scope: scopeOf(secret.Key)}

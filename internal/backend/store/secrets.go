@@ -129,7 +129,7 @@ func (s Store) RemoveSecret(uid uint32, key, name string) error {
 	defer s.lockSecrets(uid, key)()
 	err := os.Remove(filepath.Join(s.secretsDir(uid, key), name))
 	if errors.Is(err, os.ErrNotExist) {
-		return fail.New(fail.NotFound, "there is no secret %s", name).WithHint("`sbxctl secret list` shows them")
+		return fail.New(fail.NotFound, "there is no secret %s", name)
 	} else if err != nil {
 		return err
 	}
