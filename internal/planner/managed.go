@@ -50,19 +50,24 @@ func (b *builder) whyNoManaged() string {
 
 // managedFor returns the managed secret that can be a provider's key, or nil.
 func (b *builder) managedFor(p *Provider) *policies.Secret {
+	secret, _ := p.Managed(b.policy)
+	return secret
+}
+
+// Managed returns the managed secret that can be the provider's key, or nil, and whether it goes to the base URL.
+func (p *Provider) Managed(policy *policies.Policy) (secret *policies.Secret, reaches bool) {
 	for _, name := range p.secrets {
-		if secret := b.policy.ManagedSecret(name); secret != nil {
-			return secret
+		if secret := policy.ManagedSecret(name); secret != nil {
+			return secret, p.isReachedBy(secret.Hosts)
 		}
 	}
-	return nil
+	return nil, false
 }
 
 // yieldToManaged leaves out the agent's other keys for a provider that gets a managed one. The agent might prefer them,
 // and would send a user's personal token to their company's server.
 func (b *builder) yieldToManaged(p *Provider) (yielded bool) {
-	managed := b.managedFor(p)
-	if managed == nil || !p.isReachedBy(managed.Hosts) {
+	if _, reaches := p.Managed(b.policy); !reaches {
 		return false
 	}
 	b.policy.Secrets = slices.DeleteFunc(b.policy.Secrets, func(s policies.Secret) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"sbx/internal/model/hostrule"
 	"sbx/internal/model/plan"
@@ -49,12 +50,20 @@ func (it *Item) provider(p *planner.Provider, all []*planner.Provider) error {
 	if p.Untrusted {
 		return fmt.Errorf("a sandbox could have chosen %s", cmp.Or(p.Host, "its key"))
 	}
+	managed, reaches := p.Managed(it.policy)
+	isReplaced := reaches || (managed != nil && managed.Name == p.Secret)
+	if isReplaced && !reaches && p.Host != "" && p.Key != "" {
+		return fmt.Errorf("your administrator manages %s, and %s sends it only to %s",
+			managed.Name, managed.Origin, strings.Join(managed.Hosts, ", "))
+	}
 	if p.Host != "" {
 		if err := it.reach(serverOf(p)); err != nil {
 			return err
 		}
 	}
-	if p.Key != "" {
+	if p.Key != "" && isReplaced {
+		it.note("left out the key: your administrator's %s is used instead (%s)", managed.Name, managed.Origin)
+	} else if p.Key != "" {
 		if err := it.providerKey(p, all); err != nil {
 			it.note("left out the key: %v", err)
 		}
