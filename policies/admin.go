@@ -25,8 +25,8 @@ type Admin struct {
 	proxy       Text
 	noProxy     []Text
 	digest      string
-	// groups holds every group that a block names.
-	groups []Text
+	// users and groups hold those that any block names.
+	users, groups []Text
 }
 
 // LoadAdmin reads the administrator's files. A missing dir is an empty policy, but a dangling symlink is an error.
@@ -77,7 +77,8 @@ func newAdmin(files []*file) (*Admin, []Problem) {
 		admin.ceilings = append(admin.ceilings, f.ceilings...)
 		admin.managed = append(admin.managed, f.managed...)
 		admin.noProxy = append(admin.noProxy, f.noProxy...)
-		admin.groups = append(admin.groups, f.namedGroups()...)
+		admin.users = append(admin.users, f.named("users")...)
+		admin.groups = append(admin.groups, f.named("groups")...)
 		override(&admin.proxy, f.proxy)
 		_, _ = fmt.Fprintf(sum, "%d\n%s", len(f.source), f.source)
 	}

@@ -25,8 +25,9 @@ func (a *app) checkCommand() *cobra.Command {
 		Short: "Show every error in the policy",
 		Long: `Show every error in the whole policy, in the part that one project uses, or in the given files.
 
-The files do not have to be installed, and only their groups are checked against this host. No daemon is needed.
-For an administrator's files it also prints their digest, to compare with that of sbxctl status.`,
+The files do not have to be installed, and only their users and groups are checked against this host.
+No daemon is needed. For an administrator's files it also prints their digest, to compare with that of
+sbxctl status.`,
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 			names, _ := byPosition(a.completeProjects)(cmd, args, typed)
 			return names, cobra.ShellCompDirectiveDefault
@@ -58,7 +59,7 @@ type verdict struct {
 
 func (v *verdict) addAdmin(admin *policies.Admin) {
 	v.AdminDigest = admin.Digest()
-	v.Warnings = append(v.Warnings, admin.UnknownGroups()...)
+	v.Warnings = slices.Concat(v.Warnings, admin.UnknownUsers(), admin.UnknownGroups())
 }
 
 // check returns the errors, and adds the rest to the verdict.

@@ -60,9 +60,13 @@ func TestAnUnknownGroupIsReportedAndMatchesNobody(t *testing.T) {
 	file := bed.AdminPolicy(t, "unknown.hcl", `ceiling "corp" {
   groups = ["in-the-directory"]
   network { allow = [] }
+  users        = ["alcie", "424242"]
+  except_users = ["root", "bbo"]
 }`)
 	const warning = `this machine does not know the group "in-the-directory"`
 	u.Sbxctl("check").OK().Has(file + ":2: warning: " + warning)
+	u.Sbxctl("check").OK().Has(`:4: warning: this machine does not know the user "alcie"`, `"bbo"`).
+		Lacks(`"root"`, `"424242"`)
 	u.Sbxctl("doctor").OK().Has(warning)
 	u.Groups = []uint32{424242} // a group without a name, such as one that was deleted
 	p.Start("true").OK()
