@@ -50,6 +50,14 @@ func (a *Admin) Managed(name string) (block Secret, found bool) {
 	return Secret{}, false
 }
 
+// ManagedNames returns the names of all managed_secret blocks, whoever they are for.
+func (a *Admin) ManagedNames() (names []string) {
+	for _, block := range a.managed {
+		names = append(names, block.Name)
+	}
+	return names
+}
+
 // managedFor returns the managed secrets that the subject may use.
 func (a *Admin) managedFor(who Subject) (secrets []Secret, err error) {
 	member := ceiling.NewMember(who)

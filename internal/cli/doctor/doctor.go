@@ -51,6 +51,7 @@ func Run(
 ) (*Report, error) {
 	report := &Report{Backend: backends[0].Name(), Checks: append(services(ctx, backends[0]), checkAppArmor())}
 	report.Checks = append(report.Checks, checkGroups(ceilings)...)
+	report.Checks = append(report.Checks, checkManaged(backends[0], ceilings.Admin)...)
 	for i, b := range backends {
 		checks, err := examine(ctx, b, ceilings)
 		if err != nil {
