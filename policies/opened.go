@@ -30,3 +30,13 @@ func (p *Policy) PermitsSecret(secret Secret) bool {
 	hosts, ok := checker.Secret(setting.New(secret.Name, secret.Source), secret.As, secret.Hosts)
 	return ok && len(hosts) == len(secret.Hosts)
 }
+
+// AgainstHost returns what an enforced ceiling has against allowing a host, if anything.
+func (p *Policy) AgainstHost(host string) (excess Excess, found bool) {
+	checker := &ceiling.Checker{Set: p.ceilings}
+	checker.Host(Entry{Setting: "network.allow", Value: host, Source: Source{Layer: LayerAgent}}, host)
+	if len(checker.LeftOut) == 0 {
+		return Excess{}, false
+	}
+	return checker.LeftOut[0], true
+}

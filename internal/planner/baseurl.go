@@ -116,6 +116,7 @@ func (b *builder) checkReachable(p *Provider) *fail.Error {
 		return fail.New(fail.InvalidPolicy, "%s is set to use %s (%s), %s", p.Agent, p.Host, text.Line(p.From), why)
 	}
 	network := b.plan.Network
+	excess, isAbove := b.policy.AgainstHost(p.rule().String())
 	switch {
 	case p.problem != "":
 		return fail.New(fail.InvalidPolicy, "%s's base URL (%s) %s", p.Agent, text.Line(p.From), p.problem).
@@ -129,6 +130,9 @@ func (b *builder) checkReachable(p *Provider) *fail.Error {
 		return refuse("a port of the host that the policy does not allow").
 			WithHint("run `sbxctl allow %s --host-port %d`", b.Defined.Argument(), p.HostPort)
 	case p.HostPort != 0:
+	case isAbove && !b.allows(p.rule()):
+		return refuse(fmt.Sprintf("which is above the ceiling %q (%s)", excess.Ceiling, excess.Limit)).
+			WithHint("use another provider, or ask your administrator to allow it")
 	case anyRule(network.Deny, hostrule.Rule.Denies, p.rule()):
 		return refuse("which the policy denies").WithHint("remove it from network.deny")
 	case !b.allows(p.rule()) && p.Key != "" && p.TLS && !p.Untrusted:
