@@ -44,7 +44,7 @@ func unknownNameHint(name string, known []string) string {
 		}
 	case blockDefaults:
 		return "; it belongs at the top of one of your own files, or of an administrator's"
-	case "ceiling", "gateway":
+	case "ceiling", "gateway", "managed_secret":
 		return "; it belongs at the top of an administrator's file"
 	}
 	return suggest(name, known)

@@ -47,7 +47,7 @@ func (d decoder) git(n node) Git {
 		},
 	})
 	if _, set := n.child("push"); !set && n.kind == kindBlock {
-		if len(branches) == 0 {
+		if _, set := n.child("branches"); !set {
 			d.add(n.line, `git needs push or branches: write push = ["acme/*"], or push = [] for no push at all`)
 		}
 		push = []Text{{Value: "**"}}

@@ -26,6 +26,9 @@ func TestGitBlocksAreChecked(t *testing.T) {
 		m.demo(gitBlock(body))
 		_, err := m.merge(Run{})
 		wantError(t, err, fail.InvalidPolicy, want)
+		if body != "" && strings.Contains(err.Error(), "needs push or branches") {
+			t.Errorf("%s is also reported as missing: %v", body, err)
+		}
 	}
 }
 

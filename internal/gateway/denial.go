@@ -55,7 +55,7 @@ type errorPage struct {
 
 // forbidden is written for a coding agent, which should stop retrying and tell its user.
 func forbidden(t verdict.Target, v verdict.Verdict) errorPage {
-	advice := "Only the user can change the policy, from outside the sandbox.\n"
+	advice := "Only the user or their administrator can change the policy, from outside the sandbox.\n"
 	if v.Suggest != "" {
 		host := text.Shell(v.Suggest)
 		advice = "If you need it, this asks the user and waits for the answer: sbxctl request " + host + "\n" +
