@@ -38,6 +38,25 @@ func TestClaudeCodeUsesTheCompanysGatewayWithNoStepByTheUser(t *testing.T) {
 	u.Sbxctl("secret", "rm", "--default", "ANTHROPIC_AUTH_TOKEN").OK()
 	u.Sbxctl("start", "--env", "ANTHROPIC_BASE_URL=https://mine.test", "--allow", "mine.test", dir, "claude").
 		Exits(125).Has("sends it only to " + c.host)
+
+	// Nor does import bring in a key that would be ignored, or that the gateway would refuse beside the managed one.
+	u.Env = u.Env[:len(u.Env)-1]
+	const settings = `{"env": {"ANTHROPIC_BASE_URL": "https://%s", %q: "personal-setting"}}`
+	importing := func(host, variable string) bed.Result {
+		u.Write(".claude/settings.json", fmt.Sprintf(settings, host, variable))
+		return u.Sbxctl("import", "--yes", "--only", "providers", dir).OK()
+	}
+	importing("mine.test", "ANTHROPIC_API_KEY").Has("sends it only to "+c.host, "nothing new to import")
+	importing(c.host, "ANTHROPIC_AUTH_TOKEN").Has("ANTHROPIC_API_KEY is used instead", "nothing new to import")
+	u.Sbxctl(claude...).OK().Has("RESULT sk-sbx-placeholder-")
+	neverSaw(t, c.server, "personal")
+	importing("mine.test", "ANTHROPIC_AUTH_TOKEN").Has("Imported into")
+
+	// If a ceiling lacks the gateway, `sbxctl allow` would not help.
+	u.Write(".claude/settings.json", "{}")
+	const ceiling = "ceiling \"few\" {\n users = [%q]\n network { allow = [\"mine.test\"] }\n}"
+	bed.AdminPolicy(t, "few.hcl", fmt.Sprintf(ceiling, u.Name))
+	u.Sbxctl(claude...).Exits(125).Has(`above the ceiling "few"`, "few.hcl:3").Lacks("sbxctl allow")
 }
 
 func TestSettingAndRemovingReachRunningSandboxes(t *testing.T) {
@@ -78,6 +97,12 @@ func TestSettingAndRemovingReachRunningSandboxes(t *testing.T) {
 	wantKey(t, c.sent(u, id), placeholder)
 	neverSaw(t, c.server, "personal")
 	root.Run("journalctl", "-o", "export").Has("SBX_SECRET=LIVE_KEY").Lacks(c.key)
+
+	// A value that cannot be decrypted, as on a cloned machine, counts as missing and can be removed.
+	u.Sbxctl("doctor").OK().Has("LIVE_KEY has a value")
+	root.Sh(`echo junk > /var/lib/sbx/secrets/v1/0/@managed/LIVE_KEY; systemctl restart sbxd`).OK()
+	u.Sbxctl("doctor").OK().Has("LIVE_KEY has no value", "sudo sbxctl secret set --managed LIVE_KEY")
+	root.Sbxctl("secret", "rm", "--managed", "LIVE_KEY").OK().Has("removed the managed secret")
 }
 
 func TestANewValueFollowsTheBlockAsItIsNowWithoutAReload(t *testing.T) {
@@ -141,8 +166,16 @@ func TestOnlyRootChangesManagedSecretsAndThoseOfOtherUsers(t *testing.T) {
 	root.Sbxctl("secret", "rm", "--user", fmt.Sprint(u.UID), "--default", "SPARE").OK()
 	root.Sbxctl("secret", "rm", "--user", u.Name, "shop", "MINE").Exits(1).Has("secret list --user " + u.Name)
 	root.Sbxctl("secret", "list", "--json", "--user", u.Name).Prints("[]")
-	root.Sh(`echo x | sbxctl secret set --default ROOTS_OWN; sbxctl secret rm --default ROOTS_OWN`).
-		OK().Has("serves only root", "--managed ROOTS_OWN")
+	root.Sh(`echo x | sbxctl secret set --default ROOTS_OWN`).OK().Has("serves only root", "--managed ROOTS_OWN")
+	root.Sbxctl("secret", "rm", "--user", "", "--default", "ROOTS_OWN").Exits(2).Has("--user needs a name")
+	root.Sbxctl("secret", "rm", "--default", "ROOTS_OWN").OK()
+	root.Sbxctl("secret", "rm", "--default", "ROOTS_OWN").Exits(1).Has("`sbxctl secret list --default`")
+	u.Sbxctl("secret", "rm", "shop", "MINE").Exits(1).Has("`sbxctl secret list shop`")
+
+	// Root knows a folder that was started by its path under the name that `list` shows.
+	u.Sh(`echo x | sbxctl secret set "$1" BY_PATH`, u.Mkdir("src/blog")).OK()
+	root.Sbxctl("secret", "list", "--user", u.Name, "blog").OK().Has("blog@", "BY_PATH")
+	root.Sbxctl("secret", "list", "--user", u.Name, "blo").Prints("")
 }
 
 func TestAUserCannotAddACredentialToAnExclusiveManagedSecret(t *testing.T) {
