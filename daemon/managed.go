@@ -76,8 +76,8 @@ func (all *sandboxes) completeRules(id string, rules *plan.Rules) error {
 func (a *api) busSetManaged(sender dbus.Sender, name string, value []byte) (string, *dbus.Error) {
 	return a.changeManaged(sender, name, func(values map[string][]byte) (changed bool, missed, err error) {
 		if !plan.FitsHeader(value) {
-			return false, nil, fail.New(fail.Failed, "the value is blank, or has a line break or another control character").
-				WithHint("give only the key, on one line")
+			const cause = "the value is blank, or has a line break or another control character"
+			return false, nil, fail.New(fail.Failed, cause).WithHint("give only the key, on one line")
 		}
 		if bytes.Equal(values[name], value) {
 			return false, nil, nil
