@@ -48,8 +48,9 @@ func assign(target, value any) (want string) {
 		want = "a boolean"
 		*to, ok = value.(bool)
 	case *string:
-		want = "a string"
-		*to, ok = value.(string)
+		want = "a string that is not empty" // which would start in the project's own directory, or without review
+		*to, _ = value.(string)
+		ok = *to != ""
 	case *[]string:
 		want = "an array of strings"
 		*to, ok = value.([]string)

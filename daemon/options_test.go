@@ -26,6 +26,7 @@ func TestWrongOptionsAreRefused(t *testing.T) {
 		{"reed": []string{"/srv"}}, {"read": "/srv"}, {"review": "yes"},
 		{"publish": []int32{0}}, {"publish": []int32{-1}}, {"publish": []uint32{65536}}, {"publish": "80"},
 		{"learn": true}, {"detach": false}, {"backend": "rootless"},
+		{"worktree": ""}, {"dir": ""}, {"resume": ""},
 	} {
 		if _, err := parseOptions("demo", nil, toFields(options)); err == nil {
 			t.Errorf("%v was accepted", options)

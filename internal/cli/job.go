@@ -31,19 +31,24 @@ func (f *startFlags) addJobFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.output, "output", "", "with --detach: write output to `FILE` and errors to FILE.err")
 }
 
-func (f *startFlags) checkJobFlags(flags *pflag.FlagSet) error {
-	for _, name := range []string{"timeout", "id-file", "output"} {
-		if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return usageError{fmt.Errorf("--%s cannot be empty", name)}
-		}
-	}
+func (f *startFlags) checkJobFlags() error {
 	switch id := filepath.Clean(f.idFile); {
 	case f.output != "" && !f.Detach:
 		return usageError{errors.New("--output needs --detach; in the foreground, redirect the output with >")}
 	case f.output != "" && (id == filepath.Clean(f.output) || id == filepath.Clean(f.output+".err")):
 		return usageError{errors.New("--id-file and --output need different files")}
+	case f.output == "-" || f.idFile == "-":
+		return usageError{errors.New("for standard output, write /dev/stdout in place of -")}
+	case isInput(f.idFile) || f.output != "" && (isInput(f.output) || isInput(f.output+".err")):
+		return usageError{errors.New("--id-file or --output would overwrite the file that is standard input")}
 	}
 	return nil
+}
+
+func isInput(path string) bool {
+	input, err := os.Stdin.Stat()
+	named, namedErr := os.Stat(path)
+	return err == nil && namedErr == nil && input.Mode().IsRegular() && os.SameFile(input, named)
 }
 
 // checkConfinement names the cause before it shows as a puzzling error about some file.

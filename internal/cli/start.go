@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -51,13 +53,10 @@ run, and 125 if sbx refused or failed. After a time limit it is never 0, but 124
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     byPosition(a.completeProjects, a.completeAgents),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if err := f.checkJobFlags(cmd.Flags()); err != nil {
+			if err := cmp.Or(checkNotEmpty(cmd), checkOrder(cmd, args), f.checkJobFlags()); err != nil {
 				return err
 			}
 			f.Project = args[0]
-			if err := checkPlace(cmd); err != nil {
-				return err
-			}
 			f.Command = dropDashes(args[1:])
 			if err := checkPortMaps(f.Publish); err != nil {
 				return err
@@ -91,6 +90,30 @@ run, and 125 if sbx refused or failed. After a time limit it is never 0, but 124
 	// Keep "(default [])" out of the help text.
 	flags.Lookup("host-port").DefValue = ""
 	return cmd
+}
+
+// checkNotEmpty keeps an unset variable in a script from starting a run in the project's own directory, or without the
+// review, the preset or the limit that was meant.
+func checkNotEmpty(cmd *cobra.Command) error {
+	for _, name := range []string{"worktree", "dir", "resume", "use", "timeout", "id-file", "output"} {
+		flag := cmd.Flags().Lookup(name)
+		if value := flag.Value.String(); flag.Changed && (value == "" || name == "use" && value == "[]") {
+			return usageError{fmt.Errorf("--%s cannot be empty", name)}
+		}
+	}
+	return nil
+}
+
+// checkOrder refuses one of start's own flags in place of the command.
+func checkOrder(cmd *cobra.Command, args []string) error {
+	if len(args) < 2 {
+		return nil
+	}
+	flag, _, _ := strings.Cut(args[1], "=")
+	if name, isFlag := strings.CutPrefix(flag, "--"); isFlag && cmd.Flags().Lookup(name) != nil {
+		return usageError{fmt.Errorf("%s must come before the project", flag)}
+	}
+	return nil
 }
 
 func dropDashes(command []string) []string {

@@ -1,24 +1,10 @@
 package cli
 
 import (
-	"fmt"
-
-	"github.com/spf13/cobra"
-
 	"sbx/internal/model/plan"
 	"sbx/internal/workspace/layer"
 	"sbx/internal/workspace/worktree"
 )
-
-// checkPlace keeps an unset variable in a script from starting a run in the project's own directory.
-func checkPlace(cmd *cobra.Command) error {
-	for _, name := range []string{"worktree", "dir"} {
-		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return usageError{fmt.Errorf("--%s cannot be empty", name)}
-		}
-	}
-	return nil
-}
 
 // abandonAfter takes back what a start did for its worktree, if the start has failed since it was planned.
 func abandonAfter(err *error, p *plan.Plan) {

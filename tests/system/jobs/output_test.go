@@ -72,9 +72,16 @@ func TestWrongFlagsStartNothing(t *testing.T) {
 		"is a directory":     {"--detach", "--output", u.Home},
 		"is not a duration":  {"--timeout", "0"},
 		"there is no preset": {"--use", "nodee"},
+		"--resume cannot be": {"--resume", ""},
+		"--use cannot be":    {"--use", ""},
+		"write /dev/stdout":  {"--id-file", "-"},
 	} {
 		p.With(flags...).Start("true").Exits(125).Has(want)
 	}
+	p.Start("--worktree=task", "true").Exits(125).Has("--worktree must come before the project")
+	task := u.Write("task", "the task")
+	u.Sh(`sbxctl start --detach --output "$1" demo cat < "$1"`, task).Exits(125).Has("would overwrite")
+	u.Sh(`cat "$1"`, task).Prints("the task")
 	u.Sbxctl("list", "--all", "--json").Prints("[]")
 }
 
