@@ -13,6 +13,7 @@ import (
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 	"sbx/internal/model/record"
+	"sbx/internal/model/text"
 	"sbx/internal/proto/wire"
 	"sbx/internal/workspace/git"
 )
@@ -116,6 +117,7 @@ func (a *app) ofProject(all []run, arg string) ([]run, error) {
 	for _, wanted := range []func(run) bool{
 		func(r run) bool { return r.ProjectKey == key && own(r) },
 		func(r run) bool { return r.Project == arg && own(r) },
+		func(r run) bool { return projectCell(r.Record) == arg && own(r) },
 		func(r run) bool { return r.ProjectKey == key },
 		func(r run) bool { return top != "" && r.Dir == top && own(r) },
 	} {
@@ -130,7 +132,7 @@ func (a *app) ofProject(all []run, arg string) ([]run, error) {
 func ambiguous(arg string, matches []run) error {
 	var lines strings.Builder
 	for _, r := range matches[:min(len(matches), 10)] {
-		fmt.Fprintf(&lines, "\n  %s  %s  %s", r.ID, r.Project, r.Command)
+		fmt.Fprintf(&lines, "\n  %s  %s  %s", r.ID, text.Line(projectCell(r.Record)), r.Command)
 	}
 	return fail.New(fail.Failed, "%q could be any of %d sandboxes%s", arg, len(matches), &lines).
 		WithHint("name one by its id")
