@@ -3,6 +3,7 @@ package worktree
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"sbx/internal/model/fail"
 	"sbx/internal/model/text"
@@ -50,6 +51,9 @@ func (o Order) findOrigin() (origin, error) {
 		return origin{}, fail.New(fail.Failed, "several remotes have the branch: %s", text.Names(remotes)).
 			WithHint("choose one, as in `%s`", command)
 	}
+	if err := o.checkNewName(refs); err != nil {
+		return origin{}, err
+	}
 	if o.GitDir != o.Common {
 		own, _ := git.ReadRefs(git.OnDisk(safefs.Plain, o.GitDir)) // then HEAD names no commit
 		refs["HEAD"] = own["HEAD"]
@@ -59,6 +63,24 @@ func (o Order) findOrigin() (origin, error) {
 			WithHint("make a first commit there")
 	}
 	return origin{commit: refs.Resolve("HEAD"), isNew: true}, nil
+}
+
+// checkNewName refuses a name that already means a commit to git. The branch would not start there, and `git merge`
+// could take the wrong one of the two.
+func (o Order) checkNewName(refs git.Refs) error {
+	taken := func(prefix string) bool { return refs[prefix+o.Branch] != "" }
+	if !git.IsObjectName(o.Branch) && !slices.ContainsFunc([]string{"", "refs/", "refs/tags/", "refs/remotes/"}, taken) {
+		return nil
+	}
+	for _, remote := range o.Remotes {
+		if name, found := strings.CutPrefix(o.Branch, remote+"/"); found && name != "HEAD" {
+			return fail.New(fail.Failed, "that is the name of a remote's branch").
+				WithHint("leave out the remote: --worktree %s", text.Typed(name))
+		}
+	}
+	return fail.New(fail.Failed, "that is the name of a tag, a commit or another ref").
+		WithHint("make a branch there with `git -C %s branch NAME %s`, and start with --worktree NAME",
+			text.Typed(o.Checkout), text.Typed(o.Branch))
 }
 
 // setBranch creates or deletes the branch that the notes describe, if it is sbx's.

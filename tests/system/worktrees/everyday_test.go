@@ -19,3 +19,17 @@ func TestARunIsNamedAsListShowsIt(t *testing.T) {
 	u.Sbxctl("stop", "shop:one", "shop:two").OK()
 	u.Sbxctl("show", "shop:one").OK().Has(place(p, "one"))
 }
+
+func TestANewBranchDoesNotTakeTheNameOfAnotherRef(t *testing.T) {
+	t.Parallel()
+	u := bed.NewUser(t)
+	p := repository(u, "", "")
+	commit := host(p, `git tag v1; git remote add origin /nowhere; git update-ref refs/remotes/origin/old HEAD
+		git rev-parse HEAD; put newer README; commit newer`).OK().Out()
+	on(p, "origin/old").Start("true").Exits(125).Has("--worktree old")
+	for _, name := range []string{"v1", "refs/heads/main", commit} {
+		on(p, name).Start("true").Exits(125).Has("branch NAME " + name)
+	}
+	nothingIsLeft(t, p)
+	on(p, "old").Start("cat", "README").OK().Prints("readme")
+}
