@@ -56,10 +56,12 @@ func (h *Held) Apply(named []string, overwrite bool) (done Applied, err error) {
 	if err := h.mustHaveEnded("apply"); err != nil || h.layer == nil {
 		return done, err
 	}
-	if err := h.mustBeInPlace(); err != nil {
-		return done, err
-	}
 	chosen := h.choose(named)
+	if len(named) == 0 || !h.areInPlace(chosen) {
+		if err := h.mustBeInPlace(); err != nil {
+			return done, err
+		}
+	}
 	var conflicts []*Item
 	done.OnlyAdded = len(chosen) > 0
 	for _, item := range chosen {

@@ -3,9 +3,12 @@ package review
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"sbx/internal/model/fail"
+	"sbx/internal/model/plan"
 	"sbx/internal/model/text"
+	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
 	"sbx/internal/workspace/snapshot"
 )
@@ -44,8 +47,30 @@ func (h *Held) mustBeInPlace() error {
 	if move == "" {
 		return nil
 	}
-	return fail.New(fail.NotFound, "cannot apply the changes of %s: %s", h.id, move).
-		WithHint("%s, or take the changes from `sbxctl diff %s`", h.remedyForMove(), h.id)
+	hint := fmt.Sprintf("%s, or take the changes from `sbxctl diff %s`", h.remedyForMove(), h.id)
+	if branches := h.branchesInPlace(); len(branches) > 0 {
+		hint += "\n  to apply only the commits: sbxctl apply " + h.id + " " + strings.Join(branches, " ")
+	}
+	return fail.New(fail.NotFound, "cannot apply the changes of %s: %s", h.id, move).WithHint("%s", hint)
+}
+
+// areInPlace reports whether these changes are all for folders that are still where the run had them, as the repository
+// is after a worktree has been removed.
+func (h *Held) areInPlace(items []*Item) bool {
+	displaced := h.displaced()
+	return h.overlay != nil && h.movedTo == "" &&
+		!slices.ContainsFunc(items, func(item *Item) bool { return plan.UnderAny(item.Path, displaced) })
+}
+
+// branchesInPlace lists, as arguments for apply, the branches with new commits whose repository is still there.
+func (h *Held) branchesInPlace() (args []string) {
+	for i, item := range h.Items {
+		isBranch := item.Ref != nil && item.Ref.New != "" && strings.HasPrefix(item.Ref.Name, git.BranchPrefix)
+		if isBranch && h.areInPlace([]*Item{&h.Items[i]}) {
+			args = append(args, text.Typed(item.Path))
+		}
+	}
+	return args
 }
 
 // MoveWarning is for those who read the changes. It is empty unless the folder that the run had is gone.

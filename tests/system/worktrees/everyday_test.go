@@ -33,3 +33,19 @@ func TestANewBranchDoesNotTakeTheNameOfAnotherRef(t *testing.T) {
 	nothingIsLeft(t, p)
 	on(p, "old").Start("cat", "README").OK().Prints("readme")
 }
+
+func TestTheHeldCommitsOfARemovedWorktreeCanBeApplied(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
+		p := repository(u, "", "")
+		id := once(on(p, "task").With("--review"), `echo "$SBX_ID"; put work file; commit work; put more left`).OK().Out()
+		host(p, `git worktree remove "$1"`, place(p, "task")).OK()
+		u.Sbxctl("apply", id, place(p, "task/left")).Exits(1).Has("is no longer there")
+		followHint(t, u, u.Sbxctl("apply", id).Exits(1), "only the commits: ").OK()
+		host(p, `git show task:file; git fsck --no-dangling; git status --porcelain`).OK().Prints("work")
+		u.Sbxctl("diff", id).OK().Has("+more")
+		if u.Exists(place(p, "task")) {
+			t.Error("apply has made the folder again")
+		}
+	})
+}
