@@ -49,3 +49,14 @@ func TestTheHeldCommitsOfARemovedWorktreeCanBeApplied(t *testing.T) {
 		}
 	})
 }
+
+func TestAnotherRunsMountPointIsNoChange(t *testing.T) {
+	t.Parallel()
+	u := bed.NewUser(t)
+	p := repository(u, "", `put {} .claude/settings.json`)
+	first, second := start(p), start(p)
+	for _, s := range []sandbox{first, second} {
+		s.stop()
+		u.Sbxctl("changes", s.id).OK().Prints("")
+	}
+}
