@@ -23,16 +23,28 @@ func (p *project) inOwnHome(top string) string {
 	return ""
 }
 
-// noteStranded says where the files are of each such worktree that the run has used.
+// wasInMemory reports whether a worktree existed only in the sandbox's own /tmp.
+func (p *project) wasInMemory(top string) bool {
+	return plan.UnderAny(top, []string{"/tmp", "/var/tmp"}) && plan.MountAt(p.given, top).Source == "" &&
+		!safefs.Plain.Stat(top).Exists()
+}
+
+// noteStranded says what has become of the files of each such worktree that the run has used.
 func (p *project) noteStranded() {
 	for _, common := range p.rules.Found.GitDirs {
 		checkouts := git.Checkouts(safefs.Plain, common)
 		for _, gitDir := range sortedKeys(checkouts) {
-			kept := p.inOwnHome(checkouts[gitDir])
-			if kept != "" && safefs.Plain.Stat(gitDir).ChangedSince(p.rules.Found.Began) {
+			top := checkouts[gitDir]
+			switch kept := p.inOwnHome(top); {
+			case !safefs.Plain.Stat(gitDir).ChangedSince(p.rules.Found.Began):
+			case kept != "":
 				p.report.note("the worktree %s exists only in the project's sandboxes; its files are in %s\n"+
 					"hint: commit them there, and start with --worktree for one that the host can use",
-					text.Line(checkouts[gitDir]), text.Line(kept))
+					text.Line(top), text.Line(kept))
+			case p.wasInMemory(top):
+				p.report.note("the worktree %s has gone with the sandbox; only what was committed there is left\n"+
+					"hint: `git worktree list` shows its last commit; start with --worktree for one that stays",
+					text.Line(top))
 			}
 		}
 	}

@@ -37,6 +37,8 @@ func TestGitInsideStrandsNoWorktree(t *testing.T) {
 			OK().Has(u.Path(".local/state/sbx/projects/shop/home/src/around"), "--worktree")
 		once(p, `cd ../around; commit work`).OK()
 		host(p, `git show around:file`).Prints("work")
+		once(p, `/usr/bin/git worktree add -q "$1"`, "/tmp/"+u.Name).OK().Has("has gone with the sandbox", "--worktree")
+		once(p, `true`).OK().Lacks("has gone")
 	})
 }
 
