@@ -24,7 +24,11 @@ def start(project, task):
     branch, _, command = task.partition("=")
     output = tempfile.TemporaryFile()
     options = {"worktree": ("s", branch), "timeout": ("s", "30m"), "stdout": ("h", output), "stderr": ("h", output)}
-    return branch, call("Start", "sasa{sv}", project, ["sh", "-c", command], options), output
+    try:
+        return branch, call("Start", "sasa{sv}", project, ["sh", "-c", command], options), output
+    except DBusErrorResponse as error:  # the other tasks go on, and their output must still be collected
+        print(f"{branch}: {error.data[0]}", file=sys.stderr)
+        return None
 
 
 def collect(signals, branch, sandbox, output):
@@ -48,7 +52,7 @@ def main(project, *tasks):
     bus.send_and_get_reply(message_bus.AddMatch(exited))
     with bus.filter(exited) as signals:
         started = [start(project, task) for task in tasks]
-        statuses = [collect(signals, *job) for job in started]
+        statuses = [collect(signals, *job) if job else 1 for job in started]
     return 1 if any(statuses) else 0
 
 
