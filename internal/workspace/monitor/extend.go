@@ -354,7 +354,7 @@ func extendSnapshot(p *plan.Plan, added []plan.Mount, state layer.Store) (f *fir
 		f.before, err = f.store.Run(p.ID)
 	}
 	if err == nil {
-		f.run, err = f.store.Extend(*f.before, roots, p.Bounds.Deny)
+		f.run, err = f.store.Extend(*f.before, roots, outOfReach(p))
 	}
 	if err != nil {
 		return nil, f.failure(err)

@@ -3,6 +3,7 @@ package monitor
 import (
 	"errors"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -30,7 +31,7 @@ func takeFirstSnapshot(p *plan.Plan, places paths.User, progress snapshot.Progre
 	state := layer.StoreOf(places, p.Project.Key)
 	f := &firstSnapshot{state: state, store: snapshot.Open(string(state))}
 	f.run = snapshot.Run{ID: p.ID, Dir: p.Project.Dir, Elsewhere: p.Project.Main != ""}
-	skip := append([]string{paths.Real(places.State), string(state)}, p.Bounds.Deny...)
+	skip := append([]string{paths.Real(places.State), string(state)}, outOfReach(p)...)
 	roots := rootsOf(p, state)
 	for _, m := range p.Mounts {
 		if reachesHost(m, state) && m.Source == m.Target && safefs.Plain.Stat(m.Source).IsFile() {
@@ -45,6 +46,18 @@ func takeFirstSnapshot(p *plan.Plan, places paths.User, progress snapshot.Progre
 		return nil, f.failure(err)
 	}
 	return f, nil
+}
+
+// outOfReach lists the folders in which no change can be the run's, even if they lie in a writable one. Other checkouts
+// are among them. What is mounted inside one is a root of its own.
+func outOfReach(p *plan.Plan) []string {
+	dirs := slices.Clone(p.Bounds.Deny)
+	for _, m := range p.Mounts {
+		if m.Kind == plan.Temp {
+			dirs = append(dirs, m.Target)
+		}
+	}
+	return dirs
 }
 
 // save records the run. shared says that another sandbox of the project is running.

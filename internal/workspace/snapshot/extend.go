@@ -2,9 +2,9 @@ package snapshot
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 
-	"sbx/internal/model/plan"
 	"sbx/internal/workspace/safefs"
 )
 
@@ -12,10 +12,6 @@ import (
 // it has saved that run.
 func (s *Store) Extend(r Run, roots, skip []string) (Run, error) {
 	old := slices.Collect(maps.Keys(r.Start.Roots))
-	roots = slices.DeleteFunc(slices.Clone(roots), func(root string) bool { return plan.UnderAny(root, old) })
-	if len(roots) == 0 {
-		return r, nil
-	}
 	more := &scan{Store: s, scope: newScope(nil), latest: s.latestFor(&r)}
 	data, err := s.Read(File{Object: r.Scope})
 	if err == nil {
@@ -23,6 +19,11 @@ func (s *Store) Extend(r Run, roots, skip []string) (Run, error) {
 	}
 	if err != nil {
 		return r, err
+	}
+	recorded := func(root string) bool { return reaches(old, more.scope.Skip, root) }
+	roots = slices.DeleteFunc(slices.Clone(roots), recorded)
+	if len(roots) == 0 {
+		return r, nil
 	}
 	skip = slices.Concat(more.scope.Skip, skip)
 	more.scope.Skip = slices.Concat(skip, old)
@@ -43,4 +44,14 @@ func (s *Store) Extend(r Run, roots, skip []string) (Run, error) {
 	r.Folders = folders
 	r.Scope, err = s.put(encode(more.scope))
 	return r, err
+}
+
+// reaches reports whether a scan of the roots gets to a path.
+func reaches(roots, skip []string, path string) bool {
+	for ; !slices.Contains(roots, path); path = filepath.Dir(path) {
+		if path == "/" || slices.Contains(skip, path) {
+			return false
+		}
+	}
+	return true
 }
