@@ -91,6 +91,7 @@ type repository struct {
 // reconcileGit lets the user go on using git during a run. It returns the repositories whose refs or index must still
 // be merged, having taken those changes off the list.
 func (c *comparison) reconcileGit() (toMerge []*repository) {
+	c.dropPruned()
 	repositories := map[string]*repository{}
 	kept := c.changes[:0]
 	for _, change := range c.changes {
