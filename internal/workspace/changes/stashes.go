@@ -2,7 +2,6 @@ package changes
 
 import (
 	"slices"
-	"strings"
 
 	"sbx/internal/workspace/git"
 	"sbx/internal/workspace/safefs"
@@ -21,8 +20,7 @@ type stashChange struct {
 // ownStashes returns those that were made on a branch of the run's.
 func (t *trail) ownStashes(stashes []git.Stash) []git.Stash {
 	return slices.DeleteFunc(slices.Clone(stashes), func(s git.Stash) bool {
-		on, _, _ := strings.Cut(s.Message, ":")
-		branch := git.BranchPrefix + on[strings.LastIndexByte(on, ' ')+1:]
+		branch := git.StashedOn(s)
 		return !t.visited[branch] || t.theirs[branch]
 	})
 }

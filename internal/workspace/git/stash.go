@@ -15,6 +15,12 @@ const (
 // Stash is one entry of that reflog.
 type Stash = LogEntry
 
+// StashedOn returns the ref of the branch on which a stash was made, which its message names.
+func StashedOn(s Stash) string {
+	on, _, _ := strings.Cut(s.Message, ":")
+	return BranchPrefix + on[strings.LastIndexByte(on, ' ')+1:]
+}
+
 // Stashes is a list of stashes, oldest first, in a form that can be compared and saved.
 type Stashes string
 

@@ -24,7 +24,11 @@ func (s Store) All() (stores []Store) {
 func (s Store) HoldsBelow(dir string) bool {
 	for _, id := range s.Overlays() {
 		overlay, err := OpenOverlay(s, id)
-		if err == nil && plan.Under(overlay.About("dir"), dir) && s.HoldsFiles(id) {
+		if err != nil {
+			continue
+		}
+		ranThere := plan.Under(overlay.About("dir"), dir)
+		if ranThere && s.HoldsFiles(id) || !ranThere && safefs.Plain.Stat(overlay.Upper(dir)).Exists() {
 			return true
 		}
 	}

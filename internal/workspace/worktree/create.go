@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
+	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/text"
 	"sbx/internal/workspace/git"
@@ -35,7 +37,7 @@ func (p *Place) Create(o Order) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := o.checkObjects(p.Top); err != nil {
+	if err := o.checkObjects(o.Common+"/objects", p.Top, map[string]bool{}); err != nil {
 		return err
 	}
 	// git follows symlinks, so it must write where no sandbox can swap a folder for one.
@@ -56,6 +58,7 @@ func (p *Place) Create(o Order) (err error) {
 	p.notes = safefs.Table{
 		madeKey: identity(files), branchKey: o.Branch, commitKey: from.commit, remoteKey: from.remote,
 	}
+	p.notes.SetInt(timeKey, time.Now().UnixNano())
 	if from.isNew {
 		p.notes[newBranchKey] = "1"
 	}
@@ -64,6 +67,9 @@ func (p *Place) Create(o Order) (err error) {
 		err = p.install(o, gitDir, files)
 	}
 	if err != nil && gitDir != "" {
+		if p.isOurs() {
+			_ = p.moveAside()
+		}
 		_ = p.remove(gitDir) // the first error is the useful one
 	}
 	return err
@@ -115,17 +121,25 @@ func (p *Place) install(o Order, gitDir, files string) error {
 }
 
 // checkObjects makes sure that git would take files only from where the sandbox can read them anyway. A sandbox could
-// otherwise have the host check out a commit of any other repository for it.
-func (o Order) checkObjects(top string) error {
-	objects := o.Common + "/objects"
+// otherwise have the host check out a commit of any other repository for it. seen has the folders that have been
+// checked.
+func (o Order) checkObjects(objects, top string, seen map[string]bool) error {
+	if seen[objects] {
+		return nil
+	}
+	seen[objects] = true
 	alternates, err := safefs.Plain.Read(objects+"/info/alternates", git.MaxConfigSize)
 	if err != nil && !safefs.Missing(err) {
 		return err
 	}
 	for line := range strings.Lines(string(alternates)) {
-		if dir := strings.TrimSuffix(line, "\n"); filepath.Clean(dir) != dir || !o.Readable(dir) {
+		dir := strings.TrimSuffix(line, "\n")
+		if filepath.Clean(dir) != dir || !o.Readable(dir) {
 			const format = "the repository borrows objects from %.200q, which the sandbox may not read"
 			return fail.New(fail.Failed, format, dir).WithHint("if that is right, name the folder in filesystem.read")
+		}
+		if err := o.checkObjects(paths.Real(dir), top, seen); err != nil {
+			return err
 		}
 	}
 	if path := firstUnusual(objects); path != "" {

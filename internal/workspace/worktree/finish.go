@@ -70,19 +70,46 @@ func Abandon(store layer.Store, id string, tree *plan.Worktree) {
 		return
 	}
 	defer place.Close()
-	if place.release(id, tree.GitDir) && place.remove(tree.GitDir) == nil {
+	if place.release(id, tree.GitDir) && place.removeIfIdle(tree.GitDir) == nil {
 		removeIfEmpty(filepath.Dir(tree.Top))
 	}
 }
 
 // release ends a sandbox's claim, and reports whether the worktree can go.
 func (p *Place) release(id, gitDir string) (unneeded bool) {
-	return p.isOurs() && !p.unclaim(id) && !monitor.InUse(p.store, p.Top) && p.unchanged(gitDir) && !p.hasHeld()
+	return p.isOurs() && !p.unclaim(id) && gitDir != "" && git.LinkedDir(p.Top) == gitDir && p.isIdle(p.Top, gitDir)
+}
+
+// isIdle reports whether nobody has a use for the worktree, whose files are in the folder files.
+func (p *Place) isIdle(files, gitDir string) bool {
+	return !monitor.InUse(p.store, p.Top) && p.unchanged(files, gitDir) && !p.hasHeld()
+}
+
+var errUsed = errors.New("it has just been used")
+
+// removeIfIdle looks again once the files are out of reach, because an editor or a start by path can have come since
+// release looked.
+func (p *Place) removeIfIdle(gitDir string) error {
+	if err := p.moveAside(); err != nil {
+		return err
+	}
+	if !p.isIdle(p.partial(), gitDir) {
+		if err := safefs.Plain.RenameNew(p.partial(), p.Top); err != nil {
+			return fmt.Errorf("%w, and its files are in %s: %w", errUsed, text.Line(p.partial()), err)
+		}
+		return errUsed
+	}
+	return p.remove(gitDir)
+}
+
+func (p *Place) moveAside() error {
+	_ = safefs.Plain.RemoveAll(p.partial()) // then the rename fails
+	return safefs.Plain.RenameNew(p.Top, p.partial())
 }
 
 func (p *Place) removeAndTell(gitDir string) string {
-	if err := p.remove(gitDir); err != nil {
-		return fmt.Sprintf("cannot remove the unchanged worktree %s: %v", text.Line(p.Top), err)
+	if err := p.removeIfIdle(gitDir); err != nil {
+		return fmt.Sprintf("cannot remove the worktree %s: %v", text.Line(p.Top), err)
 	}
 	return fmt.Sprintf("removed the worktree %s, because nothing was changed in it", text.Line(p.Top))
 }
@@ -97,14 +124,8 @@ func (p *Place) hasHeld() bool {
 	return false
 }
 
-// remove takes away the worktree, its git folder, and its branch if that is sbx's.
+// remove takes away a worktree that has been moved aside, its git folder, and its branch if that is sbx's.
 func (p *Place) remove(gitDir string) error {
-	if p.isOurs() {
-		_ = safefs.Plain.RemoveAll(p.partial()) // then the rename fails
-		if err := safefs.Plain.RenameNew(p.Top, p.partial()); err != nil {
-			return err
-		}
-	}
 	return errors.Join(
 		safefs.Plain.Remove(gitDir+"/gitdir"), // from here on, git takes no notice of the rest
 		safefs.Plain.RemoveAll(gitDir),

@@ -32,8 +32,9 @@ const (
 
 // The keys of a worktree's notes.
 const (
-	// madeKey identifies the folder that sbx made. The next four describe it as it was then.
+	// madeKey identifies the folder that sbx made. The next ones describe it as it was then.
 	madeKey   = "made"
+	timeKey   = "time"
 	branchKey = "branch"
 	commitKey = "commit"
 	indexKey  = "index"

@@ -50,7 +50,11 @@ func TestAWorktreeIsMadeReusedAndMerged(t *testing.T) {
 func TestAWorktreeWithAnyWorkStays(t *testing.T) {
 	t.Parallel()
 	bed.EachVariant(t, map[string]string{
-		"edited":     `put README README`, // the same size
+		"edited":    `put README README`, // the same size
+		"backdated": `touch -r README /tmp/time; put README README; touch -r /tmp/time README`,
+		"filtered": `put '* filter=f' ~/attributes; put output README
+			git -c core.attributesFile=~/attributes -c filter.f.clean='echo readme' add README`,
+		"stashed":    `put work README; git stash -q`,
 		"deleted":    `rm README`,
 		"mode":       `chmod +x README`,
 		"ignored":    `put data build/out`,
@@ -83,6 +87,10 @@ func TestAWorktreeStaysWhileItIsNeeded(t *testing.T) {
 		host(p, `ls -A .claude`).Prints("settings.json") // the other run needs no mount point here
 		id := once(on(p, "task").With("--review"), `echo "$SBX_ID"; put work file`).OK().Lacks(removed).Out()
 		last.stop().Lacks(removed)
+		u.Sbxctl("discard", id).OK()
+		dir := place(p, "task")
+		id = once(p.With("--review", "--write", dir), `echo "$SBX_ID"; put work "$1/file"`, dir).OK().Out()
+		on(p, "task").Start("true").OK().Lacks(removed)
 		u.Sbxctl("discard", id).OK()
 		on(p, "task").With("--review").Start("true").OK().Has(removed)
 		u.Sbxctl("wait", on(p, "task").With("--review").Detach("true")).OK().Has(removed)
@@ -155,6 +163,9 @@ func TestARefusedStartLeavesNothing(t *testing.T) {
 		bed.AdminPolicy(t, u.Name+".hcl", fmt.Sprintf(ceiling, u.Name, "~/src"))
 		on(p, "task").Start("true").OK().Has(removed)
 		p.With("--dir", u.Path("src/clone")).Start("true").OK()
+		onTrial := strings.Replace(ceiling, "users", "enforce = false\nusers", 1)
+		bed.AdminPolicy(t, u.Name+".hcl", fmt.Sprintf(onTrial, u.Name, "~/src"))
+		on(p, "task").Start("true").OK().Has(removed)
 	})
 }
 
