@@ -35,11 +35,11 @@ type Located struct {
 	ownRepo repository
 	// otherCheckouts lists the folders that are kept from a run outside the project's own directory.
 	otherCheckouts []string
-	// tree is the worktree of --worktree. removable says that sbx has made it, and filters lists git's filters if this
-	// start has.
-	tree      *plan.Worktree
-	removable bool
-	filters   []string
+	// tree is the worktree of --worktree. removable says that sbx has made it, and created that this start has. Then
+	// filters lists git's filters.
+	tree               *plan.Worktree
+	removable, created bool
+	filters            []string
 }
 
 // Locate finds the project of a request. It creates nothing.

@@ -30,8 +30,13 @@ func (b *builder) hideOtherCheckouts() error {
 	origin := plan.Origin{File: fromOtherCheckouts}
 	own := cmp.Or(git.Top(b.dir.real), b.dir.real)
 	others := []string{b.Project.Main}
-	if repo := b.ownRepo; repo.common != "" {
+	repo := b.ownRepo
+	if repo.common != "" {
 		b.host.history.addFact(fact{factWorktree, own, repo.common})
+	} else {
+		repo, _ = b.repositoryOf(b.Defined)
+	}
+	if repo.common != "" {
 		others = []string{repo.top, b.host.find(worktree.Folder(repo.top)).real}
 		for _, top := range git.Checkouts(safefs.Plain, repo.common) {
 			if top+"/.git" == repo.common || isWorktreeOf(top, repo) {

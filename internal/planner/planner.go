@@ -228,6 +228,7 @@ func (b *builder) steps() []func() error {
 		b.tellAgents,
 		b.protectOwnFiles,
 		b.applyPatterns,
+		b.noteProtectedInBranch,
 		b.wrapGit,
 		b.finish,
 		b.reportLeftOut,

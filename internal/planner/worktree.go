@@ -22,13 +22,16 @@ import (
 var checkoutSettings = []string{"core.autocrlf", "core.eol", "core.symlinks", "core.filemode", "core.ignorecase"}
 
 // filterWrapper checks out again the files of a new worktree that have a filter. No filter may run on the host.
+// It waits for the clock of file times, so that whatever the command writes is newer than the mark.
 const filterWrapper = `(cd "$0" && eval "set -- $1" && for filter; do
   files() { git ls-files -z -- ":(attr:filter=$filter)"; }
   again() { files | xargs -0r rm -f -- && files | git "$@" checkout-index -u -z --stdin; }
-  [ -z "$(files | tr -d '\0')" ] || again || {
+  [ -n "$(files | tr -d '\0')" ] || continue
+  again || {
     again -c "filter.$filter.smudge=" -c "filter.$filter.process=" -c "filter.$filter.required=false"
     echo "sbx: the filter $filter failed, so its files in the new worktree are as git stores them"
   }
+  touch "$(git rev-parse --git-dir)/` + worktree.FilteredMark + `"; sleep 0.02
 done) < /dev/null >&2
 shift
 exec "$@"`
@@ -128,10 +131,24 @@ func (b *builder) openWorktree(top string) error {
 	}
 	b.tree = &plan.Worktree{Top: top, GitDir: git.LinkedDir(top), Checkout: b.repo.top}
 	b.host.history.addFact(fact{factWorktree, top, b.repo.common})
-	if err := b.record(nil); err != nil {
+	if b.req.DryRun { // a ceiling's trial, whose claim nobody would end
+		return nil
+	}
+	if b.removable, err = place.Claim(b.id); err != nil {
 		return err
 	}
-	b.removable, err = place.Claim(b.id)
+	// A sandbox can have committed any symlink, also in place of a project that is only a subfolder of the worktree.
+	var written []string
+	if b.Defined.Dir != top {
+		written = []string{top}
+	}
+	if err := b.record(written); err != nil {
+		return err
+	}
+	history, err := readHistory(b.Catalog.Places())
+	if err == nil {
+		b.host.history = history
+	}
 	return err
 }
 
@@ -190,18 +207,54 @@ func (b *builder) createWorktree(place *worktree.Place) error {
 		}
 	}
 	b.filters = slices.Compact(slices.Sorted(slices.Values(filters)))
+	b.created = true
 	return place.Create(order)
 }
 
-// readsOnly reports whether the policy gives a folder to read, in which no sandbox can have put a symlink.
+// readsOnly reports whether the policy gives all of a folder to read, in which no sandbox can have put a symlink.
 func (b *builder) readsOnly(dir string) bool {
 	f := b.host.find(dir)
 	holds := func(path policies.Text) bool {
 		granted := b.host.find(path.Value)
 		return granted.exists && plan.Under(f.real, granted.real)
 	}
+	overlaps := func(path string) bool {
+		hidden, _ := b.host.walk(path) // after an error, that is the folder in the way
+		return plan.Under(f.real, hidden.real) || plan.Under(hidden.real, f.real)
+	}
+	hides := func(pattern policies.Text) bool {
+		if !filepath.IsAbs(pattern.Value) {
+			return false
+		}
+		matches, obstacles := b.matches(pattern)
+		return slices.ContainsFunc(slices.AppendSeq(matches, maps.Keys(obstacles)), overlaps)
+	}
 	return f.isDir() && !b.host.attackerControlled(f) && !b.host.sandboxWritable(f.real) && b.mayShow(f) &&
-		slices.ContainsFunc(b.policy.Filesystem.Read, holds)
+		slices.ContainsFunc(b.policy.Filesystem.Read, holds) &&
+		!slices.ContainsFunc(slices.Concat(b.policy.Filesystem.Hide, b.policy.AlwaysHide), hides)
+}
+
+// noteProtectedInBranch names the protected files that a new worktree has in other versions than the user's checkout. A
+// sandbox can commit one without writing it, and then no run has flagged it.
+func (b *builder) noteProtectedInBranch() error {
+	if !b.created {
+		return nil
+	}
+	guard := b.plan.Guard
+	guard.Found.Roots = []string{b.tree.Top, b.dir.real}
+	inWorktree := rules.New(b.dir.real, guard)
+	var paths []string
+	for _, name := range worktree.Differences(b.ownRepo.gitDir, b.tree.GitDir) {
+		if path := b.tree.Top + "/" + name; inWorktree.Protected(path).Level != rules.None {
+			paths = append(paths, path)
+		}
+	}
+	if len(paths) > 0 {
+		b.note("the branch %s has its own versions of files that your tools run automatically: %s\n"+
+			"hint: read them before you open %s in an editor or a shell",
+			text.Line(b.req.Worktree), inWorktree.Names(paths), text.Line(b.tree.Top))
+	}
+	return nil
 }
 
 // planWorktree lets the supervisor remove a worktree that sbx has made.

@@ -37,6 +37,7 @@ func TestOneAgentCannotReachAnothersUncommittedFiles(t *testing.T) {
 				first.run(`cmp "$1/.git/index" <(base64 -d <<< "$2")`, p.Dir, host(p, `base64 .git/index`).Out()).OK()
 				first.stop().Lacks("held", "changed protected")
 				later.stop().Lacks("held", "changed protected")
+				once(p.With("--dir", u.Mkdir("clone")), `not grep -rh --exclude-dir=.git ^private- ~/src`).OK()
 
 				// The control: without a sandbox, all of that is within reach.
 				host(p, `grep -rhs --exclude-dir=.git ^private- ~/src | sort
