@@ -91,6 +91,16 @@ func (h *history) around(path string) []string {
 	return areas
 }
 
+// replacedThroughGit reports whether a symlink stands where a project's writable folder was, in a checkout to which
+// that project could commit. Its sandbox could not write there, but a merge on the host can.
+func (h *history) replacedThroughGit(link string) bool {
+	return slices.ContainsFunc(h.grants, func(git grant) bool {
+		replaced := func(g grant) bool { return g.key == git.key && plan.Under(g.path, link) }
+		return filepath.Base(git.path) == ".git" && plan.Under(filepath.Dir(link), filepath.Dir(git.path)) &&
+			slices.ContainsFunc(h.grants, replaced) && h.current(git.key)
+	})
+}
+
 // keysOf lists the current projects that could write to exactly this path.
 func (h *history) keysOf(path string) []string {
 	var keys []string

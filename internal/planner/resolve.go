@@ -60,6 +60,10 @@ func (h *host) resolve(path string) (resolved, error) {
 		return resolved{}, fmt.Errorf("cannot follow %s: %w", path, err)
 	}
 	for _, l := range f.links {
+		if h.history.replacedThroughGit(l.Path) {
+			const format = "the folder %s has become a symlink, which a sandbox could have committed"
+			return resolved{}, plantedLinkError(f, format, l.Path)
+		}
 		for _, area := range h.writableAround(filepath.Dir(l.Path)) {
 			if !plan.Under(f.real, area) {
 				const format = "the symlink %s leads out of %s, where a sandbox could have made it"

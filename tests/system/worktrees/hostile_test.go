@@ -33,6 +33,18 @@ func TestASymlinkInABranchGivesASandboxNothing(t *testing.T) {
 		})
 }
 
+func TestAMergedSymlinkDoesNotMoveAProject(t *testing.T) {
+	t.Parallel()
+	u := bed.NewUser(t)
+	p := repository(u, "", `put code app/file; put secret ~/private/file`)
+	top := p.Dir
+	p.Dir += "/app"
+	p.SetPolicy(runs.Offline)
+	once(p, `cat file; `+plant, "task", "120000:"+u.Path("private")+":app").OK().Prints("code")
+	u.Run("git", "-C", top, "merge", "task").OK()
+	u.Sbxctl("start", p.Name, "cat", "file").Exits(125).Has("a sandbox could have committed").Lacks("secret")
+}
+
 func TestAlternatesLeadToNothingThatTheSandboxCannotRead(t *testing.T) {
 	t.Parallel()
 	u := bed.NewUser(t)
