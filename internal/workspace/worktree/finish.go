@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sbx/internal/model/plan"
@@ -22,14 +23,14 @@ func Finish(p *plan.Plan) (notes []string) {
 	}
 	place, err := Open(layer.Store(p.Guard.Found.Store), p.Worktree.Top)
 	if err != nil {
-		return []string{describe(*p.Worktree)}
+		return []string{describe(*p.Worktree, p.Review)}
 	}
 	defer place.Close()
 	switch {
 	case !safefs.Plain.Stat(place.Top).Exists():
 		return nil
 	case !place.release(p.ID, p.Worktree.GitDir):
-		return []string{describe(*p.Worktree)}
+		return []string{describe(*p.Worktree, place.hasHeld())}
 	case p.Review: // its supervisor cannot write to the repository
 		place.notes[idleKey] = place.Top
 		_ = place.save() // then the worktree stays
@@ -141,8 +142,9 @@ func removeIfEmpty(dir string) {
 	}
 }
 
-// describe says where the work is, and how to merge it.
-func describe(tree plan.Worktree) string {
+// describe says where the work is, and how to merge it. git knows nothing of held changes, and would remove their
+// worktree without a question.
+func describe(tree plan.Worktree, held bool) string {
 	top, branch := text.Line(tree.Top), git.CurrentBranch(tree.GitDir)
 	if branch == "" {
 		return fmt.Sprintf("the worktree %s is on no branch\nhint: give its work one: git -C %s switch -c NAME",
@@ -152,8 +154,17 @@ func describe(tree plan.Worktree) string {
 	if strings.HasPrefix(branch, "-") {
 		revision = git.BranchPrefix + branch
 	}
-	return fmt.Sprintf("the worktree %s is on the branch %s\n"+
-		"hint: to merge what is committed there: git -C %[3]s merge %[4]s\n"+
-		"  to remove the worktree afterwards: git -C %[3]s worktree remove %[5]s",
-		top, text.Line(branch), text.Typed(tree.Checkout), text.Typed(revision), text.Typed(tree.Top))
+	inCheckout := "git -C " + text.Typed(tree.Checkout)
+	steps := []string{
+		"to merge what is committed there: " + inCheckout + " merge " + text.Typed(revision),
+		"to remove the worktree afterwards: " + inCheckout + " worktree remove " + text.Typed(tree.Top),
+	}
+	if safefs.Plain.Stat(tree.GitDir + "/modules").Exists() {
+		steps[1] = "push what was committed in its submodules: `git worktree remove --force` would delete that"
+	}
+	if held {
+		steps = slices.Insert(steps, 0, "first apply or discard its held changes, which need the worktree")
+	}
+	hint := strings.Join(steps, "\n  ")
+	return fmt.Sprintf("the worktree %s is on the branch %s\nhint: %s", top, text.Line(branch), hint)
 }

@@ -60,3 +60,15 @@ func TestAnotherRunsMountPointIsNoChange(t *testing.T) {
 		u.Sbxctl("changes", s.id).OK().Prints("")
 	}
 }
+
+func TestTheEndOfARunWarnsOfWhatARemovalWouldLose(t *testing.T) {
+	t.Parallel()
+	const applyFirst = "first apply or discard"
+	u := bed.NewUser(t)
+	p := repository(u, "", "")
+	once(on(p, "plain"), `put work file`).OK().Has("worktree remove").Lacks(applyFirst, "submodules")
+	once(on(p, "reviewed").With("--review"), `put work file`).OK().Has(applyFirst)
+	once(on(p, "protected"), `put {} .mcp.json`).OK().Has(applyFirst)
+	once(on(p, "nested"), `git init -q /tmp/lib; (cd /tmp/lib; put lib file; commit lib)
+		git -c protocol.file.allow=always submodule add -q /tmp/lib`).OK().Has("submodules").Lacks("afterwards")
+}
