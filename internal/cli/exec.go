@@ -44,7 +44,7 @@ func (a *app) reportExit(exit *control.Exit, limits plan.Limits) {
 	case exit.Reason == control.ReasonStopped, exit.Reason == control.ReasonKilled:
 		a.note("the sandbox was %s", exit.Reason)
 	}
-	for _, note := range exit.Notes {
+	for _, note := range exit.AllNotes() {
 		a.note("%s", note)
 	}
 }

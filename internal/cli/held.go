@@ -40,7 +40,9 @@ func (a *app) noteEnd(b backend.Backend, id string) {
 	if len(r.Notes) == 0 {
 		a.noteHeld(r)
 	}
-	a.tidyWorktrees(r.ProjectKey, r.Review)
+	for _, note := range a.tidyWorktrees(r.ProjectKey) {
+		a.note("%s", note)
+	}
 }
 
 // noteHeld reports the held changes of a run whose supervisor has recorded no notes, as when it was killed before its

@@ -258,14 +258,20 @@ func (a *app) runInForeground(f startFlags, b backend.Backend, planned *planner.
 	if err != nil {
 		return err
 	}
+	if f.quiet {
+		exit.Worktree = ""
+	}
 	a.reportExit(exit, p.Limits)
 	if exit.Reason == control.ReasonKilled {
 		conn.Close()
 		awaitEnd(b, p.ID)
 		a.noteEnd(b, p.ID)
 	}
-	a.tidyWorktrees(p.Project.Key, p.Review)
+	tidied := a.tidyWorktrees(p.Project.Key)
 	if !f.quiet {
+		for _, note := range tidied {
+			a.note("%s", note)
+		}
 		a.noteChanged(p.ID, exit.Changed)
 	}
 	if exit.UsedGateway && !f.quiet && learner == nil {

@@ -15,13 +15,11 @@ func abandonAfter(err *error, p *plan.Plan) {
 
 func abandon(p *plan.Plan) { worktree.Abandon(layer.Store(p.Guard.Found.Store), p.ID, p.Worktree) }
 
-// tidyWorktrees follows the end of a run, whose supervisor cannot remove a worktree under --review.
-func (a *app) tidyWorktrees(key string, review bool) {
+// tidyWorktrees follows the end of a run, and removes what its supervisor could not.
+func (a *app) tidyWorktrees(key string) (notes []string) {
 	places, err := a.places()
-	if err != nil || !review {
-		return
+	if err != nil {
+		return nil
 	}
-	for _, note := range worktree.Tidy(layer.StoreOf(places, key)) {
-		a.note("%s", note)
-	}
+	return worktree.Tidy(layer.StoreOf(places, key))
 }

@@ -161,14 +161,17 @@ func (s *supervisor) finish(exit *control.Exit) {
 	exit.Notes = append(exit.Notes, notes...)
 	s.streams.finish(exit)
 	s.countChanges(exit)
-	exit.Notes = append(exit.Notes, worktree.Finish(s.plan)...)
+	var err error
+	if exit.Worktree, err = worktree.Finish(s.plan); err != nil {
+		exit.Notes = append(exit.Notes, err.Error())
+	}
 	s.flags.end()
 	exit.Held = held[:min(len(held), maxHeld)]
 	ownCgroup().explainMemory(exit, s.plan.Limits)
 	if err := record.AppendEnd(s.record, exit.Status, exit.Reason); err != nil {
 		exit.Notes = append(exit.Notes, err.Error())
 	}
-	_ = record.AppendNotes(s.record, exit.Notes) // after the end, which matters more on a full disk
+	_ = record.AppendNotes(s.record, exit.AllNotes()) // after the end, which matters more on a full disk
 	s.removeRunFiles()
 	s.announce()
 	s.instruct(launch.Instruction{Exit: exit})

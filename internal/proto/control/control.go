@@ -6,6 +6,8 @@
 package control
 
 import (
+	"slices"
+
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
 )
@@ -99,12 +101,22 @@ type Exit struct {
 	Failure *fail.Error
 	// Notes are for the user, such as the changes that were held.
 	Notes []string
+	// Worktree is one more note, which --quiet leaves out: where the run's worktree is, or that it was removed.
+	Worktree string `cbor:",omitempty"`
 	// Held lists the absolute paths whose changes this run has left held. It may be cut short.
 	Held []string `cbor:",omitempty"`
 	// Changed sums up what changed in the writable folders, if anything did.
 	Changed string `cbor:",omitempty"`
 	// UsedGateway says that the log may hold decisions.
 	UsedGateway bool
+}
+
+// AllNotes returns Notes and Worktree.
+func (e *Exit) AllNotes() []string {
+	if e.Worktree == "" {
+		return e.Notes
+	}
+	return append(slices.Clone(e.Notes), e.Worktree)
 }
 
 // Why a sandbox ended.

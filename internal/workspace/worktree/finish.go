@@ -16,27 +16,27 @@ import (
 )
 
 // Finish is for the supervisor, after the monitor has finished. It removes the run's worktree if nothing was done in
-// it, and returns a note that says so, or where the work is.
-func Finish(p *plan.Plan) (notes []string) {
+// it, and returns a note that says so, or where the work is. The note may be empty.
+func Finish(p *plan.Plan) (note string, err error) {
 	if p.Worktree == nil {
-		return nil
+		return "", nil
 	}
 	place, err := Open(layer.Store(p.Guard.Found.Store), p.Worktree.Top)
 	if err != nil {
-		return []string{describe(*p.Worktree, p.Review)}
+		return describe(*p.Worktree, p.Review), nil
 	}
 	defer place.Close()
 	switch {
 	case !safefs.Plain.Stat(place.Top).Exists():
-		return nil
+		return "", nil
 	case !place.release(p.ID, p.Worktree.GitDir):
-		return []string{describe(*p.Worktree, place.hasHeld())}
+		return describe(*p.Worktree, place.hasHeld()), nil
 	case p.Review: // its supervisor cannot write to the repository
 		place.notes[idleKey] = place.Top
 		_ = place.save() // then the worktree stays
-		return nil
+		return "", nil
 	}
-	return []string{place.removeAndTell(p.Worktree.GitDir)}
+	return place.removeAndTell(p.Worktree.GitDir)
 }
 
 // Tidy removes the worktrees that runs under --review have left unchanged, and returns a note for each.
@@ -54,7 +54,11 @@ func Tidy(store layer.Store) (notes []string) {
 		wasIdle, gitDir := place.notes[idleKey] != "", git.LinkedDir(place.Top)
 		delete(place.notes, idleKey)
 		if wasIdle && place.release("", gitDir) {
-			notes = append(notes, place.removeAndTell(gitDir))
+			note, err := place.removeAndTell(gitDir)
+			if err != nil {
+				note = err.Error()
+			}
+			notes = append(notes, note)
 		}
 		place.Close()
 	}
@@ -108,11 +112,11 @@ func (p *Place) moveAside() error {
 	return safefs.Plain.RenameNew(p.Top, p.partial())
 }
 
-func (p *Place) removeAndTell(gitDir string) string {
+func (p *Place) removeAndTell(gitDir string) (note string, err error) {
 	if err := p.removeIfIdle(gitDir); err != nil {
-		return fmt.Sprintf("cannot remove the worktree %s: %v", text.Line(p.Top), err)
+		return "", fmt.Errorf("cannot remove the worktree %s: %w", text.Line(p.Top), err)
 	}
-	return fmt.Sprintf("removed the worktree %s, because nothing was changed in it", text.Line(p.Top))
+	return fmt.Sprintf("removed the worktree %s, because nothing was changed in it", text.Line(p.Top)), nil
 }
 
 // hasHeld reports whether any project holds a change that belongs in the worktree.

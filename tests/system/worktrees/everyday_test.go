@@ -72,3 +72,13 @@ func TestTheEndOfARunWarnsOfWhatARemovalWouldLose(t *testing.T) {
 	once(on(p, "nested"), `git init -q /tmp/lib; (cd /tmp/lib; put lib file; commit lib)
 		git -c protocol.file.allow=always submodule add -q /tmp/lib`).OK().Has("submodules").Lacks("afterwards")
 }
+
+func TestQuietSaysNothingOfTheWorktree(t *testing.T) {
+	t.Parallel()
+	u := bed.NewUser(t)
+	quiet := on(repository(u, "", ""), "task").With("--quiet")
+	quiet.Start("true").OK().Lacks("sbxctl")
+	quiet.With("--review").Start("true").OK().Lacks("sbxctl")
+	quiet.Start("touch", "file").OK().Lacks("sbxctl")
+	u.Sbxctl("show", "shop").Has("is on the branch task")
+}
