@@ -42,15 +42,19 @@ func (p *Place) Create(o Order) (err error) {
 	}
 	// git follows symlinks, so it must write where no sandbox can swap a folder for one.
 	files := p.partial()
-	if o.Exposed {
-		files = notesDir(p.store, p.Top) + "/files"
-	}
 	defer func() {
-		_ = safefs.Plain.RemoveAll(files) // the next start tries again
+		_ = errors.Join(safefs.Plain.RemoveAll(files), safefs.Plain.RemoveAll(p.partial())) // the next start tries again
 		if err != nil {
-			removeIfEmpty(filepath.Dir(p.Top))
+			removeFolder(p.store, filepath.Dir(p.Top))
 		}
 	}()
+	if err = p.reserve(); err == nil && o.Exposed {
+		files = notesDir(p.store, p.Top) + "/files"
+		err = makeEmpty(files)
+	}
+	if err != nil {
+		return err
+	}
 	index, err := p.checkOut(o, from.commit, files)
 	if err != nil {
 		return err
@@ -76,9 +80,6 @@ func (p *Place) Create(o Order) (err error) {
 }
 
 func (p *Place) checkOut(o Order, commit, files string) (index []byte, err error) {
-	if err := errors.Join(safefs.Plain.RemoveAll(files), safefs.Plain.Mkdir(files)); err != nil {
-		return nil, err
-	}
 	scratch, err := git.NewScratch(notesDir(p.store, p.Top), len(commit)/2, o.Common+"/objects")
 	if err != nil {
 		return nil, err
@@ -107,7 +108,7 @@ func (p *Place) install(o Order, gitDir, files string) error {
 		return err
 	}
 	p.notes[indexKey] = entries.digest
-	if err := errors.Join(p.save(), p.setBranch(o.Common, true), safefs.Plain.Mkdir(filepath.Dir(p.Top))); err != nil {
+	if err := errors.Join(p.save(), p.setBranch(o.Common, true)); err != nil {
 		return err
 	}
 	if err := safefs.Plain.RenameNew(files, p.Top); errors.Is(err, syscall.EXDEV) {

@@ -39,11 +39,15 @@ func Finish(p *plan.Plan) (note string, err error) {
 	return place.removeAndTell(p.Worktree.GitDir)
 }
 
-// Tidy removes the worktrees that runs under --review have left unchanged, and returns a note for each.
+// Tidy removes what a supervisor cannot: the worktrees that runs under --review have left unchanged, for each of which
+// it returns a note, and their folder once that is empty.
 func Tidy(store layer.Store) (notes []string) {
 	names, _ := safefs.Plain.Names(store.Path(notesFolder)) // most projects have none
 	for _, name := range names {
 		noted, _ := safefs.LoadTable(store.Path(notesFolder, name, notesFile))
+		if noted[folderKey] != "" {
+			defer removeFolder(store, noted[folderKey])
+		}
 		if noted[idleKey] == "" {
 			continue
 		}
@@ -76,7 +80,7 @@ func Abandon(store layer.Store, id string, tree *plan.Worktree) {
 	}
 	defer place.Close()
 	if place.release(id, tree.GitDir) && place.removeIfIdle(tree.GitDir) == nil {
-		removeIfEmpty(filepath.Dir(tree.Top))
+		removeFolder(store, filepath.Dir(tree.Top))
 	}
 }
 
@@ -138,12 +142,6 @@ func (p *Place) remove(gitDir string) error {
 		safefs.Plain.RemoveAll(p.partial()),
 		p.store.ForgetBelow(p.Top),
 	)
-}
-
-func removeIfEmpty(dir string) {
-	if strings.HasSuffix(dir, folderSuffix) && safefs.Plain.Stat(dir).IsDir() {
-		_ = safefs.Plain.Remove(dir) // it fails unless the folder is empty
-	}
 }
 
 // describe says where the work is, and how to merge it. git knows nothing of held changes, and would remove their

@@ -43,6 +43,8 @@ const (
 	remoteKey    = "remote"
 	// idleKey holds its path while it waits for Tidy.
 	idleKey = "idle"
+	// folderKey holds the path of a folder of worktrees, which has no other key but madeKey.
+	folderKey = "folder"
 	// claimKey, with a sandbox's id, holds the time at which that began to start in the worktree.
 	claimKey = "claim:"
 )

@@ -82,3 +82,18 @@ func TestQuietSaysNothingOfTheWorktree(t *testing.T) {
 	quiet.Start("touch", "file").OK().Lacks("sbxctl")
 	u.Sbxctl("show", "shop").Has("is on the branch task")
 }
+
+func TestOnlyAFolderThatSbxMadeGoesWithItsLastWorktree(t *testing.T) {
+	t.Parallel()
+	bed.EachBackend(t, func(_ *testing.T, u *bed.User) {
+		p := repository(u, "", "")
+		last := start(on(p, "last"))
+		on(p, "task").Start("true").OK().Has(removed)
+		last.run(`cat README`).Prints("readme")
+		last.stop().Has(removed)
+		host(p, `not test -e "$PWD.worktrees"; mkdir ~/shop.worktrees; ln -s ~/shop.worktrees ..`).OK()
+		on(p, "task").Start("true").OK().Has(removed)
+		on(p, "task").With("--read", "missing").Start("true").Exits(125)
+		host(p, `test -d ~/shop.worktrees`).OK()
+	})
+}
