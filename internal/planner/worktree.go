@@ -23,7 +23,7 @@ var checkoutSettings = []string{"core.autocrlf", "core.eol", "core.symlinks", "c
 
 // filterWrapper checks out again the files of a new worktree that have a filter. No filter may run on the host.
 // It waits for the clock of file times, so that whatever the command writes is newer than the mark.
-const filterWrapper = `(cd "$0" && eval "set -- $1" && for filter; do
+const filterWrapper = `(cd "$1" && eval "set -- $2" && for filter; do
   files() { git ls-files -z -- ":(attr:filter=$filter)"; }
   again() { files | xargs -0r rm -f -- && files | git "$@" checkout-index -u -z --stdin; }
   [ -n "$(files | tr -d '\0')" ] || continue
@@ -33,7 +33,7 @@ const filterWrapper = `(cd "$0" && eval "set -- $1" && for filter; do
   }
   touch "$(git rev-parse --git-dir)/` + worktree.FilteredMark + `"; sleep 0.02
 done) < /dev/null >&2
-shift
+shift 2
 exec "$@"`
 
 var worktreeOrigin = plan.Origin{File: "--worktree"}
@@ -271,5 +271,5 @@ func (b *builder) withFilters(args []string) []string {
 	if len(b.filters) == 0 {
 		return args
 	}
-	return append([]string{"/bin/sh", "-c", filterWrapper, b.tree.Top, text.Shell(b.filters...)}, args...)
+	return append([]string{"/bin/sh", "-c", filterWrapper, "sbx", b.tree.Top, text.Shell(b.filters...)}, args...)
 }

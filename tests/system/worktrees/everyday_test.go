@@ -97,3 +97,10 @@ func TestOnlyAFolderThatSbxMadeGoesWithItsLastWorktree(t *testing.T) {
 		host(p, `test -d ~/shop.worktrees`).OK()
 	})
 }
+
+func TestAMissingCommandIsNotBlamedOnTheWorktree(t *testing.T) {
+	t.Parallel()
+	u := bed.NewUser(t)
+	p := repository(u, "", `git config filter.same.smudge cat`)
+	on(p, "task").With("--quiet").Start("nowhere").Exits(127).Has("nowhere: not found").Lacks(place(p, "task"))
+}
