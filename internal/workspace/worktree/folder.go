@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"sbx/internal/workspace/layer"
+	"sbx/internal/workspace/monitor"
 	"sbx/internal/workspace/safefs"
 )
 
@@ -32,14 +33,15 @@ func makeEmpty(dir string) error {
 	return errors.Join(safefs.Plain.RemoveAll(dir), safefs.Plain.Mkdir(dir))
 }
 
-// removeFolder removes a folder of worktrees if it is empty and sbx has made it.
+// removeFolder removes a folder of worktrees that sbx has made, if it is empty and no sandbox has it.
 func removeFolder(store layer.Store, dir string) {
 	folder, err := Open(store, dir)
 	if err != nil {
 		return
 	}
 	defer folder.Close()
-	if folder.isOurs() {
-		_ = safefs.Plain.Remove(dir) // it fails unless the folder is empty
+	names, err := safefs.Plain.Names(dir)
+	if err == nil && len(names) == 0 && folder.isOurs() && !monitor.InUse(store, dir) {
+		_ = safefs.Plain.Remove(dir) // it fails if something has just been put there
 	}
 }
