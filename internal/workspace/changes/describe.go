@@ -46,7 +46,7 @@ func listed(r *rules.Rules, changes []snapshot.Change) []snapshot.Change {
 		case filepath.Base(c.GitDir) == ".git" && whole && (name == "" || name == "HEAD" && !comesOrGoes[c.GitDir]):
 			others = append(others, asRepository(c))
 		case isFolder && whole && filled[c.Path], !restorable(c.Before) || !restorable(c.After):
-		case isFolder && whole && strings.HasSuffix(c.Path, "/"+rules.Worktrees): // a mount point that another run needs
+		case isFolder && whole && strings.HasSuffix(c.Path, "/"+rules.Worktrees): // another run's mount point
 		case name == git.StashLog && !stashMoved[c.GitDir]: // an older stash has gone
 			others = append(others, c)
 		case c.GitDir != "" && !c.Before.Exists() && !strings.HasPrefix(name, "hooks/"):

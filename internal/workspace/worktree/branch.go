@@ -69,7 +69,8 @@ func (o Order) findOrigin() (origin, error) {
 // could take the wrong one of the two.
 func (o Order) checkNewName(refs git.Refs) error {
 	taken := func(prefix string) bool { return refs[prefix+o.Branch] != "" }
-	if !git.IsObjectName(o.Branch) && !slices.ContainsFunc([]string{"", "refs/", "refs/tags/", "refs/remotes/"}, taken) {
+	prefixes := []string{"", "refs/", "refs/tags/", "refs/remotes/"}
+	if !git.IsObjectName(o.Branch) && !slices.ContainsFunc(prefixes, taken) {
 		return nil
 	}
 	for _, remote := range o.Remotes {

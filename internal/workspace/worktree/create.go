@@ -43,7 +43,8 @@ func (p *Place) Create(o Order) (err error) {
 	// git follows symlinks, so it must write where no sandbox can swap a folder for one.
 	files := p.partial()
 	defer func() {
-		_ = errors.Join(safefs.Plain.RemoveAll(files), safefs.Plain.RemoveAll(p.partial())) // the next start tries again
+		// The next start tries again.
+		_ = errors.Join(safefs.Plain.RemoveAll(files), safefs.Plain.RemoveAll(p.partial()))
 		if err != nil {
 			removeFolder(p.store, filepath.Dir(p.Top))
 		}

@@ -29,7 +29,8 @@ func TestTheExamplesRunTasksSideBySide(t *testing.T) {
 				"two="+fmt.Sprintf(meet, "two", "one")+"git branch --show-current; exit 7",
 			).Exits(1).Has("== one: status 0\nadded \"café 1\"\nout\nerr\n", "== two: status 7\ntwo\n")
 			p.Outside("git status --short").Prints("")
-			u.Run(example, "demo", "three=echo kept", "no name=true").Exits(1).Has("status 0\nkept\n", "cannot be the name")
+			u.Run(example, "demo", "three=echo kept", "no name=true").
+				Exits(1).Has("status 0\nkept\n", "cannot be the name")
 			u.Run(example, "nowhere", "one=true").Fails().Has("nowhere")
 		})
 	}

@@ -38,7 +38,8 @@ func TestTheHeldCommitsOfARemovedWorktreeCanBeApplied(t *testing.T) {
 	t.Parallel()
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		p := repository(u, "", "")
-		id := once(on(p, "task").With("--review"), `echo "$SBX_ID"; put work file; commit work; put more left`).OK().Out()
+		const work = `echo "$SBX_ID"; put work file; commit work; put more left`
+		id := once(on(p, "task").With("--review"), work).OK().Out()
 		host(p, `git worktree remove "$1"`, place(p, "task")).OK()
 		u.Sbxctl("apply", id, place(p, "task/left")).Exits(1).Has("is no longer there")
 		followHint(t, u, u.Sbxctl("apply", id).Exits(1), "only the commits: ").OK()
