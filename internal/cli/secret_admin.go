@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strings"
 
-	"sbx/internal/host/account"
 	"sbx/internal/host/paths"
 	"sbx/internal/model/fail"
 	"sbx/internal/model/plan"
@@ -96,21 +94,8 @@ func (a *app) listManaged(o owner, _ []string) error {
 	return a.printSecrets(o, list, rows)
 }
 
-// otherUser accepts a number that has no account, since secrets outlast the account that stored them.
-func otherUser(name string) (uid uint32, err error) {
-	if _, err := fmt.Sscanf(name+"\n", "%d\n", &uid); err == nil {
-		return uid, nil
-	}
-	user, err := account.ByName(name)
-	if errors.Is(err, account.ErrUnknown) {
-		return 0, fail.New(fail.NotFound, "there is no user %.80q", name).
-			WithHint("for an account that has been deleted, give its uid")
-	}
-	return user.UID, err
-}
-
 func (a *app) listSecretsOf(o owner, _ []string) error {
-	uid, err := otherUser(o.user)
+	uid, err := uidOf(o.user)
 	if err != nil {
 		return err
 	}
@@ -137,7 +122,7 @@ func (a *app) listSecretsOf(o owner, _ []string) error {
 }
 
 func (a *app) removeSecretOf(o owner, args []string) error {
-	uid, err := otherUser(o.user)
+	uid, err := uidOf(o.user)
 	if err != nil {
 		return err
 	}

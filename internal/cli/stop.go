@@ -127,19 +127,28 @@ func usersToStop(name string) (wanted func(uid uint32) bool, err error) {
 	if name == "" {
 		return func(uid uint32) bool { return own == 0 || uid == own }, nil
 	}
-	user, err := account.ByName(name)
-	if number, notNumber := strconv.ParseUint(name, 10, 32); err != nil && notNumber == nil {
-		user.UID, err = uint32(number), nil // the account may have been deleted
-	}
+	named, err := uidOf(name)
 	switch {
 	case err != nil:
-		return nil, fail.New(fail.NotFound, "cannot find the user %q: %v", name, err).
-			WithHint("`sbxctl list --json` has each sandbox's uid, which --user takes too")
-	case own != 0 && user.UID != own:
+		return nil, err
+	case own != 0 && named != own:
 		return nil, fail.New(fail.Denied, "only root can stop all sandboxes of another user").
 			WithHint("run `sudo sbxctl stop --all --user %s`", text.Shell(name))
 	}
-	return func(uid uint32) bool { return uid == user.UID }, nil
+	return func(uid uint32) bool { return uid == named }, nil
+}
+
+// uidOf reads the argument of --user. It accepts a number that has no account, since sandboxes and secrets outlast one.
+func uidOf(name string) (uint32, error) {
+	user, err := account.ByName(name)
+	if err == nil {
+		return user.UID, nil
+	}
+	if number, err := strconv.ParseUint(name, 10, 32); err == nil {
+		return uint32(number), nil
+	}
+	return 0, fail.New(fail.NotFound, "cannot find the user %.80q: %v", name, err).
+		WithHint("for an account that has been deleted, give its uid")
 }
 
 // stopUnlisted is for other users' rootless sandboxes, whose records root does not read.
