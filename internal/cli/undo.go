@@ -152,7 +152,7 @@ func (a *app) printUndo(undo *changes.Undo) {
 		printRef(a.stdout, verb, ref)
 	}
 	for _, gitDir := range undo.Repositories {
-		fmt.Fprintf(a.stdout, "%-9s git's own files in %s, such as the index\n", "restore", text.Line(gitDir))
+		fmt.Fprintf(a.stdout, "%-9s what the run changed of git's own files in %s\n", "restore", text.Line(gitDir))
 	}
 	if undo.Reowned > 0 {
 		fmt.Fprintf(a.stdout, "%-9s the owner of %s\n", "restore", text.Count(undo.Reowned, "path"))
