@@ -16,12 +16,17 @@ func (p *project) followOpen(c change, h pathHistory, entry safefs.Entry) {
 	switch {
 	case c.by == sandbox || c.by == unknown && (followed || entry.Stamp() != h.latest().Stamp):
 		delete(p.openFiles, c.path)
-		if entry.IsFile() && (entry.Linked || p.mayBeWritten(c.path)) {
+		if entry.IsFile() && (entry.Linked || !onlyChowned(h.latest(), entry) && p.mayBeWritten(c.path)) {
 			p.openFiles[c.path] = p.access.Identify(c.path)
 		}
 	case c.by == host && p.isStillOpenFile(c.path):
 		p.flagOpen(c.path)
 	}
+}
+
+// onlyChowned reports whether a container has taken over the user's own file. Only its owner could get a lease on it.
+func onlyChowned(user version, now safefs.Entry) bool {
+	return !now.Own() && safefs.SameButForCtime(user.Stamp, now.Stamp())
 }
 
 // flagStillOpen is for the end of a run. Nothing sees what is written after that.

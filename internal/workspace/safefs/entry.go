@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -112,6 +113,11 @@ func (e Entry) Stamp() string {
 		}
 	}
 	return string(stamp)
+}
+
+// SameButForCtime compares two stamps of files, in which the ctime comes last.
+func SameButForCtime(a, b string) bool {
+	return a[:strings.LastIndexByte(a, '.')+1] == b[:strings.LastIndexByte(b, '.')+1]
 }
 
 // ChangedSince reports whether the entry changed at or after a time. It uses the ctime, which programs cannot set.
