@@ -8,8 +8,8 @@ import (
 	"sbx/tests/bed"
 )
 
+// This test is not parallel, because another one holds Anthropic's host names for as long as its subtests are queued.
 func TestClaudeCodeWorksWithAnExclusiveKeyAndCannotUseAnother(t *testing.T) {
-	t.Parallel()
 	api := bed.Anthropic(t)
 	bed.EachBackend(t, func(t *testing.T, u *bed.User) {
 		// The block is in defaults, which the agent's own block would replace if it were not exclusive.
