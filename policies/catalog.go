@@ -30,6 +30,8 @@ type Catalog struct {
 	ceilings func() (ceiling.Set, error)
 	// adminDefaults selects the administrator's defaults that do.
 	adminDefaults func() ([]defaultsBlock, error)
+	// Managed returns the managed secrets that the caller may use. The list is shared, and must not be changed.
+	Managed func() ([]Secret, error)
 }
 
 // Load reads the user's files. A broken file is not an error until something that it defines is needed.
@@ -47,6 +49,7 @@ func Load(admin *Admin, caller Caller) (*Catalog, error) {
 func NewCatalog(admin *Admin, caller Caller) *Catalog {
 	c := &Catalog{admin: admin, caller: caller}
 	c.adminDefaults = sync.OnceValues(c.selectDefaults)
+	c.Managed = sync.OnceValues(c.selectManaged)
 	c.ceilings = sync.OnceValues(func() (ceiling.Set, error) {
 		if len(admin.ceilings) == 0 {
 			return ceiling.Set{}, nil

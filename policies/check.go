@@ -81,7 +81,7 @@ func (c *Catalog) roleOf(path string) role {
 	switch {
 	case filepath.Base(path) == RepoFile:
 		return roleRepo
-	case paths.Real(filepath.Clean(c.argumentPath(filepath.Dir(path)))) == paths.Real(c.caller.Places.Policies()):
+	case paths.Real(filepath.Clean(c.ArgumentPath(filepath.Dir(path)))) == paths.Real(c.caller.Places.Policies()):
 		return roleUser
 	}
 	return roleAdmin

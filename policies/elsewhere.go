@@ -19,9 +19,6 @@ func (p Project) In(dir, top string) Project {
 // OwnDir returns the project's own directory, wherever it runs.
 func (p Project) OwnDir() string { return cmp.Or(p.Main, p.Dir) }
 
-// ArgumentPath makes a path on the command line absolute.
-func (c *Catalog) ArgumentPath(arg string) string { return c.argumentPath(arg) }
-
 func (c *Catalog) expanderFor(p Project) setting.Expander {
 	e := c.expander(p.Dir)
 	e.Main, e.Top = p.Main, p.Top

@@ -130,7 +130,7 @@ func (m *merger) argumentPath(arg string) (string, error) {
 	if arg == "" {
 		return parsePath(arg)
 	}
-	return parsePath(filepath.Clean(m.catalog.argumentPath(arg)))
+	return parsePath(filepath.Clean(m.catalog.ArgumentPath(arg)))
 }
 
 func checkPort(port uint16) (uint16, error) { return parsePort(strconv.Itoa(int(port))) }

@@ -63,7 +63,7 @@ func (c *Catalog) DirOf(name string) (Text, error) {
 
 // RealDir resolves a directory that is named on the command line.
 func (c *Catalog) RealDir(arg string) (string, error) {
-	dir, err := filepath.EvalSymlinks(c.argumentPath(arg))
+	dir, err := filepath.EvalSymlinks(c.ArgumentPath(arg))
 	if err != nil {
 		return "", fail.New(fail.NotFound, "cannot use the directory %s: %v", arg, err)
 	}
@@ -73,8 +73,8 @@ func (c *Catalog) RealDir(arg string) (string, error) {
 	return dir, nil
 }
 
-// argumentPath makes a command-line path absolute. It leaves $NAME alone, because the shell has expanded variables.
-func (c *Catalog) argumentPath(arg string) string {
+// ArgumentPath makes a command-line path absolute. It leaves $NAME alone, because the shell has expanded variables.
+func (c *Catalog) ArgumentPath(arg string) string {
 	switch {
 	case arg == "~" || strings.HasPrefix(arg, "~/"):
 		return c.caller.Places.Home + arg[1:]

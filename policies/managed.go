@@ -73,8 +73,7 @@ func (a *Admin) managedFor(who Subject) (secrets []Secret, err error) {
 	return secrets, nil
 }
 
-// Managed returns the managed secrets that the caller may use.
-func (c *Catalog) Managed() ([]Secret, error) {
+func (c *Catalog) selectManaged() ([]Secret, error) {
 	if len(c.admin.managed) == 0 {
 		return nil, nil
 	}
@@ -83,6 +82,13 @@ func (c *Catalog) Managed() ([]Secret, error) {
 		return nil, err
 	}
 	return c.admin.managedFor(who)
+}
+
+// ManagedSecret returns the caller's managed secret with this name, or nil. It is for messages: a start reports an
+// error in finding out.
+func (c *Catalog) ManagedSecret(name string) *Secret {
+	managed, _ := c.Managed()
+	return secretNamed(managed, name)
 }
 
 // addManaged puts the managed secrets in the place of all others with their names.
@@ -103,9 +109,11 @@ func (m *merger) addManaged() (err error) {
 }
 
 // ManagedSecret returns the managed secret with this name, or nil.
-func (p *Policy) ManagedSecret(name string) *Secret {
-	if at := slices.IndexFunc(p.Managed, func(s Secret) bool { return s.Name == name }); at >= 0 {
-		return &p.Managed[at]
+func (p *Policy) ManagedSecret(name string) *Secret { return secretNamed(p.Managed, name) }
+
+func secretNamed(secrets []Secret, name string) *Secret {
+	if at := slices.IndexFunc(secrets, func(s Secret) bool { return s.Name == name }); at >= 0 {
+		return &secrets[at]
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ func (m *merger) addFlags(run Run) {
 		if arg == "" {
 			return "", errors.New("a path cannot be empty")
 		}
-		return parsePath(filepath.Clean(m.catalog.argumentPath(arg)))
+		return parsePath(filepath.Clean(m.catalog.ArgumentPath(arg)))
 	}
 	port := func(port uint16) (uint16, error) { return parsePort(strconv.Itoa(int(port))) }
 	var s Settings

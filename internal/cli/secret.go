@@ -200,12 +200,7 @@ func (a *app) noteDefault(name string) {
 		a.hint("to give a key to all users, run `sbxctl secret set --managed %s`", name)
 		return
 	}
-	catalog, err := a.catalog()
-	if err != nil {
-		return
-	}
-	managed, _ := catalog.Managed()
-	if slices.ContainsFunc(managed, func(s policies.Secret) bool { return s.Name == name }) {
+	if catalog, err := a.catalog(); err == nil && catalog.ManagedSecret(name) != nil {
 		a.note("it is not used, because your administrator manages %s", name)
 	}
 }

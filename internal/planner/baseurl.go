@@ -253,11 +253,11 @@ func (b *builder) checkKey(p *Provider) *fail.Error {
 	}
 	stored := slices.IndexFunc(b.plan.Secrets, func(s plan.Secret) bool { return slices.Contains(p.secrets, s.Name) })
 	canInject := p.TLS && p.HostPort == 0 && b.plan.Network.Mode != plan.ModeHost
-	switch managed := b.managedFor(p); {
-	case managed != nil && b.whyNoManaged() != "" && p.isReachedBy(managed.Hosts):
+	switch managed, reaches := p.Managed(b.policy); {
+	case reaches && b.whyNoManaged() != "":
 		return refuse(fmt.Sprintf("%s is managed, and %s", managed.Name, b.whyNoManaged())).
 			WithHint(`start it with --backend systemd, in network mode "allowlist"`)
-	case managed != nil && !p.isReachedBy(managed.Hosts):
+	case managed != nil && !reaches:
 		return refuse(fmt.Sprintf("%s is managed, and %s sends it only to %s",
 			managed.Name, managed.Origin, strings.Join(managed.Hosts, ", "))).
 			WithHint("remove that setting, or ask your administrator")

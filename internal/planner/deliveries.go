@@ -21,9 +21,8 @@ type Delivery struct {
 
 // Deliveries returns each way in which the policy delivers a secret.
 func (l *Located) Deliveries(name string) (all []Delivery) {
-	managed, _ := l.Catalog.Managed()
-	if at := slices.IndexFunc(managed, func(s policies.Secret) bool { return s.Name == name }); at >= 0 {
-		return []Delivery{{Secret: managed[at], agents: []string{""}, managed: true}}
+	if managed := l.Catalog.ManagedSecret(name); managed != nil {
+		return []Delivery{{Secret: *managed, agents: []string{""}, managed: true}}
 	}
 	for _, agent := range append([]string{""}, l.Catalog.Agents()...) {
 		policy, err := l.policyWithProviders(agent)

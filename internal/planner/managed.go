@@ -48,12 +48,6 @@ func (b *builder) whyNoManaged() string {
 	return ""
 }
 
-// managedFor returns the managed secret that can be a provider's key, or nil.
-func (b *builder) managedFor(p *Provider) *policies.Secret {
-	secret, _ := p.Managed(b.policy)
-	return secret
-}
-
 // Managed returns the managed secret that can be the provider's key, or nil, and whether it goes to the base URL.
 func (p *Provider) Managed(policy *policies.Policy) (secret *policies.Secret, reaches bool) {
 	for _, name := range p.secrets {
